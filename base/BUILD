@@ -1,0 +1,14 @@
+load("//tools/build:defs.bzl", "keel_library")
+
+# Small utilities that know nothing of devices.
+keel_library(
+    name = "base",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    linkopts = ["-ldl"],
+    visibility = ["//:__subpackages__"],
+    deps = ["//hal"],
+)

@@ -1,0 +1,44 @@
+// Builds messages.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace keel::base {
+
+inline void append(std::string& text, std::string_view part) { text += part; }
+inline void append(std::string& text, char part) { text += part; }
+void append(std::string& text, std::integral auto part) { text += std::to_string(part); }
+
+// Joins strings and integers.
+std::string concat(const auto&... parts) {
+  std::string text;
+  (append(text, parts), ...);
+  return text;
+}
+
+// Joins `project(item)` for each item.
+std::string join(const auto& items, std::string_view separator, auto project) {
+  std::string text;
+  std::string_view before;
+  for (const auto& item : items) {
+    text += before;
+    append(text, project(item));
+    before = separator;
+  }
+  return text;
+}
+
+std::string join(const auto& items, std::string_view separator = ", ") {
+  return join(items, separator, [](const auto& item) { return item; });
+}
+
+// "0x1f".
+std::string hex(uint64_t value);
+
+// "512 B", "1.5 MiB".
+std::string byte_count(uint64_t bytes);
+
+}  // namespace keel::base

@@ -1,0 +1,158 @@
+// Reads code objects. Needs no GPU and no vendor tool.
+//
+// All input is untrusted: anything damaged or over a limit throws a base::Failure with
+// KEEL_ERROR_BAD_CODE_OBJECT. A fact that a format does not tell is an empty optional.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "keel/signature.h"
+
+namespace keel::codeobj {
+
+using Bytes = std::span<const uint8_t>;
+
+enum class Format {
+  kUnknown,
+  // Images: code for one target.
+  kPtx,
+  kCubin,
+  kAmdgpu,
+  kSpirv,
+  // Containers of images.
+  kFatbin,
+  kOffloadBundle,
+  kHost,  // A host object, executable or shared library.
+};
+
+// "ptx", "cubin" and so on.
+std::string_view format_name(Format format);
+
+// Judges by content. Never throws.
+Format recognize(Bytes bytes);
+
+// A Vulkan descriptor.
+struct Binding {
+  uint32_t set = 0;
+  uint32_t binding = 0;
+  bool uniform = false;      // A uniform buffer, not a storage buffer.
+  uint64_t least_bytes = 0;  // The block's size without a final array of open length.
+};
+
+struct Parameter {
+  std::string name;
+  keel_parameter_kind_t kind = KEEL_PARAMETER_UNKNOWN;
+  // For hidden and opaque parameters, what it is: "hidden_block_count_x", "image".
+  std::string detail;
+  // In the packed argument block; on Vulkan, in the push constants.
+  std::optional<uint32_t> size;
+  std::optional<uint32_t> offset;
+  // What the memory behind a buffer or local parameter must be aligned to.
+  std::optional<uint32_t> pointee_alignment;
+  std::optional<Binding> binding;
+};
+
+struct Kernel {
+  std::string name;
+  // On Vulkan: the bindings in (set, binding) order, then the push-constant members.
+  std::vector<Parameter> parameters;
+  std::vector<Parameter> hidden_parameters;
+  std::optional<uint32_t> packed_size;  // Where the last of `parameters` ends.
+  std::optional<std::array<uint32_t, 3>> workgroup_size;
+  // SPIR-V: the specialization constants that set a dimension. `workgroup_size` has the defaults.
+  std::array<std::optional<uint32_t>, 3> workgroup_size_constants;
+  std::optional<uint32_t> max_workgroup_size;
+  std::optional<uint32_t> subgroup_size;
+  std::optional<uint64_t> local_bytes;
+  std::optional<uint64_t> scratch_bytes;
+  std::optional<uint32_t> registers;
+  std::optional<uint32_t> scalar_registers;
+  // AMD: the kernel descriptor's symbol, and whether the stack's size is only known at run time.
+  std::string descriptor_symbol;
+  bool dynamic_stack = false;
+};
+
+struct Variable {
+  std::string name;
+  std::optional<uint64_t> size;
+};
+
+struct SpecializationConstant {
+  uint32_t id = 0;
+  std::string name;
+  uint32_t size = 0;  // A boolean takes 4 bytes.
+  uint64_t default_bits = 0;
+};
+
+struct Contents {
+  std::vector<Kernel> kernels;
+  std::vector<Variable> variables;
+  std::vector<SpecializationConstant> constants;
+  std::vector<uint32_t> spirv_capabilities;
+  bool needs_linking = false;  // Relocatable, or calls functions that it does not define.
+};
+
+// The version of an image's format: PTX ISA, cubin ELF ABI, AMD code object, or SPIR-V.
+struct Version {
+  uint32_t major = 0;
+  uint32_t minor = 0;
+  auto operator<=>(const Version&) const = default;
+};
+
+// One image, decompressed and fit to hand to a vendor. May point into its File's bytes.
+class Code {
+ public:
+  explicit Code(Bytes borrowed) : borrowed_(borrowed) {}
+  explicit Code(std::vector<uint8_t> owned) : owned_(std::move(owned)) {}
+
+  Bytes bytes() const { return owned_.empty() ? borrowed_ : Bytes(owned_); }
+
+ private:
+  Bytes borrowed_;
+  std::vector<uint8_t> owned_;
+};
+
+struct Image {
+  Format format = Format::kUnknown;
+  // "sm_90a", "gfx90a:xnack-", and for SPIR-V "vulkan" or "opencl".
+  std::string target;
+  std::optional<Version> version;
+};
+
+// What a device runs.
+struct Target {
+  std::string name;  // "sm_90", "gfx90a:sramecc+:xnack-", "vulkan" or "opencl".
+  // The newest PTX, AMD code object or SPIR-V that its driver takes.
+  std::optional<Version> newest;
+};
+
+// The images of a file. Opening one decompresses no more than it must.
+class File {
+ public:
+  // `bytes` must outlive the File.
+  explicit File(Bytes bytes);
+  ~File();
+
+  Format format() const;
+  std::span<const Image> images() const;
+  Code extract(size_t image) const;
+
+  // The best image for `target`. Throws KEEL_ERROR_WRONG_TARGET with the reason for each image.
+  size_t choose(const Target& target) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// Reads and checks one image.
+Contents read_contents(Bytes image);
+
+}  // namespace keel::codeobj

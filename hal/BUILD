@@ -1,0 +1,23 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+PUBLIC_HEADERS = glob(
+    [
+        "keel/*.h",
+        "keel/*.hpp",
+    ],
+    exclude = ["keel/driver.h"],
+)
+
+filegroup(
+    name = "headers",
+    srcs = PUBLIC_HEADERS,
+    visibility = ["//visibility:public"],
+)
+
+# The public API. Link //:keel for its implementation.
+cc_library(
+    name = "hal",
+    hdrs = PUBLIC_HEADERS,
+    strip_include_prefix = "/hal",
+    visibility = ["//visibility:public"],
+)

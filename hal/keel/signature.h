@@ -1,0 +1,43 @@
+// What a kernel takes and uses. Loaded kernels (module.h) and kernels in files (code_object.h) are
+// described alike. A number that is not known is KEEL_UNKNOWN, and is never guessed.
+#ifndef KEEL_SIGNATURE_H_
+#define KEEL_SIGNATURE_H_
+
+#include "keel/status.h"
+
+typedef uint32_t keel_parameter_kind_t;
+enum {
+  KEEL_PARAMETER_UNKNOWN = 0,  // A value or a pointer: NVIDIA's formats do not always tell.
+  KEEL_PARAMETER_VALUE = 1,
+  KEEL_PARAMETER_BUFFER = 2,  // A pointer, a Vulkan binding or a buffer reference.
+  KEEL_PARAMETER_LOCAL = 3,   // Local (shared) memory whose size the launch gives.
+  KEEL_PARAMETER_OPAQUE = 4,  // An image, sampler or the like, which Keel cannot pass.
+  KEEL_PARAMETER_HIDDEN = 5,  // Filled in by the driver. Only code_object.h lists these.
+};
+
+typedef struct keel_parameter_info_t {
+  uint32_t struct_size;
+  keel_parameter_kind_t kind;
+  const char* name;  // "" where the format has none.
+  uint64_t size;     // The bytes that it takes in the packed argument block.
+  uint64_t offset;   // Where it is in that block.
+  uint64_t set;      // Vulkan bindings have these two in place of size and offset.
+  uint64_t binding;
+} keel_parameter_info_t;
+
+typedef struct keel_kernel_info_t {
+  uint32_t struct_size;
+  uint32_t parameter_count;
+  const char* name;
+  uint32_t workgroup_size[3];  // The kernel's own size, or zeros if it has none.
+  uint32_t reserved;
+  uint64_t max_workgroup_size;  // In work-items.
+  uint64_t subgroup_size;
+  uint64_t packed_size;       // Of the argument block, without hidden parameters.
+  uint64_t local_bytes;       // Static local (shared) memory per workgroup.
+  uint64_t scratch_bytes;     // Private memory per work-item.
+  uint64_t registers;         // Vector registers per work-item.
+  uint64_t scalar_registers;  // Per subgroup.
+} keel_kernel_info_t;
+
+#endif  // KEEL_SIGNATURE_H_

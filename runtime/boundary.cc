@@ -1,0 +1,73 @@
+#include "runtime/boundary.h"
+
+#include <pthread.h>
+
+#include <array>
+#include <cstdlib>
+
+namespace keel::runtime {
+namespace {
+
+constexpr size_t kLargestStruct = 4096;
+
+// The message is a C string under a pthread key, not a thread_local std::string, so that calls
+// from exit handlers and from other thread-local destructors still find it alive.
+pthread_key_t message_key() {
+  static const pthread_key_t key = [] {
+    pthread_key_t created{};
+    pthread_key_create(&created, std::free);
+    return created;
+  }();
+  return key;
+}
+
+thread_local const char* message = "";
+
+}  // namespace
+
+keel_status_t report(const base::Failure& failure) noexcept {
+  void* previous = pthread_getspecific(message_key());
+  char* copy = strdup(failure.what());
+  if (pthread_setspecific(message_key(), copy) != 0) {
+    std::free(std::exchange(copy, nullptr));
+  }
+  std::free(previous);
+  message = copy ? "" : keel_status_name(failure.status());
+  return failure.status();
+}
+
+void check_struct(const void* bytes, size_t size, size_t first_size, size_t known_size,
+                  const char* what) {
+  if (size < first_size || size > kLargestStruct) {
+    base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the size of ", what, " is given as ", size,
+               ". Set it to the struct's sizeof.");
+  }
+  const auto* begin = static_cast<const char*>(bytes);
+  if (size > known_size &&
+      std::any_of(begin + known_size, begin + size, [](char c) { return c; })) {
+    base::fail(KEEL_ERROR_UNSUPPORTED, what,
+               " sets fields that this version of Keel does not have");
+  }
+}
+
+}  // namespace keel::runtime
+
+const char* keel_error_message(void) {
+  const void* text = pthread_getspecific(keel::runtime::message_key());
+  return text ? static_cast<const char*>(text) : keel::runtime::message;
+}
+
+const char* keel_status_name(keel_status_t status) {
+  static constexpr std::array kNames = {
+      "ok",        "invalid argument", "out of memory", "unsupported",
+      "not found", "bad code object",  "wrong target",  "compile failed",
+      "timeout",   "queue full",       "cancelled",     "device lost",
+      "forked",    "unavailable",      "shut down",     "input or output error",
+      "aborted",   "internal error"};
+  static_assert(kNames.size() == KEEL_ERROR_INTERNAL + 1);
+  return static_cast<size_t>(status) < kNames.size() ? kNames[status] : "unknown status";
+}
+
+uint32_t keel_version(void) {
+  return KEEL_VERSION_MAJOR * 1000000 + KEEL_VERSION_MINOR * 1000 + KEEL_VERSION_PATCH;
+}

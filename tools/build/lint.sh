@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# The formatters, linters and type checkers behind `./dev lint` and `./dev format`.
+
+# select_files PATTERN: prints the files of $FILES whose names match.
+select_files() { grep -E "$1" <<<"$FILES" || true; }
+
+# each PATTERN COMMAND...: runs the command on the matching files, if there are any.
+each() { select_files "$1" | xargs -r -d '\n' "${@:2}"; }
+
+readonly C_FILES='\.(c|cc|h|hpp)$'
+readonly BAZEL_FILES='(^|/)(BUILD|WORKSPACE|MODULE\.bazel)$|\.bzl$'
+
+# prepare_linters [PATH...]: installs the tools and sets FILES.
+prepare_linters() {
+  need_packages build test lint
+  need_buildifier
+  need_cuda_headers
+  python_prefix lint ruff==0.14.0 mypy==1.18.2 || die "could not install ruff and mypy"
+  FILES=$(git ls-files --cached --others --exclude-standard -- "$@" |
+    while read -r file; do [[ ! -e $file ]] || echo "$file"; done)
+}
+
+format() {
+  prepare_linters "$@"
+  each "$C_FILES" clang-format-19 -i
+  each "$BAZEL_FILES" "$BUILDIFIER" -lint=fix
+  each '\.pyi?$' "$TOOLS/lint/bin/ruff" format -q
+}
+
+# tidy PATTERN FLAG...
+tidy() {
+  select_files "$1" | xargs -r -d '\n' -P "$(nproc)" -I{} \
+    clang-tidy-19 --quiet {} -- -I. -Ihal -isystem "$KEEL_CUDA_HOME/include" "${@:2}" 2>&1 |
+    { grep -v '^[0-9]* warnings\? generated\.$' || true; }
+}
+
+lint() {
+  prepare_linters "$@"
+  local failed=0
+  each "$C_FILES" clang-format-19 --dry-run -Werror || failed=1
+  each "$BAZEL_FILES" "$BUILDIFIER" -mode=check -lint=warn -warnings=-module-docstring || failed=1
+  each '\.sh$|^dev$|^\.ci/run$' shellcheck -x || failed=1
+  each '\.pyi?$' "$TOOLS/lint/bin/ruff" format -q --check || failed=1
+  each '\.pyi?$' "$TOOLS/lint/bin/ruff" check -q || failed=1
+  select_files '\.py$' | { grep -vE '^tests/|_test\.py$' || true; } |
+    xargs -r -d '\n' "$TOOLS/lint/bin/mypy" --no-error-summary || failed=1
+  tidy '\.c$' -std=c99 || failed=1
+  tidy '\.cc$' -std=c++20 || failed=1
+  ((failed == 0)) || die "lint found the problems above"
+  say "lint is clean"
+}
