@@ -1,12 +1,41 @@
 load("//tools/build:defs.bzl", "keel_library")
 
+genrule(
+    name = "spirv_grammar",
+    srcs = ["spirv_grammar.py"],
+    outs = ["spirv_grammar.cc"],
+    cmd = "python3 $< >$@",
+)
+
+SOURCES = glob(
+    [
+        "*.cc",
+        "*.h",
+    ],
+    exclude = [
+        "*_test.cc",
+        "codeobj.h",
+    ],
+) + ["spirv_grammar.cc"]
+
 keel_library(
     name = "codeobj",
+    srcs = SOURCES,
     hdrs = ["codeobj.h"],
     visibility = [
         "//drivers:__subpackages__",
         "//runtime:__subpackages__",
         "//tests:__subpackages__",
     ],
-    deps = ["//base"],
+    deps = [
+        "//base",
+        "//third_party:compression",
+    ],
+)
+
+# The fuzzer compiles these with Clang, whichever compiler builds the rest.
+filegroup(
+    name = "sources",
+    srcs = SOURCES + ["codeobj.h"],
+    visibility = ["//tests/fuzz:__pkg__"],
 )

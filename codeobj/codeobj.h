@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -26,13 +27,14 @@ enum class Format {
   kCubin,
   kAmdgpu,
   kSpirv,
+  kIr,  // LLVM bitcode or NVIDIA's LTO IR in a container. Listed, but only a linker can use it.
   // Containers of images.
   kFatbin,
   kOffloadBundle,
-  kHost,  // A host object, executable or shared library.
+  kHost,  // A host object, executable, shared library or static library.
 };
 
-// "ptx", "cubin" and so on.
+// "ptx", "cubin" and so on. A zero byte follows the text.
 std::string_view format_name(Format format);
 
 // Judges by content. Never throws.
@@ -63,8 +65,12 @@ struct Kernel {
   std::string name;
   // On Vulkan: the bindings in (set, binding) order, then the push-constant members.
   std::vector<Parameter> parameters;
+  // Each has its kind in `detail`. On AMD all parameters have a size and an offset.
   std::vector<Parameter> hidden_parameters;
-  std::optional<uint32_t> packed_size;  // Where the last of `parameters` ends.
+  bool parameters_known = true;  // False only for AMD code objects without metadata.
+  // Where the last of `parameters` ends. PTX does not tell this, or the offsets, from a parameter
+  // aligned to more than 16 bytes on: its place differs between devices.
+  std::optional<uint32_t> packed_size;
   std::optional<std::array<uint32_t, 3>> workgroup_size;
   // SPIR-V: the specialization constants that set a dimension. `workgroup_size` has the defaults.
   std::array<std::optional<uint32_t>, 3> workgroup_size_constants;
@@ -74,9 +80,12 @@ struct Kernel {
   std::optional<uint64_t> scratch_bytes;
   std::optional<uint32_t> registers;
   std::optional<uint32_t> scalar_registers;
-  // AMD: the kernel descriptor's symbol, and whether the stack's size is only known at run time.
+  bool dynamic_stack = false;  // The stack's size is only known at run time.
+  // AMD: the kernel descriptor's symbol, and the argument block, which holds every parameter and
+  // hidden parameter.
   std::string descriptor_symbol;
-  bool dynamic_stack = false;
+  std::optional<uint32_t> argument_block_size;
+  std::optional<uint32_t> argument_block_alignment;
 };
 
 struct Variable {
@@ -124,6 +133,11 @@ struct Image {
   // "sm_90a", "gfx90a:xnack-", and for SPIR-V "vulkan" or "opencl".
   std::string target;
   std::optional<Version> version;
+  uint64_t size = 0;                      // Decompressed, with any padding.
+  std::string_view compression = "none";  // Or "lz4", "zlib", "zstd" or "unknown". Static.
+  std::string section;                    // In a host file.
+  // Counts the file's containers. The images of one hold the same code for different targets.
+  uint32_t group = 0;
 };
 
 // What a device runs.
@@ -133,18 +147,21 @@ struct Target {
   std::optional<Version> newest;
 };
 
-// The images of a file. Opening one decompresses no more than it must.
+// The images of a file. Opening one decompresses no more than it must. Thread-safe.
 class File {
  public:
-  // `bytes` must outlive the File.
-  explicit File(Bytes bytes);
+  // `bytes` must outlive the File. `evict` is called after every few MiB that are read, so that
+  // the owner of a mapped file can drop the pages that were touched.
+  explicit File(Bytes bytes, std::function<void()> evict = {});
   ~File();
 
   Format format() const;
   std::span<const Image> images() const;
+  // Binary images come aligned to 8 bytes. PTX has no byte-order mark and no final zero byte.
   Code extract(size_t image) const;
 
   // The best image for `target`. Throws KEEL_ERROR_WRONG_TARGET with the reason for each image.
+  // A host file has a group for each source file: this gives the largest of the groups' best.
   size_t choose(const Target& target) const;
 
  private:
@@ -154,5 +171,18 @@ class File {
 
 // Reads and checks one image.
 Contents read_contents(Bytes image);
+
+struct SpecializationValue {
+  uint32_t id = 0;
+  uint64_t bits = 0;
+};
+
+// A kernel of a SPIR-V image, with `values` in place of its constants' defaults. They change
+// `local_bytes`, `workgroup_size` and the bindings' `least_bytes`. To give a workgroup size, give
+// the values of `workgroup_size_constants`. Ids that the image lacks are ignored. A size too large
+// to count is UINT64_MAX. Reads the whole image again. Throws KEEL_ERROR_NOT_FOUND for a wrong
+// name.
+Kernel read_specialized(Bytes image, std::string_view kernel,
+                        std::span<const SpecializationValue> values);
 
 }  // namespace keel::codeobj

@@ -1,0 +1,13 @@
+// The operands of SPIR-V's instructions. spirv_grammar.py writes the table from Khronos's grammar.
+#pragma once
+
+#include <cstdint>
+
+namespace keel::codeobj {
+
+// A letter for each leading operand, or null for an unknown opcode. Upper case is required and
+// lower case optional: T result type, R result, I id, L one-word literal, S string. A final `*`
+// stands for any number of ids. Whatever follows the letters is not described.
+const char* spirv_operands(uint32_t opcode);
+
+}  // namespace keel::codeobj
