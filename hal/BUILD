@@ -21,3 +21,12 @@ cc_library(
     strip_include_prefix = "/hal",
     visibility = ["//visibility:public"],
 )
+
+# The table that a driver hands to the runtime.
+cc_library(
+    name = "driver",
+    hdrs = ["keel/driver.h"],
+    strip_include_prefix = "/hal",
+    visibility = ["//visibility:public"],
+    deps = [":hal"],
+)

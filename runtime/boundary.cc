@@ -1,40 +1,19 @@
 #include "runtime/boundary.h"
 
-#include <pthread.h>
-
 #include <array>
-#include <cstdlib>
+
+#include "base/thread_message.h"
 
 namespace keel::runtime {
 namespace {
 
 constexpr size_t kLargestStruct = 4096;
 
-// The message is a C string under a pthread key, not a thread_local std::string, so that calls
-// from exit handlers and from other thread-local destructors still find it alive.
-pthread_key_t message_key() {
-  static const pthread_key_t key = [] {
-    pthread_key_t created{};
-    pthread_key_create(&created, std::free);
-    return created;
-  }();
-  return key;
-}
-
-thread_local const char* message = "";
+constinit base::ThreadMessage message;
 
 }  // namespace
 
-keel_status_t report(const base::Failure& failure) noexcept {
-  void* previous = pthread_getspecific(message_key());
-  char* copy = strdup(failure.what());
-  if (pthread_setspecific(message_key(), copy) != 0) {
-    std::free(std::exchange(copy, nullptr));
-  }
-  std::free(previous);
-  message = copy ? "" : keel_status_name(failure.status());
-  return failure.status();
-}
+keel_status_t report(const base::Failure& failure) noexcept { return message.set(failure); }
 
 void check_struct(const void* bytes, size_t size, size_t first_size, size_t known_size,
                   const char* what) {
@@ -52,10 +31,7 @@ void check_struct(const void* bytes, size_t size, size_t first_size, size_t know
 
 }  // namespace keel::runtime
 
-const char* keel_error_message(void) {
-  const void* text = pthread_getspecific(keel::runtime::message_key());
-  return text ? static_cast<const char*>(text) : keel::runtime::message;
-}
+const char* keel_error_message(void) { return keel::runtime::message.get(); }
 
 const char* keel_status_name(keel_status_t status) {
   static constexpr std::array kNames = {

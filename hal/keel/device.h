@@ -1,0 +1,50 @@
+// A device is one GPU or CPU as one driver sees it. Its vendor context is made on first use.
+#ifndef KEEL_DEVICE_H_
+#define KEEL_DEVICE_H_
+
+#include "keel/status.h"
+
+typedef struct keel_device_t keel_device_t;
+
+KEEL_API void keel_device_retain(keel_device_t* device);
+KEEL_API void keel_device_release(keel_device_t* device);
+
+// Such as "cuda:0". "" for a bad handle.
+KEEL_API const char* keel_device_id(keel_device_t* device);
+
+typedef uint32_t keel_property_type_t;
+enum {
+  KEEL_PROPERTY_TEXT = 1,
+  KEEL_PROPERTY_NUMBER = 2,
+  KEEL_PROPERTY_BYTES = 3,       // A number of bytes.
+  KEEL_PROPERTY_CAPABILITY = 4,  // `number` is a keel_capability_t, and `text` its name.
+};
+
+typedef uint32_t keel_capability_t;
+enum {
+  KEEL_CAPABILITY_ABSENT = 0,
+  KEEL_CAPABILITY_EMULATED = 1,  // The results are the same, but Keel does the work.
+  KEEL_CAPABILITY_NATIVE = 2,
+};
+
+// docs/devices.md lists the keys. Those that start with a driver's name are that driver's own.
+typedef struct keel_property_t {
+  uint32_t struct_size;
+  keel_property_type_t type;
+  const char* key;
+  const char* text;  // "" for a number.
+  uint64_t number;
+} keel_property_t;
+
+KEEL_API uint32_t keel_device_property_count(keel_device_t* device);
+
+// These two block for "free_memory" alone, which asks the vendor each time.
+KEEL_API keel_status_t keel_device_property_at(keel_device_t* device, uint32_t index,
+                                               keel_property_t* property);
+KEEL_API keel_status_t keel_device_property(keel_device_t* device, const char* key,
+                                            keel_property_t* property);
+
+// Absent also for a key that this version does not know, and for a bad handle.
+KEEL_API keel_capability_t keel_device_capability(keel_device_t* device, const char* key);
+
+#endif  // KEEL_DEVICE_H_

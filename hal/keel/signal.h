@@ -1,0 +1,65 @@
+// A signal is a 64-bit value that only rises, and the one way to synchronise. A signal with a value
+// is a point, which is reached once the signal is at or above that value.
+//
+// Failure is sticky. Points that were reached stay successful, and all others give the failure's
+// status and message. A signal fails as cancelled when nothing can raise it any more.
+#ifndef KEEL_SIGNAL_H_
+#define KEEL_SIGNAL_H_
+
+#include "keel/status.h"
+
+typedef struct keel_signal_t keel_signal_t;
+typedef struct keel_waiter_t keel_waiter_t;
+
+// A timeout that never ends.
+#define KEEL_FOREVER UINT64_MAX
+
+KEEL_API keel_status_t keel_signal_create(uint64_t initial_value, keel_signal_t** out);
+KEEL_API void keel_signal_retain(keel_signal_t* signal);
+KEEL_API void keel_signal_release(keel_signal_t* signal);
+
+// Gives the value. A failed signal gives the last value that it reached, and its failure.
+KEEL_API keel_status_t keel_signal_read(keel_signal_t* signal, uint64_t* value);
+
+// Refuses a lower value, and a queue's timeline.
+KEEL_API keel_status_t keel_signal_raise(keel_signal_t* signal, uint64_t value);
+
+// The first failure stays. `message` is copied and may be NULL. Refuses a queue's timeline.
+KEEL_API keel_status_t keel_signal_fail(keel_signal_t* signal, keel_status_t status,
+                                        const char* message);
+
+// Blocks until the point is reached or has failed. A timeout of 0 only asks.
+KEEL_API keel_status_t keel_signal_wait(keel_signal_t* signal, uint64_t value, uint64_t timeout_ns);
+
+// Blocks until all `count` points are reached, or one has failed.
+KEEL_API keel_status_t keel_signal_wait_all(uint32_t count, keel_signal_t* const* signals,
+                                            const uint64_t* values, uint64_t timeout_ns);
+
+// Blocks until one point is reached or has failed, and gives the lowest such index and that point's
+// status. `index` may be NULL.
+KEEL_API keel_status_t keel_signal_wait_any(uint32_t count, keel_signal_t* const* signals,
+                                            const uint64_t* values, uint64_t timeout_ns,
+                                            uint32_t* index);
+
+// A waiter brings points into an event loop. Its file descriptor is readable for as long as there
+// are tags to take. Poll it, but do not read or close it.
+KEEL_API keel_status_t keel_waiter_create(keel_waiter_t** out);
+KEEL_API void keel_waiter_retain(keel_waiter_t* waiter);
+KEEL_API void keel_waiter_release(keel_waiter_t* waiter);
+
+// -1 for a bad handle.
+KEEL_API int32_t keel_waiter_descriptor(keel_waiter_t* waiter);
+
+// Makes `tag` ready once the point is reached or has failed; keel_signal_wait with no timeout then
+// tells which. Refuses a tag that is armed or ready.
+KEEL_API keel_status_t keel_waiter_arm(keel_waiter_t* waiter, keel_signal_t* signal, uint64_t value,
+                                       uint64_t tag);
+
+// Forgets an armed or ready tag. KEEL_ERROR_NOT_FOUND if there is none.
+KEEL_API keel_status_t keel_waiter_cancel(keel_waiter_t* waiter, uint64_t tag);
+
+// Takes up to `capacity` ready tags, oldest first.
+KEEL_API keel_status_t keel_waiter_take(keel_waiter_t* waiter, uint64_t* tags, uint32_t capacity,
+                                        uint32_t* count);
+
+#endif  // KEEL_SIGNAL_H_
