@@ -114,3 +114,12 @@ need_cuda_headers() {
   KEEL_CUDA_HOME=$(echo "$TOOLS"/cuda/lib/python3*/site-packages/nvidia/cuda_runtime)
   export KEEL_CUDA_HOME
 }
+
+# Exports KEEL_CONDA_ROCR, a second ROCr for the HSA tests. Without a conda, those tests skip.
+need_conda_rocr() {
+  if conda_prefix rocr --no-deps rocr-runtime=6.1.0; then
+    export KEEL_CONDA_ROCR=$TOOLS/rocr
+  elif command -v micromamba mamba conda >/dev/null; then
+    die "could not install ROCr 6.1 from conda-forge"
+  fi
+}
