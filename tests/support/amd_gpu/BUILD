@@ -1,0 +1,97 @@
+"""A simulated gfx90a under the real ROCr. For tests only: see docs/hsa.md."""
+
+load("//tools/build:defs.bzl", "embedded_files", "keel_binary", "keel_library")
+load(":defs.bzl", "amd_code_object", "simulated_tests")
+
+package(default_testonly = True)
+
+USERS = [
+    "//drivers/hsa:__subpackages__",
+    "//tests:__subpackages__",
+    "//tools:__subpackages__",
+]
+
+exports_files(
+    ["simulate.sh"],
+    visibility = USERS,
+)
+
+keel_library(
+    name = "statistics",
+    hdrs = ["statistics.h"],
+    visibility = USERS,
+)
+
+keel_binary(
+    name = "libhsakmt.so.1",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+            "gfx90a/*",
+        ],
+        exclude = [
+            "*_test.cc",
+            "test_client.*",
+        ],
+    ),
+    additional_linker_inputs = ["exports.lds"],
+    copts = ["-ffp-contract=off"],
+    linkopts = [
+        "-pthread",
+        "-Wl,-soname,libhsakmt.so.1",
+        "-Wl,--version-script=$(location exports.lds)",
+    ],
+    linkshared = True,
+    visibility = USERS,
+    deps = ["//base"],
+)
+
+amd_code_object(
+    name = "kernels",
+    src = "testdata/kernels.cl",
+    version = 5,
+)
+
+amd_code_object(
+    name = "expressions",
+    src = "testdata/expressions.cl",
+    flags = "-cl-no-stdinc -ffp-contract=off -cl-fp32-correctly-rounded-divide-sqrt",
+)
+
+genrule(
+    name = "host_expressions",
+    srcs = ["testdata/expressions.cl"],
+    outs = ["host_expressions.o"],
+    cmd = "clang-19 -x c -O1 -Werror -fPIC -ffp-contract=off -c $< -o $@",
+)
+
+embedded_files(
+    name = "test_code",
+    testonly = True,
+    srcs = [
+        ":expressions",
+        ":kernels",
+    ],
+    function = "keel::amd_gpu::test_code",
+)
+
+keel_binary(
+    name = "simulator_tests",
+    srcs = glob([
+        "*_test.cc",
+        "test_client.*",
+    ]) + [":host_expressions"],
+    linkopts = ["-lhsa-runtime64"],
+    deps = [
+        ":test_code",
+        "//base",
+        "//third_party:gtest_main",
+    ],
+)
+
+simulated_tests(
+    name = "simulator_test",
+    size = "small",
+    binary = ":simulator_tests",
+)

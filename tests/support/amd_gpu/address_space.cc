@@ -1,0 +1,133 @@
+#include "tests/support/amd_gpu/address_space.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "tests/support/amd_gpu/report.h"
+
+namespace keel::amd_gpu {
+namespace {
+
+constexpr uint64_t kPoisonFileSize = 4 << 20;
+
+uint64_t whole_pages(uint64_t size) { return (size + kPageSize - 1) & -kPageSize; }
+
+// Addresses that nobody can touch. One more page follows, so that an overrun faults.
+std::byte* reserve(uint64_t size) {
+  void* start = mmap(nullptr, size + kPageSize, PROT_NONE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return start == MAP_FAILED ? nullptr : static_cast<std::byte*>(start);
+}
+
+void unreserve(void* start, uint64_t size) { munmap(start, size + kPageSize); }
+
+// Copy-on-write views of one file make poison free until a page is used.
+std::byte* map_poison(uint64_t size) {
+  static const int file = [] {
+    const std::vector<uint32_t> words(kPoisonFileSize / sizeof kPoison, kPoison);
+    const int created = memfd_create("poison", MFD_CLOEXEC);
+    if (write(created, words.data(), kPoisonFileSize) != kPoisonFileSize) {
+      report("could not make the file that backs new memory");
+    }
+    return created;
+  }();
+  std::byte* start = reserve(size);
+  for (uint64_t offset = 0; start && offset < size; offset += kPoisonFileSize) {
+    if (mmap(start + offset, std::min(kPoisonFileSize, size - offset), PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file, 0) == MAP_FAILED) {
+      unreserve(start, size);
+      return nullptr;
+    }
+  }
+  return start;
+}
+
+}  // namespace
+
+Allocation* AddressSpace::allocate(Allocation allocation) {
+  allocation.size = whole_pages(allocation.size);
+  allocation.backing = map_poison(allocation.size);
+  if (!allocation.backing) return nullptr;
+  std::byte* start = allocation.on_host() ? allocation.backing : reserve(allocation.size);
+  if (!start) {
+    unreserve(allocation.backing, allocation.size);
+    return nullptr;
+  }
+  allocation.address = reinterpret_cast<uint64_t>(start);
+  return &(allocations_[allocation.address] = allocation);
+}
+
+Allocation* AddressSpace::lock(std::byte* start, uint64_t size, Allocation allocation) {
+  if (const auto same = locks_.find({start, size}); same != locks_.end()) {
+    ++same->second->registrations;
+    return same->second;
+  }
+  const uint64_t offset = reinterpret_cast<uint64_t>(start) % kPageSize;
+  allocation.backing = start - offset;
+  allocation.size = whole_pages(offset + size);
+  // Like pinning, this fails where a page is not mapped.
+  if (msync(allocation.backing, allocation.size, MS_ASYNC) != 0) return nullptr;
+  allocation.address = reinterpret_cast<uint64_t>(reserve(allocation.size));
+  if (!allocation.address) return nullptr;
+  allocation.locked_start = start;
+  allocation.locked_size = size;
+  allocation.registrations = 1;
+  return locks_[{start, size}] = &(allocations_[allocation.address] = allocation);
+}
+
+void AddressSpace::free(const Allocation& allocation) {
+  const uint64_t address = allocation.address;
+  unreserve(reinterpret_cast<void*>(address), allocation.size);
+  if (!allocation.on_host()) unreserve(allocation.backing, allocation.size);
+  locks_.erase({allocation.locked_start, allocation.locked_size});
+  allocations_.erase(address);
+}
+
+Allocation* AddressSpace::holder(uint64_t address, uint64_t size) {
+  auto next = allocations_.upper_bound(address);
+  if (next == allocations_.begin()) return nullptr;
+  Allocation& candidate = std::prev(next)->second;
+  return candidate.contains(address, size) ? &candidate : nullptr;
+}
+
+Allocation* AddressSpace::find(const void* pointer, uint64_t size) {
+  const auto lock = locks_.lower_bound({pointer, size});
+  if (lock != locks_.end() && lock->first.first == pointer) return lock->second;
+  if (Allocation* allocation = holder(reinterpret_cast<uint64_t>(pointer), 1)) return allocation;
+  for (const auto& [range, allocation] : locks_) {
+    if (pointer >= range.first && pointer < allocation->locked_start + range.second) {
+      return allocation;
+    }
+  }
+  return nullptr;
+}
+
+size_t AddressSpace::locks_at(const void* pointer) const {
+  return std::distance(locks_.lower_bound({pointer, 0}), locks_.upper_bound({pointer, UINT64_MAX}));
+}
+
+uint64_t AddressSpace::device_bytes(uint32_t node) const {
+  uint64_t bytes = 0;
+  for (const auto& [address, allocation] : allocations_) {
+    if (allocation.kind == Allocation::Kind::kDevice && allocation.node == node) {
+      bytes += allocation.size;
+    }
+  }
+  return bytes;
+}
+
+const Allocation& AddressSpace::resolve(uint32_t node, uint64_t address, uint64_t size) {
+  const Allocation* allocation = holder(address, size);
+  if (!allocation) throw MemoryFault{address};
+  if (!(allocation->mapped_nodes >> node & 1)) {
+    report("forbidden access: GPU node ", node, " touched ", base::hex(address),
+           ", in memory of node ", allocation->node,
+           " that hsa_amd_agents_allow_access has not opened to it");
+  }
+  return *allocation;
+}
+
+}  // namespace keel::amd_gpu

@@ -1,0 +1,72 @@
+// The virtual memory that the simulated GPUs share with the host.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+
+namespace keel::amd_gpu {
+
+// Every word of new memory. As a float it is a NaN, and as half of a pointer it faults.
+inline constexpr uint32_t kPoison = 0xffbadbad;
+inline constexpr uint64_t kPageSize = 4096;
+
+// Node 0 is the CPU, and the GPUs follow.
+inline constexpr uint32_t kHostNode = 0;
+
+struct Allocation {
+  enum class Kind { kHost, kDevice, kScratch, kLocked };
+
+  bool contains(uint64_t at, uint64_t bytes) const {
+    return at - address < size && bytes <= size - (at - address);
+  }
+  bool on_host() const { return kind == Kind::kHost || kind == Kind::kLocked; }
+
+  Kind kind = Kind::kHost;
+  uint32_t node = kHostNode;
+  uint64_t size = 0;  // Whole pages.
+  bool fine_grained = false;
+  bool uncached = false;  // ROCr's kernarg pool.
+  uint32_t flags = 0;     // The HsaMemFlags that it was made with.
+  uint64_t address = 0;   // For GPUs. The host can use it only for Kind::kHost.
+  std::byte* backing = nullptr;
+  uint32_t mapped_nodes = 0;  // A bit for each node.
+  void* user_data = nullptr;
+  // Kind::kLocked: the range as it was given, and how often it is registered.
+  std::byte* locked_start = nullptr;
+  uint64_t locked_size = 0;
+  uint32_t registrations = 0;
+};
+
+class AddressSpace {
+ public:
+  // Gives `allocation` an address and poisoned memory. Null if the host has none left.
+  Allocation* allocate(Allocation allocation);
+  // Gives the pages of a host range a second address, for GPUs.
+  Allocation* lock(std::byte* start, uint64_t size, Allocation allocation);
+  void free(const Allocation& allocation);
+
+  // By GPU address, or else by locked host address. `size` is zero where the caller gave none.
+  Allocation* find(const void* pointer, uint64_t size = 0);
+  // How many locked ranges start at `pointer`.
+  size_t locks_at(const void* pointer) const;
+  size_t lock_count() const { return locks_.size(); }
+  uint64_t device_bytes(uint32_t node) const;
+
+  // The allocation that lets `node` access a range. Throws MemoryFault if there is none.
+  const Allocation& resolve(uint32_t node, uint64_t address, uint64_t size);
+  // The allocation that holds a range, whoever may access it, or null.
+  Allocation* holder(uint64_t address, uint64_t size);
+
+  template <typename T = std::byte>
+  T* translate(uint32_t node, uint64_t address, uint64_t size = sizeof(T)) {
+    const Allocation& allocation = resolve(node, address, size);
+    return reinterpret_cast<T*>(allocation.backing + (address - allocation.address));
+  }
+
+ private:
+  std::map<uint64_t, Allocation> allocations_;
+  std::map<std::pair<const void*, uint64_t>, Allocation*> locks_;  // By start and size.
+};
+
+}  // namespace keel::amd_gpu

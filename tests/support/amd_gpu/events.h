@@ -1,0 +1,43 @@
+// The kernel driver's events: how a GPU wakes a host thread. Thread-safe.
+#pragma once
+
+#include <hsakmttypes.h>
+
+#include <array>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <span>
+
+namespace keel::amd_gpu {
+
+class Events {
+ public:
+  // Null at the kernel driver's limit.
+  HsaEvent* create(HSA_EVENTTYPE type, bool manual_reset, bool set);
+  void destroy(HsaEvent* event);
+  void set(uint32_t id);
+  void set_memory_fault(uint32_t node, uint64_t address);
+  // False on timeout.
+  bool wait_any(std::span<HsaEvent* const> events, uint32_t milliseconds);
+
+  // GPUs write to an event's mailbox before they interrupt.
+  bool is_mailbox(uint64_t address) const {
+    return address - reinterpret_cast<uint64_t>(mailboxes_.data()) < sizeof mailboxes_;
+  }
+
+ private:
+  struct Event {
+    HsaEvent shared = {};
+    bool manual_reset = false;
+    bool set = false;
+  };
+
+  std::array<uint64_t, 4096> mailboxes_ = {};
+  std::mutex mutex_;  // Guards the rest.
+  std::condition_variable changed_;
+  std::map<uint32_t, Event> events_;
+  uint32_t last_id_ = 0;
+};
+
+}  // namespace keel::amd_gpu

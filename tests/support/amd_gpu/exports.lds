@@ -1,0 +1,4 @@
+HSAKMT_1 {
+  global: hsaKmt*; amdgpu_*; keel_simulator_*;
+  local: *;
+};

@@ -1,0 +1,9 @@
+// What the files that stand in for libhsakmt share. ROCr calls that library "the thunk".
+#pragma once
+
+#pragma GCC visibility push(default)
+#include <hsakmt.h>
+#pragma GCC visibility pop
+
+// For functions that Debian's header, which is older than ROCr 6, does not declare.
+#define KEEL_THUNK_EXPORT extern "C" [[gnu::visibility("default")]]

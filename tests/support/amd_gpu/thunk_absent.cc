@@ -1,0 +1,35 @@
+// The rest of what ROCr imports. No argument is read, so the real prototypes are left out.
+#include <hsakmttypes.h>
+
+#include <cerrno>
+
+#define ANSWER(function, status) \
+  extern "C" [[gnu::visibility("default")]] int function() { return status; }
+
+// Settings that make no difference to the simulated GPU.
+ANSWER(hsaKmtReleaseSystemProperties, HSAKMT_STATUS_SUCCESS)
+ANSWER(hsaKmtRuntimeDisable, HSAKMT_STATUS_SUCCESS)
+ANSWER(hsaKmtRuntimeEnable, HSAKMT_STATUS_SUCCESS)
+ANSWER(hsaKmtSetMemoryPolicy, HSAKMT_STATUS_SUCCESS)
+ANSWER(hsaKmtSetQueueCUMask, HSAKMT_STATUS_SUCCESS)
+ANSWER(hsaKmtSetTrapHandler, HSAKMT_STATUS_SUCCESS)
+
+// Features that it lacks.
+ANSWER(hsaKmtAllocQueueGWS, HSAKMT_STATUS_NOT_SUPPORTED)
+ANSWER(hsaKmtExportDMABufHandle, HSAKMT_STATUS_NOT_SUPPORTED)
+ANSWER(hsaKmtOpenSMI, HSAKMT_STATUS_NOT_SUPPORTED)
+ANSWER(hsaKmtRegisterGraphicsHandleToNodes, HSAKMT_STATUS_NOT_SUPPORTED)
+ANSWER(hsaKmtRegisterSharedHandle, HSAKMT_STATUS_NOT_SUPPORTED)
+ANSWER(hsaKmtRegisterSharedHandleToNodes, HSAKMT_STATUS_NOT_SUPPORTED)
+ANSWER(hsaKmtReplaceAsanHeaderPage, HSAKMT_STATUS_NOT_SUPPORTED)
+ANSWER(hsaKmtSPMAcquire, HSAKMT_STATUS_NOT_SUPPORTED)
+ANSWER(hsaKmtSPMRelease, HSAKMT_STATUS_NOT_SUPPORTED)
+ANSWER(hsaKmtSPMSetDestBuffer, HSAKMT_STATUS_NOT_SUPPORTED)
+ANSWER(hsaKmtSVMGetAttr, HSAKMT_STATUS_NOT_SUPPORTED)
+ANSWER(hsaKmtSVMSetAttr, HSAKMT_STATUS_NOT_SUPPORTED)
+ANSWER(hsaKmtShareMemory, HSAKMT_STATUS_NOT_SUPPORTED)
+ANSWER(amdgpu_bo_cpu_map, -ENOSYS)
+ANSWER(amdgpu_bo_export, -ENOSYS)
+ANSWER(amdgpu_bo_free, -ENOSYS)
+ANSWER(amdgpu_bo_import, -ENOSYS)
+ANSWER(amdgpu_bo_va_op, -ENOSYS)
