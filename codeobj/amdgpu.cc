@@ -117,6 +117,12 @@ bool is_descriptor(const Elf::Symbol& symbol) {
          (symbol.type == STT_OBJECT && symbol.name.ends_with(".kd"));
 }
 
+// Those that a loader can find by name, apart from the compiler's own.
+bool is_variable(const Elf::Symbol& symbol) {
+  return symbol.type == STT_OBJECT && symbol.binding != STB_LOCAL &&
+         !symbol.name.starts_with("__hip_cuid_") && !symbol.name.starts_with("__oclc_");
+}
+
 }  // namespace
 
 Image describe_amdgpu(Bytes image) {
@@ -149,8 +155,7 @@ Contents read_amdgpu(Bytes image) {
           {.name = std::string(symbol.name.substr(0, symbol.name.size() - suffix)),
            .parameters_known = false,
            .descriptor_symbol = std::string(symbol.name)});
-    } else if (symbol.type == STT_OBJECT && symbol.binding != STB_LOCAL &&
-               !symbol.name.starts_with("__hip_cuid_")) {
+    } else if (is_variable(symbol)) {
       contents.variables.push_back({std::string(symbol.name), symbol.size});
     }
   }

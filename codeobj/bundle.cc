@@ -34,7 +34,7 @@ std::vector<Entry> read_table(const Source& source, uint64_t& end) {
     check_limit(id_size, kIdBytes, "the length of an offload bundle's id");
     entries.push_back({offset, size, std::string(as_text(next(id_size)))});
   }
-  std::ranges::stable_sort(entries, {}, &Entry::offset);
+  std::ranges::sort(entries, {}, &Entry::offset);
   return entries;
 }
 

@@ -37,6 +37,9 @@ enum class Format {
 // "ptx", "cubin" and so on. A zero byte follows the text.
 std::string_view format_name(Format format);
 
+// Whether read_contents takes this format.
+inline bool is_image(Format format) { return format >= Format::kPtx && format <= Format::kSpirv; }
+
 // Judges by content. Never throws.
 Format recognize(Bytes bytes);
 
@@ -146,6 +149,9 @@ struct Target {
   // The newest PTX, AMD code object or SPIR-V that its driver takes.
   std::optional<Version> newest;
 };
+
+// For a name that a person gave. Throws KEEL_ERROR_INVALID_ARGUMENT unless it has a target's form.
+void check_target_name(std::string_view name);
 
 // The images of a file. Opening one decompresses no more than it must. Thread-safe.
 class File {

@@ -5,9 +5,6 @@
 
 namespace keel::codeobj {
 
-// Whether read_contents takes this format.
-inline bool is_image(Format format) { return format >= Format::kPtx && format <= Format::kSpirv; }
-
 // For any image.
 Image describe(Bytes image);
 

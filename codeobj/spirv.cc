@@ -40,7 +40,7 @@ class Reader {
   Contents read() {
     Contents contents{.spirv_capabilities = module_.capabilities()};
     for (const Instruction& global : module_.globals()) read_global(global, contents);
-    std::ranges::stable_sort(contents.constants, {}, &SpecializationConstant::id);
+    std::ranges::sort(contents.constants, {}, &SpecializationConstant::id);
     for (const auto& [id, function] : module_.functions()) {
       const std::string_view name = module_.linkage_name(id);
       const bool built_in = name.starts_with("__spirv_") || name.starts_with("llvm.");

@@ -242,6 +242,27 @@ std::string target_in(std::string_view id) {
   return "";
 }
 
+void check_target_name(std::string_view name) {
+  std::string_view rest = name;
+  bool valid = name == "vulkan" || name == "opencl";
+  if (const Architecture architecture = parse_architecture(name); architecture.number >= 10) {
+    valid = architecture.suffix.empty() || architecture.suffix == "a" || architecture.suffix == "f";
+  } else if (name.starts_with("gfx")) {
+    rest.remove_prefix(std::min(name.find_first_not_of("0123456789abcdef", 3), name.size()));
+    valid = name.size() - rest.size() >= 6;
+    while (valid && !rest.empty()) {
+      const std::string_view feature = rest.substr(0, rest.find(':', 1));
+      valid = feature == ":xnack+" || feature == ":xnack-" || feature == ":sramecc+" ||
+              feature == ":sramecc-";
+      rest.remove_prefix(feature.size());
+    }
+  }
+  if (!valid) {
+    base::fail(KEEL_ERROR_INVALID_ARGUMENT, quote(name),
+               " is not a device's target, such as sm_90, gfx90a:xnack-, vulkan or opencl");
+  }
+}
+
 size_t choose_image(std::span<const Candidate> candidates, const Target& target, bool by_group) {
   if (candidates.empty()) refuse("the file holds no GPU code");
   struct Choice {

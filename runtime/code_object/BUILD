@@ -15,3 +15,23 @@ keel_library(
         "//hal",
     ],
 )
+
+# keel/code_object.h, apart from the one call that needs a device.
+keel_library(
+    name = "code_object",
+    srcs = ["code_object.cc"],
+    hdrs = ["code_object.h"],
+    visibility = [
+        "//:__pkg__",
+        "//runtime:__subpackages__",
+        "//tools/keel:__pkg__",
+    ],
+    deps = [
+        ":support",
+        "//base",
+        "//codeobj",
+        "//hal",
+        "//runtime:boundary",
+    ],
+    alwayslink = True,
+)
