@@ -1,0 +1,107 @@
+#include "tools/keel/inspect_image.h"
+
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
+
+#include <algorithm>
+#include <array>
+#include <csetjmp>
+#include <cstring>
+
+#include "base/text.h"
+#include "tools/keel/output.h"
+
+namespace keel::tool {
+namespace {
+
+// A name of a few hundred bytes can stand for terabytes of text. Unlike __cxa_demangle, libiberty
+// hands over its text in pieces and holds no memory meanwhile, so it can be left at any point.
+struct DemangledText {
+  static void append(const char* piece, size_t size, void* self) {
+    auto& text = *static_cast<DemangledText*>(self);
+    if (size > text.bytes.size() - text.size) std::longjmp(text.too_long, 1);
+    std::memcpy(&text.bytes[text.size], piece, size);
+    text.size += size;
+  }
+
+  bool fill(const char* symbol) {
+    if (setjmp(too_long) != 0) return false;
+    return cplus_demangle_v3_callback(symbol, DMGL_PARAMS | DMGL_NO_RECURSE_LIMIT, append, this);
+  }
+
+  std::array<char, 1 << 16> bytes;
+  size_t size = 0;
+  std::jmp_buf too_long;
+};
+
+}  // namespace
+
+std::string ListedImage::version() const {
+  const std::string_view format = info.format;
+  if (info.version_major == 0) return "";
+  if (format == "cubin" || format == "amdgpu") return base::concat(info.version_major);
+  return base::concat(info.version_major, '.', info.version_minor);
+}
+
+std::string demangle(const char* symbol) {
+  constexpr size_t kLongestSymbol = 8192;  // The demangler's stack grows with the length.
+  DemangledText text;
+  if (std::strlen(symbol) > kLongestSymbol || !text.fill(symbol)) return symbol;
+  return {text.bytes.data(), text.size};
+}
+
+const char* kind_name(keel_parameter_kind_t kind) {
+  constexpr std::array kNames = {"unknown", "value", "buffer", "local", "opaque", "hidden"};
+  return kNames[kind < kNames.size() ? kind : 0];
+}
+
+InspectedImage::InspectedImage(keel_code_object_t* object, uint32_t index) {
+  keel_code_t* code = nullptr;
+  if (keel_code_object_read(object, index, &code) != KEEL_OK) {
+    error_ = keel_error_message();
+    return;
+  }
+  code_.reset(code);
+  check(keel_code_info(code, &info_));
+}
+
+std::vector<InspectedKernel> InspectedImage::kernels(
+    const std::vector<std::string>& filters) const {
+  std::vector<InspectedKernel> kernels;
+  for (uint32_t index = 0; index < info_.kernel_count; ++index) {
+    InspectedKernel kernel{.info = {sizeof kernel.info}, .details = {sizeof kernel.details}};
+    check(keel_code_kernel(code_.get(), index, &kernel.info, &kernel.details));
+    kernel.demangled = demangle(kernel.info.name);
+    const auto matches = [&](const std::string& filter) {
+      return std::strstr(kernel.info.name, filter.c_str()) ||
+             kernel.demangled.find(filter) != std::string::npos;
+    };
+    if (!filters.empty() && std::ranges::none_of(filters, matches)) continue;
+    const uint32_t visible = kernel.info.parameter_count;
+    for (uint32_t place = 0; place < visible + kernel.details.hidden_parameter_count; ++place) {
+      InspectedParameter parameter{.info = {sizeof parameter.info}};
+      check(keel_code_parameter(code_.get(), index, place, &parameter.info, &parameter.detail));
+      (place < visible ? kernel.parameters : kernel.hidden_parameters).push_back(parameter);
+    }
+    kernels.push_back(std::move(kernel));
+  }
+  return kernels;
+}
+
+std::vector<keel_variable_info_t> InspectedImage::variables() const {
+  std::vector<keel_variable_info_t> variables(info_.variable_count, {sizeof(keel_variable_info_t)});
+  for (uint32_t index = 0; index < variables.size(); ++index) {
+    check(keel_code_variable(code_.get(), index, &variables[index]));
+  }
+  return variables;
+}
+
+std::vector<keel_constant_info_t> InspectedImage::constants() const {
+  std::vector<keel_constant_info_t> constants(info_.constant_count, {sizeof(keel_constant_info_t)});
+  for (uint32_t index = 0; index < constants.size(); ++index) {
+    check(keel_code_constant(code_.get(), index, &constants[index]));
+  }
+  return constants;
+}
+
+}  // namespace keel::tool

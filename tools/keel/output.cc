@@ -1,0 +1,203 @@
+#include "tools/keel/output.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cerrno>
+#include <charconv>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+
+namespace keel::tool {
+namespace {
+
+constexpr char32_t kInvalid = 0xfffd;
+
+struct Character {
+  char32_t code;
+  size_t length;  // 1 for a byte that starts no valid sequence.
+};
+
+Character decode(std::string_view text) {
+  constexpr std::array<char32_t, 5> kLeast = {0, 0, 0x80, 0x800, 0x10000};
+  const auto first = static_cast<uint8_t>(text[0]);
+  const size_t length = std::countl_one(first);
+  if (length == 0) return {first, 1};
+  if (length == 1 || length > 4 || length > text.size()) return {kInvalid, 1};
+  char32_t code = first & 0x7f >> length;
+  for (const char byte : text.substr(1, length - 1)) {
+    if ((byte & 0xc0) != 0x80) return {kInvalid, 1};
+    code = code << 6 | (byte & 0x3f);
+  }
+  const bool valid = code >= kLeast[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+  return valid ? Character{code, length} : Character{kInvalid, 1};
+}
+
+bool is_harmless(char32_t code) {
+  const bool control = code < ' ' || (code >= 0x7f && code < 0xa0);
+  const bool layout = code == 0x61c || (code >= 0x200b && code <= 0x200f) ||
+                      (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  return !control && !layout && code != kInvalid;
+}
+
+void append_escape(std::string& text, std::string_view prefix, uint32_t value, int digits) {
+  text += prefix;
+  while (digits-- > 0) text += "0123456789abcdef"[value >> (4 * digits) & 15];
+}
+
+void put(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+
+std::string styled(const std::string& text, Style style) {
+  static const bool kColour = [] {
+    const char* refused = std::getenv("NO_COLOR");
+    const char* terminal = std::getenv("TERM");
+    return isatty(STDOUT_FILENO) && !(refused && *refused) &&
+           !(terminal && std::string_view(terminal) == "dumb");
+  }();
+  constexpr std::array kCodes = {"0", "1", "2", "32", "33", "31"};
+  if (!kColour || style == Style::kPlain || text.empty()) return text;
+  return std::string("\033[") + kCodes.at(static_cast<size_t>(style)) + "m" + text + "\033[0m";
+}
+
+size_t width(std::string_view text) {
+  return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+}  // namespace
+
+void check(keel_status_t status) {
+  if (status != KEEL_OK) throw std::runtime_error(keel_error_message());
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const auto [code, length] = decode(text);
+    for (const char byte : text.substr(0, length)) {
+      if (is_harmless(code)) {
+        result += byte;
+      } else {
+        append_escape(result, "\\x", static_cast<uint8_t>(byte), 2);
+      }
+    }
+    text.remove_prefix(length);
+  }
+  return result;
+}
+
+void print_line(std::string_view text, Style style) { put(styled(printable(text), style) + '\n'); }
+
+void print_error(std::string_view message) {
+  std::string text = "keel: ";
+  do {
+    const std::string_view line = message.substr(0, message.find('\n'));
+    text += printable(line) + '\n';
+    message.remove_prefix(std::min(line.size() + 1, message.size()));
+  } while (!message.empty());
+  std::fflush(stdout);
+  std::fputs(text.c_str(), stderr);
+}
+
+void finish_output() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout)) {
+    throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+  }
+}
+
+void Table::add_row(std::vector<Cell> cells) {
+  cells.resize(columns_.size(), "");
+  rows_.push_back(std::move(cells));
+}
+
+void Table::print(size_t indent) const {
+  if (rows_.empty()) return;
+  std::vector<size_t> widths(columns_.size());
+  std::vector<Cell> titles;
+  for (size_t column = 0; column < columns_.size(); ++column) {
+    titles.emplace_back(columns_[column].title, Style::kFaint);
+    for (const auto& row : rows_)
+      widths[column] = std::max(widths[column], width(row[column].text));
+    if (widths[column] != 0) widths[column] = std::max(widths[column], width(titles[column].text));
+  }
+  const auto print_row = [&](const std::vector<Cell>& row) {
+    std::string line(indent, ' ');
+    for (size_t column = 0; column < columns_.size(); ++column) {
+      if (widths[column] == 0) continue;
+      const std::string padding(widths[column] - width(row[column].text), ' ');
+      const std::string text = styled(row[column].text, row[column].style);
+      line += (columns_[column].alignment == kRight ? padding + text : text + padding) + "  ";
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+    put(line + '\n');
+  };
+  if (std::ranges::any_of(titles, [](const Cell& title) { return !title.text.empty(); })) {
+    print_row(titles);
+  }
+  for (const auto& row : rows_) print_row(row);
+}
+
+void JsonWriter::break_line() const { put('\n' + std::string(2 * closers_.size(), ' ')); }
+
+JsonWriter& JsonWriter::literal(std::string_view text) {
+  if (!after_key_ && !closers_.empty()) {
+    if (!empty_) put(",");
+    break_line();
+  }
+  after_key_ = empty_ = false;
+  put(text);
+  return *this;
+}
+
+JsonWriter& JsonWriter::begin(char opener, char closer) {
+  literal({&opener, 1});
+  closers_ += closer;
+  empty_ = true;
+  return *this;
+}
+
+JsonWriter& JsonWriter::end() {
+  const char closer = closers_.back();
+  closers_.pop_back();
+  if (!empty_) break_line();
+  empty_ = false;
+  put({&closer, 1});
+  if (closers_.empty()) put("\n");
+  return *this;
+}
+
+JsonWriter& JsonWriter::key(std::string_view name) {
+  value(name);
+  put(": ");
+  after_key_ = true;
+  return *this;
+}
+
+JsonWriter& JsonWriter::value(std::string_view text) {
+  std::string quoted = "\"";
+  while (!text.empty()) {
+    const auto [code, length] = decode(text);
+    text.remove_prefix(length);
+    if (code == '"' || code == '\\') quoted += '\\';
+    if (code >= ' ' && code <= '~') {
+      quoted += static_cast<char>(code);
+    } else if (code <= 0xffff) {
+      append_escape(quoted, "\\u", code, 4);
+    } else {
+      append_escape(quoted, "\\u", 0xd800 | (code - 0x10000) >> 10, 4);
+      append_escape(quoted, "\\u", 0xdc00 | (code & 0x3ff), 4);
+    }
+  }
+  return literal(quoted + '"');
+}
+
+JsonWriter& JsonWriter::value(double number) {
+  if (!std::isfinite(number)) return value(nullptr);
+  std::array<char, 32> digits{};
+  return literal({digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr});
+}
+
+}  // namespace keel::tool
