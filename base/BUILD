@@ -12,3 +12,13 @@ keel_library(
     visibility = ["//:__subpackages__"],
     deps = ["//hal"],
 )
+
+# The fuzzer compiles these with Clang, whichever compiler builds the rest.
+filegroup(
+    name = "sources",
+    srcs = [
+        "failure.cc",
+        "text.cc",
+    ] + glob(["*.h"]),
+    visibility = ["//tests/fuzz:__pkg__"],
+)
