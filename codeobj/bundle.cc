@@ -110,6 +110,7 @@ Image describe_bundle_entry(Bytes code, std::string_view id) {
 
 uint64_t read_bundle(Bytes bytes, Catalog& catalog) {
   if (as_text(bytes).starts_with(kCompressedBundleMagic)) return read_compressed(bytes, catalog);
+  if (as_text(bytes).starts_with(kOffloadBinaryMagic)) return read_offload_binary(bytes, catalog);
   const auto source = [&](uint64_t offset, uint64_t size) {
     return slice(bytes, offset, size, "the offload bundle");
   };

@@ -12,6 +12,7 @@ namespace keel::codeobj {
 inline constexpr std::string_view kFatbinMagic = "\x50\xed\x55\xba";
 inline constexpr std::string_view kBundleMagic = "__CLANG_OFFLOAD_BUNDLE__";
 inline constexpr std::string_view kCompressedBundleMagic = "CCOB";
+inline constexpr std::string_view kOffloadBinaryMagic = "\x10\xff\x10\xad";
 inline constexpr std::string_view kArchiveMagic = "!<arch>\n";
 inline constexpr std::string_view kSpirvMagic = "\x03\x02\x23\x07";
 
@@ -62,7 +63,8 @@ bool is_relocatable(Bytes image);
 
 // Each reads the container that `bytes` start with, and returns its length.
 uint64_t read_fatbin(Bytes bytes, Catalog& catalog);
-uint64_t read_bundle(Bytes bytes, Catalog& catalog);
+uint64_t read_bundle(Bytes bytes, Catalog& catalog);  // Any of Clang's containers.
+uint64_t read_offload_binary(Bytes bytes, Catalog& catalog);
 
 // `id` is the entry's name in the bundle, such as "hipv4-amdgcn-amd-amdhsa--gfx90a".
 Image describe_bundle_entry(Bytes code, std::string_view id);

@@ -69,7 +69,8 @@ Format recognize(Bytes bytes) {
   }
   if (text.starts_with(kArchiveMagic)) return Format::kHost;
   if (text.starts_with(kFatbinMagic)) return Format::kFatbin;
-  if (text.starts_with(kBundleMagic) || text.starts_with(kCompressedBundleMagic)) {
+  if (text.starts_with(kBundleMagic) || text.starts_with(kCompressedBundleMagic) ||
+      text.starts_with(kOffloadBinaryMagic)) {
     return Format::kOffloadBundle;
   }
   if (text.starts_with(kSpirvMagic) || text.starts_with("\x07\x23\x02\x03")) return Format::kSpirv;

@@ -106,7 +106,7 @@ struct SpecializationConstant {
 struct Contents {
   std::vector<Kernel> kernels;
   std::vector<Variable> variables;
-  std::vector<SpecializationConstant> constants;
+  std::vector<SpecializationConstant> constants;  // In order of id, each id once.
   std::vector<uint32_t> spirv_capabilities;
   bool needs_linking = false;  // Relocatable, or calls functions that it does not define.
 };

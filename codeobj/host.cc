@@ -36,7 +36,8 @@ class Scanner {
   std::vector<size_t> find_magics(size_t start, size_t size) const {
     std::vector<size_t> offsets;
     for (const std::string_view magic :
-         {kElfMagic, kFatbinMagic, kBundleMagic, kCompressedBundleMagic, kSpirvMagic, kPtxMark}) {
+         {kElfMagic, kFatbinMagic, kBundleMagic, kCompressedBundleMagic, kOffloadBinaryMagic,
+          kSpirvMagic, kPtxMark}) {
       const std::string_view window = as_text(data_).substr(start, size + magic.size() - 1);
       for (size_t at = 0; (at = window.find(magic, at)) != std::string_view::npos; ++at) {
         offsets.push_back(start + at);

@@ -26,6 +26,9 @@ class PtxLexer {
   std::string_view take() {
     if (token_.empty()) fail("the text ends in the middle of a declaration; is it truncated?");
     const std::string_view token = token_;
+    if (token.starts_with("/*") || (token[0] == '"' && !token.substr(1).ends_with('"'))) {
+      fail("a comment or string is never closed; is the text truncated?");
+    }
     advance();
     return token;
   }

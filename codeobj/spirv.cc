@@ -1,5 +1,6 @@
 // Finds the kernels of a SPIR-V module, in its Vulkan and OpenCL flavours.
 #include <algorithm>
+#include <map>
 
 #include "codeobj/images.h"
 #include "codeobj/spirv_layout.h"
@@ -40,7 +41,7 @@ class Reader {
   Contents read() {
     Contents contents{.spirv_capabilities = module_.capabilities()};
     for (const Instruction& global : module_.globals()) read_global(global, contents);
-    std::ranges::sort(contents.constants, {}, &SpecializationConstant::id);
+    for (auto& [id, constant] : constants_) contents.constants.push_back(std::move(constant));
     for (const auto& [id, function] : module_.functions()) {
       const std::string_view name = module_.linkage_name(id);
       const bool built_in = name.starts_with("__spirv_") || name.starts_with("llvm.");
@@ -82,8 +83,9 @@ class Reader {
       const auto bits = layout_.value(global[2]);
       if (!id || !bits) return;
       const uint64_t size = opcode == SpvOpSpecConstant ? *size_of(global[1]) : 4;
-      contents.constants.push_back(
-          {*id, std::string(module_.name(global[2])), static_cast<uint32_t>(size), *bits});
+      // glslang declares the constant behind a workgroup size twice.
+      constants_.emplace(*id, SpecializationConstant{*id, std::string(module_.name(global[2])),
+                                                     static_cast<uint32_t>(size), *bits});
     } else if (opcode == SpvOpConstantComposite || opcode == SpvOpSpecConstantComposite) {
       if (module_.decoration(global[2], SpvDecorationBuiltIn) == SpvBuiltInWorkgroupSize) {
         size_built_in_ = &global;
@@ -269,6 +271,7 @@ class Reader {
   SpirvLayout layout_;
   Budget budget_;
   bool lists_all_variables_;  // In each entry point's interface.
+  std::map<uint32_t, SpecializationConstant> constants_;
   const Instruction* size_built_in_ = nullptr;
 };
 
