@@ -1,53 +1,20 @@
 #include "tools/keel/inspect_image.h"
 
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
-
 #include <algorithm>
 #include <array>
-#include <csetjmp>
 #include <cstring>
 
 #include "base/text.h"
+#include "tools/keel/inspect_demangle.h"
 #include "tools/keel/output.h"
 
 namespace keel::tool {
-namespace {
-
-// A name of a few hundred bytes can stand for terabytes of text. Unlike __cxa_demangle, libiberty
-// hands over its text in pieces and holds no memory meanwhile, so it can be left at any point.
-struct DemangledText {
-  static void append(const char* piece, size_t size, void* self) {
-    auto& text = *static_cast<DemangledText*>(self);
-    if (size > text.bytes.size() - text.size) std::longjmp(text.too_long, 1);
-    std::memcpy(&text.bytes[text.size], piece, size);
-    text.size += size;
-  }
-
-  bool fill(const char* symbol) {
-    if (setjmp(too_long) != 0) return false;
-    return cplus_demangle_v3_callback(symbol, DMGL_PARAMS | DMGL_NO_RECURSE_LIMIT, append, this);
-  }
-
-  std::array<char, 1 << 16> bytes;
-  size_t size = 0;
-  std::jmp_buf too_long;
-};
-
-}  // namespace
 
 std::string ListedImage::version() const {
   const std::string_view format = info.format;
   if (info.version_major == 0) return "";
   if (format == "cubin" || format == "amdgpu") return base::concat(info.version_major);
   return base::concat(info.version_major, '.', info.version_minor);
-}
-
-std::string demangle(const char* symbol) {
-  constexpr size_t kLongestSymbol = 8192;  // The demangler's stack grows with the length.
-  DemangledText text;
-  if (std::strlen(symbol) > kLongestSymbol || !text.fill(symbol)) return symbol;
-  return {text.bytes.data(), text.size};
 }
 
 const char* kind_name(keel_parameter_kind_t kind) {

@@ -30,9 +30,6 @@ struct InspectedKernel {
   std::vector<InspectedParameter> hidden_parameters;
 };
 
-// The C++ name behind a symbol, or else the symbol.
-std::string demangle(const char* symbol);
-
 // "value", "buffer" and so on.
 const char* kind_name(keel_parameter_kind_t kind);
 

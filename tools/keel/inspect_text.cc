@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "base/text.h"
+#include "tools/keel/inspect_demangle.h"
 #include "tools/keel/inspect_report.h"
 #include "tools/keel/output.h"
 
