@@ -1,4 +1,5 @@
-load("//tools/build:defs.bzl", "keel_library")
+load("//codeobj/testdata:defs.bzl", "sample_test")
+load("//tools/build:defs.bzl", "keel_library", "keel_test")
 
 genrule(
     name = "spirv_grammar",
@@ -39,3 +40,21 @@ filegroup(
     srcs = SOURCES + ["codeobj.h"],
     visibility = ["//tests/fuzz:__pkg__"],
 )
+
+keel_test(
+    name = "codeobj_test",
+    srcs = ["codeobj_test.cc"],
+    deps = [
+        ":codeobj",
+        "//base",
+        "//codeobj/testdata:embedded",
+    ],
+)
+
+[
+    sample_test(
+        name = file.removesuffix(".py"),
+        deps = ["//codeobj/testdata:inspection"],
+    )
+    for file in glob(["*_test.py"])
+]

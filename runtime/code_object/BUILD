@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "keel_library")
+load("//tools/build:defs.bzl", "keel_library", "keel_test")
 
 # What loading a module shares with inspecting a file.
 keel_library(
@@ -34,4 +34,15 @@ keel_library(
         "//runtime:boundary",
     ],
     alwayslink = True,
+)
+
+keel_test(
+    name = "code_object_test",
+    srcs = ["code_object_test.cc"],
+    deps = [
+        ":code_object",
+        "//base",
+        "//codeobj/testdata:embedded",
+        "//hal",
+    ],
 )

@@ -1,3 +1,4 @@
+load("//codeobj/testdata:defs.bzl", "sample_test")
 load("//tools/build:defs.bzl", "keel_binary", "keel_library")
 
 keel_binary(
@@ -38,4 +39,9 @@ keel_library(
         "//hal",
         "//third_party:demangler",
     ],
+)
+
+sample_test(
+    name = "inspect_test",
+    deps = ["//codeobj/testdata:inspection"],
 )
