@@ -17,9 +17,14 @@ exports_files(
 )
 
 keel_library(
-    name = "statistics",
-    hdrs = ["statistics.h"],
+    name = "testing",
+    hdrs = [
+        "own_process.h",
+        "statistics.h",
+    ],
+    linkopts = ["-ldl"],
     visibility = USERS,
+    deps = ["//third_party:gtest"],
 )
 
 keel_binary(
@@ -32,6 +37,7 @@ keel_binary(
         ],
         exclude = [
             "*_test.cc",
+            "own_process.h",
             "test_client.*",
         ],
     ),

@@ -1,6 +1,8 @@
 // What the simulator has seen, for tests of how a driver uses the hardware.
 #pragma once
 
+#include <dlfcn.h>
+
 #include <array>
 #include <cstdint>
 
@@ -17,6 +19,13 @@ struct Statistics {
   uint64_t locked_ranges = 0;  // That exist now.
 };
 
-}  // namespace keel::amd_gpu
+// Of the simulator that ROCr has loaded.
+inline Statistics read_statistics() {
+  void* simulator = dlopen("libhsakmt.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  Statistics statistics;
+  reinterpret_cast<void (*)(Statistics*)>(dlsym(simulator, "keel_simulator_statistics"))(
+      &statistics);
+  return statistics;
+}
 
-extern "C" void keel_simulator_statistics(keel::amd_gpu::Statistics* statistics);
+}  // namespace keel::amd_gpu

@@ -39,8 +39,8 @@ class Dispatch {
   // Runs some thousands of instructions. True once the grid is done. Throws as above.
   bool run_slice();
 
-  // False for ROCr's own kernels, whose descriptors it writes by hand.
-  bool compiled() const { return descriptor_.kernarg_size != 0 || descriptor_.resources3 != 0; }
+  // False for ROCr's own kernels: their code follows a 256-byte header that states no arguments.
+  bool compiled() const { return descriptor_.kernarg_size != 0 || descriptor_.entry_offset != 256; }
   Footprint& footprint() { return memory_.footprint; }
 
  private:
