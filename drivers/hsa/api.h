@@ -1,0 +1,144 @@
+// ROCr's functions, found at run time, and the means to call them safely.
+#pragma once
+
+#include <hsa/hsa.h>
+#include <hsa/hsa_ext_amd.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/failure.h"
+
+namespace keel::hsa {
+
+#define KEEL_HSA_FUNCTIONS(X)                  \
+  X(hsa_agent_get_info)                        \
+  X(hsa_agent_iterate_isas)                    \
+  X(hsa_amd_agent_iterate_memory_pools)        \
+  X(hsa_amd_agent_memory_pool_get_info)        \
+  X(hsa_amd_agents_allow_access)               \
+  X(hsa_amd_memory_async_copy)                 \
+  X(hsa_amd_memory_lock)                       \
+  X(hsa_amd_memory_pool_allocate)              \
+  X(hsa_amd_memory_pool_free)                  \
+  X(hsa_amd_memory_pool_get_info)              \
+  X(hsa_amd_memory_unlock)                     \
+  X(hsa_amd_pointer_info)                      \
+  X(hsa_amd_profiling_get_dispatch_time)       \
+  X(hsa_amd_profiling_set_profiler_enabled)    \
+  X(hsa_amd_queue_set_priority)                \
+  X(hsa_amd_register_system_event_handler)     \
+  X(hsa_code_object_reader_create_from_memory) \
+  X(hsa_code_object_reader_destroy)            \
+  X(hsa_executable_create_alt)                 \
+  X(hsa_executable_destroy)                    \
+  X(hsa_executable_freeze)                     \
+  X(hsa_executable_get_symbol_by_name)         \
+  X(hsa_executable_load_agent_code_object)     \
+  X(hsa_executable_symbol_get_info)            \
+  X(hsa_init)                                  \
+  X(hsa_isa_get_info_alt)                      \
+  X(hsa_iterate_agents)                        \
+  X(hsa_queue_add_write_index_relaxed)         \
+  X(hsa_queue_create)                          \
+  X(hsa_queue_destroy)                         \
+  X(hsa_queue_inactivate)                      \
+  X(hsa_queue_load_read_index_scacquire)       \
+  X(hsa_signal_create)                         \
+  X(hsa_signal_destroy)                        \
+  X(hsa_signal_load_scacquire)                 \
+  X(hsa_signal_silent_store_relaxed)           \
+  X(hsa_signal_store_screlease)                \
+  X(hsa_signal_wait_scacquire)                 \
+  X(hsa_status_string)                         \
+  X(hsa_system_get_info)
+
+struct Api {
+#define KEEL_HSA_DECLARE(name) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses)
+  KEEL_HSA_FUNCTIONS(KEEL_HSA_DECLARE)
+#undef KEEL_HSA_DECLARE
+};
+
+// The first call opens the library, or fails as unavailable.
+const Api& api();
+
+// "HSA_STATUS_ERROR_INVALID_ISA: The instruction set architecture is invalid (0x1017)".
+std::string describe(hsa_status_t status);
+
+// Throws unless the call that was to do `action` succeeded.
+void check(hsa_status_t status, std::string_view action);
+
+// A handle that the function `Destroy` gives back.
+template <typename T, auto Destroy>
+class Owned {
+ public:
+  // `create(T*)` is the call that makes it.
+  Owned(std::string_view action, auto create) { check(create(&handle_), action); }
+  Owned(const Owned&) = delete;
+  Owned& operator=(const Owned&) = delete;
+  ~Owned() { (api().*Destroy)(handle_); }
+
+  T get() const { return handle_; }
+
+ private:
+  T handle_{};
+};
+
+// What one of ROCr's iterate functions visits.
+template <typename T>
+std::vector<T> collect(auto iterate, auto... owner) {
+  std::vector<T> items;
+  const auto visit = [](T item, void* list) {
+    static_cast<std::vector<T>*>(list)->push_back(item);
+    return HSA_STATUS_SUCCESS;
+  };
+  check(iterate(owner..., visit, &items), "list agents, pools or instruction sets");
+  return items;
+}
+
+// Attributes that are newer than the oldest headers that Keel builds with.
+enum : uint32_t {
+  kSystemMwaitx = 0x203,
+  kSystemDmabuf = 0x204,
+  kSystemExtensionMajor = 0x207,
+  kSystemExtensionMinor = 0x208,
+  kAgentFreeMemory = 0xA015,
+  kAgentMicrocode = 0xA108,
+  kAgentDmaMicrocode = 0xA109,
+  kAgentDmaEngines = 0xA10A,
+  kAgentIommu = 0xA110,
+  kAgentDies = 0xA111,
+  kAgentNearestCpu = 0xA113,
+  kAgentMemoryProperties = 0xA114,
+  kPoolRecommendedGranule = 18,
+};
+
+struct System {};
+
+hsa_status_t get_info(System, uint32_t key, void* value);
+hsa_status_t get_info(hsa_agent_t agent, uint32_t key, void* value);
+hsa_status_t get_info(hsa_isa_t isa, uint32_t key, void* value);
+hsa_status_t get_info(hsa_amd_memory_pool_t pool, uint32_t key, void* value);
+hsa_status_t get_info(hsa_executable_symbol_t symbol, uint32_t key, void* value);
+
+// Empty if this ROCr does not know the attribute. The default type takes any narrower integer too.
+template <typename T = uint64_t>
+std::optional<T> find_info(auto object, uint32_t key) {
+  T value{};
+  if (get_info(object, key, &value) != HSA_STATUS_SUCCESS) return std::nullopt;
+  return value;
+}
+
+template <typename T = uint64_t>
+T read_info(auto object, uint32_t key) {
+  T value{};
+  check(get_info(object, key, &value), "read attribute " + base::hex(key));
+  return value;
+}
+
+// For the attributes of an agent that are at most 64 characters.
+std::string read_text(hsa_agent_t agent, uint32_t key);
+
+}  // namespace keel::hsa

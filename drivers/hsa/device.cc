@@ -1,0 +1,199 @@
+#include "drivers/hsa/device.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/settings.h"
+#include "drivers/hsa/faults.h"
+#include "drivers/hsa/memory.h"
+#include "drivers/hsa/module.h"
+#include "drivers/hsa/queue.h"
+
+namespace keel::hsa {
+namespace {
+
+uint32_t number_setting(const char* name, uint32_t fallback, uint32_t least, uint32_t most) {
+  const char* setting = base::text_setting(name);
+  if (!setting) return fallback;
+  const std::string_view text = setting;
+  uint32_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end() || value < least || value > most) {
+    base::fail(KEEL_ERROR_INVALID_ARGUMENT, name, " is \"", text, "\". Set it to a number from ",
+               least, " to ", most, ".");
+  }
+  return value;
+}
+
+std::vector<hsa_amd_memory_pool_t> pools_of(hsa_agent_t agent) {
+  return collect<hsa_amd_memory_pool_t>(api().hsa_amd_agent_iterate_memory_pools, agent);
+}
+
+std::optional<hsa_amd_memory_pool_t> find_pool(hsa_agent_t agent, uint64_t flags) {
+  for (const hsa_amd_memory_pool_t pool : pools_of(agent)) {
+    if (read_info(pool, HSA_AMD_MEMORY_POOL_INFO_SEGMENT) == HSA_AMD_SEGMENT_GLOBAL &&
+        read_info(pool, HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED) &&
+        read_info(pool, HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS) == flags) {
+      return pool;
+    }
+  }
+  return std::nullopt;
+}
+
+constexpr uint64_t kCoarse = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED;
+constexpr uint64_t kFine = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED;
+constexpr uint64_t kKernarg = kFine | HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT;
+
+// A NUMA node may have no memory.
+hsa_agent_t choose_host(hsa_agent_t gpu, std::span<const hsa_agent_t> cpus) {
+  const auto nearest = find_info<hsa_agent_t>(gpu, kAgentNearestCpu);
+  if (nearest && nearest->handle != 0 && find_pool(*nearest, kKernarg)) return *nearest;
+  for (const hsa_agent_t cpu : cpus) {
+    if (find_pool(cpu, kKernarg)) return cpu;
+  }
+  base::fail(KEEL_ERROR_UNAVAILABLE, "ROCr offers no host memory for kernel arguments");
+}
+
+// Some APUs have neither coarse-grained memory nor any of their own.
+Pools choose_pools(hsa_agent_t gpu, hsa_agent_t host) {
+  Pools pools{.kernarg = *find_pool(host, kKernarg)};
+  pools.fine_grained = find_pool(host, kFine).value_or(pools.kernarg);
+  pools.pinned = find_pool(host, kCoarse).value_or(pools.fine_grained);
+  pools.device = find_pool(gpu, kCoarse).value_or(pools.pinned);
+  return pools;
+}
+
+bool can_access(hsa_agent_t agent, hsa_amd_memory_pool_t pool) {
+  hsa_amd_memory_pool_access_t access{};
+  check(api().hsa_amd_agent_memory_pool_get_info(agent, pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS,
+                                                 &access),
+        "tell whether two GPUs are linked");
+  return access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
+}
+
+// "gfx90a:xnack-", from "amdgcn-amd-amdhsa--gfx90a:xnack-".
+std::string target_of(hsa_isa_t isa) {
+  std::string name(read_info(isa, HSA_ISA_INFO_NAME_LENGTH) + 1, '\0');
+  check(get_info(isa, HSA_ISA_INFO_NAME, name.data()), "name the GPU's instruction set");
+  name.resize(name.find('\0'));
+  const size_t start = name.find("gfx");
+  return start == std::string::npos ? name : name.substr(start);
+}
+
+// ROCr tells no release number. Its extension's version is there from ROCm 5.7.
+std::string rocr_version() {
+  const auto major = find_info(System{}, kSystemExtensionMajor);
+  return base::concat("HSA ", read_info(System{}, HSA_SYSTEM_INFO_VERSION_MAJOR), '.',
+                      read_info(System{}, HSA_SYSTEM_INFO_VERSION_MINOR), ", AMD extension ",
+                      major.value_or(1), '.',
+                      find_info(System{}, kSystemExtensionMinor).value_or(0));
+}
+
+// ROCm 6.2 brought both code object v6 and extension 1.6.
+uint32_t newest_code_object() {
+  return std::pair(find_info(System{}, kSystemExtensionMajor).value_or(1),
+                   find_info(System{}, kSystemExtensionMinor).value_or(0)) >=
+                 std::pair<uint64_t, uint64_t>(1, 6)
+             ? 6
+             : 5;
+}
+
+}  // namespace
+
+Device::Device(hsa_agent_t gpu, std::span<const hsa_agent_t> cpus)
+    : agent(gpu),
+      host(choose_host(gpu, cpus)),
+      pools(choose_pools(gpu, host)),
+      ticks_per_second(read_info(System{}, HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY)),
+      stack_bytes(number_setting("KEEL_HSA_STACK_BYTES", 4096, 0, 128 << 10)),
+      scheduler(gpu, number_setting("KEEL_HSA_QUEUES", 4, 1, 128)) {
+  const auto isas = collect<hsa_isa_t>(api().hsa_agent_iterate_isas, agent);
+  if (isas.empty()) base::fail(KEEL_ERROR_UNAVAILABLE, "ROCr knows no instruction set for it");
+  info.target = keep(target_of(isas.front()));
+  const std::string product = read_text(agent, HSA_AMD_AGENT_INFO_PRODUCT_NAME);
+  info.name = keep(product.empty() ? std::string(processor()) : product);
+  info.vendor = keep(read_text(agent, HSA_AGENT_INFO_VENDOR_NAME));
+  info.driver_version = keep(rocr_version());
+  const uint32_t location = read_info(agent, HSA_AMD_AGENT_INFO_BDFID);
+  info.physical_id = keep(driver::pci_id(read_info(agent, HSA_AMD_AGENT_INFO_DOMAIN),
+                                         location >> 8 & 0xff, location >> 3 & 31, location & 7));
+  info.newest_code_version[0] = newest_code_object();
+  const bool apu = read_info(agent, HSA_AGENT_INFO_PROFILE) == HSA_PROFILE_FULL ||
+                   find_info(agent, kAgentMemoryProperties).value_or(0) & 1;
+  info.type = apu ? KEEL_DRIVER_INTEGRATED : KEEL_DRIVER_DISCRETE;
+  info.features = KEEL_DRIVER_FINE_GRAINED_MEMORY | KEEL_DRIVER_REGISTERED_MEMORY |
+                  KEEL_DRIVER_PINNED_IN_KERNELS | KEEL_DRIVER_DEVICE_ADDRESSES |
+                  KEEL_DRIVER_SUBALLOCATION | KEEL_DRIVER_DYNAMIC_LOCAL_MEMORY |
+                  KEEL_DRIVER_LOCAL_ARGUMENTS | KEEL_DRIVER_GLOBAL_VARIABLES |
+                  KEEL_DRIVER_MODULE_BINARIES | KEEL_DRIVER_TIMESTAMPS |
+                  KEEL_DRIVER_QUEUE_PRIORITY | KEEL_DRIVER_QUEUE_WAITS |
+                  KEEL_DRIVER_NATIVE_STREAMS | KEEL_DRIVER_FAULT_CONTAINMENT | KEEL_DRIVER_FLOAT64;
+  set_feature(KEEL_DRIVER_FREE_MEMORY, find_info(agent, kAgentFreeMemory).has_value());
+  set_feature(KEEL_DRIVER_OCCUPANCY, knows_occupancy(processor()));
+  read_limits();
+  list_properties(isas.front());
+}
+
+void Device::read_limits() {
+  info.compute_units = read_info(agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT);
+  info.subgroup_size = read_info(agent, HSA_AGENT_INFO_WAVEFRONT_SIZE);
+  info.total_memory = read_info(pools.device, HSA_AMD_MEMORY_POOL_INFO_SIZE);
+  info.max_allocation = read_info(pools.device, HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE);
+  for (const hsa_amd_memory_pool_t pool : pools_of(agent)) {
+    if (read_info(pool, HSA_AMD_MEMORY_POOL_INFO_SEGMENT) == HSA_AMD_SEGMENT_GROUP) {
+      info.max_local_bytes = read_info(pool, HSA_AMD_MEMORY_POOL_INFO_SIZE);
+    }
+  }
+  info.max_workgroup_size = read_info(agent, HSA_AGENT_INFO_WORKGROUP_MAX_SIZE);
+  std::ranges::copy(read_info<std::array<uint16_t, 3>>(agent, HSA_AGENT_INFO_WORKGROUP_MAX_DIM),
+                    info.max_workgroup_extent);
+  std::ranges::copy(read_info<std::array<uint32_t, 3>>(agent, HSA_AGENT_INFO_GRID_MAX_DIM),
+                    info.max_grid);
+  info.max_work_items = UINT32_MAX;
+  info.batch_size = Queue::kBatchSize;
+  info.window = Queue::kWindow;
+}
+
+std::string_view Device::processor() const {
+  const std::string_view target = info.target;
+  return target.substr(0, target.find(':'));
+}
+
+Device::Handles Device::open() {
+  report_faults_to(scheduler);
+  if (base::switch_setting("KEEL_HSA_TRANSFER_KERNELS")) {
+    transfer_kernels_ = TransferKernels::load(*this);
+  }
+  return {agent.handle};
+}
+
+uint64_t Device::free_memory() { return read_info(agent, kAgentFreeMemory); }
+
+// Both ways, since either GPU's DMA engine may do a copy.
+bool Device::reaches(driver::Device& peer) {
+  const auto& other = static_cast<const Device&>(peer);
+  return can_access(agent, other.pools.device) && can_access(other.agent, pools.device);
+}
+
+std::unique_ptr<driver::Memory> Device::allocate(keel_memory_kind_t kind, uint64_t size) {
+  if (kind == KEEL_MEMORY_DEVICE) return Memory::allocate(*this, pools.device, size, false);
+  const bool fine = kind == KEEL_MEMORY_FINE_GRAINED;
+  return Memory::allocate(*this, fine ? pools.fine_grained : pools.pinned, size, true);
+}
+
+std::unique_ptr<driver::Memory> Device::register_memory(void* pointer, uint64_t size,
+                                                        const driver::Loan&) {
+  return Memory::lock(*this, pointer, size);
+}
+
+std::unique_ptr<driver::Module> Device::load(driver::Bytes code, const char*) {
+  // The loader waits for the GPU, which a fault has stopped.
+  scheduler.refuse_if_lost();
+  return std::make_unique<Module>(*this, code);
+}
+
+std::unique_ptr<driver::Queue> Device::create_queue(int32_t priority) {
+  return std::make_unique<Queue>(*this, priority > 0);
+}
+
+}  // namespace keel::hsa

@@ -1,0 +1,140 @@
+#include "drivers/hsa/memory.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/arithmetic.h"
+#include "drivers/hsa/device.h"
+
+namespace keel::hsa {
+namespace {
+
+// The host pages that are locked for Keel, in the whole process.
+//
+// Ranges may overlap, but ROCr unlocks by start address alone, and leaves all locks in place if
+// several start there. Locks cover whole pages, so each gets its own start in its first page.
+class PageLocks {
+ public:
+  static PageLocks& get() {
+    static PageLocks& locks = *new PageLocks;
+    return locks;
+  }
+
+  // Points to where GPUs see `pointer`, and holds the lock.
+  std::shared_ptr<void> acquire(void* pointer, uint64_t size) {
+    const auto address = reinterpret_cast<uint64_t>(pointer);
+    const auto [start, lock] =
+        add(base::round_down(address, page_size_), base::round_up(address + size, page_size_));
+    return {reinterpret_cast<void*>(lock.gpu_start + address - start),
+            [this, start](void*) { remove(start); }};
+  }
+
+ private:
+  struct Lock {
+    uint64_t end = 0;
+    uint64_t gpu_start = 0;
+    uint64_t users = 0;
+  };
+
+  // Gives a lock on exactly these pages, with its start.
+  std::pair<uint64_t, Lock> add(uint64_t first_page, uint64_t end) {
+    const std::lock_guard guard(mutex_);
+    // The page's own address is left to other libraries.
+    uint64_t start = first_page + 1;
+    for (auto other = locks_.lower_bound(first_page);
+         other != locks_.end() && other->first < first_page + page_size_; ++other) {
+      if (other->second.end == end) {
+        ++other->second.users;
+        return *other;
+      }
+      if (other->first == start) ++start;
+    }
+    if (start == first_page + page_size_) {
+      base::fail(KEEL_ERROR_OUT_OF_MEMORY, "too many registered ranges start in one page");
+    }
+    Lock& lock = locks_[start];
+    void* gpu_start = nullptr;
+    const hsa_status_t status = api().hsa_amd_memory_lock(reinterpret_cast<void*>(start),
+                                                          end - start, nullptr, 0, &gpu_start);
+    if (status != HSA_STATUS_SUCCESS) {
+      locks_.erase(start);
+      if (status != HSA_STATUS_ERROR) check(status, "lock " + base::byte_count(end - first_page));
+      base::fail(KEEL_ERROR_INVALID_ARGUMENT, "ROCr could not lock the pages from ",
+                 base::hex(first_page), " to ", base::hex(end),
+                 ". They must be mapped and writable.");
+    }
+    lock = {end, reinterpret_cast<uint64_t>(gpu_start), 1};
+    return {start, lock};
+  }
+
+  void remove(uint64_t start) {
+    const std::lock_guard guard(mutex_);
+    if (--locks_.at(start).users != 0) return;
+    api().hsa_amd_memory_unlock(reinterpret_cast<void*>(start));
+    locks_.erase(start);
+  }
+
+  const uint64_t page_size_ = sysconf(_SC_PAGESIZE);
+  std::mutex mutex_;  // Guards `locks_`.
+  std::map<uint64_t, Lock> locks_;
+};
+
+}  // namespace
+
+Memory::Memory(const Device& device, uint64_t address, uint64_t size, void* host_pointer)
+    : device(device), users_{device.agent} {
+  info = {
+      .size = size, .device_address = address, .host_pointer = host_pointer, .native = {address}};
+}
+
+std::unique_ptr<Memory> Memory::allocate(const Device& device, hsa_amd_memory_pool_t pool,
+                                         uint64_t size, bool on_host) {
+  void* start = nullptr;
+  check(api().hsa_amd_memory_pool_allocate(pool, size, 0, &start),
+        "allocate " + base::byte_count(size));
+  std::shared_ptr<void> storage(start, api().hsa_amd_memory_pool_free);
+  // A GPU starts with access to its own pool only.
+  if (on_host || pool.handle == device.pools.pinned.handle) {
+    check(api().hsa_amd_agents_allow_access(1, &device.agent, nullptr, start),
+          "map host memory for the GPU");
+  }
+  std::unique_ptr<Memory> memory(
+      new Memory(device, reinterpret_cast<uint64_t>(start), size, on_host ? start : nullptr));
+  memory->storage_ = std::move(storage);
+  memory->allocation_ = start;
+  return memory;
+}
+
+std::unique_ptr<Memory> Memory::lock(const Device& device, void* pointer, uint64_t size) {
+  std::shared_ptr<void> pages = PageLocks::get().acquire(pointer, size);
+  std::unique_ptr<Memory> memory(
+      new Memory(device, reinterpret_cast<uint64_t>(pages.get()), size, pointer));
+  memory->storage_ = std::move(pages);
+  return memory;
+}
+
+std::unique_ptr<Memory> Memory::borrow(const Device& device, uint64_t address, uint64_t size) {
+  hsa_amd_pointer_info_t around{.size = sizeof around};
+  check(api().hsa_amd_pointer_info(reinterpret_cast<void*>(address), &around, nullptr, nullptr,
+                                   nullptr),
+        "find a variable's memory");
+  std::unique_ptr<Memory> memory(new Memory(device, address, size, nullptr));
+  if (around.type == HSA_EXT_POINTER_TYPE_HSA) memory->allocation_ = around.agentBaseAddress;
+  return memory;
+}
+
+void Memory::open_to(const Device& user) {
+  if (&user == &device || !allocation_) return;
+  const std::lock_guard guard(mutex_);
+  if (std::ranges::count(users_, user.agent.handle, &hsa_agent_t::handle)) return;
+  // The list replaces the one before.
+  std::vector<hsa_agent_t> users = users_;
+  users.push_back(user.agent);
+  check(api().hsa_amd_agents_allow_access(users.size(), users.data(), nullptr, allocation_),
+        "map memory for another GPU");
+  users_ = std::move(users);
+}
+
+}  // namespace keel::hsa

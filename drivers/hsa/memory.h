@@ -1,0 +1,41 @@
+// Memory from ROCr's pools, the caller's memory locked in place, and global variables.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "drivers/hsa/api.h"
+#include "drivers/support/driver.h"
+
+namespace keel::hsa {
+
+class Device;
+
+class Memory final : public driver::Memory {
+ public:
+  static std::unique_ptr<Memory> allocate(const Device& device, hsa_amd_memory_pool_t pool,
+                                          uint64_t size, bool on_host);
+  static std::unique_ptr<Memory> lock(const Device& device, void* pointer, uint64_t size);
+  // Device memory that something else keeps alive.
+  static std::unique_ptr<Memory> borrow(const Device& device, uint64_t address, uint64_t size);
+
+  // Maps it for a GPU, unless that is done. Thread-safe.
+  void open_to(const Device& user);
+
+  bool on_host() const { return info.host_pointer != nullptr; }
+  uint64_t address(uint64_t offset) const { return info.device_address + offset; }
+
+  const Device& device;
+
+ private:
+  Memory(const Device& device, uint64_t address, uint64_t size, void* host_pointer);
+
+  std::shared_ptr<void> storage_;
+  // The start of ROCr's allocation. Null for locked memory, which is open to every GPU.
+  void* allocation_ = nullptr;
+  std::mutex mutex_;  // Guards `users_`.
+  std::vector<hsa_agent_t> users_;
+};
+
+}  // namespace keel::hsa

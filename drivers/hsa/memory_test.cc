@@ -1,0 +1,188 @@
+#include <gmock/gmock.h>
+
+#include <numeric>
+#include <random>
+
+#include "drivers/hsa/test_gpu.h"
+#include "tests/support/amd_gpu/own_process.h"
+#include "tests/support/amd_gpu/statistics.h"
+
+namespace keel::hsa {
+namespace {
+
+using amd_gpu::in_own_process;
+using amd_gpu::read_statistics;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+// Random boxes and fills in device memory, against the same on the host.
+void expect_exact_transfers() {
+  constexpr uint64_t kSize = 96 << 10;
+  TestGpu gpu;
+  TestQueue& queue = gpu.new_queue();
+  const TestMemory source = gpu.allocate(KEEL_MEMORY_PINNED, kSize);
+  const TestMemory result = gpu.allocate(KEEL_MEMORY_PINNED, kSize);
+  const TestMemory device = gpu.allocate(KEEL_MEMORY_DEVICE, kSize);
+  std::mt19937 random(1);
+  std::ranges::generate(source.host(), std::ref(random));
+  std::vector<uint8_t> expected(kSize, 'x');
+  queue.submit({fill(device, 0, kSize, "x")});
+  for (int round = 0; round < 60; ++round) {
+    const uint64_t width = 1 + random() % (round % 2 ? 40 : 5000);
+    const uint64_t rows = 1 + random() % (round % 2 ? 40 : 4);
+    const uint64_t slices = 1 + random() % 3;
+    const auto region = [&](const TestMemory& memory) {
+      const uint64_t pitch = width + random() % 20;
+      return keel_driver_region_t{
+          memory.handle, random() % 30000, {pitch, pitch * rows + random() % 20}};
+    };
+    const keel_driver_region_t from = region(source);
+    const keel_driver_region_t to = region(device);
+    for (uint64_t z = 0; z < slices; ++z) {
+      for (uint64_t y = 0; y < rows; ++y) {
+        std::copy_n(&source.host<uint8_t>()[from.offset + z * from.pitch[1] + y * from.pitch[0]],
+                    width, &expected[to.offset + z * to.pitch[1] + y * to.pitch[0]]);
+      }
+    }
+    const std::string pattern = std::string("abcdefghijklmnop").substr(0, 1 << round % 5);
+    const uint64_t offset = random() % 4000 * pattern.size();
+    const uint64_t size = (1 + random() % 1000) * pattern.size();
+    for (uint64_t at = 0; at < size; ++at) expected[offset + at] = pattern[at % pattern.size()];
+    queue.run({{.type = KEEL_DRIVER_COPY, .copy = {from, to, {width, rows, slices}}},
+               fill(device, offset, size, pattern),
+               copy(result, device, kSize)});
+    ASSERT_TRUE(std::ranges::equal(result.host<uint8_t>(), expected)) << "round " << round;
+  }
+}
+
+TEST(Transfer, KernelsCopyAndFillAtAnyAlignment) { expect_exact_transfers(); }
+
+TEST(Transfer, DmaDoesTheSameWhereThereAreNoKernels) {
+  in_own_process({{"KEEL_HSA_TRANSFER_KERNELS", "0"}}, [] {
+    expect_exact_transfers();
+    EXPECT_EQ(read_statistics().dispatches, 0u);
+  });
+}
+
+TEST(Transfer, KernelsStrideOverMoreThanTheirGrid) {
+  constexpr uint64_t kSize = 17 << 20;
+  TestGpu gpu;
+  TestQueue& queue = gpu.new_queue();
+  const TestMemory large = gpu.allocate(KEEL_MEMORY_PINNED, kSize);
+  queue.run({fill(large, 0, kSize, "a")});
+  EXPECT_EQ(std::ranges::count(large.host<uint64_t>(), 0x6161616161616161u), kSize / 8);
+
+  const TestMemory source = gpu.allocate(KEEL_MEMORY_PINNED, 8192);
+  std::iota(source.host<uint8_t>().begin(), source.host<uint8_t>().end(), 0);
+  // Each slice is one byte. Then each row is, and comes from the same place.
+  queue.run({{.type = KEEL_DRIVER_COPY,
+              .copy = {{source.handle, 0, {1, 1}}, {large.handle, 0, {2, 2}}, {1, 1, 5000}}},
+             {.type = KEEL_DRIVER_COPY,
+              .copy = {{source.handle, 7, {0, 0}}, {large.handle, 1, {2, 0}}, {1, 1100000, 1}}}});
+  for (uint32_t index = 0; index <= 1100000; ++index) {
+    const int expected = (index < 5000 ? index % 256 : 'a') | (index < 1100000 ? 7 : 'a') << 8;
+    if (large.host<uint16_t>()[index] != expected) FAIL() << index;
+  }
+}
+
+struct Registration {
+  Registration(const TestGpu& gpu, void* pointer, uint64_t size)
+      : status(table().memory_register(
+            gpu.device, pointer, size,
+            [](void* self) { ++static_cast<Registration*>(self)->releases; }, this, &memory.handle,
+            &memory.info)) {}
+
+  TestMemory memory;
+  int releases = 0;
+  keel_status_t status;
+};
+
+TEST(Memory, RegistersRangesThatOverlapAndUnlocksEach) {
+  TestGpu gpu;
+  TestQueue& queue = gpu.new_queue();
+  alignas(4096) static std::array<char, 5 * 4096> bytes;
+  const std::vector<std::pair<uint64_t, uint64_t>> ranges = {
+      {0, 4096}, {0, 4096}, {0, 8192}, {0, 20480}, {3, 100}, {4095, 8}, {8191, 9000}};
+  const uint64_t before = read_statistics().locked_ranges;
+  std::deque<Registration> live;
+  for (const auto& [offset, size] : ranges) {
+    require(live.emplace_back(gpu, &bytes[offset], size).status);
+  }
+  for (size_t gone = 0; gone < ranges.size(); ++gone) {
+    for (size_t index = gone; index < ranges.size(); ++index) {
+      const auto [offset, size] = ranges[index];
+      bytes.fill(0);
+      queue.run({fill(live[index].memory, 0, size, "keel")});
+      EXPECT_EQ(std::string_view(&bytes[offset + size - 8], 8), "keelkeel");
+      EXPECT_EQ(std::ranges::count(bytes, 0), bytes.size() - size);
+    }
+    EXPECT_EQ(live[gone].releases, 0);
+    table().memory_destroy(live[gone].memory.handle);
+    EXPECT_EQ(live[gone].releases, 1);
+  }
+  EXPECT_EQ(read_statistics().locked_ranges, before);
+}
+
+TEST(Memory, RefusesToRegisterPagesThatAreNotMapped) {
+  const TestGpu gpu;
+  const Registration wild(gpu, reinterpret_cast<void*>(0x10000), 4096);
+  EXPECT_EQ(wild.status, KEEL_ERROR_INVALID_ARGUMENT);
+  EXPECT_THAT(table().error_message(), HasSubstr("must be mapped"));
+  EXPECT_EQ(wild.releases, 1);
+}
+
+TEST(Memory, RunsOutAndRecovers) {
+  TestGpu gpu;
+  const uint64_t size = gpu.info->total_memory / 4 * 3;
+  TestMemory first;
+  TestMemory second;
+  require(
+      table().memory_allocate(gpu.device, KEEL_MEMORY_DEVICE, size, &first.handle, &first.info));
+  EXPECT_EQ(
+      table().memory_allocate(gpu.device, KEEL_MEMORY_DEVICE, size, &second.handle, &second.info),
+      KEEL_ERROR_OUT_OF_MEMORY);
+  table().memory_destroy(first.handle);
+  EXPECT_NE(gpu.allocate(KEEL_MEMORY_DEVICE, size).address(), 0u);
+}
+
+uint32_t reaches(const TestGpu& gpu, const TestGpu& peer) {
+  uint32_t answer = 2;
+  require(table().device_reaches(gpu.device, peer.device, &answer));
+  return answer;
+}
+
+TEST(Peers, CopyEveryKindOfEachOthersMemory) {
+  in_own_process({{"KEEL_SIMULATOR", "gpus=3"}}, [] {
+    std::array gpus = {TestGpu(0), TestGpu(1), TestGpu(2)};
+    EXPECT_STRNE(gpus[0].info->physical_id, gpus[1].info->physical_id);
+    EXPECT_EQ(reaches(gpus[0], gpus[1]), 1u);
+    const std::array queues = {&gpus[0].new_queue(), &gpus[1].new_queue(), &gpus[2].new_queue()};
+    uint32_t value = 0;
+    for (const uint64_t size : {256, 128 << 10}) {
+      for (const auto kind : {KEEL_MEMORY_DEVICE, KEEL_MEMORY_PINNED, KEEL_MEMORY_FINE_GRAINED}) {
+        const TestMemory shared = gpus[0].allocate(kind, size);
+        // The third visit shows that the second has not taken the first one's access away.
+        for (const size_t visitor : {1, 2, 1}) {
+          const TestMemory own = gpus[visitor].allocate(KEEL_MEMORY_DEVICE, size);
+          const TestMemory out = gpus[visitor].allocate(KEEL_MEMORY_PINNED, size);
+          queues[0]->run({gpus[0].launch("set", {shared.address(), ++value})});
+          queues[visitor]->run({copy(own, shared, size),
+                                gpus[visitor].launch("mix", {own.address(), 1}),
+                                copy(shared, own, size), copy(out, shared, size)});
+          EXPECT_EQ(out.host()[63], value * 3 + 1);
+        }
+      }
+    }
+    const TestMemory out = gpus[1].allocate(KEEL_MEMORY_PINNED);
+    queues[1]->run({copy(out, gpus[0].variable("table"), 16)});
+    EXPECT_THAT(std::vector(&out.host()[0], &out.host()[4]), ElementsAre(3, 1, 4, 1));
+  });
+}
+
+TEST(Peers, DoNotReachEachOtherWithoutALink) {
+  in_own_process({{"KEEL_SIMULATOR", "gpus=2,peers=0"}},
+                 [] { EXPECT_EQ(reaches(TestGpu(0), TestGpu(1)), 0u); });
+}
+
+}  // namespace
+}  // namespace keel::hsa

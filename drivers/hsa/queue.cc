@@ -1,0 +1,161 @@
+#include "drivers/hsa/queue.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "drivers/hsa/device.h"
+#include "drivers/support/regions.h"
+
+namespace keel::hsa {
+namespace {
+
+// Below this, a kernel spares a copy the two handovers between the ring and a DMA engine.
+constexpr uint64_t kLeastDmaBytes = 64 << 10;
+constexpr uint64_t kFillSeedBytes = 4096;
+
+const Device* gpu_of(const Memory& memory) { return memory.on_host() ? nullptr : &memory.device; }
+
+}  // namespace
+
+Queue::Queue(Device& device, bool urgent)
+    : device_(device), kernarg_(device), timeline_(device, urgent, kernarg_) {}
+
+void Queue::submit(driver::Commands commands, uint64_t value) {
+  timeline_.begin();
+  for (const driver::Command* command : commands) {
+    if (packets_.full()) send_run();
+    if (!command->independent) packets_.separate();
+    encode(*command);
+  }
+  if (!packets_.empty()) send_run();
+  timeline_.end(value);
+}
+
+// The queue stays on this ring until the batch that ends the bracket.
+uint64_t Queue::begin_native() {
+  timeline_.begin();
+  run().add_fence();
+  send_run();
+  return reinterpret_cast<uint64_t>(timeline_.ring()->queue());
+}
+
+void Queue::encode(const driver::Command& command) {
+  switch (command.type) {
+    case KEEL_DRIVER_NOTHING:
+      return;
+    case KEEL_DRIVER_LAUNCH:
+      return launch(command.launch);
+    case KEEL_DRIVER_COPY:
+      return copy(command.copy);
+    case KEEL_DRIVER_FILL:
+      return fill(command.fill);
+    case KEEL_DRIVER_TIMESTAMP:
+      return send_run(command.timestamp);
+    case KEEL_DRIVER_WAIT:
+      return wait(command.wait);
+    case KEEL_DRIVER_END_NATIVE:
+      return run().add_fence();
+    default:
+      base::fail(KEEL_ERROR_UNSUPPORTED, "the HSA driver has no command ", command.type);
+  }
+}
+
+void Queue::launch(const keel_driver_launch_t& launch) {
+  const auto& kernel = driver::as<const Kernel>(launch.kernel);
+  run().add_kernel(kernel.encode(launch, kernarg_, timeline_.ring()->queue()));
+}
+
+void Queue::copy(const keel_driver_copy_t& copy) {
+  auto& source = driver::as<Memory>(copy.source.memory);
+  auto& target = driver::as<Memory>(copy.target.memory);
+  const Device* from = gpu_of(source);
+  const Device* to = gpu_of(target);
+  const TransferKernels* kernels = device_.transfer_kernels();
+  // Within one GPU's memory, kernels are the faster at any size.
+  const bool dma =
+      !kernels || (from != to && driver::is_linear(copy) && copy.extent[0] >= kLeastDmaBytes);
+  // ROCr picks the engine of the source's GPU, or else of the target's.
+  const Device& worker = dma && from ? *from : dma && to ? *to : device_;
+  source.open_to(worker);
+  target.open_to(worker);
+  if (dma) {
+    driver::for_each_row(copy, [&](uint64_t source_offset, uint64_t target_offset) {
+      send_dma({target.address(target_offset), to}, {source.address(source_offset), from},
+               copy.extent[0]);
+    });
+  } else {
+    TransferArguments arguments;
+    launch(kernels->plan(copy, arguments));
+  }
+}
+
+void Queue::fill(const keel_driver_fill_t& fill) {
+  if (const TransferKernels* kernels = device_.transfer_kernels()) {
+    TransferArguments arguments;
+    return launch(kernels->plan(fill, arguments));
+  }
+  // The seed must belong to the copy's step, and not to the run before it.
+  if (!packets_.empty()) send_run();
+  std::byte* seed = kernarg_.allocate(kFillSeedBytes, 0);
+  for (uint64_t at = 0; at < kFillSeedBytes; at += sizeof fill.pattern) {
+    std::memcpy(seed + at, fill.pattern, sizeof fill.pattern);
+  }
+  const auto& memory = driver::as<const Memory>(fill.memory);
+  const Side start{memory.address(fill.offset), gpu_of(memory)};
+  send_dma(start, {reinterpret_cast<uint64_t>(seed), nullptr}, std::min(kFillSeedBytes, fill.size));
+  for (uint64_t done = kFillSeedBytes; done < fill.size; done *= 2) {
+    send_dma({start.address + done, start.gpu}, start, std::min(done, fill.size - done));
+  }
+}
+
+void Queue::wait(const keel_driver_wait_t& wait) {
+  auto [marker, source] = driver::as<Queue>(wait.queue).timeline_.find(wait.value);
+  if (!marker) return;
+  device_.scheduler.add_wait(timeline_.ring(), std::move(source), marker);
+  run();
+  await(std::move(marker));
+}
+
+Packets& Queue::run() {
+  if (packets_.empty()) {
+    if (auto copy = timeline_.last(/*dma=*/true)) await(std::move(copy));
+  }
+  return packets_;
+}
+
+void Queue::await(std::shared_ptr<Marker> marker) {
+  packets_.add_wait(awaited_.emplace_back(std::move(marker))->signal());
+}
+
+void Queue::send_run(uint64_t* timestamp) {
+  StepNode node = timeline_.new_step();
+  Step& step = node.front();
+  step.timestamp = timestamp;
+  timeline_.ring()->publish(run().close(step.marker->signal()));
+  packets_.clear();
+  step.awaited.swap(awaited_);
+  timeline_.add(std::move(node));
+}
+
+// Copies that follow each other touch no ring, so they overlap the kernels of other queues.
+void Queue::send_dma(Side target, Side source, uint64_t size) {
+  if (!packets_.empty()) send_run();
+  StepNode node = timeline_.new_step();
+  Step& step = node.front();
+  step.dma = true;
+  hsa_signal_t before{};
+  if (auto last = timeline_.last(/*dma=*/false)) {
+    before = step.awaited.emplace_back(std::move(last))->signal();
+  }
+  // Between two host agents, ROCr would copy with the CPU, which cannot use a GPU's addresses.
+  if (!source.gpu && !target.gpu) target.gpu = &device_;
+  const auto agent = [&](const Side& side) { return side.gpu ? side.gpu->agent : device_.host; };
+  check(api().hsa_amd_memory_async_copy(reinterpret_cast<void*>(target.address), agent(target),
+                                        reinterpret_cast<void*>(source.address), agent(source),
+                                        size, before.handle ? 1 : 0,
+                                        before.handle ? &before : nullptr, step.marker->signal()),
+        "start a DMA copy");
+  timeline_.add(std::move(node));
+}
+
+}  // namespace keel::hsa

@@ -1,0 +1,72 @@
+#include "drivers/hsa/ring.h"
+
+#include <algorithm>
+#include <cstring>
+#include <thread>
+#include <utility>
+
+#include "drivers/hsa/faults.h"
+#include "drivers/hsa/scheduler.h"
+
+namespace keel::hsa {
+namespace {
+
+constexpr uint64_t kPackets = 16384;
+
+// The header, with the 16 bits after it, makes a packet valid. So it goes last, in one store.
+void write_packet(const Packet& packet, Packet& slot) {
+  const auto* bytes = reinterpret_cast<const std::byte*>(&packet);
+  uint32_t first_word = 0;
+  std::memcpy(&first_word, bytes, sizeof first_word);
+  std::memcpy(reinterpret_cast<std::byte*>(&slot) + sizeof first_word, bytes + sizeof first_word,
+              sizeof packet - sizeof first_word);
+  __atomic_store_n(reinterpret_cast<uint32_t*>(&slot), first_word, __ATOMIC_RELEASE);
+}
+
+}  // namespace
+
+Ring::Ring(Scheduler& scheduler, bool urgent)
+    : scheduler_(scheduler), queue_("create a hardware queue", [&](auto* out) {
+        const uint64_t most = read_info(scheduler.agent, HSA_AGENT_INFO_QUEUE_MAX_SIZE);
+        return api().hsa_queue_create(scheduler.agent, std::min(kPackets, most),
+                                      HSA_QUEUE_TYPE_MULTI, on_error, this, UINT32_MAX, UINT32_MAX,
+                                      out);
+      }) {
+  check(api().hsa_amd_profiling_set_profiler_enabled(queue(), 1), "enable timestamps");
+  if (urgent) {
+    check(api().hsa_amd_queue_set_priority(queue(), HSA_AMD_QUEUE_PRIORITY_HIGH),
+          "raise a hardware queue's priority");
+  }
+}
+
+void Ring::on_error(hsa_status_t status, hsa_queue_t*, void* ring) noexcept {
+  Ring& self = *static_cast<Ring*>(ring);
+  self.scheduler_.report(self, queue_failure(status));
+}
+
+void Ring::publish(std::span<const Packet> packets) {
+  hsa_queue_t* const ring = queue();
+  const uint64_t first = api().hsa_queue_add_write_index_relaxed(ring, packets.size());
+  const uint64_t last = first + packets.size() - 1;
+  while (last - api().hsa_queue_load_read_index_scacquire(ring) >= ring->size) {
+    scheduler_.settle();
+    if (const base::Failure* failure = stopped.get()) throw base::Failure(*failure);
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+  // Backwards, so that the GPU finds the whole run as soon as it finds the first packet.
+  auto* const slots = static_cast<Packet*>(ring->base_address);
+  for (size_t index = packets.size(); index-- > 0;) {
+    write_packet(packets[index], slots[(first + index) & (ring->size - 1)]);
+  }
+  // Another writer may have overtaken this one, and a doorbell's value should never fall.
+  const std::lock_guard lock(doorbell_mutex_);
+  last_rung_ = std::max(last_rung_, last);
+  if (active_) api().hsa_signal_store_screlease(ring->doorbell_signal, last_rung_);
+}
+
+void Ring::inactivate() {
+  const std::lock_guard lock(doorbell_mutex_);
+  if (std::exchange(active_, false)) api().hsa_queue_inactivate(queue());
+}
+
+}  // namespace keel::hsa

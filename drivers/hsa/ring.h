@@ -1,0 +1,68 @@
+// A hardware queue: a ring of AQL packets that several of Keel's queues may write to at once.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <span>
+
+#include "drivers/hsa/api.h"
+
+namespace keel::hsa {
+
+class Scheduler;
+
+// Keeps the first failure that it is given. Thread-safe.
+class FirstFailure {
+ public:
+  void set(const base::Failure& failure) {
+    std::call_once(once_, [&] { current_ = &failure_.emplace(failure); });
+  }
+  const base::Failure* get() const { return current_; }
+
+ private:
+  std::once_flag once_;
+  std::optional<base::Failure> failure_;
+  std::atomic<const base::Failure*> current_ = nullptr;
+};
+
+// Both kinds have their header and their completion signal in the same places.
+union Packet {
+  hsa_kernel_dispatch_packet_t dispatch;
+  hsa_barrier_and_packet_t barrier;
+};
+
+class Ring {
+ public:
+  // The most packets in one call of `publish`.
+  static constexpr uint32_t kLongestRun = 1024;
+
+  Ring(Scheduler& scheduler, bool urgent);
+
+  hsa_queue_t* queue() const { return queue_.get(); }
+
+  // Writes the packets, next to each other, and rings the doorbell once. Blocks while the ring is
+  // full, and throws if it stops meanwhile.
+  void publish(std::span<const Packet> packets);
+
+  // Takes it off the GPU for good, with any kernel that is running.
+  void inactivate();
+
+  std::atomic<uint32_t> busy_queues = 0;
+  // Why it cannot go on, as soon as that is known.
+  FirstFailure error;
+  // The same, once the scheduler has inactivated it and every ring that waits for it.
+  FirstFailure stopped;
+
+ private:
+  static void on_error(hsa_status_t status, hsa_queue_t*, void* ring) noexcept;
+
+  Scheduler& scheduler_;
+  std::mutex doorbell_mutex_;  // Guards the doorbell and the two below.
+  bool active_ = true;
+  uint64_t last_rung_ = 0;
+  // Last, since destroying it waits for `on_error`.
+  const Owned<hsa_queue_t*, &Api::hsa_queue_destroy> queue_;
+};
+
+}  // namespace keel::hsa

@@ -1,0 +1,71 @@
+// Shares a GPU's few rings among Keel's queues, and stops those that a failure leaves stuck.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <memory>
+#include <vector>
+
+#include "drivers/hsa/marker.h"
+#include "drivers/hsa/ring.h"
+
+namespace keel::hsa {
+
+// ROCr's thread, which also serves requests for scratch memory, must never wait for a lock that is
+// held across a call into ROCr. So `report` and `halt` only take note, and `settle` acts on that.
+class Scheduler {
+ public:
+  // `limit` is the most rings of each priority.
+  Scheduler(hsa_agent_t agent, uint32_t limit) : agent(agent), classes_{{{limit}, {limit}}} {}
+
+  // A queue begins or ends. Each new one brings a ring, up to the limit or to the GPU's own.
+  void join(bool urgent);
+  void leave(bool urgent);
+  // The ring with the fewest busy queues, which counts one more from then on.
+  std::shared_ptr<Ring> claim(bool urgent);
+
+  // Records that `waiter` is about to wait for a marker of work on `source`. Throws the failure of
+  // `source` if that work has already failed.
+  void add_wait(std::shared_ptr<Ring> waiter, std::shared_ptr<Ring> source,
+                std::shared_ptr<Marker> marker);
+
+  void report(Ring& ring, const base::Failure& failure);
+  // The kernel driver has taken the process's queues off a GPU, DMA queues included.
+  void halt(const base::Failure& failure);
+  // Stops the rings that failed and those that wait for them. Costs one load if there are none.
+  void settle();
+
+  void refuse_if_lost() const;
+  // Whether a DMA copy that has not finished by now never will.
+  bool dma_is_dead() const;
+
+  const hsa_agent_t agent;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  // The queues of one priority.
+  struct Class {
+    uint32_t limit;
+    uint32_t queues = 0;
+    std::vector<std::shared_ptr<Ring>> rings;
+  };
+  struct Wait {
+    std::shared_ptr<Ring> waiter;
+    std::shared_ptr<Ring> source;
+    std::shared_ptr<Marker> marker;
+  };
+
+  std::vector<std::shared_ptr<Ring>> find_stuck_rings();
+
+  FirstFailure lost_;
+  std::atomic<Clock::time_point> dma_deadline_ = Clock::time_point::max();
+  std::atomic<bool> unsettled_ = false;
+
+  std::mutex mutex_;  // Guards the members below.
+  std::array<Class, 2> classes_;
+  std::vector<Wait> waits_;  // Some may be over.
+  size_t prune_at_ = 0;
+};
+
+}  // namespace keel::hsa

@@ -1,0 +1,78 @@
+#define LOCAL_ID __builtin_amdgcn_workitem_id_x()
+#define GLOBAL_ID \
+  (__builtin_amdgcn_workgroup_id_x() * __builtin_amdgcn_workgroup_size_x() + LOCAL_ID)
+
+__attribute__((visibility("protected"))) global uint table[4] = {3, 1, 4, 1};
+
+kernel void set(global uint* to, uint value) { to[GLOBAL_ID] = value; }
+
+// The order of two of these shows in the result.
+kernel void mix(global uint* words, uint value) { words[GLOBAL_ID] = words[GLOBAL_ID] * 3 + value; }
+
+kernel void add(global uint* to, global const uint* a, global const uint* b) {
+  to[GLOBAL_ID] = a[GLOBAL_ID] + b[GLOBAL_ID];
+}
+
+kernel void read_table(global uint* to) { to[GLOBAL_ID] = table[GLOBAL_ID % 4]; }
+
+typedef struct {
+  uint words[500];
+} Large;
+
+kernel void add_ends(global uint* total, Large large) { *total += large.words[0] + large.words[499]; }
+
+// Runs until the host writes the flag.
+kernel void hold(global uint* flag) {
+  while (__atomic_load_n(flag, __ATOMIC_RELAXED) == 0) __builtin_amdgcn_s_sleep(1);
+}
+
+kernel void trap(void) { __builtin_trap(); }
+
+kernel void use_scratch(global uint* to, uint index) {
+  volatile uint words[4096];
+  words[index + LOCAL_ID] = LOCAL_ID + 5;
+  to[GLOBAL_ID] = words[index + LOCAL_ID];
+}
+
+static __attribute__((noinline)) uint descend(uint depth) {
+  volatile uint frame[16];
+  frame[depth % 16] = depth;
+  return depth == 0 ? 0 : descend(depth - 1) + frame[depth % 16];
+}
+
+// OpenCL C rules recursion out, so only the pointer makes the compiler ask for a dynamic stack.
+#pragma OPENCL EXTENSION __cl_clang_function_pointers : enable
+kernel void recurse(global uint* to, uint depth) {
+  uint (*volatile function)(uint) = descend;
+  to[GLOBAL_ID] = function(depth);
+}
+
+// Writes where each kind of local memory starts, and then a value that went through all three.
+kernel void locals(global uint* to, local uchar* bytes, local ulong2* vectors) {
+  local volatile uint fixed[5];
+  fixed[to[0]] = 7;
+  bytes[2] = fixed[4];
+  vectors[1].y = ((local volatile uchar*)bytes)[2];
+  to[0] = (uint)bytes;
+  to[1] = (uint)vectors;
+  to[2] = ((local volatile ulong*)vectors)[3];
+}
+
+#ifdef HIDDEN_BLOCK
+// Copies the hidden arguments of code object v5 and later.
+kernel void hidden(global uint* to) {
+  constant uint* block = __builtin_amdgcn_implicitarg_ptr();
+  for (uint word = 0; word < 17; ++word) to[word] = block[word];
+}
+#endif
+
+// Takes hidden_hostcall_buffer, as a kernel with HIP's printf does.
+kernel void call_host(global ulong* to) {
+#ifdef HIDDEN_BLOCK
+  *to = ((constant ulong*)__builtin_amdgcn_implicitarg_ptr())[10];
+#else
+  *to = ((constant ulong*)__builtin_amdgcn_implicitarg_ptr())[3];
+#endif
+}
+
+kernel void many_registers(void) { __asm__ volatile("" ::: "v150"); }

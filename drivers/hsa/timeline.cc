@@ -1,0 +1,166 @@
+#include "drivers/hsa/timeline.h"
+
+#include <algorithm>
+
+#include "drivers/hsa/device.h"
+
+namespace keel::hsa {
+namespace {
+
+uint64_t end_time(const Device& device, const Marker& marker) {
+  constexpr uint64_t kNanoseconds = 1'000'000'000;
+  hsa_amd_profiling_dispatch_time_t time{};
+  check(api().hsa_amd_profiling_get_dispatch_time(device.agent, marker.signal(), &time),
+        "read a timestamp");
+  const uint64_t rate = device.ticks_per_second;
+  return time.end / rate * kNanoseconds + time.end % rate * kNanoseconds / rate;
+}
+
+}  // namespace
+
+Timeline::Timeline(Device& device, bool urgent, KernargRing& kernarg)
+    : device_(device), urgent_(urgent), kernarg_(kernarg) {
+  device_.scheduler.join(urgent_);
+}
+
+Timeline::~Timeline() {
+  if (busy_) --ring_->busy_queues;
+  device_.scheduler.leave(urgent_);
+}
+
+void Timeline::begin() {
+  device_.scheduler.settle();
+  const std::lock_guard lock(mutex_);
+  throw_if_failed();
+  if (!busy_) {
+    // Staying on a ring that no other queue is using takes no shared lock.
+    uint32_t nobody = 0;
+    if (!ring_ || ring_->error.get() || !ring_->busy_queues.compare_exchange_strong(nobody, 1)) {
+      ring_ = device_.scheduler.claim(urgent_);
+    }
+  }
+  busy_ = adding_ = true;
+}
+
+void Timeline::end(uint64_t value) {
+  const std::lock_guard lock(mutex_);
+  (pending_.empty() ? reached_ : pending_.back().value) = value;
+  adding_ = false;
+  leave_ring_if_idle();
+}
+
+StepNode Timeline::new_step() {
+  StepNode node;
+  {
+    const std::lock_guard lock(mutex_);
+    if (!spare_.empty()) node.splice(node.end(), spare_, spare_.begin());
+  }
+  Step& step = node.empty() ? node.emplace_back() : node.front();
+  if (step.marker.use_count() == 1) {
+    step.marker->reset();
+  } else {
+    step.marker = std::make_shared<Marker>();
+  }
+  step.dma = false;
+  step.timestamp = nullptr;
+  step.value = 0;
+  return node;
+}
+
+void Timeline::add(StepNode step) {
+  step.front().kernarg_position = kernarg_.position();
+  const std::lock_guard lock(mutex_);
+  step.front().number = ++steps_;
+  pending_.splice(pending_.end(), step);
+}
+
+Timeline::Place Timeline::find(uint64_t value) {
+  const std::lock_guard lock(mutex_);
+  if (reached_ >= value) return {};
+  throw_if_failed();
+  const auto step =
+      std::ranges::find_if(pending_, [&](const Step& one) { return one.value >= value; });
+  if (step == pending_.end()) {
+    base::fail(KEEL_ERROR_INTERNAL, "a queue waits for work that was never submitted");
+  }
+  return step->marker->succeeded() ? Place{} : Place{step->marker, ring_};
+}
+
+std::shared_ptr<Marker> Timeline::last(bool dma) {
+  const std::lock_guard lock(mutex_);
+  return pending_.empty() || (dma && !pending_.back().dma) ? nullptr : pending_.back().marker;
+}
+
+void Timeline::poll(uint64_t& reached) {
+  device_.scheduler.settle();
+  const std::lock_guard lock(mutex_);
+  reached = reached_;
+  advance();
+  reached = reached_;
+  throw_if_failed();
+}
+
+void Timeline::drain() {
+  std::unique_lock lock(mutex_);
+  const uint64_t last_number = steps_;
+  while (true) {
+    device_.scheduler.settle();
+    advance();
+    const auto step =
+        std::ranges::find_if(pending_, [](const Step& one) { return !one.marker->finished(); });
+    if (step == pending_.end() || step->number > last_number) break;
+    if (failure_ && device_.scheduler.dma_is_dead()) break;
+    const std::shared_ptr<Marker> marker = step->marker;
+    lock.unlock();
+    // A failure signals nothing, so this looks for one now and then.
+    marker->wait(device_.ticks_per_second / 50);
+    lock.lock();
+  }
+  throw_if_failed();
+}
+
+void Timeline::advance() {
+  // Read first, so that all that finished before the ring stopped is seen to have.
+  const base::Failure* stopped = ring_ ? ring_->stopped.get() : nullptr;
+  while (!pending_.empty() && pending_.front().marker->succeeded()) {
+    retire(pending_.front());
+    spare_.splice(spare_.end(), pending_, pending_.begin());
+  }
+  if (stopped && !pending_.empty()) {
+    failure_ = *stopped;
+    abandon_steps();
+  }
+  leave_ring_if_idle();
+}
+
+void Timeline::retire(Step& step) {
+  if (step.timestamp) {
+    // ROCr now and then corrects its map from the GPU's clock, which can set it back a little.
+    *step.timestamp = last_timestamp_ = std::max(last_timestamp_, end_time(device_, *step.marker));
+  }
+  kernarg_.release(step.kernarg_position);
+  step.awaited.clear();
+  reached_ = std::max(reached_, step.value);
+}
+
+// A DMA copy cannot be withdrawn, and one that waits holds up the engine for the whole process. So
+// the stopped ring's signals are given for it. Every ring that waits for them has been stopped.
+void Timeline::abandon_steps() {
+  for (const Step& step : pending_) step.marker->abandon();
+  for (const Step& step : pending_) {
+    if (!step.dma && !step.marker->finished()) step.marker->finish();
+  }
+}
+
+void Timeline::leave_ring_if_idle() {
+  if (!busy_ || adding_ || !pending_.empty()) return;
+  busy_ = false;
+  --ring_->busy_queues;
+}
+
+void Timeline::throw_if_failed() const {
+  if (failure_) throw base::Failure(*failure_);
+  device_.scheduler.refuse_if_lost();
+}
+
+}  // namespace keel::hsa
