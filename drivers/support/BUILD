@@ -9,6 +9,7 @@ keel_library(
     hdrs = [
         "driver.h",
         "regions.h",
+        "ring.h",
     ],
     visibility = [
         "//drivers:__subpackages__",

@@ -7,9 +7,8 @@
 //  - Calls come from any thread, and must leave that thread's vendor state as they found it. Calls
 //    on one queue never overlap, except that `queue_drain` may overlap the others, and that a wait
 //    command refers to another queue. All other calls may overlap.
-//  - A failing call returns a status and leaves its cause in `error_message`.
-//  KEEL_ERROR_DEVICE_LOST
-//    is for good: it fails every queue of the device.
+//  - A failing call returns a status and leaves its cause in `error_message`. A lost device is
+//    lost for good, with all its queues.
 //  - An object outlives all work that uses it. Destroy calls come on a thread that may block.
 //    Devices are never closed, and no call comes after fork() or once the process is exiting.
 #ifndef KEEL_DRIVER_H_
@@ -59,8 +58,9 @@ enum {
   KEEL_DRIVER_FAULT_CONTAINMENT = 1 << 17,  // A kernel's fault leaves the process alive.
   KEEL_DRIVER_FREE_MEMORY = 1 << 18,
   KEEL_DRIVER_FLOAT64 = 1 << 19,
-  KEEL_DRIVER_QUICK_DRAIN =
-      1 << 20,  // `queue_drain` sees the end of short work sooner than polling.
+  // `queue_drain` sees the end of short work sooner than polling, since the driver only marks the
+  // batches so far when it is polled.
+  KEEL_DRIVER_QUICK_DRAIN = 1 << 20,
 };
 
 typedef struct keel_driver_device_info_t {
@@ -279,8 +279,8 @@ typedef struct keel_driver_t {
   void (*queue_destroy)(keel_driver_queue_t* queue);
   // Starts a batch, without waiting for the device. Each command sees the effects of all earlier
   // ones and of what the host did before this call. `value` is higher than that of any earlier
-  // batch. The commands, but not the array, live until the batch is reported. After a failure the
-  // queue is only drained, polled and destroyed.
+  // batch. A wait can only be first, and a replay only alone. The commands, but not the array, live
+  // until the batch is reported. After a failure the queue is only drained, polled and destroyed.
   keel_status_t (*queue_submit)(keel_driver_queue_t* queue,
                                 const keel_driver_command_t* const* commands, uint32_t count,
                                 uint64_t value);

@@ -15,7 +15,8 @@ enum {
 
 enum {
   // The argument is for Vulkan's `set` and `binding`, wherever it stands in the list. It is ignored
-  // if the shader does not use that binding, since optimisers drop unused ones.
+  // if the shader does not use that binding, since optimisers drop unused ones. For formats without
+  // bindings, it counts in its place like any other.
   KEEL_ARGUMENT_NAMES_BINDING = 1 << 0,
 };
 
