@@ -45,7 +45,8 @@ void Catalog::expect_expansion(uint64_t size) {
 void Catalog::touched(uint64_t size) const {
   constexpr uint64_t kFaultAround = 64 << 10;  // Linux maps this much around a page that is read.
   constexpr uint64_t kResidentLimit = 4 << 20;
-  if (!evict_ || (resident_ += std::max(size, kFaultAround)) < kResidentLimit) return;
+  resident_ += std::max(size, kFaultAround);
+  if (!evict_ || resident_ < kResidentLimit) return;
   resident_ = 0;
   evict_();
 }

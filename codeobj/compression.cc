@@ -22,9 +22,9 @@ std::vector<uint8_t> decompress_lz4(Bytes packed, uint64_t size) {
   check_limit(std::max<uint64_t>(size, packed.size()), limits::kImageBytes, "an image's size");
   if (size != 0 && size <= packed.size() * kBestRatio) {
     std::vector<uint8_t> result(size);
-    const int written =
-        LZ4_decompress_safe(as_text(packed).data(), reinterpret_cast<char*>(result.data()),
-                            static_cast<int>(packed.size()), static_cast<int>(size));
+    const int written = LZ4_decompress_safe(
+        reinterpret_cast<const char*>(packed.data()), reinterpret_cast<char*>(result.data()),
+        static_cast<int>(packed.size()), static_cast<int>(size));
     if (written == static_cast<int>(size)) return result;
   }
   refuse("the LZ4 data is damaged: it does not give the stated ", size, " bytes");

@@ -73,7 +73,8 @@ class PtxLexer {
   }
 
   [[noreturn]] void fail(std::string_view problem) const {
-    refuse("PTX line ", 1 + std::count(text_.data(), token_.data(), '\n'), ": ", problem);
+    const std::string_view before = text_.substr(0, position_ - token_.size());
+    refuse("PTX line ", 1 + std::ranges::count(before, '\n'), ": ", problem);
   }
 
   [[noreturn]] void unexpected(std::string_view wanted) const {

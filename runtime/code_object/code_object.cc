@@ -26,6 +26,9 @@ const auto& item(const auto& items, uint32_t index, const char* what) {
   return items[index];
 }
 
+// For views of whole string literals.
+const char* static_text(std::string_view text) { return text.data(); }
+
 const codeobj::File& file_of(keel_code_object_t* object) {
   return required(object, "the code object").file;
 }
@@ -75,7 +78,7 @@ void keel_code_object_release(keel_code_object_t* object) {
 }
 
 const char* keel_code_object_format(keel_code_object_t* object) {
-  return object ? codeobj::format_name(object->file.format()).data() : "";
+  return object ? static_text(codeobj::format_name(object->file.format())) : "";
 }
 
 uint32_t keel_code_object_image_count(keel_code_object_t* object) {
@@ -90,12 +93,12 @@ keel_status_t keel_code_object_image(keel_code_object_t* object, uint32_t image,
     const codeobj::Version version = found.version.value_or(codeobj::Version{});
     write_struct(info,
                  {.group = found.group,
-                  .format = codeobj::format_name(found.format).data(),
+                  .format = static_text(codeobj::format_name(found.format)),
                   .target = found.target.c_str(),
                   .version_major = version.major,
                   .version_minor = version.minor,
                   .size = found.size,
-                  .compression = found.compression.data(),
+                  .compression = static_text(found.compression),
                   .section = found.section.c_str()},
                  "the image's info");
   });
