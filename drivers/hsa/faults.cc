@@ -26,7 +26,7 @@ std::string describe_event(const hsa_amd_event_t& event) {
       {HSA_AMD_MEMORY_FAULT_HANG, "was in use when the GPU hung"},
   };
   const hsa_amd_gpu_memory_fault_info_t& fault = event.memory_fault;
-  const std::string text = "memory fault in the page at " + base::hex(fault.virtual_address);
+  std::string text = "memory fault in the page at " + base::hex(fault.virtual_address);
   for (const auto& [mask, reason] : kReasons) {
     if (fault.fault_reason_mask & mask) return base::concat(text, ", which ", reason);
   }

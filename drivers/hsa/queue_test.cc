@@ -10,6 +10,18 @@
 #include "tests/support/amd_gpu/own_process.h"
 #include "tests/support/amd_gpu/statistics.h"
 
+namespace {
+thread_local uint64_t allocations = 0;
+}
+
+void* operator new(size_t size) {
+  ++allocations;
+  void* memory = std::malloc(size);
+  return memory ? memory : throw std::bad_alloc();
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t) noexcept { std::free(memory); }
+
 namespace keel::hsa {
 namespace {
 
@@ -163,6 +175,20 @@ TEST(Queue, KeepsArgumentsUntilTheirKernelsHaveRun) {
     require(queue.finish());
     EXPECT_EQ(total.host()[0], pass * 100 * 101);
   }
+}
+
+TEST(Queue, LaunchesWithoutAllocatingOnceItIsWarm) {
+  TestGpu gpu;
+  TestQueue& queue = gpu.new_queue();
+  const Command launch = gpu.launch("set", {gpu.allocate(KEEL_MEMORY_DEVICE).address(), 1});
+  const std::vector<const Command*> batch(10, &launch);
+  queue.run(std::vector(batch.size(), launch));
+  const uint64_t before = allocations;
+  for (int round = 0; round < 200; ++round) {
+    require(table().queue_submit(queue.handle, batch.data(), batch.size(), ++queue.submitted));
+    require(queue.finish());
+  }
+  EXPECT_EQ(allocations, before);
 }
 
 TEST(Queue, TakesABatchThatIsLongerThanTheRing) {
