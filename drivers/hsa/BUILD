@@ -1,25 +1,12 @@
 load("//tests/support/amd_gpu:defs.bzl", "amd_code_object", "simulated_tests")
 load("//tools/build:defs.bzl", "embedded_files", "keel_binary", "keel_library")
+load(":processors.bzl", "code_for_each_processor")
 
-# The processors that get transfer kernels. On any other, DMA engines do all copies and fills.
-PROCESSORS = (
-    "803 900 902 906 908 90a 90c 942 1010 1011 1012 1030 1031 1032 1034 1035 1036 " +
-    "1100 1101 1102 1103 1150 1151 1152 1200 1201"
-).split(" ")
-
-# Every ROCr loads code object v4.
-genrule(
+# On any other processor, DMA engines do all copies and fills.
+code_for_each_processor(
     name = "transfer_objects",
-    srcs = [
-        "transfer.cl",
-        "transfer_arguments.h",
-    ],
-    outs = ["gfx%s.hsaco" % processor for processor in PROCESSORS],
-    cmd = """
-        for out in $(OUTS); do
-          clang-19 -x cl -cl-std=CL2.0 -O2 -Werror -I. -nogpulib -target amdgcn-amd-amdhsa \
-            -mcode-object-version=4 -mcpu=$$(basename $$out .hsaco) $(location transfer.cl) -o $$out
-        done""",
+    src = "transfer.cl",
+    hdrs = ["transfer_arguments.h"],
 )
 
 embedded_files(
@@ -57,6 +44,8 @@ keel_library(
     ],
 )
 
+exports_files(["testdata/kernels.cl"])
+
 [
     amd_code_object(
         name = name,
@@ -82,6 +71,7 @@ embedded_files(
         ":v6",
     ],
     function = "keel::hsa::test_code",
+    visibility = ["//tests/conformance/hsa:__pkg__"],
 )
 
 keel_binary(

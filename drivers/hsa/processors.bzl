@@ -1,0 +1,21 @@
+"""Builds OpenCL C for the AMD processors that ROCr runs and Clang 19 knows."""
+
+PROCESSORS = (
+    "803 900 902 906 908 90a 90c 942 1010 1011 1012 1030 1031 1032 1034 1035 1036 " +
+    "1100 1101 1102 1103 1150 1151 1152 1200 1201"
+).split(" ")
+
+def code_for_each_processor(name, src, hdrs = [], flags = "", **kwargs):
+    """Makes gfx803.hsaco and so on, with no device library. Every ROCr loads their version, v4."""
+    native.genrule(
+        name = name,
+        srcs = [src] + hdrs,
+        outs = ["gfx%s.hsaco" % processor for processor in PROCESSORS],
+        cmd = " ".join([
+            "for out in $(OUTS); do",
+            "clang-19 -x cl -cl-std=CL2.0 -O2 -Werror -I. -nogpulib -target amdgcn-amd-amdhsa",
+            "-mcode-object-version=4 -mcpu=$$(basename $$out .hsaco)",
+            "%s $(location %s) -o $$out; done" % (flags, src),
+        ]),
+        **kwargs
+    )
