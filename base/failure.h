@@ -28,4 +28,13 @@ class Failure : public std::runtime_error {
 // The exception being handled, whatever its type, as a Failure. Never throws, even out of memory.
 Failure current_failure() noexcept;
 
+// For where nothing may be thrown. Out of memory, it gives that failure instead.
+Failure make_failure(keel_status_t status, const auto&... parts) noexcept {
+  try {
+    return {status, concat(parts...)};
+  } catch (...) {
+    return current_failure();
+  }
+}
+
 }  // namespace keel::base

@@ -8,3 +8,35 @@ keel_library(
     deps = ["//base"],
     alwayslink = True,
 )
+
+# All that is the same for every vendor. Whatever links it defines `builtin_drivers`.
+keel_library(
+    name = "runtime",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "*_test.cc",
+            "boundary.*",
+            "builtin_drivers.h",
+        ],
+    ),
+    hdrs = ["builtin_drivers.h"],
+    linkopts = ["-pthread"],
+    visibility = [
+        "//:__pkg__",
+        "//drivers:__pkg__",
+    ],
+    deps = [
+        ":boundary",
+        "//base",
+        "//codeobj",
+        "//hal",
+        "//hal:driver",
+        "//runtime/code_object",
+        "//runtime/code_object:support",
+    ],
+    alwayslink = True,
+)

@@ -1,0 +1,288 @@
+// Checks a launch's arguments against what the code object tells, and packs them.
+#include <algorithm>
+
+#include "runtime/buffer.h"
+#include "runtime/launch.h"
+
+namespace keel::runtime {
+namespace {
+
+using codeobj::Parameter;
+
+// For values whose place the format does not tell: enough for any vector type.
+constexpr uint64_t kLooseAlignment = 16;
+constexpr uint64_t kLargestValue = 64 * base::kKibibyte;
+
+const char* kind_name(keel_argument_kind_t kind) {
+  return std::array{"", "a value", "a buffer", "local memory"}[kind];
+}
+
+class Packer {
+ public:
+  Packer(const keel_launch_t& desc, const Module& module, const Variant& variant, Work& work)
+      : desc_(desc),
+        module_(module),
+        hardware_(module.hardware),
+        variant_(variant),
+        signature_(variant.signature),
+        parameters_(signature_.parameters),
+        work_(work) {}
+
+  void run() {
+    work_.packed.assign(signature_.packed_size.value_or(0), 0);
+    work_.arguments.assign(parameters_.size(), {});
+    work_.indirect.clear();
+    if (desc_.argument_count > 0) required(desc_.arguments, "the array of arguments");
+    if (desc_.packed || desc_.packed_size > 0) take_packed();
+    if (module_.has_bindings) take_named();
+    take_in_order();
+    if (desc_.indirect_count > 0) take_indirect();
+    if (const uint64_t added = base::saturating_add(local_bytes_, desc_.local_bytes); added > 0) {
+      check_local_bytes(signature_.name,
+                        base::saturating_add(added, signature_.local_bytes.value_or(0)), hardware_);
+    }
+  }
+
+ private:
+  [[noreturn]] void refuse(size_t index, keel_status_t status, const auto&... cause) const {
+    const std::string& name = parameters_[index].name;
+    fail(status, "parameter ", index, name.empty() ? "" : " (" + name + ")", " of ",
+         signature_.name, " ", cause...);
+  }
+
+  keel_argument_t read_argument(uint32_t index) const {
+    const auto* bytes =
+        reinterpret_cast<const uint8_t*>(desc_.arguments) + size_t{index} * desc_.argument_size;
+    const auto argument =
+        read_sized<keel_argument_t>(bytes, desc_.argument_size, "an argument (see argument_size)");
+    check_flags(argument.flags, KEEL_ARGUMENT_NAMES_BINDING, "an argument");
+    if (argument.kind < KEEL_ARGUMENT_VALUE || argument.kind > KEEL_ARGUMENT_LOCAL) [[unlikely]] {
+      fail(KEEL_ERROR_INVALID_ARGUMENT, "argument ", index, " has the unknown kind ",
+           argument.kind);
+    }
+    return argument;
+  }
+
+  bool is_named(const keel_argument_t& argument) const {
+    return module_.has_bindings && (argument.flags & KEEL_ARGUMENT_NAMES_BINDING);
+  }
+
+  void take_packed() {
+    const auto* bytes = &required(static_cast<const uint8_t*>(desc_.packed), "the packed block");
+    if (!signature_.packed_size) {
+      fail(KEEL_ERROR_UNSUPPORTED, "the code does not tell where the parameters of ",
+           signature_.name, " lie in a packed block. Give them one by one.");
+    }
+    // A C struct may end in padding.
+    if (desc_.packed_size < work_.packed.size() ||
+        desc_.packed_size > base::round_up(work_.packed.size(), kLooseAlignment)) {
+      fail(KEEL_ERROR_INVALID_ARGUMENT, signature_.name, " takes a packed block of ",
+           work_.packed.size(), " bytes, not ", desc_.packed_size);
+    }
+    std::copy_n(bytes, work_.packed.size(), work_.packed.data());
+    for (size_t index = variant_.binding_count; index < parameters_.size(); ++index) {
+      const Parameter& parameter = parameters_[index];
+      if (parameter.kind == KEEL_PARAMETER_LOCAL || parameter.kind == KEEL_PARAMETER_OPAQUE) {
+        refuse(index, KEEL_ERROR_UNSUPPORTED, "cannot be given in a packed block");
+      }
+      work_.arguments[index] = {.kind = KEEL_ARGUMENT_VALUE,
+                                .packed_offset = parameter.offset.value(),
+                                .size = parameter.size.value()};
+      ++taken_;
+    }
+  }
+
+  void take_named() {
+    for (uint32_t given = 0; given < desc_.argument_count; ++given) {
+      const keel_argument_t argument = read_argument(given);
+      if (!is_named(argument)) continue;
+      ++named_;
+      for (size_t index = 0; index < variant_.binding_count; ++index) {
+        const codeobj::Binding& binding = *parameters_[index].binding;
+        if (binding.set != argument.set || binding.binding != argument.binding) continue;
+        if (work_.arguments[index].kind != 0)
+          refuse(index, KEEL_ERROR_INVALID_ARGUMENT, "is given twice");
+        take(index, argument);
+        ++taken_;
+      }
+    }
+  }
+
+  void take_in_order() {
+    if (desc_.argument_count - named_ != parameters_.size() - taken_) [[unlikely]] {
+      fail(KEEL_ERROR_INVALID_ARGUMENT, signature_.name, " takes ", parameters_.size() - taken_,
+           " arguments", taken_ + named_ > 0 ? " besides those that are named or packed" : "",
+           ", but ", desc_.argument_count - named_, " are given");
+    }
+    size_t index = 0;
+    for (uint32_t given = 0; given < desc_.argument_count; ++given) {
+      const keel_argument_t argument = read_argument(given);
+      if (is_named(argument)) continue;
+      while (work_.arguments[index].kind != 0) ++index;
+      take(index, argument);
+    }
+  }
+
+  void take(size_t index, const keel_argument_t& argument) {
+    const Parameter& parameter = parameters_[index];
+    // The kinds that the two enumerations share have the same numbers.
+    const bool fits = parameter.kind == KEEL_PARAMETER_UNKNOWN
+                          ? argument.kind != KEEL_ARGUMENT_LOCAL
+                          : parameter.kind == argument.kind;
+    if (!fits) [[unlikely]] {
+      if (parameter.kind == KEEL_PARAMETER_OPAQUE) {
+        refuse(index, KEEL_ERROR_UNSUPPORTED,
+               "is an image, a sampler or the like, which Keel cannot pass");
+      }
+      refuse(index, KEEL_ERROR_INVALID_ARGUMENT, "takes ",
+             parameter.kind == KEEL_PARAMETER_UNKNOWN ? "a value or a buffer"
+                                                      : kind_name(parameter.kind),
+             ", but ", kind_name(argument.kind), " is given");
+    }
+    work_.arguments[index] = {.kind = argument.kind,
+                              .packed_offset = parameter.offset.value_or(0),
+                              .size = argument.size};
+    if (argument.kind == KEEL_ARGUMENT_VALUE) {
+      take_value(index, argument);
+    } else if (argument.kind == KEEL_ARGUMENT_BUFFER) {
+      take_buffer(index, argument);
+    } else {
+      hardware_.require(KEEL_DRIVER_LOCAL_ARGUMENTS);
+      if (argument.size == 0)
+        refuse(index, KEEL_ERROR_INVALID_ARGUMENT, "is given no bytes of local memory");
+      const uint64_t start = base::round_up(std::min<uint64_t>(local_bytes_, UINT32_MAX),
+                                            parameter.pointee_alignment.value_or(1));
+      local_bytes_ = base::saturating_add(std::max(start, local_bytes_), argument.size);
+    }
+  }
+
+  void pack(size_t index, const void* bytes, uint64_t size) {
+    uint32_t& offset = work_.arguments[index].packed_offset;
+    if (!parameters_[index].offset) offset = base::round_up(work_.packed.size(), kLooseAlignment);
+    if (offset + size > work_.packed.size()) work_.packed.resize(offset + size);
+    uint8_t* target = work_.packed.data() + offset;
+    // Copies of a fixed size are single moves.
+    if (size == 4) {
+      std::memcpy(target, bytes, 4);
+    } else if (size == 8) {
+      std::memcpy(target, bytes, 8);
+    } else {
+      std::memcpy(target, bytes, size);
+    }
+  }
+
+  void take_value(size_t index, const keel_argument_t& argument) {
+    const std::optional<uint32_t>& size = parameters_[index].size;
+    if (size ? argument.size != *size : argument.size == 0 || argument.size > kLargestValue)
+        [[unlikely]] {
+      refuse(index, KEEL_ERROR_INVALID_ARGUMENT,
+             size ? base::concat("takes ", *size, " bytes, not ") : "cannot have a size of ",
+             argument.size);
+    }
+    if (!argument.value) [[unlikely]]
+      refuse(index, KEEL_ERROR_INVALID_ARGUMENT, "is given a null value");
+    if (!size && variant_.accepted_sizes[index].load(std::memory_order_relaxed) != argument.size) {
+      const keel_status_t status =
+          hardware_.table.kernel_check_size(variant_.native.get(), index, argument.size);
+      if (status != KEEL_OK)
+        refuse(index, status, "does not take ", argument.size,
+               " bytes: ", hardware_.failure(status).what());
+      variant_.accepted_sizes[index].store(argument.size, std::memory_order_relaxed);
+    }
+    pack(index, argument.value, argument.size);
+  }
+
+  Allocation& use(const Buffer& buffer, const char* what) {
+    buffer.check_belongs_to(hardware_, what);
+    Allocation& allocation = *buffer.allocation;
+    if (allocation.kind != KEEL_MEMORY_DEVICE) {
+      if (allocation.kind == KEEL_MEMORY_PINNED) hardware_.require(KEEL_DRIVER_PINNED_IN_KERNELS);
+      if (allocation.kind == KEEL_MEMORY_REGISTERED &&
+          !hardware_.has(KEEL_DRIVER_REGISTERED_MEMORY)) {
+        fail(KEEL_ERROR_UNSUPPORTED, hardware_.id,
+             " lacks the capability \"registered_in_kernels\"");
+      }
+      work_.heavy |= allocation.kind == KEEL_MEMORY_FINE_GRAINED;
+    }
+    work_.use(allocation);
+    return allocation;
+  }
+
+  void take_buffer(size_t index, const keel_argument_t& argument) {
+    const Parameter& parameter = parameters_[index];
+    keel_driver_argument_t& taken = work_.arguments[index];
+    uint64_t address = 0;
+    try {
+      const Buffer& buffer = Buffer::from(argument.buffer);
+      buffer.check_range(argument.offset, argument.size, "the range");
+      const Allocation& allocation = use(buffer, "the buffer");
+      if (taken.size == 0) taken.size = buffer.size - argument.offset;
+      taken.memory = allocation.memory;
+      taken.offset = allocation.offset + buffer.offset + argument.offset;
+      if (allocation.address) address = allocation.address + buffer.offset + argument.offset;
+    } catch (const Failure& failure) {
+      refuse(index, failure.status(), "is refused: ", failure.what());
+    }
+    if (parameter.binding || !hardware_.has(KEEL_DRIVER_DEVICE_ADDRESSES))
+      return check_bound_range(index, taken);
+    if (parameter.size && *parameter.size != sizeof(address)) [[unlikely]] {
+      refuse(index, KEEL_ERROR_INVALID_ARGUMENT, "takes ", *parameter.size,
+             " bytes, so it cannot be a buffer");
+    }
+    if (parameter.pointee_alignment) check_alignment(index, address, *parameter.pointee_alignment);
+    pack(index, &address, sizeof(address));
+  }
+
+  void check_alignment(size_t index, uint64_t start, uint64_t alignment) const {
+    if (alignment > 1 && start % alignment != 0) [[unlikely]] {
+      refuse(index, KEEL_ERROR_INVALID_ARGUMENT, "must be aligned to ", alignment, " bytes on ",
+             hardware_.id, ", but the range starts ", start % alignment, " past that");
+    }
+  }
+
+  void check_bound_range(size_t index, const keel_driver_argument_t& range) const {
+    const codeobj::Binding binding = parameters_[index].binding.value_or(codeobj::Binding{});
+    check_alignment(index, range.offset, hardware_.info.binding_alignment[binding.uniform]);
+    const uint64_t most = hardware_.info.max_binding_bytes[binding.uniform];
+    if (range.size < binding.least_bytes || (most > 0 && range.size > most)) [[unlikely]] {
+      refuse(index, KEEL_ERROR_INVALID_ARGUMENT, "takes a range of ", binding.least_bytes, " to ",
+             most, " bytes on ", hardware_.id, ", not ", range.size);
+    }
+  }
+
+  void take_indirect() {
+    hardware_.require(KEEL_DRIVER_DEVICE_ADDRESSES);
+    for (keel_buffer_t* handle :
+         std::span(&required(desc_.indirect_buffers, "the array of indirect buffers"),
+                   desc_.indirect_count)) {
+      const Allocation& allocation = use(Buffer::from(handle), "an indirect buffer");
+      if (allocation.memory) work_.indirect.push_back(allocation.memory);
+    }
+  }
+
+  const keel_launch_t& desc_;
+  const Module& module_;
+  Hardware& hardware_;
+  const Variant& variant_;
+  const codeobj::Kernel& signature_;
+  const std::span<const Parameter> parameters_;
+  Work& work_;
+  size_t taken_ = 0;  // Parameters that are named or packed.
+  size_t named_ = 0;
+  uint64_t local_bytes_ = 0;
+};
+
+}  // namespace
+
+void record_arguments(const keel_launch_t& desc, const Module& module, const Variant& variant,
+                      Work& work, keel_driver_launch_t& launch) {
+  Packer(desc, module, variant, work).run();
+  launch.packed = work.packed.data();
+  launch.packed_size = work.packed.size();
+  launch.arguments = work.arguments.data();
+  launch.argument_count = work.arguments.size();
+  launch.indirect = work.indirect.data();
+  launch.indirect_count = work.indirect.size();
+}
+
+}  // namespace keel::runtime

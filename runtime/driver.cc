@@ -1,0 +1,62 @@
+#include "runtime/driver.h"
+
+#include <algorithm>
+
+#include "base/shared_library.h"
+#include "runtime/hardware.h"
+#include "runtime/process.h"
+#include "runtime/signal_handlers.h"
+
+namespace keel::runtime {
+
+Driver::Driver(std::string_view name, Driver* next)
+    : next(next), requested_name_(name), name_(name) {
+  if (name.find('/') != std::string_view::npos) return;
+  const auto builtin = builtin_drivers();
+  const auto found = std::ranges::find(builtin, name, &BuiltinDriver::name);
+  if (found == builtin.end()) {
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "there is no driver named \"", name, "\". The drivers are ",
+         base::join(builtin, ", ", [](const BuiltinDriver& driver) { return driver.name; }), ".");
+  }
+  entry_ = found->entry;
+}
+
+void Driver::start(bool started_before_fork) noexcept {
+  try {
+    if (started_before_fork) {
+      fail(KEEL_ERROR_FORKED, "the ", name_, " driver was started before this process was forked. ",
+           "Fork first, or start the child with exec.");
+    }
+    discover();
+    started_ = true;
+  } catch (...) {
+    reason_ = base::current_failure();
+    status_ = reason_.status();
+  }
+}
+
+void Driver::discover() {
+  const SignalHandlersPreserved preserved;
+  if (!entry_) base::SharedLibrary(name_, "Check the path.").bind(entry_, "keel_driver_entry");
+  table_ = entry_();
+  if (!table_ || table_->version != KEEL_DRIVER_VERSION ||
+      table_->struct_size < sizeof(keel_driver_t)) {
+    fail(KEEL_ERROR_UNAVAILABLE, name_, " was not built for version ", KEEL_DRIVER_VERSION,
+         " of the driver table. Build it against this Keel.");
+  }
+  name_ = table_->name;
+  keel_driver_device_t* const* devices = nullptr;
+  uint32_t count = 0;
+  const char* note = "";
+  if (table_->start(&devices, &count, &note) != KEEL_OK) {
+    fail(KEEL_ERROR_UNAVAILABLE, table_->error_message());
+  }
+  if (count == 0) fail(KEEL_ERROR_UNAVAILABLE, *note ? note : "it found no device");
+  reason_ = Failure(KEEL_OK, note);
+  hardware_.reserve(count);
+  for (uint32_t index = 0; index < count; ++index) {
+    hardware_.push_back(new Hardware(*this, devices[index], base::concat(name_, ':', index)));
+  }
+}
+
+}  // namespace keel::runtime

@@ -1,0 +1,211 @@
+#include "runtime/instance.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/settings.h"
+#include "runtime/driver.h"
+#include "runtime/queue.h"
+
+namespace keel::runtime {
+namespace {
+
+std::vector<std::string_view> split_names(std::string_view list) {
+  std::vector<std::string_view> names;
+  while (!list.empty()) {
+    std::string_view name = list.substr(0, list.find(','));
+    list.remove_prefix(std::min(name.size() + 1, list.size()));
+    name.remove_prefix(std::min(name.find_first_not_of(' '), name.size()));
+    name = name.substr(0, name.find_last_not_of(' ') + 1);
+    if (!name.empty() && std::ranges::find(names, name) == names.end()) names.push_back(name);
+  }
+  return names;
+}
+
+// Lower is better. Drivers that are not built in come last.
+auto rank(const Device& device) {
+  const auto builtin = builtin_drivers();
+  const auto driver =
+      std::ranges::find(builtin, device.hardware.driver.name(), &BuiltinDriver::name);
+  return std::pair(device.hardware.info.type, driver - builtin.begin());
+}
+
+}  // namespace
+
+Instance::Instance(const char* names) {
+  Process& process = Process::get();
+  if (Process::exiting()) fail(KEEL_ERROR_SHUT_DOWN, "the process is exiting");
+  if (!names) names = base::text_setting("KEEL_DRIVERS");
+  if (names) {
+    for (const std::string_view name : split_names(names)) drivers.push_back(&process.driver(name));
+  } else {
+    for (const BuiltinDriver& driver : builtin_drivers())
+      drivers.push_back(&process.driver(driver.name));
+  }
+  for (const Driver* driver : drivers) {
+    for (Hardware* hardware : driver->hardware()) devices.emplace_back(*this, *hardware);
+  }
+  in_use_ = true;
+  process.instances_in_use.fetch_add(1);
+}
+
+void Instance::leave() {
+  if (in_use_.exchange(false)) Process::get().instances_in_use.fetch_sub(1);
+}
+
+std::string Instance::describe_devices() const {
+  std::string text = devices.empty() ? "There are no devices" : "The devices are ";
+  text += base::join(devices, ", ", [](const Device& device) { return device.hardware.id; }) + ".";
+  for (const Driver* driver : drivers) {
+    if (driver->status() == KEEL_OK) continue;
+    text += base::concat("\n  ", driver->name(), " is unavailable: ", driver->reason());
+  }
+  return text;
+}
+
+Device& Instance::find_device(const char* id) {
+  const char* source = id ? "" : " (from KEEL_DEVICE)";
+  if (!id) id = base::text_setting("KEEL_DEVICE");
+  if (!id) {
+    if (!devices.empty()) return *std::ranges::min_element(devices, {}, rank);
+    const bool forked = std::ranges::count(drivers, KEEL_ERROR_FORKED, &Driver::status) > 0;
+    fail(forked ? KEEL_ERROR_FORKED : KEEL_ERROR_NOT_FOUND, describe_devices());
+  }
+  for (Device& device : devices) {
+    if (device.hardware.id == id || device.hardware.driver.name() == id) return device;
+  }
+  const std::string_view driver_name =
+      std::string_view(id).substr(0, std::string_view(id).find(':'));
+  for (const Driver* driver : drivers) {
+    if (driver->name() == driver_name && driver->status() != KEEL_OK) {
+      fail(driver->status(), "there is no device \"", id, "\"", source, ": ", driver->reason());
+    }
+  }
+  fail(KEEL_ERROR_NOT_FOUND, "there is no device \"", id, "\"", source, ". ", describe_devices());
+}
+
+std::vector<Ref<Queue>> Instance::busy_queues() {
+  std::vector<Ref<Queue>> busy;
+  for (Device& device : devices) {
+    for (Ref<Queue>& queue : device.hardware.monitor.queues()) {
+      if (&queue->device() == &device && queue->statistics().pending > 0)
+        busy.push_back(std::move(queue));
+    }
+  }
+  return busy;
+}
+
+// Each stage can only feed the later ones: queues release memory, and that makes callbacks due.
+bool Instance::drain(Time deadline) {
+  return poll_until(deadline, [&] {
+    const std::vector<Ref<Queue>> busy = busy_queues();
+    for (const Ref<Queue>& queue : busy) queue->help();
+    return busy.empty() &&
+           std::ranges::all_of(devices,
+                               [](Device& device) { return device.hardware.reaper.idle(); }) &&
+           callbacks_ == 0;
+  });
+}
+
+void Instance::shut_down(Time deadline) {
+  if (Workers::on_worker_thread()) {
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "a callback cannot shut Keel down: it would wait for itself");
+  }
+  if (Process::exiting()) return;
+  leave();
+  constexpr Time kGrace = 100 * kMillisecond;
+  size_t unfinished = 0;
+  if (!drain(deadline)) {
+    const std::vector<Ref<Queue>> busy = busy_queues();
+    unfinished = busy.size();
+    for (const Ref<Queue>& queue : busy) queue->cancel("the instance was shut down");
+    drain(now() + kGrace);  // For the clean-ups of what was cancelled.
+  }
+  closed_ = true;
+  if (unfinished > 0 || !poll_until(deadline, [&] { return callbacks_ == 0; })) {
+    fail(KEEL_ERROR_TIMEOUT, "shutdown timed out with ", unfinished, " busy queues and ",
+         callbacks_.load(), " running callbacks. Work that had not started is cancelled.");
+  }
+
+  Process& process = Process::get();
+  const bool last = poll_until(std::max(deadline, now() + kGrace), [&] {
+    for (Device& device : devices) device.hardware.monitor.poke_all();
+    return process.instances_in_use > 0 || process.workers.idle();
+  });
+  if (last && process.instances_in_use == 0) process.workers.join();
+}
+
+void Cleanup::call() {
+  const keel_cleanup_t function = std::exchange(function_, nullptr);
+  if (function && instance_->may_call_back()) function(user_data_);
+}
+
+void Cleanup::destroy() noexcept {
+  if (!function_) return delete this;
+  instance_->begin_callback();
+  Process::get().workers.post(*this);
+}
+
+void Cleanup::run() noexcept {
+  call();
+  instance_->end_callback();
+  delete this;
+}
+
+}  // namespace keel::runtime
+
+using namespace keel::runtime;
+
+keel_status_t keel_instance_create(const keel_instance_desc_t* given, keel_instance_t** out) {
+  return guard([&] {
+    auto& result = cleared(out);
+    const auto desc = read_optional_struct(given, "the instance descriptor");
+    check_flags(desc.flags, 0, "the instance descriptor");
+    result = (new Instance(desc.drivers))->handle();
+  });
+}
+
+void keel_instance_retain(keel_instance_t* instance) { Instance::retain_handle(instance); }
+void keel_instance_release(keel_instance_t* instance) { Instance::release_handle(instance); }
+
+keel_status_t keel_instance_shutdown(keel_instance_t* instance, uint64_t timeout_ns) {
+  return guard([&] { Instance::from(instance).shut_down(deadline_after(timeout_ns)); });
+}
+
+uint32_t keel_instance_driver_count(keel_instance_t* instance) {
+  const Instance* found = Instance::find(instance);
+  return found ? found->drivers.size() : 0;
+}
+
+keel_status_t keel_instance_driver(keel_instance_t* instance, uint32_t index,
+                                   keel_driver_info_t* info) {
+  return guard([&] {
+    const auto& drivers = Instance::from(instance).drivers;
+    check_index(index, drivers.size(), "driver");
+    const Driver& driver = *drivers[index];
+    write_struct(info, {0, driver.status(), driver.name().c_str(), driver.reason()},
+                 "the driver info");
+  });
+}
+
+uint32_t keel_instance_device_count(keel_instance_t* instance) {
+  const Instance* found = Instance::find(instance);
+  return found ? found->devices.size() : 0;
+}
+
+keel_status_t keel_instance_device(keel_instance_t* instance, uint32_t index, keel_device_t** out) {
+  return guard([&] {
+    auto& result = cleared(out);
+    auto& devices = Instance::from(instance).devices;
+    check_index(index, devices.size(), "device");
+    result = hand_over(Ref(&devices[index]));
+  });
+}
+
+keel_status_t keel_instance_find_device(keel_instance_t* instance, const char* id,
+                                        keel_device_t** out) {
+  return guard([&] {
+    auto& result = cleared(out);
+    result = hand_over(Ref(&Instance::from(instance).find_device(id)));
+  });
+}

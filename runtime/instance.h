@@ -1,0 +1,77 @@
+// One user's drivers and devices, and the gate that its callbacks pass through.
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <vector>
+
+#include "base/settings.h"
+#include "keel/instance.h"
+#include "runtime/device.h"
+
+namespace keel::runtime {
+
+class Instance final : public base::RefCounted, public Handle<Instance, keel_instance_t> {
+ public:
+  static constexpr const char* kNoun = "instance";
+
+  // `names` is a list as in keel_instance_desc_t.
+  explicit Instance(const char* names);
+
+  void check_in_use() const {
+    if (!in_use_.load(std::memory_order_relaxed)) [[unlikely]] {
+      fail(KEEL_ERROR_SHUT_DOWN, "the instance is shut down");
+    }
+  }
+
+  Device& find_device(const char* id);
+  void shut_down(Time deadline);
+
+  // Bracket a callback from when it falls due, so that shutdown waits for it.
+  void begin_callback() { callbacks_.fetch_add(1); }
+  void end_callback() { callbacks_.fetch_sub(1); }
+  // To be asked inside that bracket.
+  bool may_call_back() const { return !closed_ && !Process::exiting(); }
+
+  const bool pooling = base::switch_setting("KEEL_POOLING");
+  const bool batching = base::switch_setting("KEEL_BATCHING");
+  std::vector<Driver*> drivers;
+  std::deque<Device> devices;
+
+ private:
+  ~Instance() override { leave(); }
+
+  void leave();
+  std::vector<Ref<Queue>> busy_queues();
+  bool drain(Time deadline);
+  std::string describe_devices() const;
+
+  std::atomic<bool> in_use_{false};
+  std::atomic<bool> closed_{false};
+  std::atomic<uint32_t> callbacks_{0};
+};
+
+// Runs a user's clean-up on a worker when the last reference goes.
+class Cleanup final : public base::RefCounted, private Task {
+ public:
+  // Until it is armed, it calls nothing.
+  explicit Cleanup(Instance& instance) : instance_(&instance) {}
+
+  void arm(keel_cleanup_t function, void* user_data) {
+    function_ = function;
+    user_data_ = user_data;
+  }
+
+  // Runs it on this worker, now.
+  void call();
+
+ private:
+  void destroy() noexcept override;
+  void run() noexcept override;
+
+  Ref<Instance> instance_;
+  keel_cleanup_t function_ = nullptr;
+  void* user_data_ = nullptr;
+};
+
+}  // namespace keel::runtime

@@ -1,0 +1,241 @@
+#include "runtime/module.h"
+
+#include <algorithm>
+
+#include "runtime/buffer.h"
+#include "runtime/code_object/mapped_file.h"
+#include "runtime/signal_handlers.h"
+
+namespace keel::runtime {
+namespace {
+
+constexpr size_t kNamesListed = 20;
+
+template <typename T>
+void prefer(std::optional<T>& fact, uint64_t vendors) {
+  if (vendors != KEEL_UNKNOWN) fact = vendors;
+}
+
+codeobj::Kernel signature_from(const std::string& name, const keel_driver_kernel_info_t& info) {
+  codeobj::Kernel signature{.name = name};
+  prefer(signature.packed_size, info.kernel.packed_size);
+  if (info.kernel.workgroup_size[0] != 0)
+    signature.workgroup_size = std::to_array(info.kernel.workgroup_size);
+  for (const keel_parameter_info_t& given :
+       std::span(info.parameters, info.kernel.parameter_count)) {
+    codeobj::Parameter& parameter = signature.parameters.emplace_back();
+    parameter.name = given.name;
+    parameter.kind = given.kind;
+    prefer(parameter.size, given.size);
+    prefer(parameter.offset, given.offset);
+  }
+  return signature;
+}
+
+// PTX that seems too new is still offered to the vendor, whose compiler has the last word and a
+// log.
+size_t choose_image(const codeobj::File& file, const codeobj::Target& target,
+                    std::string& objection) {
+  try {
+    return file.choose(target);
+  } catch (const Failure& failure) {
+    if (file.format() != codeobj::Format::kPtx) throw;
+    objection = failure.what();
+    return file.choose({target.name});
+  }
+}
+
+Ref<Module> load(Device& device, const keel_module_desc_t& desc) {
+  check_flags(desc.flags, 0, "the module descriptor");
+  if (!desc.path == !desc.bytes) {
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "give a module's code either by `path` or by `bytes`");
+  }
+  if (desc.bytes) {
+    return base::make_ref<Module>(
+        device, codeobj::Bytes(static_cast<const uint8_t*>(desc.bytes), desc.size), desc.options);
+  }
+  const MappedFile file(desc.path);
+  try {
+    return base::make_ref<Module>(device, file.bytes(), desc.options);
+  } catch (const Failure& failure) {
+    fail(failure.status(), desc.path, ": ", failure.what());
+  }
+}
+
+}  // namespace
+
+Module::Module(Device& owner, codeobj::Bytes file, const char* options)
+    : Reaped(owner.hardware),
+      device(&owner),
+      hardware(owner.open()),
+      native_(nullptr, hardware.table.module_destroy) {
+  const keel_driver_t& table = hardware.table;
+  if (file.empty()) fail(KEEL_ERROR_BAD_CODE_OBJECT, "the code object is empty");
+  read_by_vendor_ = table.takes_as_is(hardware.device, file.data(), file.size());
+  std::string objection;
+  if (read_by_vendor_) {
+    keep(file);
+  } else {
+    if (options && *options)
+      fail(KEEL_ERROR_INVALID_ARGUMENT, "options are for source code, and this code is compiled");
+    const codeobj::File images(file);
+    const size_t chosen = choose_image(images, hardware.code_target(), objection);
+    keep(images.extract(chosen).bytes());
+    contents_ = codeobj::read_contents(code());
+    has_bindings = images.images()[chosen].target == "vulkan";
+    for (const codeobj::Kernel& kernel : contents_.kernels) kernel_names.push_back(kernel.name);
+  }
+
+  const SignalHandlersPreserved preserved;
+  keel_driver_module_t* loaded = nullptr;
+  const keel_status_t status =
+      table.module_load(hardware.device, code_.data(), code_size_, options ? options : "", &loaded);
+  Process::get().precede_exit_handlers();
+  if (status != KEEL_OK && !objection.empty()) {
+    fail(KEEL_ERROR_WRONG_TARGET, objection, "\n", hardware.failure(status).what());
+  }
+  hardware.check(status);
+  native_.reset(loaded);
+  while (const char* name =
+             read_by_vendor_ ? table.module_kernel_name(loaded, kernel_names.size()) : nullptr) {
+    kernel_names.emplace_back(name);
+  }
+  for (size_t index = 0; index < kernel_names.size(); ++index)
+    kernel_indices_.emplace(kernel_names[index], index);
+}
+
+void Module::keep(codeobj::Bytes code) {
+  code_size_ = code.size();
+  code_.resize(code_size_ / sizeof(uint64_t) + 1);
+  std::ranges::copy(code, reinterpret_cast<uint8_t*>(code_.data()));
+}
+
+const std::string& Module::find_kernel(const char* name) const {
+  if (!name && kernel_names.size() == 1) return kernel_names[0];
+  if (const auto found = kernel_indices_.find(name ? name : "");
+      name && found != kernel_indices_.end()) {
+    return kernel_names[found->second];
+  }
+  const size_t listed = std::min(kernel_names.size(), kNamesListed);
+  const std::string choice = base::concat("It has ", kernel_names.size(), listed > 0 ? ": " : "",
+                                          base::join(std::span(kernel_names).first(listed)),
+                                          listed < kernel_names.size() ? " and more." : ".");
+  if (!name) fail(KEEL_ERROR_INVALID_ARGUMENT, "name one of the module's kernels. ", choice);
+  fail(KEEL_ERROR_NOT_FOUND, "the module has no kernel \"", name, "\". ", choice);
+}
+
+const codeobj::SpecializationConstant& Module::find_constant(uint32_t id) const {
+  const auto found =
+      std::ranges::find(contents_.constants, id, &codeobj::SpecializationConstant::id);
+  if (found == contents_.constants.end()) {
+    fail(KEEL_ERROR_NOT_FOUND, "the module has no specialization constant with the id ", id);
+  }
+  return *found;
+}
+
+const Variant& Module::variant(const std::string& name, const Constants& constants) {
+  const std::lock_guard lock(mutex_);
+  std::pair key(name, constants);
+  const auto found = variants_.find(key);
+  if (found != variants_.end()) return found->second;
+  return variants_.emplace(std::move(key), create_variant(name, constants)).first->second;
+}
+
+Variant Module::create_variant(const std::string& name, const Constants& constants) {
+  device->open();
+  Variant variant{{nullptr, hardware.table.kernel_destroy}};
+  codeobj::Kernel& signature = variant.signature;
+  std::vector<keel_driver_constant_t> for_driver;
+  std::vector<codeobj::SpecializationValue> values;
+  for (const auto& [id, bits] : constants) {
+    for_driver.push_back({id, find_constant(id).size, bits});
+    values.push_back({id, bits});
+  }
+  if (!read_by_vendor_) {
+    signature = values.empty() ? contents_.kernels[kernel_indices_.at(name)]
+                               : codeobj::read_specialized(code(), name, values);
+    // A vendor need not survive being asked for these.
+    check_workgroup_size(name, signature.workgroup_size.value_or(WorkgroupSize{1, 1, 1}), hardware);
+    check_local_bytes(name, signature.local_bytes.value_or(0), hardware);
+    if (!signature.parameters_known) {
+      fail(KEEL_ERROR_UNSUPPORTED, "the code object has no metadata that gives the parameters of ",
+           name);
+    }
+  }
+
+  const SignalHandlersPreserved preserved;
+  keel_driver_kernel_t* created = nullptr;
+  keel_driver_kernel_info_t info{};
+  hardware.check(hardware.table.kernel_create(native(), name.c_str(), for_driver.data(),
+                                              for_driver.size(), &created, &info));
+  variant.native.reset(created);
+  if (read_by_vendor_) signature = signature_from(name, info);
+  prefer(signature.max_workgroup_size, info.kernel.max_workgroup_size);
+  prefer(signature.subgroup_size, info.kernel.subgroup_size);
+  prefer(signature.local_bytes, info.kernel.local_bytes);
+  prefer(signature.scratch_bytes, info.kernel.scratch_bytes);
+  prefer(signature.registers, info.kernel.registers);
+  prefer(signature.scalar_registers, info.kernel.scalar_registers);
+  signature.max_workgroup_size =
+      std::min(signature.max_workgroup_size.value_or(UINT32_MAX), hardware.info.max_workgroup_size);
+
+  variant.accepted_sizes = std::make_unique<std::atomic<uint64_t>[]>(signature.parameters.size());
+  for (const codeobj::Parameter& parameter : signature.parameters) {
+    variant.binding_count += parameter.binding.has_value();
+  }
+  return variant;
+}
+
+}  // namespace keel::runtime
+
+using namespace keel::runtime;
+
+keel_status_t keel_module_load(keel_device_t* device, const keel_module_desc_t* desc,
+                               keel_module_t** out) {
+  return guard([&] {
+    auto& result = cleared(out);
+    result = hand_over(load(Device::from(device), read_struct(desc, "the module descriptor")));
+  });
+}
+
+void keel_module_retain(keel_module_t* module) { Module::retain_handle(module); }
+void keel_module_release(keel_module_t* module) { Module::release_handle(module); }
+
+uint32_t keel_module_kernel_count(keel_module_t* handle) {
+  const Module* module = Module::find(handle);
+  return module ? module->kernel_names.size() : 0;
+}
+
+const char* keel_module_kernel_name(keel_module_t* handle, uint32_t index) {
+  return index < keel_module_kernel_count(handle)
+             ? Module::find(handle)->kernel_names[index].c_str()
+             : nullptr;
+}
+
+keel_status_t keel_module_variable(keel_module_t* handle, const char* name, keel_buffer_t** out) {
+  return guard([&] {
+    auto& result = cleared(out);
+    Module& module = Module::from(handle);
+    required(name, "the variable's name");
+    Hardware& hardware = module.device->open();
+    hardware.require(KEEL_DRIVER_GLOBAL_VARIABLES);
+    auto allocation =
+        keel::base::make_ref<DriverAllocation>(hardware, KEEL_MEMORY_DEVICE, Ref(&module));
+    const uint64_t size = allocation->create([&](auto... outputs) {
+      return hardware.table.module_variable(module.native(), name, outputs...);
+    });
+    result = hand_over(keel::base::make_ref<Buffer>(*module.device, std::move(allocation), size));
+  });
+}
+
+keel_status_t keel_module_binary(keel_module_t* handle, const void** bytes, uint64_t* size) {
+  return guard([&] {
+    cleared(bytes);
+    cleared(size);
+    const Module& module = Module::from(handle);
+    Hardware& hardware = module.device->open();
+    hardware.require(KEEL_DRIVER_MODULE_BINARIES);
+    const SignalHandlersPreserved preserved;
+    hardware.check(hardware.table.module_binary(module.native(), bytes, size));
+  });
+}

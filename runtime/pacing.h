@@ -1,0 +1,87 @@
+// When a queue sends its commands, and when it asks the device how far it has come.
+//
+// Sending costs microseconds, and less for each command in a batch. So while the device is busy and
+// the caller enqueues quickly, commands gather. They go when there are enough, when the device is
+// seen idle, when someone waits, or when the caller has been quiet for a moment.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "runtime/threading.h"
+
+namespace keel::runtime {
+
+class Pacing {
+ public:
+  // How long a caller may be quiet before the monitor sends what has gathered.
+  static constexpr Time kQuiet = 5 * kMicrosecond;
+  // How often the monitor looks at a queue that nobody waits for, and how long it keeps an idle
+  // one. They are equal so that going from one state to the other never has to wake it.
+  static constexpr Time kLeisure = 2 * kMillisecond;
+
+  explicit Pacing(uint32_t batch_size) : batch_size_(batch_size) {}
+
+  bool caller_is_quick(Time time) const { return time - enqueued_at_ < 20 * kMicrosecond; }
+
+  // `pressing`: the answer decides whether commands are sent.
+  bool should_poll(Time time, bool pressing) const {
+    return time - polled_at_ > 500 * kMicrosecond ||
+           (pressing && time - std::max(polled_at_, sent_at_) > 15 * kMicrosecond);
+  }
+
+  // False once a batch is complete. Batches start small, so that the device never waits for one.
+  bool gather() {
+    if (++gathered_ < std::min(wanted_, batch_size_)) return true;
+    wanted_ = std::min(2 * wanted_, batch_size_);
+    return false;
+  }
+
+  bool gathering() const { return gathered_ > 0; }
+  void stop_gathering() { gathered_ = 0; }
+
+  // When to poll next for a waiter that sleeps. Work that is fresh is likely to end soon.
+  Time next_poll(Time time, Time spin_time) const {
+    const bool fresh =
+        time - std::max(enqueued_at_, woken_at_) < std::min(spin_time, 200 * kMicrosecond);
+    return fresh ? time : next_refill(time);
+  }
+  Time next_refill(Time time) const {
+    return time + poll_interval(time - std::max(sent_at_, retired_at_));
+  }
+
+  // Whether the device last fell idle within this long of getting its work.
+  bool finished_within(Time duration) const { return last_wait_ < duration; }
+  Time last_activity() const { return std::max(enqueued_at_, retired_at_); }
+
+  // A vendor's call is not the caller's time.
+  void note_enqueue(Time time) { enqueued_at_ = std::max({time, sent_at_, polled_at_}); }
+  void note_poll(Time time) { polled_at_ = time; }
+
+  void note_batch(Time time, bool was_idle) {
+    sent_at_ = time;
+    if (was_idle) woken_at_ = polled_at_ = time;
+  }
+
+  void note_retirement(bool idle) {
+    retired_at_ = polled_at_;
+    if (!idle) return;
+    last_wait_ = retired_at_ - sent_at_;
+    wanted_ = kFirstBatch;
+  }
+
+ private:
+  static constexpr uint32_t kFirstBatch = 4;
+
+  const uint32_t batch_size_;
+  uint32_t wanted_ = kFirstBatch;
+  uint32_t gathered_ = 0;
+  Time enqueued_at_ = 0;
+  Time sent_at_ = 0;
+  Time woken_at_ = 0;
+  Time polled_at_ = 0;
+  Time retired_at_ = 0;
+  Time last_wait_ = kNever;
+};
+
+}  // namespace keel::runtime

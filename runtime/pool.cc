@@ -1,0 +1,278 @@
+#include "runtime/pool.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/arithmetic.h"
+#include "runtime/hardware.h"
+
+namespace keel::runtime {
+namespace {
+
+using base::byte_count;
+using base::kKibibyte;
+using base::kMebibyte;
+
+constexpr uint64_t kAlignment = 256;
+constexpr uint64_t kLargestCarved = kMebibyte;
+constexpr uint64_t kLargestClassed = 64 * kMebibyte;
+constexpr uint64_t kSmallestSlab = 64 * kKibibyte;
+constexpr uint32_t kSlabDoublings = 9;  // Up to 32 MiB.
+constexpr int kOffersSearched = 16;
+
+struct Rounded {
+  size_t index;
+  uint64_t capacity;
+};
+
+constexpr Rounded round_to_class(uint64_t size) {
+  if (size > kLargestClassed) {
+    return {round_to_class(kLargestClassed).index + 1, base::round_up(size, 2 * kMebibyte)};
+  }
+  const uint64_t last = (size - 1) / kAlignment;
+  const int shift = std::max<int>(std::bit_width(last), 3) - 3;
+  return {4 * static_cast<size_t>(shift) + (last >> shift),
+          (((last >> shift) + 1) << shift) * kAlignment};
+}
+
+const char* kind_name(keel_memory_kind_t kind) {
+  return std::array{"device", "pinned", "fine-grained", "managed"}[kind];
+}
+
+}  // namespace
+
+struct Pool::Slab : base::Link<Slab> {
+  SizeClass& size_class;
+  const uint64_t capacity;  // Of each chunk.
+  uint64_t size = 0;
+  keel_driver_memory_t* memory = nullptr;
+  keel_driver_memory_info_t info{};
+  uint64_t carved = 0;
+  uint64_t chunks_in_use = 0;
+  bool doomed = false;
+};
+
+class Pool::Chunk final : public Allocation, public base::Link<Chunk> {
+ public:
+  Chunk(Pool& pool, Slab& slab) : Allocation(pool.hardware_, pool.kind_), slab(slab), pool_(pool) {
+    place(slab.memory, slab.info, slab.carved);
+  }
+  ~Chunk() override = default;
+
+  void offer_to_queue() override {
+    const std::lock_guard lock(pool_.mutex_);
+    slab.size_class.offered.push_front(*this);
+  }
+
+  Slab& slab;
+
+ private:
+  void destroy() noexcept override {
+    const std::lock_guard lock(pool_.mutex_);
+    if (listed()) slab.size_class.offered.remove(*this);
+    slab.size_class.free.push_front(*this);
+    --slab.chunks_in_use;
+    pool_.statistics_.used_bytes -= slab.capacity;
+  }
+
+  Pool& pool_;
+};
+
+class Pool::Unpooled final : public Reaped<Allocation> {
+ public:
+  Unpooled(Pool& pool, uint64_t size)
+      : Reaped(pool.hardware_, pool.hardware_, pool.kind_), pool_(pool), size_(size) {
+    keel_driver_memory_t* taken = pool.take_from_vendor(size, info_);
+    place(taken, info_);
+    const std::lock_guard lock(pool.mutex_);
+    pool.statistics_.used_bytes += size;
+    ++pool.statistics_.allocations;
+  }
+
+ private:
+  ~Unpooled() override { pool_.return_to_vendor(memory, size_); }
+
+  void destroy() noexcept override {
+    std::unique_lock lock(pool_.mutex_);
+    pool_.statistics_.used_bytes -= size_;
+    lock.unlock();
+    Reaped::destroy();
+  }
+
+  Pool& pool_;
+  const uint64_t size_;
+  keel_driver_memory_info_t info_{};
+};
+
+keel_driver_memory_t* Pool::take_from_vendor(uint64_t size, keel_driver_memory_info_t& info) {
+  std::unique_lock lock(mutex_);
+  if (statistics_.held_bytes + size > statistics_.limit_bytes) {
+    fail(KEEL_ERROR_OUT_OF_MEMORY, hardware_.id, ": ", byte_count(size), " of ", kind_name(kind_),
+         " memory would pass the pool's limit of ", byte_count(statistics_.limit_bytes), ", with ",
+         byte_count(statistics_.used_bytes), " in use");
+  }
+  // Some vendors allocate lazily, and would only fail, or hang, when the memory is first used.
+  const bool bounded = kind_ == KEEL_MEMORY_DEVICE || kind_ == KEEL_MEMORY_FINE_GRAINED;
+  if (bounded && statistics_.held_bytes + size > hardware_.info.total_memory) {
+    fail(KEEL_ERROR_OUT_OF_MEMORY, hardware_.id, ": ", byte_count(size),
+         " more would not fit in the device's ", byte_count(hardware_.info.total_memory), ", with ",
+         byte_count(statistics_.used_bytes), " in use");
+  }
+  statistics_.held_bytes += size;
+  lock.unlock();
+  keel_driver_memory_t* memory = nullptr;
+  const keel_status_t status =
+      hardware_.table.memory_allocate(hardware_.device, kind_, size, &memory, &info);
+  lock.lock();
+  if (status != KEEL_OK) {
+    statistics_.held_bytes -= size;
+    const uint64_t used = statistics_.used_bytes;
+    lock.unlock();
+    fail(status, hardware_.failure(status).what(), ". That was for ", byte_count(size), " of ",
+         kind_name(kind_), " memory, with ", byte_count(used), " in use.");
+  }
+  ++statistics_.vendor_allocations;
+  statistics_.peak_held_bytes = std::max(statistics_.peak_held_bytes, statistics_.held_bytes);
+  return memory;
+}
+
+void Pool::return_to_vendor(keel_driver_memory_t* memory, uint64_t size) noexcept {
+  hardware_.table.memory_destroy(memory);
+  const std::lock_guard lock(mutex_);
+  statistics_.held_bytes -= size;
+}
+
+Pool::Chunk* Pool::carve(Slab& slab) {
+  auto* chunk = new Chunk(*this, slab);
+  slab.carved += slab.capacity;
+  slab.size_class.carving = slab.carved + slab.capacity <= slab.size ? &slab : nullptr;
+  ++slab.chunks_in_use;
+  statistics_.used_bytes += slab.capacity;
+  ++statistics_.allocations;
+  return chunk;
+}
+
+Pool::Chunk* Pool::reuse(SizeClass& size_class, uint64_t capacity, QueueId queue) {
+  // Only the last class holds chunks of different sizes.
+  const auto fits = [&](const Chunk& chunk) {
+    return chunk.slab.capacity >= capacity && chunk.slab.capacity - capacity <= capacity / 8;
+  };
+  const std::lock_guard lock(mutex_);
+  for (Chunk* chunk = size_class.free.first(); chunk; chunk = chunk->next()) {
+    if (!fits(*chunk)) continue;
+    size_class.free.remove(*chunk);
+    chunk->retain();
+    ++chunk->slab.chunks_in_use;
+    statistics_.used_bytes += chunk->slab.capacity;
+    ++statistics_.allocations;
+    return chunk;
+  }
+  Chunk* chunk = queue == kNoQueue ? nullptr : size_class.offered.first();
+  for (int step = 0; chunk && step < kOffersSearched; ++step, chunk = chunk->next()) {
+    if (chunk->only_queue != queue || !fits(*chunk) || !chunk->try_retain()) continue;
+    size_class.offered.remove(*chunk);
+    ++statistics_.allocations;
+    return chunk;
+  }
+  return size_class.carving ? carve(*size_class.carving) : nullptr;
+}
+
+Pool::Chunk* Pool::grow(SizeClass& size_class, uint64_t capacity) {
+  std::unique_ptr<Slab> slab(new Slab{{}, size_class, capacity, capacity});
+  std::unique_lock lock(mutex_);
+  if (capacity <= kLargestCarved && hardware_.has(KEEL_DRIVER_SUBALLOCATION)) {
+    const uint64_t wanted = kSmallestSlab << std::min(size_class.slabs, kSlabDoublings);
+    // Near the limit, spare chunks of one class would crowd out the others.
+    const uint64_t room =
+        statistics_.limit_bytes - std::min(statistics_.limit_bytes, statistics_.held_bytes);
+    slab->size = std::max(capacity, base::round_down(std::min(wanted, room / 8), capacity));
+  }
+  lock.unlock();
+  slab->memory = take_from_vendor(slab->size, slab->info);
+  lock.lock();
+  ++size_class.slabs;
+  slabs_.push_back(*slab);
+  return carve(*slab.release());
+}
+
+auto Pool::with_reclaim(auto attempt) {
+  try {
+    return attempt(false);
+  } catch (const Failure& failure) {
+    if (failure.status() != KEEL_ERROR_OUT_OF_MEMORY) throw;
+  }
+  hardware_.reclaim();
+  return attempt(true);
+}
+
+void Pool::check_size(uint64_t size) const {
+  if (size > hardware_.info.max_allocation) {
+    fail(KEEL_ERROR_OUT_OF_MEMORY, hardware_.id, ": ", size, " bytes are more than the largest ",
+         "allocation, which is ", byte_count(hardware_.info.max_allocation));
+  }
+}
+
+Ref<Allocation> Pool::allocate(uint64_t size, QueueId queue) {
+  static_assert(round_to_class(kLargestClassed + 1).index < kClassCount);
+  check_size(size);
+  const Rounded rounded = round_to_class(size);
+  if (rounded.capacity > hardware_.info.max_allocation) return allocate_unpooled(size);
+  SizeClass& size_class = classes_[rounded.index];
+  return with_reclaim([&](bool tight) {
+    Chunk* chunk = reuse(size_class, rounded.capacity, queue);
+    // When memory is short, take no more than was asked for.
+    if (!chunk && tight)
+      return Ref<Allocation>::adopt(new Unpooled(*this, base::round_up(size, kAlignment)));
+    if (!chunk) chunk = grow(size_class, rounded.capacity);
+    chunk->only_queue.store(queue, std::memory_order_relaxed);
+    return Ref<Allocation>::adopt(chunk);
+  });
+}
+
+Ref<Allocation> Pool::allocate_unpooled(uint64_t size) {
+  check_size(size);
+  return with_reclaim([&](bool) {
+    return Ref<Allocation>::adopt(new Unpooled(*this, base::round_up(size, kAlignment)));
+  });
+}
+
+void Pool::trim(uint64_t keep_bytes) noexcept {
+  base::List<Slab> doomed;
+  std::unique_lock lock(mutex_);
+  uint64_t held = statistics_.held_bytes;
+  for (Slab *slab = slabs_.first(), *next = nullptr; slab && held > keep_bytes; slab = next) {
+    next = slab->next();
+    if (slab->chunks_in_use > 0) continue;
+    held -= slab->size;
+    slab->doomed = true;
+    --slab->size_class.slabs;
+    if (slab->size_class.carving == slab) slab->size_class.carving = nullptr;
+    slabs_.remove(*slab);
+    doomed.push_back(*slab);
+  }
+  for (SizeClass& size_class : classes_) {
+    for (Chunk *chunk = size_class.free.first(), *next = nullptr; chunk; chunk = next) {
+      next = chunk->next();
+      if (!chunk->slab.doomed) continue;
+      size_class.free.remove(*chunk);
+      delete chunk;
+    }
+  }
+  lock.unlock();
+  while (const Slab* slab = doomed.pop_front()) {
+    return_to_vendor(slab->memory, slab->size);
+    delete slab;
+  }
+}
+
+void Pool::set_limit(uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  statistics_.limit_bytes = bytes;
+}
+
+keel_pool_statistics_t Pool::statistics() {
+  const std::lock_guard lock(mutex_);
+  return statistics_;
+}
+
+}  // namespace keel::runtime

@@ -1,0 +1,297 @@
+// The ways into a queue. queue_progress.cc has what happens inside.
+#include "runtime/queue.h"
+
+#include "runtime/instance.h"
+
+namespace keel::runtime {
+namespace {
+
+constexpr uint32_t kDefaultMaxPending = 65536;
+constexpr uint64_t kSparesKept = 1024;
+constexpr int kDeepestHelp = 16;
+
+QueueId next_id() {
+  static constinit std::atomic<QueueId> last{kNoQueue};
+  return ++last;
+}
+
+Owned<keel_driver_queue_t> create_native(Hardware& hardware, const keel_queue_desc_t& desc) {
+  check_flags(desc.flags, KEEL_QUEUE_NONBLOCKING | KEEL_QUEUE_UNBATCHED, "the queue descriptor");
+  if (desc.priority != 0 && desc.priority != 1) {
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "there is no priority ", desc.priority, ": give 0 or 1");
+  }
+  if (desc.priority != 0) hardware.require(KEEL_DRIVER_QUEUE_PRIORITY);
+  return hardware.create_queue(desc.priority);
+}
+
+}  // namespace
+
+Queue::Queue(Device& device, const keel_queue_desc_t& desc)
+    : Reaped(device.hardware),
+      device_(&device),
+      hardware_(device.open()),
+      id_(next_id()),
+      nonblocking_(desc.flags & KEEL_QUEUE_NONBLOCKING),
+      max_pending_(desc.max_pending ? desc.max_pending : kDefaultMaxPending),
+      batch_size_(device.instance.batching && !(desc.flags & KEEL_QUEUE_UNBATCHED)
+                      ? hardware_.info.batch_size
+                      : 1),
+      native_(create_native(hardware_, desc)),
+      timeline_(base::make_ref<Signal>(0, this)),
+      operations_(id_),
+      batch_(batch_size_),
+      pacing_(batch_size_) {}
+
+Queue::~Queue() {
+  if (lent_) hardware_.table.queue_drain(native_.get());
+}
+
+void Queue::destroy() noexcept {
+  timeline_->detach_queue();
+  Reaped::destroy();
+}
+
+void Queue::add_handle() noexcept {
+  retain();
+  handles_.fetch_add(1);
+}
+
+void Queue::remove_handle() noexcept {
+  if (handles_.fetch_sub(1) == 1) poke();
+  release();
+}
+
+keel_queue_statistics_t Queue::statistics() {
+  const Lock lock(mutex_);
+  return {.last_point = last_point_,
+          .pending = operations_.size(),
+          .commands = commands_,
+          .batches = batches_};
+}
+
+Allocation& Queue::bounce_buffer() {
+  std::call_once(bounce_allocated_, [&] { bounce_ = hardware_.staging.allocate_bounce_buffer(); });
+  return *bounce_;
+}
+
+void Queue::throw_if_unusable() const {
+  if (failure_) [[unlikely]]
+    throw Failure(*failure_);
+  device_->instance.check_in_use();
+  hardware_.check_usable();
+}
+
+void Queue::check_usable() {
+  const Lock lock(mutex_);
+  throw_if_unusable();
+}
+
+Operation& Queue::admit(Lock& lock) {
+  for (throw_if_unusable(); operations_.size() >= max_pending_; throw_if_unusable()) {
+    const uint64_t oldest = operations_.oldest()->point;
+    lock.unlock();
+    const bool moving = help();
+    // A callback must not block, and may be the very operation that would be waited for.
+    const bool may_wait = !nonblocking_ && !Workers::on_worker_thread();
+    if (moving && may_wait) {
+      await(*timeline_, oldest, now() + 10 * kMillisecond);
+    } else if (timeline_->state(oldest) == Signal::State::kPending) {
+      fail(KEEL_ERROR_QUEUE_FULL, "the queue has ", max_pending_, " unfinished operations",
+           moving ? "" : ", and the oldest waits for a signal that nothing is working to raise",
+           ". Wait for point ", oldest, ", or create the queue with a larger max_pending.");
+    }
+    lock.lock();
+  }
+  return operations_.spare();
+}
+
+uint64_t Queue::commit() noexcept {
+  Operation& operation = operations_.push();
+  const uint64_t point = operation.point = last_point_.load(std::memory_order_relaxed) + 1;
+  last_point_.store(point, std::memory_order_release);
+  if (!next_) next_ = &operation;
+
+  const Time time = now();
+  const bool may_gather = in_flight_ > 0 && batch_size_ > 1 && operation.light() &&
+                          pacing_.caller_is_quick(time) && hardware_.monitor.alert(time);
+  if (in_flight_ > 0 && pacing_.should_poll(time, may_gather || !has_room())) {
+    poll();
+    retire();
+  }
+  const bool gather = may_gather && in_flight_ > 0 && pacing_.gather();
+  if (!gather) advance();
+  pacing_.note_enqueue(time);
+  schedule(pacing_.last_activity(), false);
+  return point;
+}
+
+// `attended`: a waiting thread is polling, so the monitor need only stand by.
+void Queue::schedule(Time time, bool attended) noexcept {
+  Time due = kNever;
+  if (!operations_.oldest()) {
+    if (!watched_) return;
+    due = handles_ == 0 ? 0 : time + Pacing::kLeisure;
+  } else if (pacing_.gathering()) {
+    due = time + Pacing::kQuiet;
+  } else if (in_flight_ > 0 && fence_ != Fence::kDrain) {
+    if (signals_started_ > 0 || timeline_->has_listeners() || (next_ && has_room())) {
+      due = attended ? pacing_.next_refill(time) : pacing_.next_poll(time, hardware_.spin_time());
+    } else {
+      due = next_ ? pacing_.next_refill(time) : time + Pacing::kLeisure;
+    }
+  }
+  set_due(due);
+  if (!std::exchange(watched_, true)) hardware_.monitor.add(*this);
+}
+
+void Queue::set_due(Time due) noexcept {
+  if (due >= due_.load(std::memory_order_relaxed)) {
+    due_.store(due, std::memory_order_relaxed);
+  } else {
+    due_.store(due);
+    hardware_.monitor.expect(due);
+  }
+}
+
+void Queue::poke() noexcept {
+  poked_ = true;
+  hardware_.monitor.expect(0);
+}
+
+bool Queue::tend() noexcept {
+  const Lock lock(mutex_, std::try_to_lock);
+  if (!lock) return true;
+  poked_ = false;
+  if (!operations_.oldest()) {
+    operations_.shrink(kSparesKept);
+    watched_ = false;
+    hardware_.monitor.remove(*this);
+    return false;
+  }
+  if (foreign_ && handles_ == 0 && !failure_) {
+    failure_ = base::make_failure(KEEL_ERROR_CANCELLED,
+                                  "the queue was released without keel_queue_end_native");
+  }
+  advance();
+  poll();
+  advance();
+  schedule(now(), false);
+  return true;
+}
+
+Ref<Queue> Queue::blocker() const noexcept {
+  for (const Operation* operation : {operations_.oldest(), next_}) {
+    if (operation && operation->type == Operation::Type::kWait &&
+        operation->signal->state(operation->value) == Signal::State::kPending) {
+      return operation->signal->queue();
+    }
+  }
+  return {};
+}
+
+bool Queue::help(int depth) noexcept {
+  Lock lock(mutex_, std::try_to_lock);
+  if (!lock) return true;
+  if (!operations_.oldest() || Process::exiting()) return false;
+  advance();
+  poll();
+  advance();
+  schedule(now(), true);
+  const bool moving = in_flight_ > 0 || fence_ != Fence::kNone;
+  const Ref<Queue> other = depth < kDeepestHelp ? blocker() : Ref<Queue>();
+  lock.unlock();
+  if (!other || other.get() == this) return moving;
+  const uint64_t before = other->timeline().value();
+  return other->help(depth + 1) || moving || other->timeline().value() != before;
+}
+
+void Queue::refresh() noexcept {
+  const Lock lock(mutex_, std::try_to_lock);
+  if (!lock || !operations_.oldest() || Process::exiting()) return;
+  advance();
+  poll();
+  advance();
+  schedule(now(), false);
+}
+
+uint64_t Queue::flush() {
+  const Lock lock(mutex_);
+  if (next_ && !Process::exiting()) {
+    advance();
+    schedule(now(), false);
+  }
+  return started_point_;
+}
+
+void Queue::drain_if_quicker(uint64_t point) noexcept {
+  if (!hardware_.has(KEEL_DRIVER_QUICK_DRAIN)) return;
+  Lock lock(mutex_);
+  // The vendor spins for as long as it waits, so this is only for work that is likely to be short.
+  if (point != last_point_ || !pacing_.finished_within(hardware_.spin_time())) return;
+  advance();
+  schedule(now(), true);
+  if (next_ || in_flight_ == 0 || failure_) return;
+  lock.unlock();
+  hardware_.table.queue_drain(native_.get());  // The next poll gives the result.
+}
+
+bool Queue::device_is_idle() noexcept {
+  const Lock lock(mutex_, std::try_to_lock);
+  if (!lock) return false;
+  uint64_t reached = 0;
+  return in_flight_ == 0 || hardware_.table.queue_poll(native_.get(), &reached) != KEEL_OK ||
+         reached == last_batch_;
+}
+
+void Queue::cancel(const char* reason) {
+  const Lock lock(mutex_);
+  if (failure_ || Process::exiting()) return;
+  failure_ = base::make_failure(KEEL_ERROR_CANCELLED, reason);
+  advance();
+  schedule(now(), false);
+}
+
+uint64_t Queue::begin_native(Time deadline) {
+  hardware_.require(KEEL_DRIVER_NATIVE_STREAMS);
+  uint64_t stream = 0;
+  const bool begun = poll_until(deadline, [&] {
+    if (flush() != last_point()) help();
+    const Lock lock(mutex_);
+    throw_if_unusable();
+    if (foreign_)
+      fail(KEEL_ERROR_INVALID_ARGUMENT,
+           "the stream is already lent: call keel_queue_end_native first");
+    if (next_ || fence_ != Fence::kNone || !has_room()) return false;
+    Operation& operation = operations_.spare();
+    mark_progress();
+    throw_if_unusable();
+    hardware_.check(hardware_.table.queue_begin_native(native_.get(), &stream));
+    operation.type = Operation::Type::kNative;
+    foreign_ = &operation;
+    lent_ = true;
+    commit();
+    return true;
+  });
+  if (!begun)
+    fail(KEEL_ERROR_TIMEOUT, "timed out: earlier work on the queue is still waiting to start");
+  return stream;
+}
+
+uint64_t Queue::end_native() {
+  const Lock lock(mutex_);
+  if (failure_) throw Failure(*failure_);
+  hardware_.check_usable();
+  if (!foreign_)
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "the stream is not lent: call keel_queue_begin_native first");
+  Operation& operation = *std::exchange(foreign_, nullptr);
+  const uint64_t point = operation.point;
+  operation.type = Operation::Type::kCommand;
+  operation.command.type = KEEL_DRIVER_END_NATIVE;
+  operation.heavy = true;
+  lent_ = false;
+  advance();
+  schedule(now(), false);
+  return point;
+}
+
+}  // namespace keel::runtime

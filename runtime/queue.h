@@ -1,0 +1,160 @@
+// Holds operations until they can run, hands them to the driver in batches, and retires them.
+//
+// No thread owns a queue. Whoever has its lock moves it along: the caller that enqueues, a caller
+// that waits for it, a worker that has finished its job, and otherwise the device's monitor.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "keel/queue.h"
+#include "runtime/device.h"
+#include "runtime/operation.h"
+#include "runtime/pacing.h"
+
+namespace keel::runtime {
+
+class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public base::Link<Queue> {
+ public:
+  static constexpr const char* kNoun = "queue";
+
+  // Blocks.
+  Queue(Device& device, const keel_queue_desc_t& desc);
+
+  Device& device() const { return *device_; }
+  Hardware& hardware() const { return hardware_; }
+  Signal& timeline() const { return *timeline_; }
+  QueueId id() const { return id_; }
+  uint64_t last_point() const { return last_point_.load(std::memory_order_acquire); }
+  keel_queue_statistics_t statistics();
+
+  // The caller's references are counted apart: once they are gone, nothing can be enqueued.
+  void add_handle() noexcept;
+  void remove_handle() noexcept;
+
+  // Throws the queue's failure, if it has one.
+  void check_usable();
+
+  // `describe(operation)` runs under the lock, and may throw. Gives the point.
+  uint64_t enqueue(auto describe) {
+    std::unique_lock lock(mutex_);
+    Operation& operation = admit(lock);
+    try {
+      describe(operation);
+    } catch (...) {
+      operation.clear();
+      throw;
+    }
+    return commit();
+  }
+
+  // Blocks the first time. Pinned memory for this queue's small copies from and to the host.
+  Allocation& bounce_buffer();
+
+  uint64_t begin_native(Time deadline);
+  uint64_t end_native();
+  void cancel(const char* reason);
+
+  // Sends what is gathered. Gives the last point that needs nothing more than the device.
+  uint64_t flush();
+  // Polls, unless another thread is at it.
+  void refresh() noexcept;
+  // For a waiting thread: moves this queue along, and those that it waits for. False if all of them
+  // are idle or wait for the host.
+  bool help(int depth = 0) noexcept;
+  // Blocks in the vendor's own wait, where that is the quickest way to see the point.
+  void drain_if_quicker(uint64_t point) noexcept;
+
+  // For the monitor. `poke` makes the queue due at once, and takes no lock. `tend` gives false
+  // when the queue has left the monitor.
+  Time due() const { return poked_.load() ? 0 : due_.load(); }
+  void poke() noexcept;
+  bool tend() noexcept;
+  bool device_is_idle() noexcept;
+
+ private:
+  using Lock = std::unique_lock<PollingMutex>;
+
+  struct Errand final : runtime::Task, Listener {
+    explicit Errand(Queue& queue) : queue(queue) {}
+    void run() noexcept override { queue.run_errand(); }
+    void notify() noexcept override { queue.poke(); }
+
+    Queue& queue;
+  };
+
+  // What keeps later operations from starting.
+  enum class Fence : uint8_t { kNone, kDownload, kJob, kDrain };
+
+  ~Queue() override;
+  void destroy() noexcept override;
+
+  // All of these need the lock. They are in queue.cc,
+  void throw_if_unusable() const;
+  Operation& admit(Lock& lock);
+  uint64_t commit() noexcept;
+  void schedule(Time time, bool attended) noexcept;
+  void set_due(Time due) noexcept;
+  Ref<Queue> blocker() const noexcept;
+
+  // and these in queue_progress.cc.
+  bool has_room() const {
+    return in_flight_ == 0 || in_flight_ + batch_size_ <= hardware_.info.window;
+  }
+  void advance() noexcept;
+  bool start_next() noexcept;
+  bool start_wait(Operation& wait) noexcept;
+  bool delegate_wait(Operation& wait) noexcept;
+  void stop_listening() noexcept;
+  bool pass(Operation& operation) noexcept;
+  bool submit_batch() noexcept;
+  void mark_progress() noexcept;
+  void poll() noexcept;
+  bool retire() noexcept;
+  bool conclude(Operation& operation) noexcept;
+  void break_down(const Failure& failure) noexcept;
+  void skip_the_rest() noexcept;
+  void begin_errand(Fence fence) noexcept;
+  void run_errand() noexcept;  // Takes the lock.
+
+  const Ref<Device> device_;
+  Hardware& hardware_;
+  const QueueId id_;
+  const bool nonblocking_;
+  const uint32_t max_pending_;
+  const uint32_t batch_size_;
+  const Owned<keel_driver_queue_t> native_;
+  const Ref<Signal> timeline_;
+  std::atomic<uint64_t> handles_{1};
+  std::once_flag bounce_allocated_;
+  Ref<Allocation> bounce_;
+
+  PollingMutex mutex_;  // Guards the rest, and calls on `native_`. Atomics can be read without it.
+  OperationList operations_;
+  Operation* next_ = nullptr;  // The first that has not started.
+  std::vector<const keel_driver_command_t*> batch_;
+  Pacing pacing_;
+  Errand errand_{*this};
+  Signal* awaited_ = nullptr;       // What `errand_` listens to.
+  Operation* foreign_ = nullptr;    // While the caller has the stream.
+  std::optional<Failure> failure_;  // Of `next_` and all after it.
+  Fence fence_ = Fence::kNone;
+  bool watched_ = false;
+  bool unpolled_ = false;   // There was a batch since the last poll.
+  bool lent_ = false;       // The stream was lent and not given back.
+  uint64_t in_flight_ = 0;  // Commands.
+  uint64_t signals_started_ = 0;
+  uint64_t reached_ = 0;
+  uint64_t commands_ = 0;
+  uint64_t batches_ = 0;
+  std::atomic<uint64_t> last_point_{0};
+  std::atomic<uint64_t> last_batch_{0};
+  std::atomic<uint64_t> started_point_{0};  // All up to here is finished, or with the vendor.
+
+  alignas(64) std::atomic<Time> due_{kNever};
+  std::atomic<bool> poked_{false};
+};
+
+}  // namespace keel::runtime

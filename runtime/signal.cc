@@ -1,0 +1,147 @@
+#include "runtime/signal.h"
+
+#include "runtime/queue.h"
+
+namespace keel::runtime {
+
+void Signal::notify_through(uint64_t value) noexcept {
+  while (!listeners_.empty() && listeners_.first()->value_ <= value)
+    listeners_.pop_front()->notify();
+  has_listeners_.store(!listeners_.empty(), std::memory_order_relaxed);
+}
+
+uint64_t Signal::raise(uint64_t value) noexcept {
+  const std::lock_guard lock(mutex_);
+  const uint64_t before = value_.load(std::memory_order_relaxed);
+  if (!failure_ && value > before) {
+    value_.store(value, std::memory_order_release);
+    notify_through(value);
+  }
+  return before;
+}
+
+void Signal::fail(const Failure& failure) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (failure_) return;
+  failure_ = failure;
+  failed_.store(true, std::memory_order_release);
+  notify_through(UINT64_MAX);
+}
+
+void Signal::cancel(const char* reason) noexcept {
+  fail(base::make_failure(KEEL_ERROR_CANCELLED, reason));
+}
+
+bool Signal::subscribe(Listener& listener, uint64_t value) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (state(value) != State::kPending) return false;
+  listener.value_ = value;
+  Listener* previous = listeners_.last();
+  while (previous && previous->value_ > value) previous = previous->previous();
+  listeners_.insert_after(previous, listener);
+  has_listeners_.store(true, std::memory_order_relaxed);
+  if (queue_) queue_->poke();
+  return true;
+}
+
+void Signal::unsubscribe(Listener& listener) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (listener.listed()) listeners_.remove(listener);
+  has_listeners_.store(!listeners_.empty(), std::memory_order_relaxed);
+}
+
+void Signal::add_raiser() noexcept {
+  retain();
+  if (!is_timeline) raisers_.fetch_add(1, std::memory_order_relaxed);
+}
+
+void Signal::remove_raiser() noexcept {
+  if (!is_timeline && raisers_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+    cancel("the awaited signal was released, so nothing can raise it any more");
+  }
+  release();
+}
+
+Ref<Queue> Signal::queue() noexcept {
+  std::unique_lock lock(mutex_);
+  if (const Ref<Signal> timeline = raising_timeline_) {
+    lock.unlock();
+    return timeline->queue();
+  }
+  return queue_ && queue_->try_retain() ? Ref<Queue>::adopt(queue_) : Ref<Queue>();
+}
+
+void Signal::expect_raise_by(Signal& timeline) noexcept {
+  const std::lock_guard lock(mutex_);
+  raising_timeline_ = Ref(&timeline);
+}
+
+void Signal::detach_queue() noexcept {
+  std::unique_lock lock(mutex_);
+  queue_ = nullptr;
+  lock.unlock();
+  cancel("the queue was released before it had an operation with the awaited point");
+}
+
+void Signal::check_not_timeline(const char* action) const {
+  if (is_timeline) {
+    base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the signal is a timeline: only its queue can ",
+               action);
+  }
+}
+
+}  // namespace keel::runtime
+
+using namespace keel::runtime;
+
+keel_status_t keel_signal_create(uint64_t initial_value, keel_signal_t** out) {
+  return guard([&] {
+    auto& result = cleared(out);
+    Process::get();  // From here on, forks are counted.
+    result = (new Signal(initial_value))->handle();
+  });
+}
+
+void keel_signal_retain(keel_signal_t* handle) {
+  if (Signal* signal = Signal::find(handle)) signal->add_raiser();
+}
+
+void keel_signal_release(keel_signal_t* handle) {
+  if (Signal* signal = Signal::find(handle)) signal->remove_raiser();
+}
+
+keel_status_t keel_signal_read(keel_signal_t* handle, uint64_t* value) {
+  return guard([&] {
+    uint64_t& result = cleared(value);
+    Signal& signal = Signal::from(handle);
+    if (const Ref<Queue> queue = signal.queue()) queue->refresh();
+    const Failure* failure = signal.failure();
+    result = signal.value();
+    if (failure) throw Failure(*failure);
+  });
+}
+
+keel_status_t keel_signal_raise(keel_signal_t* handle, uint64_t value) {
+  return guard([&] {
+    Signal& signal = Signal::from(handle);
+    signal.check_not_timeline("raise it");
+    const uint64_t before = signal.raise(value);
+    if (signal.failure() && signal.value() < value) throw Failure(*signal.failure());
+    if (value < before) {
+      fail(KEEL_ERROR_INVALID_ARGUMENT, "a signal only rises: it is at ", before, ", above ",
+           value);
+    }
+  });
+}
+
+keel_status_t keel_signal_fail(keel_signal_t* handle, keel_status_t status, const char* message) {
+  return guard([&] {
+    Signal& signal = Signal::from(handle);
+    signal.check_not_timeline("fail it. Use keel_queue_cancel.");
+    if (status == KEEL_OK || status == KEEL_ERROR_TIMEOUT) {
+      fail(KEEL_ERROR_INVALID_ARGUMENT, "a signal cannot fail as \"", keel_status_name(status),
+           "\", which its waiters could not tell from a signal that has not failed");
+    }
+    signal.fail({status, message ? message : "the signal was failed by the host"});
+  });
+}

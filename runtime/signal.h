@@ -1,0 +1,96 @@
+// A value that only rises, and those who wait for it.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+
+#include "base/list.h"
+#include "keel/signal.h"
+#include "runtime/handle.h"
+#include "runtime/threading.h"
+
+namespace keel::runtime {
+
+class Queue;
+
+class Listener : public base::Link<Listener> {
+ public:
+  virtual ~Listener() = default;
+
+ private:
+  friend class Signal;
+
+  // Called once, when the point is reached or has failed, and under the signal's lock. It must not
+  // block, or take a queue's or a signal's lock.
+  virtual void notify() noexcept = 0;
+
+  uint64_t value_ = 0;
+};
+
+class Signal final : public base::RefCounted, public Handle<Signal, keel_signal_t> {
+ public:
+  static constexpr const char* kNoun = "signal";
+
+  enum class State { kPending, kReached, kFailed };
+
+  // A signal of the host's, with one raiser; or with a queue, that queue's timeline.
+  explicit Signal(uint64_t value, Queue* queue = nullptr)
+      : is_timeline(queue != nullptr), value_(value), queue_(queue) {}
+
+  uint64_t value() const { return value_.load(std::memory_order_acquire); }
+  // Null unless it has failed.
+  const Failure* failure() const {
+    return failed_.load(std::memory_order_acquire) ? &*failure_ : nullptr;
+  }
+  State state(uint64_t point) const {
+    const bool failed = failure();  // First, since the value cannot change once this is set.
+    return value() >= point ? State::kReached : failed ? State::kFailed : State::kPending;
+  }
+
+  // Does nothing to a signal that has failed or is higher. Gives the value that it had.
+  uint64_t raise(uint64_t value) noexcept;
+  void fail(const Failure& failure) noexcept;
+
+  // False, with nothing done, if the point is not pending.
+  bool subscribe(Listener& listener, uint64_t value) noexcept;
+  // After this, the listener is not being notified and will not be.
+  void unsubscribe(Listener& listener) noexcept;
+  bool has_listeners() const { return has_listeners_.load(std::memory_order_relaxed); }
+
+  // The raisers are the caller's handles and the queued signal operations. Each is also a
+  // reference.
+  void add_raiser() noexcept;
+  void remove_raiser() noexcept;
+
+  // The queue of a timeline; otherwise the last one that was asked to raise it. May be null.
+  Ref<Queue> queue() noexcept;
+  void expect_raise_by(Signal& timeline) noexcept;
+  void detach_queue() noexcept;
+
+  // Refuses a timeline. `action` completes "only its queue can ...".
+  void check_not_timeline(const char* action) const;
+
+  const bool is_timeline;
+
+ private:
+  void cancel(const char* reason) noexcept;
+  void notify_through(uint64_t value) noexcept;
+
+  std::atomic<uint64_t> raisers_{1};
+  std::mutex mutex_;  // Guards changes to the rest.
+  std::atomic<uint64_t> value_;
+  std::atomic<bool> failed_{false};
+  std::atomic<bool> has_listeners_{false};
+  std::optional<Failure> failure_;
+  base::List<Listener> listeners_;  // By value.
+  Queue* queue_;
+  Ref<Signal> raising_timeline_;
+};
+
+// Blocks until the point is reached. Throws its failure, or a timeout.
+void wait_for(Signal& signal, uint64_t value, Time deadline);
+// Blocks until the point is not pending. False on timeout.
+bool await(Signal& signal, uint64_t value, Time deadline);
+
+}  // namespace keel::runtime

@@ -1,0 +1,150 @@
+#include "runtime/staged_copy.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <optional>
+
+#include "runtime/hardware.h"
+
+namespace keel::runtime {
+namespace {
+
+// One core's memcpy is several times slower than the bus, and eight fill it.
+constexpr uint64_t kMostThreads = 8;
+
+uint64_t usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : kMostThreads;
+}
+
+struct Chunk {
+  Extent position;
+  Extent extent;
+};
+
+// Hands out boxes that fit a slot.
+class Chunks {
+ public:
+  explicit Chunks(const Extent& whole) : whole_(whole) {
+    uint64_t room = Lane::kSlotBytes;
+    for (size_t axis = 0; axis < 3; ++axis) {
+      step_[axis] = std::clamp<uint64_t>(room, 1, whole[axis]);
+      counts_[axis] = base::divide_up(whole[axis], step_[axis]);
+      room /= whole[axis];
+    }
+  }
+
+  uint64_t count() const { return volume(counts_); }
+  void abandon() { next_ = count(); }
+
+  std::optional<Chunk> take() {
+    uint64_t index = next_.fetch_add(1);
+    if (index >= count()) return std::nullopt;
+    Chunk chunk{};
+    for (size_t axis = 0; axis < 3; index /= counts_[axis++]) {
+      chunk.position[axis] = index % counts_[axis] * step_[axis];
+      chunk.extent[axis] = std::min(step_[axis], whole_[axis] - chunk.position[axis]);
+    }
+    return chunk;
+  }
+
+ private:
+  const Extent whole_;
+  Extent step_{};
+  Extent counts_{};
+  std::atomic<uint64_t> next_{0};
+};
+
+class StagedCopy {
+ public:
+  explicit StagedCopy(const Copy& copy) : copy_(copy), chunks_(copy.extent) {}
+
+  void run() {
+    const uint64_t threads =
+        std::min({kMostThreads, usable_cores(), base::divide_up(chunks_.count(), 2)});
+    helping_ = threads - 1;
+    for (uint64_t index = 0; index + 1 < threads; ++index) {
+      helpers_[index].copy = this;
+      Process::get().workers.post(helpers_[index]);
+    }
+    work(true);
+    std::unique_lock lock(mutex_);
+    finished_.wait(lock, [&] { return helping_ == 0; });
+    if (failure_) throw Failure(*failure_);
+  }
+
+ private:
+  struct Helper final : Task {
+    void run() noexcept override {
+      copy->work(false);
+      const std::lock_guard lock(copy->mutex_);
+      --copy->helping_;
+      copy->finished_.notify_one();
+    }
+
+    StagedCopy* copy = nullptr;
+  };
+
+  // The `essential` thread does the whole copy if no other gets a lane.
+  void work(bool essential) noexcept {
+    const VendorAccess access;
+    bool begun = essential;
+    try {
+      if (!access) fail(KEEL_ERROR_SHUT_DOWN, "the process is exiting");
+      std::array<Staging::Lease, 2> lanes;
+      std::array<Hardware*, 2> devices = {device_of(copy_.source), device_of(copy_.target)};
+      // In one order everywhere, so that two copies cannot each hold what the other waits for.
+      const bool swapped = std::less<>()(devices[1], devices[0]);
+      for (const bool side : {swapped, !swapped}) {
+        if (!devices[side]) continue;
+        lanes[side] = devices[side]->staging.lease(essential);
+        if (!lanes[side]) return;
+      }
+      begun = true;
+      pump(lanes[0].get(), lanes[1].get());
+    } catch (...) {
+      if (!begun) return;
+      chunks_.abandon();
+      const std::lock_guard lock(mutex_);
+      if (!failure_) failure_ = base::current_failure();
+    }
+  }
+
+  static Hardware* device_of(const CopySide& side) {
+    return side.host ? nullptr : &side.allocation->hardware;
+  }
+
+  std::optional<Chunk> fetch(Lane* from, int slot) {
+    const std::optional<Chunk> chunk = chunks_.take();
+    if (chunk && from)
+      from->start_download(slot, copy_.source.region(chunk->position), chunk->extent);
+    return chunk;
+  }
+
+  void pump(Lane* from, Lane* to) {
+    int slot = 0;
+    for (std::optional<Chunk> chunk = fetch(from, slot); chunk; slot ^= 1) {
+      const auto [position, extent] = *std::exchange(chunk, fetch(from, slot ^ 1));
+      copy_box(from ? from->await(slot, extent) : copy_.source.host_box(position),
+               to ? to->await(slot, extent) : copy_.target.host_box(position), extent);
+      if (to) to->start_upload(slot, copy_.target.region(position), extent);
+    }
+    if (to) to->await(slot ^ 1, {});
+  }
+
+  const Copy& copy_;
+  Chunks chunks_;
+  std::array<Helper, kMostThreads - 1> helpers_;
+  std::mutex mutex_;  // Guards the rest.
+  std::condition_variable finished_;
+  uint64_t helping_ = 0;
+  std::optional<Failure> failure_;
+};
+
+}  // namespace
+
+void run_staged(const Copy& copy) { StagedCopy(copy).run(); }
+
+}  // namespace keel::runtime

@@ -1,0 +1,78 @@
+// A device's pinned buffers and private queues, for copies that it cannot do in one step.
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "base/arithmetic.h"
+#include "runtime/box.h"
+#include "runtime/pool.h"
+
+namespace keel::runtime {
+
+// One thread's way to a device: a queue, and two pinned slots so that the host can work on one
+// while the device works on the other.
+class Lane {
+ public:
+  static constexpr uint64_t kSlotBytes = 2 * base::kMebibyte;
+
+  // Blocks.
+  explicit Lane(Hardware& hardware);
+  Lane(const Lane&) = delete;
+  ~Lane();
+
+  void start_upload(int slot, const keel_driver_region_t& target, const Extent& extent);
+  void start_download(int slot, const keel_driver_region_t& source, const Extent& extent);
+  // Blocks until the device has finished with the slot.
+  HostBox await(int slot, const Extent& extent);
+
+  // False after a failure, or while the device has work.
+  bool reusable() const { return reached_ == sent_; }
+
+ private:
+  void send(int slot, const keel_driver_command_t& command);
+
+  Hardware& hardware_;
+  keel_driver_queue_t* queue_ = nullptr;
+  keel_driver_memory_t* memory_ = nullptr;
+  keel_driver_memory_info_t info_{};
+  std::array<keel_driver_command_t, 2> commands_{};
+  std::array<uint64_t, 2> busy_until_{};
+  uint64_t sent_ = 0;
+  uint64_t reached_ = 0;
+};
+
+class Staging {
+ public:
+  static constexpr uint64_t kBounceBytes = 64 * base::kKibibyte;
+
+  struct Returner {
+    void operator()(Lane* lane) const noexcept { staging->take_back(lane); }
+    Staging* staging;
+  };
+  using Lease = std::unique_ptr<Lane, Returner>;
+
+  explicit Staging(Hardware& hardware);
+
+  // Blocks. When all lanes are out, it waits for one or else gives null.
+  Lease lease(bool wait);
+  base::Ref<Allocation> allocate_bounce_buffer() { return bounce_buffers_.allocate(kBounceBytes); }
+  // Blocks. Frees what is not in use.
+  void trim() noexcept;
+
+ private:
+  static constexpr size_t kMostLanes = 16;
+
+  void take_back(Lane* lane) noexcept;
+
+  Hardware& hardware_;
+  Pool bounce_buffers_;
+  std::mutex mutex_;  // Guards the rest.
+  std::condition_variable returned_;
+  std::vector<std::unique_ptr<Lane>> idle_;
+  size_t leased_ = 0;
+};
+
+}  // namespace keel::runtime

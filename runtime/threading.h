@@ -1,0 +1,73 @@
+// Time, sleeping and spinning.
+//
+// Keel's threads are the workers of workers.h. They run four kinds of task:
+//   monitor   one per busy device: submits held work and polls; never blocks, runs no user code
+//   reaper    one per device: the vendor's destroy calls, which may block
+//   job       a host function, a staged copy or a drain: holds up its own queue only
+//   cleanup   a user's clean-up callback
+// Locks nest in this order: graph or module, queue, waiter table, signal; then any one of the rest.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <limits>
+#include <mutex>
+
+namespace keel::runtime {
+
+// Nanoseconds of the monotonic clock.
+using Time = int64_t;
+constexpr Time kMicrosecond = 1000;
+constexpr Time kMillisecond = 1000 * kMicrosecond;
+constexpr Time kSecond = 1000 * kMillisecond;
+constexpr Time kNever = std::numeric_limits<Time>::max();
+
+Time now();
+Time deadline_after(uint64_t timeout_ns);
+void sleep_for(Time duration);
+
+// One step of a busy wait that has gone on for `waited`. Gives the core away once that is long.
+void relax(Time waited);
+
+// How long to sleep between looks at work that has run for `age`: under 1% of it.
+Time poll_interval(Time age);
+
+// Asks `done` until it is true or the deadline has passed. For rare waits that nothing announces.
+bool poll_until(Time deadline, auto done) {
+  const Time start = now();
+  for (Time time = start; !done(); time = now()) {
+    if (time >= deadline) return false;
+    sleep_for(std::min(poll_interval(time - start), deadline - time));
+  }
+  return true;
+}
+
+// Lets one thread sleep until another has news. Read the epoch, check for news, then wait.
+class Event {
+ public:
+  uint32_t epoch() const { return epoch_.load(); }
+  void wait(uint32_t epoch, Time deadline);
+  void notify();
+
+ private:
+  std::atomic<uint32_t> epoch_{0};
+};
+
+// A mutex that is held for microseconds, and that threads poll under. Those that need it spin
+// before they sleep, and those that only poll stand back for them.
+class PollingMutex {
+ public:
+  void lock() {
+    if (!mutex_.try_lock()) lock_contended();
+  }
+  bool try_lock() { return waiting_.load(std::memory_order_relaxed) == 0 && mutex_.try_lock(); }
+  void unlock() { mutex_.unlock(); }
+
+ private:
+  void lock_contended();
+
+  std::mutex mutex_;
+  std::atomic<uint32_t> waiting_{0};
+};
+
+}  // namespace keel::runtime

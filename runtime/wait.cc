@@ -1,0 +1,162 @@
+// Blocking waits. A waiting thread first drives the queues that it waits for, which is quicker than
+// being told by another thread. Once that has taken a while, it sleeps and leaves them to the
+// monitor.
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "runtime/queue.h"
+#include "runtime/signal.h"
+
+namespace keel::runtime {
+namespace {
+
+// How long to spin for a point that no device is working towards.
+constexpr Time kIdleSpin = 20 * kMicrosecond;
+
+struct Point final : Listener {
+  Signal::State state() const { return signal->state(value); }
+  void notify() noexcept override { event->notify(); }
+
+  Signal* signal = nullptr;
+  uint64_t value = 0;
+  Ref<Queue> queue;
+  Event* event = nullptr;
+};
+
+enum class Mode { kAll, kAny };
+
+// The point that ends the wait, if there is one yet.
+std::optional<size_t> decide(std::span<Point> points, Mode mode) {
+  bool pending = false;
+  for (size_t index = 0; index < points.size(); ++index) {
+    const Signal::State state = points[index].state();
+    if (state == Signal::State::kPending) {
+      pending = true;
+    } else if (mode == Mode::kAny || state == Signal::State::kFailed) {
+      return index;
+    }
+  }
+  return pending ? std::nullopt : std::optional<size_t>(0);
+}
+
+std::optional<size_t> spin(std::span<Point> points, Mode mode, Time deadline) {
+  for (Point& point : points) point.queue = point.signal->queue();
+  if (points.size() == 1 && deadline == kNever && points[0].signal->is_timeline &&
+      points[0].queue) {
+    points[0].queue->drain_if_quicker(points[0].value);
+  }
+  for (Time start = 0;;) {
+    Time limit = kIdleSpin;
+    for (Point& point : points) {
+      if (point.queue && point.state() == Signal::State::kPending && point.queue->help()) {
+        limit = std::max(limit, point.queue->device().hardware.spin_time());
+      }
+    }
+    if (const auto decided = decide(points, mode)) return decided;
+    const Time time = now();
+    if (start == 0) start = time;
+    if (time >= deadline || time - start > limit) return std::nullopt;
+    relax(time - start);
+  }
+}
+
+std::optional<size_t> sleep(std::span<Point> points, Mode mode, Time deadline) {
+  Event event;
+  for (Point& point : points) {
+    point.queue = {};  // If its last handle goes, the wait is cancelled.
+    point.event = &event;
+    point.signal->subscribe(point, point.value);
+  }
+  std::optional<size_t> decided;
+  for (;;) {
+    const uint32_t epoch = event.epoch();
+    decided = decide(points, mode);
+    if (decided || now() >= deadline) break;
+    event.wait(epoch, deadline);
+  }
+  for (Point& point : points) point.signal->unsubscribe(point);
+  return decided;
+}
+
+std::optional<size_t> wait(std::span<Point> points, Mode mode, Time deadline) {
+  std::optional<size_t> decided = decide(points, mode);
+  if (decided) return decided;
+  if (Process::exiting())
+    fail(KEEL_ERROR_SHUT_DOWN, "the process is exiting, and queues have stopped");
+  decided = spin(points, mode, deadline);
+  return decided || now() >= deadline ? decided : sleep(points, mode, deadline);
+}
+
+void wait_or_throw(std::span<Point> points, Mode mode, Time deadline, uint32_t* index = nullptr) {
+  std::optional<size_t> decided = wait(points, mode, deadline);
+  for (size_t at = 0; !decided; ++at) {
+    const Point& point = points[at];
+    if (point.state() == Signal::State::kReached && at + 1 < points.size()) continue;
+    fail(KEEL_ERROR_TIMEOUT, "timed out waiting for ", point.value, " on a signal that is at ",
+         point.signal->value());
+  }
+  if (index) *index = *decided;
+  if (points[*decided].state() == Signal::State::kFailed) {
+    throw Failure(*points[*decided].signal->failure());
+  }
+}
+
+std::vector<Point> read_points(uint32_t count, keel_signal_t* const* signals,
+                               const uint64_t* values) {
+  required(signals, "the array of signals");
+  required(values, "the array of values");
+  std::vector<Point> points(count);
+  for (uint32_t index = 0; index < count; ++index) {
+    points[index].signal = &Signal::from(signals[index]);
+    points[index].value = values[index];
+  }
+  return points;
+}
+
+Point make_point(Signal& signal, uint64_t value) {
+  Point point;
+  point.signal = &signal;
+  point.value = value;
+  return point;
+}
+
+}  // namespace
+
+void wait_for(Signal& signal, uint64_t value, Time deadline) {
+  Point point = make_point(signal, value);
+  wait_or_throw({&point, 1}, Mode::kAll, deadline);
+}
+
+bool await(Signal& signal, uint64_t value, Time deadline) {
+  Point point = make_point(signal, value);
+  return wait({&point, 1}, Mode::kAll, deadline).has_value();
+}
+
+}  // namespace keel::runtime
+
+using namespace keel::runtime;
+
+keel_status_t keel_signal_wait(keel_signal_t* signal, uint64_t value, uint64_t timeout_ns) {
+  return guard([&] { wait_for(Signal::from(signal), value, deadline_after(timeout_ns)); });
+}
+
+keel_status_t keel_signal_wait_all(uint32_t count, keel_signal_t* const* signals,
+                                   const uint64_t* values, uint64_t timeout_ns) {
+  return guard([&] {
+    if (count == 0) return;
+    std::vector<Point> points = read_points(count, signals, values);
+    wait_or_throw(points, Mode::kAll, deadline_after(timeout_ns));
+  });
+}
+
+keel_status_t keel_signal_wait_any(uint32_t count, keel_signal_t* const* signals,
+                                   const uint64_t* values, uint64_t timeout_ns, uint32_t* index) {
+  return guard([&] {
+    if (index) *index = UINT32_MAX;
+    if (count == 0)
+      fail(KEEL_ERROR_INVALID_ARGUMENT, "a wait for any of no signals could never end");
+    std::vector<Point> points = read_points(count, signals, values);
+    wait_or_throw(points, Mode::kAny, deadline_after(timeout_ns), index);
+  });
+}
