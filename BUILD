@@ -1,0 +1,33 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+
+package(default_visibility = ["//visibility:public"])
+
+# Keel, linked into whatever depends on it.
+cc_library(
+    name = "keel_static",
+    deps = [
+        "//drivers:builtin",
+        "//hal",
+    ],
+)
+
+cc_binary(
+    name = "libkeel.so.0",
+    additional_linker_inputs = ["//tools/build:exports.lds"],
+    linkopts = [
+        "-Wl,-soname,libkeel.so.0",
+        "-Wl,--version-script=$(location //tools/build:exports.lds)",
+        "-Wl,--no-undefined",
+        # Its threads and its exit handler outlive a dlclose.
+        "-Wl,-z,nodelete",
+    ],
+    linkshared = True,
+    deps = [":keel_static"],
+)
+
+# Keel as the shared library, which several libraries in one process can share.
+cc_library(
+    name = "keel",
+    srcs = [":libkeel.so.0"],
+    deps = ["//hal"],
+)

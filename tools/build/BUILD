@@ -1,6 +1,9 @@
 load("@rules_python//python:defs.bzl", "py_library")
 
-exports_files(["embed.sh"])
+exports_files([
+    "exports.lds",
+    "embed.sh",
+])
 
 py_library(
     name = "unittest_main",

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "drivers/cuda/api.h"
+#include "drivers/support/driver.h"
+
+namespace keel::cuda {
+
+class Device final : public driver::Device {
+ public:
+  explicit Device(int ordinal);
+
+  Handles open() override;
+  uint64_t free_memory() override;
+  bool reaches(driver::Device& peer) override;
+  std::unique_ptr<driver::Memory> allocate(keel_memory_kind_t kind, uint64_t size) override;
+  std::unique_ptr<driver::Memory> register_memory(void* pointer, uint64_t size,
+                                                  const driver::Loan& loan) override;
+  std::unique_ptr<driver::Module> load(driver::Bytes code, const char* options) override;
+  std::unique_ptr<driver::Queue> create_queue(int32_t priority) override;
+  std::unique_ptr<driver::Graph> create_graph(const keel_driver_replay_t& nodes) override;
+
+  CUcontext context() const { return context_; }
+
+  // The time of a finished event. May keep the event, and leave another or none in its place.
+  uint64_t read_clock(Event& event);
+
+  // Graphs point to functions without holding them, so one that is older than an unload is stale.
+  std::atomic<uint64_t> unloads{0};
+
+ private:
+  int attribute(CUdevice_attribute which) const;
+  void read_identity();
+  void read_limits();
+
+  CUdevice device_ = 0;
+  CUcontext context_ = nullptr;
+
+  std::mutex clock_mutex_;  // Guards the two below.
+  Event anchor_;
+  uint64_t anchor_time_ = uint64_t{1} << 48;  // Events from before the anchor come out lower.
+};
+
+}  // namespace keel::cuda

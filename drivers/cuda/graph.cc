@@ -1,0 +1,176 @@
+#include "drivers/cuda/graph.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "drivers/cuda/transfers.h"
+
+namespace keel::cuda {
+namespace {
+
+// Building a chain costs about as much as launching its kernels this many times.
+constexpr uint32_t kMissesBeforeBuilding = 3;
+
+// Adds one command, as a series of nodes that follows `after`.
+class NodeWriter final : public TransferSink {
+ public:
+  NodeWriter(CUgraph graph, CUcontext context) : graph_(graph), context_(context) {}
+
+  // Gives the last node.
+  CUgraphNode write(const driver::Command& command) {
+    if (command.type == KEEL_DRIVER_LAUNCH) {
+      launch(command.launch);
+    } else if (command.type == KEEL_DRIVER_COPY) {
+      translate(command.copy, *this);
+    } else if (command.type == KEEL_DRIVER_FILL) {
+      translate(command.fill, *this);
+    } else {
+      add(cu.GraphAddEmptyNode);
+    }
+    return after.front();
+  }
+
+  std::vector<CUgraphNode> after;
+
+ private:
+  void add(auto function, auto... details) {
+    CUgraphNode node = nullptr;
+    check(function(&node, graph_, after.empty() ? nullptr : after.data(), after.size(), details...),
+          "add a node to a graph");
+    after.assign(1, node);
+  }
+
+  void copy(const CUDA_MEMCPY3D& copy) override { add(cu.GraphAddMemcpyNode, &copy, context_); }
+  void set(const CUDA_MEMSET_NODE_PARAMS& set) override {
+    add(cu.GraphAddMemsetNode, &set, context_);
+  }
+
+  void launch(const keel_driver_launch_t& launch) {
+    const CUDA_KERNEL_NODE_PARAMS_v2 parameters = translate_(launch);
+    add(cu.GraphAddKernelNode, &parameters);
+    const auto [x, y, z] = launch.cluster_size;
+    if (x == 0) return;
+    const CUlaunchAttributeValue value{.clusterDim = {x, y, z}};
+    check(cu.GraphKernelNodeSetAttribute(after.front(), CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                         &value),
+          "set a node's cluster size");
+  }
+
+  CUgraph graph_;
+  CUcontext context_;
+  LaunchTranslator translate_;
+};
+
+}  // namespace
+
+BuiltGraph::BuiltGraph(Device& device, std::span<const keel_driver_node_t> nodes)
+    : device_(device),
+      unloads_(device.unloads),
+      graph_(
+          make<GraphHandle>("create a graph", [](auto* out) { return cu.GraphCreate(out, 0); })) {
+  NodeWriter writer(graph_.get(), device.context());
+  std::vector<CUgraphNode> ends;
+  for (const keel_driver_node_t& node : nodes) {
+    writer.after.clear();
+    for (const uint32_t earlier : std::span(node.dependencies, node.dependency_count))
+      writer.after.push_back(ends[earlier]);
+    ends.push_back(writer.write(*node.command));
+    rewritable_.push_back(is_plain_launch(*node.command) ? ends.back() : nullptr);
+  }
+  executable_ = make<Executable>("instantiate a graph", [&](auto* out) {
+    return cu.GraphInstantiateWithFlags(out, graph_.get(), 0);
+  });
+}
+
+bool BuiltGraph::rewrite(size_t node, const driver::Command& command) {
+  if (!rewritable_[node] || !is_plain_launch(command) ||
+      unloads_ != device_.unloads.load(std::memory_order_relaxed)) {
+    return false;
+  }
+  const CUDA_KERNEL_NODE_PARAMS_v2 parameters = translate_(command.launch);
+  return cu.GraphExecKernelNodeSetParams(executable_.get(), rewritable_[node], &parameters) ==
+         CUDA_SUCCESS;
+}
+
+void BuiltGraph::launch(CUstream stream) const {
+  check(cu.GraphLaunch(executable_.get(), stream), "launch a graph");
+}
+
+std::unique_ptr<driver::Graph> Device::create_graph(const keel_driver_replay_t& nodes) {
+  const Current current(context_);
+  return std::make_unique<Graph>(*this, nodes);
+}
+
+Graph::Graph(Device& device, const keel_driver_replay_t& nodes)
+    : device_(device), revisions_(nodes.node_count) {
+  build(nodes);
+}
+
+Graph::~Graph() {
+  const Current current(device_.context());
+  built_.reset();
+}
+
+void Graph::build(const keel_driver_replay_t& nodes) {
+  built_.emplace(device_, std::span(nodes.nodes, nodes.node_count));
+  for (uint32_t index = 0; index < nodes.node_count; ++index)
+    revisions_[index] = nodes.nodes[index].revision;
+  revision_ = nodes.revision;
+}
+
+void Graph::replay(const keel_driver_replay_t& nodes, CUstream stream) {
+  const std::lock_guard lock(mutex_);
+  for (uint32_t index = 0; built_ && nodes.revision != revision_ && index < nodes.node_count;
+       ++index) {
+    const keel_driver_node_t& node = nodes.nodes[index];
+    if (std::exchange(revisions_[index], node.revision) != node.revision &&
+        !built_->rewrite(index, *node.command)) {
+      built_.reset();
+    }
+  }
+  revision_ = nodes.revision;
+  if (!built_) build(nodes);
+  built_->launch(stream);
+}
+
+// Any failure here is left for the plain launch to meet, which then names the right kernel.
+bool Chains::prepare(Chain& chain, driver::Commands launches) {
+  for (size_t index = 0; chain.graph && index < launches.size(); ++index) {
+    if (!chain.graph->rewrite(index, *launches[index])) chain.graph.reset();
+  }
+  if (chain.graph || ++chain.misses <= kMissesBeforeBuilding) return chain.graph.has_value();
+  chain.misses = 0;
+  std::array<uint32_t, kLengths[0]> indices{};
+  std::array<keel_driver_node_t, kLengths[0]> nodes{};
+  std::iota(indices.begin(), indices.end(), 0);
+  for (size_t index = 0; index < launches.size(); ++index) {
+    nodes[index] = {launches[index], 0, &indices[index > 0 ? index - 1 : 0], index > 0};
+  }
+  try {
+    chain.graph.emplace(device_, std::span(nodes).first(launches.size()));
+  } catch (const base::Failure&) {
+    return false;
+  }
+  return true;
+}
+
+Chains::Offer Chains::send(driver::Commands commands, CUstream stream) {
+  const size_t plain =
+      std::ranges::find_if_not(commands,
+                               [](const auto* command) { return is_plain_launch(*command); }) -
+      commands.begin();
+  const auto* length =
+      std::ranges::find_if(kLengths, [&](size_t candidate) { return candidate <= plain; });
+  if (length == kLengths.end()) return {1, false};
+  Chain& chain = chains_[length - kLengths.begin()];
+  if (!prepare(chain, commands.first(*length))) return {*length, false};
+  chain.graph->launch(stream);
+  return {*length, true};
+}
+
+void Chains::clear() {
+  for (Chain& chain : chains_) chain.graph.reset();
+}
+
+}  // namespace keel::cuda

@@ -1,0 +1,132 @@
+#include "drivers/cuda/memory.h"
+
+#include <map>
+
+namespace keel::cuda {
+namespace {
+
+class Allocated final : public Memory {
+ public:
+  Allocated(CUcontext context, keel_memory_kind_t kind, uint64_t size)
+      : context_(context),
+        on_host_(kind == KEEL_MEMORY_PINNED || kind == KEEL_MEMORY_FINE_GRAINED) {
+    const Current current(context);
+    CUdeviceptr address = 0;
+    if (on_host_) {
+      check(cu.MemHostAlloc(&info.host_pointer, size,
+                            CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP),
+            "allocate");
+      address = reinterpret_cast<CUdeviceptr>(info.host_pointer);
+    } else if (kind == KEEL_MEMORY_MANAGED) {
+      check(cu.MemAllocManaged(&address, size, CU_MEM_ATTACH_GLOBAL), "allocate");
+      info.host_pointer = reinterpret_cast<void*>(address);
+    } else {
+      check(cu.MemAlloc(&address, size), "allocate");
+    }
+    info.size = size;
+    info.device_address = info.native[0] = address;
+  }
+
+  ~Allocated() override {
+    const Current current(context_);
+    on_host_ ? cu.MemFreeHost(info.host_pointer) : cu.MemFree(info.device_address);
+  }
+
+ private:
+  CUcontext context_;
+  const bool on_host_;
+};
+
+// CUDA refuses overlapping registrations. So a range registers only the parts that are new, and
+// shares the segments that cover the rest.
+class Segment;
+
+struct Registry {
+  static Registry& get() {
+    static auto* const kRegistry = new Registry;
+    return *kRegistry;
+  }
+
+  std::mutex mutex;  // Guards the map, and every segment's birth and death.
+  std::map<uintptr_t, std::weak_ptr<Segment>> by_end;
+};
+
+class Segment {
+ public:
+  Segment(CUcontext context, uintptr_t begin, uintptr_t end, driver::Loan loan)
+      : begin(begin), end(end), context_(context), loan_(std::move(loan)) {
+    const Current current(context);
+    // Memory that another library has pinned is used as it is.
+    owned_ = !is_pinned(begin) || !is_pinned(end - 1);
+    if (!owned_) return;
+    check(cu.MemHostRegister(reinterpret_cast<void*>(begin), end - begin,
+                             CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP),
+          "pin the memory, which must be writable");
+  }
+  Segment(const Segment&) = delete;
+
+  ~Segment() {
+    const Current current(context_);
+    if (owned_) cu.MemHostUnregister(reinterpret_cast<void*>(begin));
+    Registry::get().by_end.erase(end);
+  }
+
+  const uintptr_t begin;
+  const uintptr_t end;
+
+ private:
+  static bool is_pinned(uintptr_t byte) {
+    CUdeviceptr address = 0;
+    return cu.MemHostGetDevicePointer(&address, reinterpret_cast<void*>(byte), 0) == CUDA_SUCCESS;
+  }
+
+  CUcontext context_;
+  driver::Loan loan_;
+  bool owned_ = false;
+};
+
+class Registered final : public Memory {
+ public:
+  Registered(CUcontext context, void* pointer, uint64_t size, const driver::Loan& borrowed) {
+    const auto begin = reinterpret_cast<uintptr_t>(pointer);
+    const uintptr_t end = begin + size;
+    info = {.size = size, .device_address = begin, .host_pointer = pointer, .native = {begin}};
+    Registry& registry = Registry::get();
+    const std::lock_guard lock(registry.mutex);
+    std::vector<std::shared_ptr<Segment>> segments;
+    for (uintptr_t at = begin; at < end; at = segments.back()->end) {
+      const auto found = registry.by_end.upper_bound(at);
+      std::shared_ptr<Segment> segment =
+          found == registry.by_end.end() ? nullptr : found->second.lock();
+      if (!segment || segment->begin > at) {
+        segment = std::make_shared<Segment>(
+            context, at, segment ? std::min(segment->begin, end) : end, borrowed);
+        registry.by_end.emplace(segment->end, segment);
+      }
+      segments.push_back(std::move(segment));
+      if (at != begin) seams.push_back(at - begin);
+    }
+    segments_ = std::move(segments);
+  }
+
+  ~Registered() override {
+    const std::lock_guard lock(Registry::get().mutex);
+    segments_.clear();
+  }
+
+ private:
+  std::vector<std::shared_ptr<Segment>> segments_;
+};
+
+}  // namespace
+
+std::unique_ptr<driver::Memory> Device::allocate(keel_memory_kind_t kind, uint64_t size) {
+  return std::make_unique<Allocated>(context_, kind, size);
+}
+
+std::unique_ptr<driver::Memory> Device::register_memory(void* pointer, uint64_t size,
+                                                        const driver::Loan& loan) {
+  return std::make_unique<Registered>(context_, pointer, size, loan);
+}
+
+}  // namespace keel::cuda

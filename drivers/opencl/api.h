@@ -1,0 +1,130 @@
+// The OpenCL ICD loader, opened at run time.
+#pragma once
+
+#define CL_TARGET_OPENCL_VERSION 300
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#include <CL/cl.h>
+#include <CL/cl_ext.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/failure.h"
+
+namespace keel::opencl {
+
+#define KEEL_OPENCL_FUNCTIONS(X) \
+  X(BuildProgram)                \
+  X(CreateBuffer)                \
+  X(CreateCommandQueue)          \
+  X(CreateContext)               \
+  X(CreateKernel)                \
+  X(CreateProgramWithBinary)     \
+  X(CreateProgramWithIL)         \
+  X(CreateProgramWithSource)     \
+  X(CreateSubBuffer)             \
+  X(EnqueueBarrierWithWaitList)  \
+  X(EnqueueCopyBuffer)           \
+  X(EnqueueCopyBufferRect)       \
+  X(EnqueueFillBuffer)           \
+  X(EnqueueMapBuffer)            \
+  X(EnqueueMarkerWithWaitList)   \
+  X(EnqueueMigrateMemObjects)    \
+  X(EnqueueNDRangeKernel)        \
+  X(EnqueueReadBuffer)           \
+  X(EnqueueReadBufferRect)       \
+  X(EnqueueSVMMemFill)           \
+  X(EnqueueSVMMemcpy)            \
+  X(EnqueueUnmapMemObject)       \
+  X(EnqueueWriteBuffer)          \
+  X(EnqueueWriteBufferRect)      \
+  X(Finish)                      \
+  X(Flush)                       \
+  X(GetDeviceIDs)                \
+  X(GetDeviceInfo)               \
+  X(GetEventInfo)                \
+  X(GetEventProfilingInfo)       \
+  X(GetKernelArgInfo)            \
+  X(GetKernelInfo)               \
+  X(GetKernelWorkGroupInfo)      \
+  X(GetPlatformIDs)              \
+  X(GetPlatformInfo)             \
+  X(GetProgramBuildInfo)         \
+  X(GetProgramInfo)              \
+  X(ReleaseCommandQueue)         \
+  X(ReleaseContext)              \
+  X(ReleaseEvent)                \
+  X(ReleaseKernel)               \
+  X(ReleaseMemObject)            \
+  X(ReleaseProgram)              \
+  X(SVMAlloc)                    \
+  X(SVMFree)                     \
+  X(SetKernelArg)                \
+  X(SetKernelArgSVMPointer)      \
+  X(SetKernelExecInfo)
+
+struct Api {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration.
+#define KEEL_DECLARE(name) decltype(&cl##name) name;
+  KEEL_OPENCL_FUNCTIONS(KEEL_DECLARE)
+#undef KEEL_DECLARE
+};
+
+// Filled once by load_api, and constant from then on.
+extern Api cl;
+
+// Fails as unavailable.
+void load_api();
+
+// "CL_OUT_OF_RESOURCES (-5)".
+std::string describe(cl_int error);
+
+[[noreturn]] void fail_with(cl_int error, std::string_view action, std::string_view log = {});
+
+// `action` completes "cannot ...".
+inline void check(cl_int error, std::string_view action) {
+  if (error != CL_SUCCESS) [[unlikely]]
+    fail_with(error, action);
+}
+
+template <auto release>
+struct Releaser {
+  void operator()(auto* handle) const { (cl.*release)(handle); }
+};
+
+using Buffer = std::unique_ptr<_cl_mem, Releaser<&Api::ReleaseMemObject>>;
+using CommandQueue = std::unique_ptr<_cl_command_queue, Releaser<&Api::ReleaseCommandQueue>>;
+using Context = std::unique_ptr<_cl_context, Releaser<&Api::ReleaseContext>>;
+using Event = std::unique_ptr<_cl_event, Releaser<&Api::ReleaseEvent>>;
+using KernelHandle = std::unique_ptr<_cl_kernel, Releaser<&Api::ReleaseKernel>>;
+using Program = std::unique_ptr<_cl_program, Releaser<&Api::ReleaseProgram>>;
+
+// Calls a function whose last parameter takes the error, and owns the result.
+template <typename Owner>
+Owner make(std::string_view action, auto create, auto... arguments) {
+  cl_int error = CL_SUCCESS;
+  Owner made(create(arguments..., &error));
+  check(error, action);
+  return made;
+}
+
+// These two call one of the clGet...Info functions. A failed query gives zero or "".
+template <typename T>
+T query(auto function, auto... subject) {
+  T value{};
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): some answers are handles.
+  return function(subject..., sizeof(T), &value, nullptr) == CL_SUCCESS ? value : T{};
+}
+
+std::string query_text(auto function, auto... subject) {
+  size_t size = 0;
+  if (function(subject..., 0, nullptr, &size) != CL_SUCCESS) return "";
+  std::vector<char> text(size + 1);
+  function(subject..., size, text.data(), nullptr);
+  return text.data();
+}
+
+}  // namespace keel::opencl

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+
+#include "drivers/opencl/api.h"
+#include "drivers/support/driver.h"
+
+namespace keel::opencl {
+
+class Device final : public driver::Device {
+ public:
+  Device(cl_platform_id platform, cl_device_id device);
+
+  Handles open() override;
+  std::unique_ptr<driver::Memory> allocate(keel_memory_kind_t kind, uint64_t size) override;
+  bool takes_as_is(driver::Bytes code) noexcept override;
+  std::unique_ptr<driver::Module> load(driver::Bytes code, const char* options) override;
+  std::unique_ptr<driver::Queue> create_queue(int32_t priority) override;
+
+  cl_device_id id() const { return device_; }
+  cl_context context() const { return context_.get(); }
+  // For allocation's own commands.
+  cl_command_queue housekeeping() const { return housekeeping_.get(); }
+  CommandQueue create_command_queue(cl_command_queue_properties properties = 0) const;
+  Buffer create_buffer(cl_mem_flags flags, uint64_t size, void* memory = nullptr) const;
+
+  bool has(uint64_t feature) const { return (info.features & feature) != 0; }
+
+  // An address that was given to a kernel before a free may now mean another allocation.
+  std::atomic<uint64_t> frees{0};
+
+ private:
+  static constexpr cl_uint kAmd = 0x1002;
+  static constexpr cl_uint kNvidia = 0x10de;
+
+  template <typename T>
+  T ask(cl_device_info what) const {
+    return query<T>(cl.GetDeviceInfo, device_, what);
+  }
+  std::string ask_text(cl_device_info what) const {
+    return query_text(cl.GetDeviceInfo, device_, what);
+  }
+  bool has_extension(std::string_view name) const;
+  std::string physical_id() const;
+  void read_identity();
+  void read_limits();
+  void read_features();
+
+  cl_platform_id platform_;
+  cl_device_id device_;
+  const cl_uint vendor_ = ask<cl_uint>(CL_DEVICE_VENDOR_ID);
+  Context context_;
+  CommandQueue housekeeping_;
+};
+
+}  // namespace keel::opencl

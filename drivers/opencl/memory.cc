@@ -1,0 +1,73 @@
+#include "drivers/opencl/memory.h"
+
+namespace keel::opencl {
+namespace {
+
+constexpr cl_uint kAlignment = 256;
+
+cl_svm_mem_flags svm_flags(keel_memory_kind_t kind) {
+  return CL_MEM_READ_WRITE | (kind != KEEL_MEMORY_DEVICE ? CL_MEM_SVM_FINE_GRAIN_BUFFER : 0) |
+         (kind == KEEL_MEMORY_FINE_GRAINED ? CL_MEM_SVM_ATOMICS : 0);
+}
+
+}  // namespace
+
+Buffer Device::create_buffer(cl_mem_flags flags, uint64_t size, void* memory) const {
+  return make<Buffer>("allocate", cl.CreateBuffer, context(), CL_MEM_READ_WRITE | flags, size,
+                      memory);
+}
+
+std::unique_ptr<driver::Memory> Device::allocate(keel_memory_kind_t kind, uint64_t size) {
+  return std::make_unique<Memory>(*this, kind, size);
+}
+
+void Memory::SvmFree::operator()(void* pointer) const {
+  ++device->frees;
+  cl.SVMFree(device->context(), pointer);
+}
+
+Memory::Memory(Device& device, keel_memory_kind_t kind, uint64_t size)
+    : device_(device), svm_(nullptr, {&device}) {
+  const bool on_device = kind == KEEL_MEMORY_DEVICE;
+  info.size = size;
+  if (device.has(on_device ? KEEL_DRIVER_DEVICE_ADDRESSES : KEEL_DRIVER_PINNED_IN_KERNELS)) {
+    // Vendors refuse an alignment above that of long16, so the start is moved instead.
+    svm_.reset(cl.SVMAlloc(device.context(), svm_flags(kind), size, 0));
+    if (svm_ && reinterpret_cast<uintptr_t>(svm_.get()) % kAlignment != 0) {
+      svm_.reset();
+      svm_.reset(cl.SVMAlloc(device.context(), svm_flags(kind), size += kAlignment, 0));
+    }
+    if (!svm_) base::fail(KEEL_ERROR_OUT_OF_MEMORY, "cannot allocate: clSVMAlloc gave nothing");
+    info.device_address = reinterpret_cast<uint64_t>(svm_.get());
+    info.offset = -info.device_address % kAlignment;
+    if (!on_device) info.host_pointer = svm_.get();
+    // The same storage as a buffer, which rectangular copies and other libraries need.
+    buffer_ = device.create_buffer(CL_MEM_USE_HOST_PTR, size, svm_.get());
+  } else if (on_device) {
+    buffer_ = device.create_buffer(0, size);
+    // Otherwise the memory is only taken, or found to be lacking, at its first use.
+    cl_mem handle = buffer_.get();
+    check(cl.EnqueueMigrateMemObjects(device.housekeeping(), 1, &handle,
+                                      CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, nullptr, nullptr),
+          "allocate");
+    check(cl.Finish(device.housekeeping()), "allocate");
+  } else {
+    buffer_ = device.create_buffer(CL_MEM_ALLOC_HOST_PTR, size + kAlignment);
+    cl_int error = CL_SUCCESS;
+    info.host_pointer = cl.EnqueueMapBuffer(device.housekeeping(), buffer(), CL_TRUE,
+                                            CL_MAP_WRITE_INVALIDATE_REGION, 0, size + kAlignment, 0,
+                                            nullptr, nullptr, &error);
+    check(error, "map pinned memory");
+    info.offset = -reinterpret_cast<uintptr_t>(info.host_pointer) % kAlignment;
+  }
+  info.native[0] = reinterpret_cast<uint64_t>(buffer());
+}
+
+Memory::~Memory() {
+  if (!is_mapped()) return;
+  cl.EnqueueUnmapMemObject(device_.housekeeping(), buffer(), info.host_pointer, 0, nullptr,
+                           nullptr);
+  cl.Finish(device_.housekeeping());
+}
+
+}  // namespace keel::opencl

@@ -1,0 +1,122 @@
+// Copies and fills between the three forms of memory.
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "drivers/opencl/memory.h"
+#include "drivers/support/regions.h"
+
+namespace keel::opencl {
+namespace {
+
+using Triple = std::array<size_t, 3>;
+
+constexpr uint64_t kScratchBytes = 16 * base::kMebibyte;
+
+// A buffer, or else host memory.
+struct Place {
+  Place(const keel_driver_region_t& region, uint64_t offset, bool sliced)
+      : offset(offset), row_pitch(region.pitch[0]), slice_pitch(sliced ? region.pitch[1] : 0) {
+    const auto& memory = driver::as<Memory>(region.memory);
+    if (memory.is_mapped()) {
+      host = memory.pointer(std::exchange(this->offset, 0));
+    } else {
+      buffer = memory.buffer();
+    }
+  }
+  explicit Place(cl_mem scratch) : buffer(scratch) {}
+
+  cl_mem buffer = nullptr;
+  uint8_t* host = nullptr;
+  size_t offset = 0;
+  size_t row_pitch = 0;  // Zero: no gaps.
+  size_t slice_pitch = 0;
+};
+
+// At most one side is host memory.
+void transfer(cl_command_queue queue, const Place& from, const Place& to, const Triple& extent) {
+  const Triple source = {from.offset};
+  const Triple target = {to.offset};
+  cl_int error = CL_SUCCESS;
+  if (extent[1] == 1 && extent[2] == 1) {
+    error = from.host ? cl.EnqueueWriteBuffer(queue, to.buffer, CL_FALSE, to.offset, extent[0],
+                                              from.host, 0, nullptr, nullptr)
+            : to.host ? cl.EnqueueReadBuffer(queue, from.buffer, CL_FALSE, from.offset, extent[0],
+                                             to.host, 0, nullptr, nullptr)
+                      : cl.EnqueueCopyBuffer(queue, from.buffer, to.buffer, from.offset, to.offset,
+                                             extent[0], 0, nullptr, nullptr);
+  } else if (from.host) {
+    error = cl.EnqueueWriteBufferRect(queue, to.buffer, CL_FALSE, target.data(), source.data(),
+                                      extent.data(), to.row_pitch, to.slice_pitch, from.row_pitch,
+                                      from.slice_pitch, from.host, 0, nullptr, nullptr);
+  } else if (to.host) {
+    error = cl.EnqueueReadBufferRect(queue, from.buffer, CL_FALSE, source.data(), target.data(),
+                                     extent.data(), from.row_pitch, from.slice_pitch, to.row_pitch,
+                                     to.slice_pitch, to.host, 0, nullptr, nullptr);
+  } else {
+    error = cl.EnqueueCopyBufferRect(queue, from.buffer, to.buffer, source.data(), target.data(),
+                                     extent.data(), from.row_pitch, from.slice_pitch, to.row_pitch,
+                                     to.slice_pitch, 0, nullptr, nullptr);
+  }
+  check(error, "copy");
+}
+
+}  // namespace
+
+void enqueue(const keel_driver_copy_t& copy, Device& device, cl_command_queue queue) {
+  const auto& source = driver::as<Memory>(copy.source.memory);
+  const auto& target = driver::as<Memory>(copy.target.memory);
+  const bool linear = driver::is_linear(copy);
+  if (linear && (source.is_svm() || target.is_svm())) {
+    return check(cl.EnqueueSVMMemcpy(queue, CL_FALSE, target.pointer(copy.target.offset),
+                                     source.pointer(copy.source.offset), copy.extent[0], 0, nullptr,
+                                     nullptr),
+                 "copy");
+  }
+  // OpenCL has no copy between two host pointers, and none within a buffer between different
+  // pitches.
+  const bool direct = !(source.is_mapped() && target.is_mapped()) && (linear || &source != &target);
+  const Triple extent = {
+      linear && !direct ? std::min(copy.extent[0], kScratchBytes) : copy.extent[0], copy.extent[1],
+      driver::has_whole_rows(copy) ? copy.extent[2] : 1};
+  const Buffer scratch =
+      direct ? nullptr : device.create_buffer(0, extent[0] * extent[1] * extent[2]);
+  const auto send = [&](uint64_t from, uint64_t to, const Triple& piece) {
+    const Place origin(copy.source, from, piece[2] > 1);
+    const Place destination(copy.target, to, piece[2] > 1);
+    if (direct) return transfer(queue, origin, destination, piece);
+    transfer(queue, origin, Place(scratch.get()), piece);
+    transfer(queue, Place(scratch.get()), destination, piece);
+  };
+  if (extent[2] != copy.extent[2]) {
+    return driver::for_each_slice(copy,
+                                  [&](uint64_t from, uint64_t to) { send(from, to, extent); });
+  }
+  for (uint64_t done = 0; done < copy.extent[0]; done += extent[0]) {
+    send(copy.source.offset + done, copy.target.offset + done,
+         {std::min(extent[0], copy.extent[0] - done), extent[1], extent[2]});
+  }
+}
+
+void enqueue(const keel_driver_fill_t& fill, Device& device, cl_command_queue queue) {
+  const auto& memory = driver::as<Memory>(fill.memory);
+  if (memory.is_svm()) {
+    return check(cl.EnqueueSVMMemFill(queue, memory.pointer(fill.offset), fill.pattern,
+                                      fill.pattern_size, fill.size, 0, nullptr, nullptr),
+                 "fill");
+  }
+  const auto fill_buffer = [&](cl_mem buffer, uint64_t offset, uint64_t size) {
+    check(cl.EnqueueFillBuffer(queue, buffer, fill.pattern, fill.pattern_size, offset, size, 0,
+                               nullptr, nullptr),
+          "fill");
+  };
+  if (!memory.is_mapped()) return fill_buffer(memory.buffer(), fill.offset, fill.size);
+  const uint64_t step = std::min(fill.size, kScratchBytes);
+  const Buffer scratch = device.create_buffer(0, step);
+  fill_buffer(scratch.get(), 0, step);
+  for (uint64_t done = 0; done < fill.size; done += step) {
+    transfer(queue, Place(scratch.get()), Place({fill.memory}, fill.offset + done, false),
+             {std::min(step, fill.size - done), 1, 1});
+  }
+}
+
+}  // namespace keel::opencl

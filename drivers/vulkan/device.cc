@@ -1,0 +1,162 @@
+#include "drivers/vulkan/device.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "drivers/vulkan/driver.h"
+#include "drivers/vulkan/memory.h"
+
+namespace keel::vulkan {
+namespace {
+
+constexpr uint32_t kMostEngines = 8;
+
+driver::Discovery discover() {
+  const InstanceApi instance;
+  driver::Discovery found;
+  for (VkPhysicalDevice handle :
+       enumerate<VkPhysicalDevice>(instance.EnumeratePhysicalDevices, instance.instance)) {
+    try {
+      found.devices.push_back(std::make_unique<Device>(instance, handle));
+    } catch (const base::Failure& failure) {
+      VkPhysicalDeviceProperties2 properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
+      instance.GetPhysicalDeviceProperties2(handle, &properties);
+      found.leave_out(properties.properties.deviceName, failure.what());
+    }
+  }
+  std::ranges::stable_sort(found.devices, {}, [](const auto& device) { return device->info.type; });
+  return found;
+}
+
+}  // namespace
+
+const keel_driver_t* driver_table() { return driver::table<discover>("vulkan"); }
+
+Device::Device(const InstanceApi& api, VkPhysicalDevice handle)
+    : instance(api), physical(api, handle) {
+  read_identity();
+  read_limits();
+  info.features = KEEL_DRIVER_PINNED_IN_KERNELS | KEEL_DRIVER_SUBALLOCATION |
+                  KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_GRAPHS | KEEL_DRIVER_NATIVE_STREAMS;
+  set_feature(KEEL_DRIVER_DEVICE_ADDRESSES, physical.features12.bufferDeviceAddress);
+  set_feature(KEEL_DRIVER_REGISTERED_MEMORY,
+              physical.has_extension(VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME));
+  set_feature(KEEL_DRIVER_FREE_MEMORY, physical.has_extension(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME));
+  set_feature(KEEL_DRIVER_TIMESTAMPS, physical.family_properties.timestampValidBits > 0);
+  set_feature(KEEL_DRIVER_QUEUE_PRIORITY, engine_count() > 1);
+  set_feature(KEEL_DRIVER_FAULT_CONTAINMENT, info.type != KEEL_DRIVER_CPU);
+  set_feature(KEEL_DRIVER_FLOAT64, physical.features.features.shaderFloat64);
+  const uint32_t version = physical.properties.properties.apiVersion;
+  add_text("vulkan.version",
+           base::concat(VK_API_VERSION_MAJOR(version), '.', VK_API_VERSION_MINOR(version), '.',
+                        VK_API_VERSION_PATCH(version)));
+  add_text("vulkan.uuid", driver::uuid_id(physical.properties11.deviceUUID));
+  add_text("vulkan.enabled_extensions", base::join(physical.extensions, " "));
+  add_number("vulkan.queue_family", physical.family);
+  add_number("vulkan.queues", engine_count());
+  add_number("vulkan.push_constants", physical.limits().maxPushConstantsSize, KEEL_PROPERTY_BYTES);
+  add_number("vulkan.descriptor_sets", physical.limits().maxBoundDescriptorSets);
+  add_number("vulkan.storage_bindings", physical.limits().maxPerStageDescriptorStorageBuffers);
+}
+
+Device::~Device() = default;
+
+uint32_t Device::engine_count() const {
+  return std::min(physical.family_properties.queueCount, kMostEngines);
+}
+
+uint32_t Device::device_heap() const {
+  const uint32_t type = physical.memory_type(UINT32_MAX, 0, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
+                                             VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT);
+  return physical.memory.memoryProperties.memoryTypes[type].heapIndex;
+}
+
+void Device::read_identity() {
+  const VkPhysicalDeviceProperties& properties = physical.properties.properties;
+  const auto& pci = physical.pci;
+  info.name = properties.deviceName;
+  info.vendor = physical.properties12.driverName;
+  info.driver_version = physical.properties12.driverInfo;
+  info.type = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? KEEL_DRIVER_CPU
+              : properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU
+                  ? KEEL_DRIVER_INTEGRATED
+                  : KEEL_DRIVER_DISCRETE;
+  info.physical_id =
+      keep(info.type == KEEL_DRIVER_CPU ? "cpu"
+           : physical.has_extension(VK_EXT_PCI_BUS_INFO_EXTENSION_NAME)
+               ? driver::pci_id(pci.pciDomain, pci.pciBus, pci.pciDevice, pci.pciFunction)
+               : driver::uuid_id(physical.properties11.deviceUUID));
+  info.target = "vulkan";
+  info.newest_code_version[0] = 1;
+  info.newest_code_version[1] = physical.version >= VK_API_VERSION_1_3 ? 6 : 5;
+}
+
+void Device::read_limits() {
+  const VkPhysicalDeviceLimits& limits = physical.limits();
+  info.total_memory = physical.memory.memoryProperties.memoryHeaps[device_heap()].size;
+  info.max_allocation = std::min(physical.properties11.maxMemoryAllocationSize, info.total_memory);
+  info.max_local_bytes = limits.maxComputeSharedMemorySize;
+  info.subgroup_size = physical.properties11.subgroupSize;
+  info.max_workgroup_size = limits.maxComputeWorkGroupInvocations;
+  std::ranges::copy(limits.maxComputeWorkGroupSize, info.max_workgroup_extent);
+  std::ranges::copy(limits.maxComputeWorkGroupCount, info.max_grid);
+  info.max_work_items = uint64_t{1} << 32;
+  info.binding_alignment[0] = limits.minStorageBufferOffsetAlignment;
+  info.binding_alignment[1] = limits.minUniformBufferOffsetAlignment;
+  info.max_binding_bytes[0] = limits.maxStorageBufferRange;
+  info.max_binding_bytes[1] = limits.maxUniformBufferRange;
+  info.batch_size = 256;
+  info.window = 1024;
+}
+
+Device::Handles Device::open() {
+  if (!vk.device) {
+    std::vector<float> priorities(engine_count(), 0.5f);
+    if (priorities.size() > 1) priorities.back() = 1;
+    const VkDeviceQueueCreateInfo queues{VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                         nullptr,
+                                         0,
+                                         physical.family,
+                                         engine_count(),
+                                         priorities.data()};
+    const VkDeviceCreateInfo create{
+        .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+        .pNext = &physical.features,
+        .queueCreateInfoCount = 1,
+        .pQueueCreateInfos = &queues,
+        .enabledExtensionCount = static_cast<uint32_t>(physical.extensions.size()),
+        .ppEnabledExtensionNames = physical.extensions.data()};
+    VkDevice device = VK_NULL_HANDLE;
+    check(instance.CreateDevice(physical.handle, &create, nullptr, &device), "open the device");
+    vk = DeviceApi(instance, device);
+  }
+  engines_.resize(engine_count());
+  for (uint32_t index = 0; index < engine_count(); ++index)
+    vk.GetDeviceQueue(vk.device, physical.family, index, &engines_[index].queue);
+  pipeline_cache = {vk, vk.CreatePipelineCache,
+                    VkPipelineCacheCreateInfo{VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO},
+                    "create a pipeline cache"};
+  constants_ = std::make_unique<Memory>(*this, KEEL_MEMORY_PINNED, 512);
+  auto* bytes = static_cast<uint8_t*>(constants_->info.host_pointer);
+  std::iota(bytes, bytes + 256, 0);
+  return {reinterpret_cast<uint64_t>(vk.device), reinterpret_cast<uint64_t>(physical.handle),
+          reinterpret_cast<uint64_t>(instance.instance)};
+}
+
+uint64_t Device::free_memory() {
+  VkPhysicalDeviceMemoryBudgetPropertiesEXT budget{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
+  VkPhysicalDeviceMemoryProperties2 memory{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2,
+                                           &budget};
+  instance.GetPhysicalDeviceMemoryProperties2(physical.handle, &memory);
+  const uint32_t heap = device_heap();
+  return budget.heapBudget[heap] - std::min(budget.heapUsage[heap], budget.heapBudget[heap]);
+}
+
+Engine& Device::least_used_engine(int32_t priority) {
+  if (priority > 0 || engines_.size() == 1) return engines_.back();
+  return *std::ranges::min_element(engines_.begin(), engines_.end() - 1, {},
+                                   [](const Engine& engine) { return engine.users.load(); });
+}
+
+}  // namespace keel::vulkan

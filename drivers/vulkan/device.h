@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+
+#include "drivers/support/driver.h"
+#include "drivers/vulkan/physical.h"
+
+namespace keel::vulkan {
+
+class Memory;
+
+// A device has only a few VkQueues, which Keel's queues share.
+struct Engine {
+  VkQueue queue = VK_NULL_HANDLE;
+  std::mutex mutex;  // Guards `queue`.
+  std::atomic<uint32_t> users{0};
+};
+
+class Device final : public driver::Device {
+ public:
+  Device(const InstanceApi& instance, VkPhysicalDevice handle);
+  ~Device() override;
+
+  Handles open() override;
+  uint64_t free_memory() override;
+  std::unique_ptr<driver::Memory> allocate(keel_memory_kind_t kind, uint64_t size) override;
+  std::unique_ptr<driver::Memory> register_memory(void* pointer, uint64_t size,
+                                                  const driver::Loan& loan) override;
+  std::unique_ptr<driver::Module> load(driver::Bytes code, const char* options) override;
+  std::unique_ptr<driver::Queue> create_queue(int32_t priority) override;
+  std::unique_ptr<driver::Graph> create_graph(const keel_driver_replay_t& nodes) override;
+
+  Engine& least_used_engine(int32_t priority);
+
+  // Each of its first 256 bytes holds its own offset. The rest stands in for empty buffers.
+  const Memory& constants() const { return *constants_; }
+
+  const InstanceApi instance;
+  const Physical physical;
+  DeviceApi vk;
+  PipelineCache pipeline_cache;
+
+ private:
+  uint32_t engine_count() const;
+  uint32_t device_heap() const;
+  void read_identity();
+  void read_limits();
+
+  std::deque<Engine> engines_;  // With priorities, the last is the high one.
+  std::unique_ptr<Memory> constants_;
+};
+
+}  // namespace keel::vulkan

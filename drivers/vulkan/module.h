@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "codeobj/codeobj.h"
+#include "drivers/vulkan/device.h"
+
+namespace keel::vulkan {
+
+// A pipeline. Its first parameters are `bindings`, and the rest are push constants.
+class Kernel final : public driver::Kernel {
+ public:
+  Kernel(const Device& device, VkShaderModule shader, const codeobj::Kernel& signature,
+         driver::Constants constants);
+
+  std::vector<codeobj::Binding> bindings;
+  std::vector<VkDescriptorSetLayout> set_layouts;  // For every set up to the last one used.
+  uint32_t push_bytes = 0;
+  PipelineLayout layout;
+  Pipeline pipeline;
+
+ private:
+  void read_parameters(const Device& device, const codeobj::Kernel& signature);
+  void create_layout(const DeviceApi& vk);
+
+  std::vector<SetLayout> owned_layouts_;
+};
+
+inline VkDescriptorType descriptor_type(const codeobj::Binding& binding) {
+  return binding.uniform ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
+}
+
+}  // namespace keel::vulkan

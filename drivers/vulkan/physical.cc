@@ -1,0 +1,143 @@
+#include "drivers/vulkan/physical.h"
+
+#include <spirv/unified1/spirv.h>
+#include <algorithm>
+#include <array>
+
+namespace keel::vulkan {
+namespace {
+
+constexpr std::array kUsefulExtensions = {
+    VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME,
+    VK_EXT_MEMORY_BUDGET_EXTENSION_NAME,
+    VK_EXT_PCI_BUS_INFO_EXTENSION_NAME,
+    VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME,
+    VK_KHR_SHADER_NON_SEMANTIC_INFO_EXTENSION_NAME,
+};
+
+}  // namespace
+
+Physical::Physical(const InstanceApi& instance, VkPhysicalDevice handle) : handle(handle) {
+  instance.GetPhysicalDeviceProperties2(handle, &properties);
+  version = std::min(properties.properties.apiVersion, instance.version);
+  if (version < VK_API_VERSION_1_2) {
+    base::fail(KEEL_ERROR_UNSUPPORTED, "it has Vulkan 1.", VK_API_VERSION_MINOR(version),
+               ", and Keel needs 1.2");
+  }
+  read_extensions(instance);
+  chain(properties, properties11);
+  chain(properties, properties12);
+  if (has_extension(VK_EXT_PCI_BUS_INFO_EXTENSION_NAME)) chain(properties, pci);
+  if (has_extension(VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME)) chain(properties, host_memory);
+  instance.GetPhysicalDeviceProperties2(handle, &properties);
+  instance.GetPhysicalDeviceMemoryProperties2(handle, &memory);
+  read_features(instance);
+  choose_family(instance);
+}
+
+void Physical::read_extensions(const InstanceApi& instance) {
+  for (const auto& offered : enumerate<VkExtensionProperties>(
+           instance.EnumerateDeviceExtensionProperties, handle, nullptr)) {
+    const auto* useful =
+        std::ranges::find(kUsefulExtensions, std::string_view(offered.extensionName));
+    if (useful != kUsefulExtensions.end()) extensions.push_back(*useful);
+  }
+}
+
+bool Physical::has_extension(std::string_view name) const {
+  return std::ranges::count(extensions, name) > 0;
+}
+
+void Physical::read_features(const InstanceApi& instance) {
+  chain(features, features11);
+  chain(features, features12);
+  if (version >= VK_API_VERSION_1_3) chain(features, features13);
+  if (has_extension(VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME)) chain(features, atomic_float);
+  instance.GetPhysicalDeviceFeatures2(handle, &features);
+  if (!features12.timelineSemaphore)
+    base::fail(KEEL_ERROR_UNSUPPORTED, "it has no timeline semaphores");
+  features.features.robustBufferAccess = features13.robustImageAccess = features11.protectedMemory =
+      VK_FALSE;
+  features12.bufferDeviceAddressCaptureReplay = features12.bufferDeviceAddressMultiDevice =
+      VK_FALSE;
+}
+
+// A family without graphics is preferred, since it does not wait behind a desktop.
+void Physical::choose_family(const InstanceApi& instance) {
+  const auto families =
+      enumerate<VkQueueFamilyProperties>(instance.GetPhysicalDeviceQueueFamilyProperties, handle);
+  const auto best =
+      std::ranges::max_element(families, {}, [](const VkQueueFamilyProperties& candidate) {
+        return std::pair(candidate.queueFlags & VK_QUEUE_COMPUTE_BIT,
+                         ~candidate.queueFlags & VK_QUEUE_GRAPHICS_BIT);
+      });
+  if (best == families.end() || !(best->queueFlags & VK_QUEUE_COMPUTE_BIT)) {
+    base::fail(KEEL_ERROR_UNSUPPORTED, "it has no compute queue");
+  }
+  family = best - families.begin();
+  family_properties = *best;
+}
+
+uint32_t Physical::memory_type(uint32_t allowed, VkMemoryPropertyFlags required,
+                               VkMemoryPropertyFlags preferred,
+                               VkMemoryPropertyFlags avoided) const {
+  for (const auto& [with, without] :
+       {std::pair(preferred, avoided), {preferred, 0}, {0, avoided}, {0, 0}}) {
+    for (uint32_t type = 0; type < memory.memoryProperties.memoryTypeCount; ++type) {
+      const VkMemoryPropertyFlags flags = memory.memoryProperties.memoryTypes[type].propertyFlags;
+      if ((allowed >> type & 1) && (flags & (required | with | without)) == (required | with))
+        return type;
+    }
+  }
+  base::fail(KEEL_ERROR_UNSUPPORTED, "the device has no memory type for this");
+}
+
+// From the Vulkan specification's table of SPIR-V capabilities.
+bool Physical::has_capability(uint32_t capability) const {
+  const VkPhysicalDeviceFeatures& core = features.features;
+  if (capability >= SpvCapabilityGroupNonUniform &&
+      capability <= SpvCapabilityGroupNonUniformQuad) {
+    // The two lists are in the same order.
+    return properties11.subgroupSupportedOperations >> (capability - SpvCapabilityGroupNonUniform) &
+           1;
+  }
+  const auto known = std::to_array<std::pair<uint32_t, bool>>({
+      {SpvCapabilityMatrix, true},
+      {SpvCapabilityShader, true},
+      {SpvCapabilityDeviceGroup, true},
+      {SpvCapabilityFloat16, features12.shaderFloat16},
+      {SpvCapabilityFloat64, core.shaderFloat64},
+      {SpvCapabilityInt8, features12.shaderInt8},
+      {SpvCapabilityInt16, core.shaderInt16},
+      {SpvCapabilityInt64, core.shaderInt64},
+      {SpvCapabilityInt64Atomics, features12.shaderBufferInt64Atomics},
+      {SpvCapabilityStorageBuffer8BitAccess, features12.storageBuffer8BitAccess},
+      {SpvCapabilityUniformAndStorageBuffer8BitAccess,
+       features12.uniformAndStorageBuffer8BitAccess},
+      {SpvCapabilityStoragePushConstant8, features12.storagePushConstant8},
+      {SpvCapabilityStorageBuffer16BitAccess, features11.storageBuffer16BitAccess},
+      {SpvCapabilityUniformAndStorageBuffer16BitAccess,
+       features11.uniformAndStorageBuffer16BitAccess},
+      {SpvCapabilityStoragePushConstant16, features11.storagePushConstant16},
+      {SpvCapabilityVariablePointers, features11.variablePointers},
+      {SpvCapabilityVariablePointersStorageBuffer, features11.variablePointersStorageBuffer},
+      {SpvCapabilityPhysicalStorageBufferAddresses, features12.bufferDeviceAddress},
+      {SpvCapabilityVulkanMemoryModel, features12.vulkanMemoryModel},
+      {SpvCapabilityVulkanMemoryModelDeviceScope, features12.vulkanMemoryModelDeviceScope},
+      {SpvCapabilityShaderNonUniform, features12.descriptorIndexing},
+      {SpvCapabilityDenormPreserve, properties12.shaderDenormPreserveFloat32},
+      {SpvCapabilityDenormFlushToZero, properties12.shaderDenormFlushToZeroFloat32},
+      {SpvCapabilitySignedZeroInfNanPreserve, properties12.shaderSignedZeroInfNanPreserveFloat32},
+      {SpvCapabilityRoundingModeRTE, properties12.shaderRoundingModeRTEFloat32},
+      {SpvCapabilityRoundingModeRTZ, properties12.shaderRoundingModeRTZFloat32},
+      {SpvCapabilityDotProduct, features13.shaderIntegerDotProduct},
+      {SpvCapabilityDotProductInputAll, features13.shaderIntegerDotProduct},
+      {SpvCapabilityDotProductInput4x8Bit, features13.shaderIntegerDotProduct},
+      {SpvCapabilityDotProductInput4x8BitPacked, features13.shaderIntegerDotProduct},
+      {SpvCapabilityAtomicFloat32AddEXT, atomic_float.shaderBufferFloat32AtomicAdd},
+      {SpvCapabilityAtomicFloat64AddEXT, atomic_float.shaderBufferFloat64AtomicAdd},
+  });
+  return std::ranges::count(known, std::pair(capability, true)) > 0;
+}
+
+}  // namespace keel::vulkan

@@ -1,0 +1,59 @@
+// What a physical device has and can do.
+#pragma once
+
+#include <vector>
+
+#include "drivers/vulkan/api.h"
+
+namespace keel::vulkan {
+
+// Its structs point to each other, so it stays in place.
+struct Physical {
+  // Refuses a device that lacks what Keel needs.
+  Physical(const InstanceApi& instance, VkPhysicalDevice handle);
+  Physical(const Physical&) = delete;
+
+  const VkPhysicalDeviceLimits& limits() const { return properties.properties.limits; }
+  bool has_extension(std::string_view name) const;
+  // Whether a shader may declare this SPIR-V capability.
+  bool has_capability(uint32_t capability) const;
+
+  // The best of `allowed` with all of `required`: with `preferred`, and without `avoided`.
+  uint32_t memory_type(uint32_t allowed, VkMemoryPropertyFlags required,
+                       VkMemoryPropertyFlags preferred, VkMemoryPropertyFlags avoided) const;
+
+  VkPhysicalDevice handle;
+  uint32_t version = 0;
+  std::vector<const char*> extensions;  // Those that Keel uses and the device has.
+  uint32_t family = 0;
+  VkQueueFamilyProperties family_properties{};
+  VkPhysicalDeviceMemoryProperties2 memory{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2};
+
+  VkPhysicalDeviceProperties2 properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
+  VkPhysicalDeviceVulkan11Properties properties11{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
+  VkPhysicalDeviceVulkan12Properties properties12{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
+  VkPhysicalDevicePCIBusInfoPropertiesEXT pci{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT};
+  VkPhysicalDeviceExternalMemoryHostPropertiesEXT host_memory{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_MEMORY_HOST_PROPERTIES_EXT};
+
+  // As they are enabled: all that the device has, but for those that slow it down.
+  VkPhysicalDeviceFeatures2 features{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
+  VkPhysicalDeviceVulkan11Features features11{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
+  VkPhysicalDeviceVulkan12Features features12{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
+  VkPhysicalDeviceVulkan13Features features13{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES};
+  VkPhysicalDeviceShaderAtomicFloatFeaturesEXT atomic_float{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT};
+
+ private:
+  void read_extensions(const InstanceApi& instance);
+  void read_features(const InstanceApi& instance);
+  void choose_family(const InstanceApi& instance);
+};
+
+}  // namespace keel::vulkan

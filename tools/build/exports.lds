@@ -1,0 +1,4 @@
+KEEL_0 {
+  global: keel_*;
+  local: *;
+};
