@@ -1,0 +1,217 @@
+// Discovery, and how Keel behaves in someone else's process.
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <set>
+#include <thread>
+
+#include "tests/conformance/suite.h"
+
+namespace keel::conformance {
+namespace {
+
+Instance instance_for(const char* id) {
+  const std::string text = id;
+  return Instance::create(text.substr(0, text.find(':')).c_str());
+}
+
+void run_a_kernel(const Device& device) {
+  const Queue queue = device.create_queue();
+  const Buffer buffer = device.allocate(400);
+  queue.fill(buffer, 2u);
+  stir(queue, load_kernel(device, "stir"), buffer, 1);
+  EXPECT_TRUE(same(queue.read<uint32_t>(buffer), Words(100, 7)));
+}
+
+std::string read_file(const std::string& path) {
+  std::ifstream file(path);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+// Keel's threads, with how often each has been switched out.
+std::map<std::string, std::string> keel_threads() {
+  std::map<std::string, std::string> threads;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    if (read_file(task.path() / "comm") != "keel\n") continue;
+    const std::string status = read_file(task.path() / "status");
+    threads[task.path()] =
+        status.substr(std::min(status.find("voluntary_ctxt_switches"), status.size())) +
+        read_file(task.path() / "stat");
+  }
+  return threads;
+}
+
+void in_child(const std::function<void()>& body) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    body();
+    std::fflush(nullptr);
+    _exit(testing::UnitTest::GetInstance()->ad_hoc_test_result().Failed());
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST_P(Conformance, PropertiesCanBeListedAndLookedUp) {
+  std::set<std::string> keys;
+  for (uint32_t index = 0; index < keel_device_property_count(device.get()); ++index) {
+    const auto property = result_of<keel_property_t>(keel_device_property_at, device.get(), index);
+    EXPECT_TRUE(keys.insert(property.key).second) << property.key;
+    EXPECT_STREQ(device.property(property.key).text, property.text);
+  }
+  for (const char* key : {"name", "target", "physical_id", "driver"})
+    EXPECT_NE(device.text(key), "") << key;
+  EXPECT_GE(device.number("total_memory"), device.number("max_allocation"));
+  if (keys.contains("free_memory")) {
+    EXPECT_LE(device.number("free_memory"), device.number("total_memory"));
+  }
+  EXPECT_REFUSED(device.property("colour"), NOT_FOUND, "colour");
+  EXPECT_FALSE(device.has("colour"));
+}
+
+TEST(AllDevices, OneDeviceHasOnePhysicalIdUnderEveryDriver) {
+  std::map<std::string, std::map<std::string, std::set<std::string>>>
+      ids;  // By name, then by driver.
+  for (const Device& device : instance().devices()) {
+    const std::string name(device.text(device.text("type") == "cpu" ? "type" : "name"));
+    ids[name][std::string(device.text("driver"))].emplace(device.text("physical_id"));
+  }
+  size_t compared = 0;
+  for (const auto& [name, by_driver] : ids) {
+    for (const auto& [driver, set] : by_driver)
+      EXPECT_EQ(set, by_driver.begin()->second) << name << " on " << driver;
+    compared += by_driver.size() - 1;
+  }
+  if (compared == 0) GTEST_SKIP() << "no device is listed by two drivers";
+}
+
+const Scenario kHandlers("handlers", [](const char* id) {
+  const auto handlers = [] {
+    std::vector<void (*)(int)> all;
+    for (int number = 1; number < 32; ++number) {
+      struct sigaction action{};
+      sigaction(number, nullptr, &action);
+      all.push_back(action.sa_handler);
+    }
+    return all;
+  };
+  std::signal(SIGUSR1, [](int) {});
+  const auto before = handlers();
+  const Instance own = instance_for(id);
+  EXPECT_EQ(handlers(), before);
+  run_a_kernel(own.device(id));
+  EXPECT_EQ(handlers(), before);
+
+  const std::string maps = read_file("/proc/self/maps");
+  for (const auto& [driver, library] : {std::pair("opencl", "libOpenCL.so"),
+                                        {"vulkan", "libvulkan.so"},
+                                        {"hsa", "libhsa-runtime64"}}) {
+    // AMD's OpenCL is built on ROCr.
+    if (own.device(id).text("vendor").starts_with("Advanced Micro") && driver[0] == 'h') continue;
+    EXPECT_EQ(maps.find(library) != std::string::npos, own.device(id).text("driver") == driver)
+        << library;
+  }
+});
+
+TEST_P(Conformance, SignalHandlersStayAndOtherVendorsAreNotLoaded) {
+  EXPECT_TRUE(scenario_passes("handlers", device));
+}
+
+const Scenario kFork("fork", [](const char* id) {
+  in_child([&] { run_a_kernel(instance_for(id).device(id)); });
+  Device device = instance_for(id).device(id);
+  Queue queue = device.create_queue();
+  Buffer buffer = device.allocate(400);
+  queue.fill(buffer, 1u);
+  in_child([&] {
+    EXPECT_REFUSED(queue.fill(buffer, 2u), FORKED, "forked");
+    EXPECT_REFUSED(device.allocate(4), FORKED, "forked");
+    EXPECT_REFUSED(instance_for(id).device(id), FORKED, "forked");
+    queue = {};
+    buffer = {};
+    device = {};
+  });
+  EXPECT_TRUE(same(queue.read<uint32_t>(buffer), Words(100, 1)));
+});
+
+TEST_P(Conformance, ForkWorksBeforeStartAndIsRefusedAfter) {
+  EXPECT_TRUE(scenario_passes("fork", device));
+}
+
+const Scenario kShutdown("shutdown", [](const char* id) {
+  const Instance own = instance_for(id);
+  const Device device = own.device(id);
+  const Queue queue = device.create_queue();
+  const Signal gate = Signal::create();
+  run_a_kernel(device);
+  std::atomic<int> calls = 0;
+  queue.wait(gate, 1);
+  queue.call([&] { ++calls; });
+
+  // With nothing to do but wait for the host, no thread of Keel's runs at all.
+  EXPECT_TRUE(eventually([] {
+    const auto before = keel_threads();
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    return !before.empty() && keel_threads() == before;
+  }));
+
+  const Instance impatient = instance_for(id);
+  const Queue stuck = impatient.device(id).create_queue();
+  const Signal never = Signal::create();
+  stuck.wait(never, 1);
+  stuck.call([&] { calls += 100; });
+  EXPECT_REFUSED(impatient.shutdown(10 * kMillisecond), TIMEOUT, "1 busy queues");
+  EXPECT_REFUSED(stuck.finish(), CANCELLED, "shut down");
+  never.raise(1);
+
+  gate.raise(1);
+  own.shutdown(kPatience);
+  EXPECT_EQ(calls, 1);
+  EXPECT_TRUE(eventually([] { return keel_threads().empty(); }));
+  EXPECT_REFUSED(device.allocate(4), SHUT_DOWN, "shut down");
+  EXPECT_REFUSED(queue.call([] {}), SHUT_DOWN, "shut down");
+});
+
+TEST_P(Conformance, IdleThreadsSleepAndShutdownJoinsThem) {
+  EXPECT_TRUE(scenario_passes("shutdown", device));
+}
+
+const Scenario kExit("exit", [](const char* id) {
+  using Release = std::function<void()>;
+  const auto start_work = [&] {
+    Instance own = instance_for(id);
+    Device device = own.device(id);
+    Queue queue = device.create_queue();
+    Buffer buffer = device.allocate(4000);
+    Module module = device.load(code_for(device, "stir"));
+    queue.fill(buffer, 0u);
+    for (int launch = 0; launch < 10; ++launch) stir(queue, module.kernel("stir"), buffer, 1);
+    return std::vector<Release>{[own] {}, [device] {}, [queue] {}, [buffer] {}, [module] {}};
+  };
+  // Destroyed at exit: this one after the vendor's handlers, and the next before them.
+  static std::vector<Release> late;
+  late = start_work();
+  std::mt19937 random(1);
+  for (int round = 0; round < 12; ++round) {
+    std::vector<Release> handles = start_work();
+    std::ranges::shuffle(handles, random);
+    while (!handles.empty()) handles.pop_back();
+  }
+  std::thread([&] { thread_local const std::vector<Release> kOfThread = start_work(); }).join();
+  static const std::vector<Release> kEarly = start_work();
+});
+
+TEST_P(Conformance, HandlesGoInAnyOrderAndExitIsSafeWithWorkInFlight) {
+  EXPECT_TRUE(scenario_passes("exit", device));
+}
+
+}  // namespace
+}  // namespace keel::conformance

@@ -1,0 +1,225 @@
+// What only an AMD GPU does, through the public API. Each test has its own simulated machine.
+#include <gmock/gmock.h>
+
+#include "base/embedded_files.h"
+#include "keel/keel.hpp"
+#include "tests/support/amd_gpu/own_process.h"
+#include "tests/support/amd_gpu/statistics.h"
+
+namespace keel::hsa {
+
+base::EmbeddedFiles test_code();
+base::EmbeddedFiles other_code();
+
+namespace {
+
+using amd_gpu::in_own_process;
+using amd_gpu::read_statistics;
+using testing::AllOf;
+using testing::Each;
+using testing::HasSubstr;
+using testing::Property;
+
+auto FailsWith(keel_status_t status, const auto&... texts) {
+  return testing::Throws<Error>(
+      AllOf(Property(&Error::status, status), Property(&Error::what, HasSubstr(texts))...));
+}
+
+Device gpu(const char* id = "hsa:0") { return Instance::create("hsa").device(id); }
+
+Kernel kernel(const Device& device, const char* name) {
+  return device.load(test_code().find("v5.hsaco")).kernel(name);
+}
+
+std::string reason() { return Instance::create("hsa").drivers().at(0).reason; }
+
+void expect_runs(const Device& device, const Kernel& set) {
+  const Queue queue = device.create_queue();
+  const Buffer words = device.allocate(1024);
+  queue.launch(set, 4, 64, {words, 5u});
+  EXPECT_THAT(queue.read<uint32_t>(words), Each(5));
+}
+
+TEST(Hsa, DescribesTheSimulatedGpu) {
+  in_own_process({{"KEEL_SIMULATOR", "memory_mib=512"}}, [] {
+    const Device device = gpu();
+    EXPECT_EQ(device.text("name"), "Simulated gfx90a");
+    EXPECT_EQ(device.text("target"), "gfx90a:sramecc+:xnack-");
+    EXPECT_EQ(device.text("physical_id"), "pci:0000:41:00.0");
+    EXPECT_EQ(device.text("hsa.uuid"), "GPU-0000000000005101");
+    EXPECT_EQ(device.text("hsa.profile"), "base");
+    EXPECT_EQ(device.text("hsa.pool.0.flags"), "coarse-grained");
+    EXPECT_EQ(device.text("hsa.host_pool.1.flags"), "kernarg, fine-grained");
+    for (const auto& [key, number] : {std::pair("compute_units", 4),
+                                      {"total_memory", 512 << 20},
+                                      {"max_local_memory", 64 << 10},
+                                      {"max_workgroup_size_z", 1024},
+                                      {"hsa.chip_id", 0x740f},
+                                      {"hsa.cache.l1", 16 << 10},
+                                      {"hsa.cache.l2", 8 << 20},
+                                      {"hsa.max_work_items_per_compute_unit", 2048},
+                                      {"hsa.pool.0.size", 512 << 20}}) {
+      EXPECT_EQ(device.number(key), number) << key;
+    }
+  });
+}
+
+TEST(Hsa, SaysWhenRocrFindsNoGpu) {
+  in_own_process({{"KEEL_SIMULATOR", "gpus=0"}},
+                 [] { EXPECT_THAT(reason(), HasSubstr("ROCr started but found no GPU")); });
+}
+
+TEST(Hsa, SaysWhenTheGpusAreHidden) {
+  in_own_process({{"ROCR_VISIBLE_DEVICES", "7"}},
+                 [] { EXPECT_THAT(reason(), HasSubstr("ROCR_VISIBLE_DEVICES is \"7\"")); });
+}
+
+TEST(Hsa, RefusesABadSetting) {
+  in_own_process({{"KEEL_HSA_QUEUES", "4k"}},
+                 [] { EXPECT_THAT(reason(), HasSubstr("KEEL_HSA_QUEUES is \"4k\"")); });
+}
+
+TEST(Hsa, PicksItsImageFromPlainAndCompressedBundles) {
+  in_own_process({}, [] {
+    const Device device = gpu();
+    for (const char* file : {"bundle.hsaco", "compressed.hsaco"}) {
+      expect_runs(device, device.load(other_code().find(file)).kernel("set"));
+    }
+  });
+}
+
+TEST(Hsa, SaysWhyCodeDoesNotFit) {
+  in_own_process({}, [] {
+    const Device device = gpu();
+    EXPECT_THAT([&] { device.load(test_code().find("v6.hsaco")); },
+                FailsWith(KEEL_ERROR_WRONG_TARGET, "v6", "up to v5", "-mcode-object-version=5"));
+    EXPECT_THAT([&] { device.load(other_code().find("gfx1100.hsaco")); },
+                FailsWith(KEEL_ERROR_WRONG_TARGET, "gfx1100", "gfx90a:sramecc+:xnack-"));
+    EXPECT_THAT([&] { device.load(other_code().find("xnack.hsaco")); },
+                FailsWith(KEEL_ERROR_WRONG_TARGET, "needs xnack+", "has xnack-"));
+    EXPECT_THAT([&] { kernel(device, "call_host"); },
+                FailsWith(KEEL_ERROR_UNSUPPORTED, "hidden_hostcall_buffer"));
+  });
+}
+
+TEST(Hsa, AFaultFailsEverySignalThatDependsOnItAndEveryGpu) {
+  in_own_process({{"KEEL_SIMULATOR", "gpus=2"}}, [] {
+    const Device device = gpu();
+    const Device peer = gpu("hsa:1");
+    const Queue queue = device.create_queue();
+    const Queue dependent = device.create_queue();
+    const Queue elsewhere = peer.create_queue();
+    const Buffer words = peer.allocate(256);
+    const Signal gate = Signal::create();
+    const Signal done = Signal::create();
+    const std::array<uint32_t, 3> wild = {0x123000, 0, 1};
+    const Kernel set = kernel(device, "set");
+    keel_launch_t launch = keel::launch(set, 1, 64, {});
+    launch.packed = wild.data();
+    launch.packed_size = sizeof wild;
+    queue.wait(gate, 1);
+    dependent.wait(queue.timeline(), queue.enqueue(launch));
+    dependent.signal(done, 1);
+    gate.raise(1);
+    EXPECT_THAT([&] { done.wait(1); }, FailsWith(KEEL_ERROR_DEVICE_LOST, "0x123000"));
+    EXPECT_THAT([&] { queue.finish(); }, FailsWith(KEEL_ERROR_DEVICE_LOST, "0x123000"));
+    EXPECT_THAT([&] { device.create_queue(); }, FailsWith(KEEL_ERROR_DEVICE_LOST, "0x123000"));
+    EXPECT_THAT(
+        [&] {
+          elsewhere.fill(words, 1u);
+          elsewhere.finish();
+        },
+        FailsWith(KEEL_ERROR_DEVICE_LOST, "another GPU"));
+  });
+}
+
+TEST(Hsa, ALackOfScratchIsOutOfMemoryAndANewQueueWorks) {
+  in_own_process({{"KEEL_SIMULATOR", "scratch_mib=0"}}, [] {
+    const Device device = gpu();
+    const Kernel hungry = kernel(device, "use_scratch");
+    const Buffer words = device.allocate(256);
+    for (int round = 0; round < 6; ++round) {
+      const Queue queue = device.create_queue();
+      EXPECT_THAT([&] { queue.timeline().wait(queue.launch(hungry, 1, 64, {words, 0u})); },
+                  FailsWith(KEEL_ERROR_OUT_OF_MEMORY, "scratch"));
+    }
+    expect_runs(device, kernel(device, "set"));
+  });
+}
+
+TEST(Hsa, AThousandQueuesThatWaitForLaterOnesRunOnTwoRings) {
+  in_own_process({{"KEEL_SIMULATOR", "queues=3"}}, [] {
+    const Device device = gpu();
+    const Kernel mix = kernel(device, "mix");
+    const Buffer words = device.allocate(256);
+    std::vector<Queue> queues(1000);
+    for (Queue& queue : queues) queue = device.create_queue();
+    for (uint32_t index = 0; index + 1 < queues.size(); ++index) {
+      queues[index].wait(queues[index + 1].timeline(), 2);
+      queues[index].launch(mix, 1, 64, {words, index});
+    }
+    queues.back().fill(words, 0u);
+    queues.back().launch(mix, 1, 64, {words, 999u});
+    uint32_t expected = 0;
+    for (uint32_t index = queues.size(); index-- > 0;) expected = expected * 3 + index;
+    EXPECT_THAT(queues.front().read<uint32_t>(words), Each(expected));
+  });
+}
+
+// Gives the bytes that DMA engines moved, for each byte that went from one GPU to the other.
+uint64_t hops_between_gpus() {
+  constexpr uint32_t kSize = 1 << 20;
+  const Device from = gpu();
+  const Device to = gpu("hsa:1");
+  const Queue producer = from.create_queue();
+  const Queue consumer = to.create_queue();
+  const Buffer source = from.allocate(kSize);
+  const Buffer target = to.allocate(kSize);
+  const Kernel mix = kernel(to, "mix");
+  const uint64_t before = read_statistics().dma_bytes;
+  consumer.wait(producer.timeline(), producer.fill(source, 2u));
+  consumer.copy(source, target, kSize);
+  consumer.launch(mix, kSize / 1024, 256, {target, 1u});
+  consumer.finish();
+  const uint64_t moved = read_statistics().dma_bytes - before;
+  EXPECT_THAT(consumer.read<uint32_t>(target), Each(7));
+  return moved / kSize;
+}
+
+TEST(Hsa, LinkedGpusCopyDirectly) {
+  in_own_process({{"KEEL_SIMULATOR", "gpus=2"}}, [] { EXPECT_EQ(hops_between_gpus(), 1u); });
+}
+
+TEST(Hsa, OtherGpusCopyThroughTheHost) {
+  in_own_process({{"KEEL_SIMULATOR", "gpus=2,peers=0"}},
+                 [] { EXPECT_EQ(hops_between_gpus(), 2u); });
+}
+
+TEST(Hsa, BranchesOfAGraphHaveNoBarrierBetweenThem) {
+  in_own_process({}, [] {
+    constexpr uint32_t kBranches = 8;
+    const Device device = gpu();
+    const Queue queue = device.create_queue();
+    const Kernel set = kernel(device, "set");
+    const Kernel mix = kernel(device, "mix");
+    const Buffer words = device.allocate(256 * kBranches);
+    const Graph graph = device.create_graph();
+    std::vector<uint32_t> ends;
+    for (uint32_t branch = 0; branch < kBranches; ++branch) {
+      const Buffer part = words.view(256 * branch, 256);
+      ends.push_back(graph.add(launch(mix, 1, 64, {part, 1u}),
+                               {graph.add(launch(set, 1, 64, {part, branch}))}));
+    }
+    graph.add(launch(mix, kBranches, 64, {words, 0u}), ends);
+    queue.timeline().wait(queue.replay(graph));
+    // Only the first kernel at each of the three depths waits and acquires.
+    EXPECT_THAT(read_statistics().acquires, testing::ElementsAre(2 * (kBranches - 1), 2, 1));
+    const auto result = queue.read<uint32_t>(words);
+    for (uint32_t branch = 0; branch < kBranches; ++branch) {
+      EXPECT_EQ(result[64 * branch], (branch * 3 + 1) * 3);
+    }
+  });
+}
+
+}  // namespace
+}  // namespace keel::hsa

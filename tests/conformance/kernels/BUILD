@@ -1,0 +1,69 @@
+load("@keel_cuda//:toolkit.bzl", "NVCC")
+load("//tests/support/amd_gpu:defs.bzl", "amd_code_object")
+load("//tools/build:defs.bzl", "embedded_files")
+load("//tools/build:kernels.bzl", "spirv_shaders")
+
+package(default_visibility = ["//:__subpackages__"])
+
+exports_files([
+    "builtins.cl",
+    "kernels.cl",
+])
+
+[
+    genrule(
+        name = name,
+        srcs = [
+            "builtins.cl",
+            "kernels.cl",
+        ],
+        outs = [name + ".ptx"],
+        cmd = "clang-19 -x cl -cl-std=CL2.0 -O2 -Werror -target nvptx64-nvidia-cuda -nogpulib " + flags +
+              " -include $(location builtins.cl) -S $(location kernels.cl) -o $@",
+    )
+    for name, flags in [
+        ("kernels", "-march=sm_75 -Xclang -target-feature -Xclang +ptx70"),
+        ("clusters", "-march=sm_90 -Xclang -target-feature -Xclang +ptx80 -DCLUSTERS"),
+    ]
+]
+
+# Machine code needs the CUDA toolkit. Without it, the tests of these two formats skip.
+ASSEMBLED = {
+    "sm_90.cubin": "-cubin -arch=sm_90",
+    "kernels.fatbin": "-fatbin -gencode arch=compute_75,code=[sm_80,sm_90,compute_75]",
+} if NVCC else {}
+
+[
+    genrule(
+        name = "assemble_" + out,
+        srcs = [":kernels"],
+        outs = [out],
+        cmd = "%s %s $< -o $@" % (NVCC, flags),
+    )
+    for out, flags in ASSEMBLED.items()
+]
+
+amd_code_object(
+    name = "gfx90a",
+    src = "kernels.cl",
+    hdrs = ["builtins.cl"],
+    flags = "-include $(location builtins.cl)",
+)
+
+spirv_shaders(
+    name = "shaders",
+    srcs = glob(["*.comp"]),
+)
+
+embedded_files(
+    name = "code",
+    testonly = True,
+    srcs = [
+        "kernels.cl",
+        ":clusters",
+        ":gfx90a",
+        ":kernels",
+        ":shaders",
+    ] + ASSEMBLED.keys(),
+    function = "keel::conformance::code",
+)

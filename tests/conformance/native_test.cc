@@ -1,0 +1,101 @@
+// Foreign work, written against each vendor's own API, between two of Keel's operations.
+#include <dlfcn.h>
+
+#include <thread>
+
+#include "drivers/cuda/api.h"
+#include "drivers/opencl/api.h"
+#include "drivers/vulkan/api.h"
+#include "tests/conformance/suite.h"
+
+namespace keel::conformance {
+namespace {
+
+template <typename Function>
+Function vendor(const char* library, const char* name) {
+  return reinterpret_cast<Function>(dlsym(dlopen(library, RTLD_NOW | RTLD_NOLOAD), name));
+}
+
+template <typename T>
+T as(uint64_t handle) {
+  return reinterpret_cast<T>(handle);
+}
+
+#define CUDA(name) vendor<decltype(&(name))>("libcuda.so.1", #name)
+
+PFN_vkCmdFillBuffer vulkan_fill(const Device& device) {
+  const auto native = result_of<keel_native_t>(keel_device_native, device.get());
+  const auto find = vendor<PFN_vkGetDeviceProcAddr>("libvulkan.so.1", "vkGetDeviceProcAddr");
+  return reinterpret_cast<PFN_vkCmdFillBuffer>(
+      find(as<VkDevice>(native.handles[0]), "vkCmdFillBuffer"));
+}
+
+void fill_natively(const Device& device, uint64_t stream, const Buffer& buffer, uint32_t word) {
+  const auto memory = result_of<keel_native_t>(keel_buffer_native, buffer.get());
+  if (device.text("driver") == "cuda") {
+    CUcontext context =
+        as<CUcontext>(result_of<keel_native_t>(keel_device_native, device.get()).handles[0]);
+    CUDA(cuCtxPushCurrent_v2)(context);
+    EXPECT_EQ(CUDA(cuMemsetD32Async)(memory.handles[0] + memory.offset, word, buffer.size() / 4,
+                                     as<CUstream>(stream)),
+              CUDA_SUCCESS);
+    CUDA(cuCtxPopCurrent_v2)(&context);
+  } else if (device.text("driver") == "opencl") {
+    const auto fill =
+        vendor<decltype(&clEnqueueFillBuffer)>("libOpenCL.so.1", "clEnqueueFillBuffer");
+    EXPECT_EQ(fill(as<cl_command_queue>(stream), as<cl_mem>(memory.handles[0]), &word, 4,
+                   memory.offset, buffer.size(), 0, nullptr, nullptr),
+              CL_SUCCESS);
+  } else {
+    vulkan_fill(device)(as<VkCommandBuffer>(stream), as<VkBuffer>(memory.handles[0]), memory.offset,
+                        buffer.size(), word);
+  }
+}
+
+TEST_P(Conformance, ForeignWorkRunsInItsPlace) {
+  REQUIRE("native_streams");
+  if (device.text("driver") == "hsa")
+    GTEST_SKIP() << "HSA has no fill call: the driver's own tests write a packet";
+  const Buffer buffer = device.allocate(4000);
+  const Kernel stirrer = kernel("stir");
+  queue.fill(buffer, 1u);
+  for (uint32_t value = 0; value < 3; ++value) stir(queue, stirrer, buffer, value);
+  const auto stream = result_of<keel_native_t>(keel_queue_begin_native, queue.get(), kPatience);
+  stir(queue, stirrer, buffer, 7);
+  fill_natively(device, stream.handles[0], buffer.view(400, 800), 5);
+  check(keel_queue_end_native(queue.get(), nullptr));
+  Words expected = stirred(Words(1000, 1), {0, 1, 2});
+  std::fill_n(expected.begin() + 100, 200, 5);
+  EXPECT_TRUE(holds(buffer, stirred(expected, {7})));
+}
+
+TEST_P(Conformance, ValidationLayersCatchAPlantedHazard) {
+  REQUIRE_DRIVER("vulkan");
+  const Buffer buffer = device.allocate(64);
+  const auto stream = result_of<keel_native_t>(keel_queue_begin_native, queue.get(), kPatience);
+  for (int twice = 0; twice < 2; ++twice) fill_natively(device, stream.handles[0], buffer, 5);
+  check(keel_queue_end_native(queue.get(), nullptr));
+  queue.finish();
+  EXPECT_NE(take_validation_messages().find("WRITE-AFTER-WRITE"), std::string::npos)
+      << "Is vulkan-validationlayers installed?";
+}
+
+TEST_P(Conformance, CallersCudaContextIsLeftAsItWas) {
+  REQUIRE_DRIVER("cuda");
+  std::thread([&] {
+    CUcontext foreign = nullptr;
+    for (int round = 0; round < 2; ++round) {
+      expect_usable();
+      device.allocate(1 << 20, KEEL_MEMORY_DEVICE, KEEL_BUFFER_UNPOOLED);
+      device.trim();
+      CUcontext current = nullptr;
+      CUDA(cuCtxGetCurrent)(&current);
+      EXPECT_EQ(current, foreign);
+      if (!foreign) vendor<PFN_cuCtxCreate_v3020>("libcuda.so.1", "cuCtxCreate_v2")(&foreign, 0, 0);
+    }
+    EXPECT_EQ(CUDA(cuCtxDestroy_v2)(foreign), CUDA_SUCCESS);
+  }).join();
+}
+
+}  // namespace
+}  // namespace keel::conformance

@@ -1,0 +1,129 @@
+#include "tests/conformance/suite.h"
+
+#include <chrono>
+#include <map>
+#include <thread>
+
+namespace keel::conformance {
+
+const Instance& instance() {
+  static const auto* const kInstance = new Instance(Instance::create());
+  return *kInstance;
+}
+
+std::string_view code_for(const Device& device, const std::string& name) {
+  const std::string target(device.text("target"));
+  if (target == "opencl") return code().find("kernels.cl");
+  if (target == "vulkan") return code().find(name + ".spv");
+  if (target.starts_with("sm_")) return code().find("kernels.ptx");
+  return code().find("gfx90a.hsaco");
+}
+
+Kernel load_kernel(const Device& device, const std::string& name) {
+  return device.load(code_for(device, name)).kernel(name.c_str());
+}
+
+uint64_t stir(const Queue& queue, const Kernel& kernel, const Buffer& words, uint32_t value) {
+  const uint32_t count = words.size() / sizeof(uint32_t);
+  return queue.launch(kernel, groups(count), 64, {words, value, count});
+}
+
+Words stirred(Words words, std::initializer_list<uint32_t> values) {
+  for (uint32_t& word : words) {
+    for (const uint32_t value : values) word = word * 3 + value;
+  }
+  return words;
+}
+
+bool eventually(const std::function<bool()>& condition) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::nanoseconds(kPatience);
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+  return true;
+}
+
+testing::AssertionResult refused(const std::function<keel_status_t()>& call, keel_status_t status,
+                                 std::string_view cause) {
+  keel_status_t actual = KEEL_OK;
+  try {
+    actual = call();
+  } catch (const Error& error) {
+    actual = error.status();
+  }
+  const std::string_view message = actual == KEEL_OK ? "" : keel_error_message();
+  if (actual == status && message.find(cause) != std::string_view::npos)
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure()
+         << "it gave \"" << keel_status_name(actual) << "\": " << message << "\nand not \""
+         << keel_status_name(status) << "\" with: " << cause;
+}
+
+testing::AssertionResult same_bytes(const void* actual, size_t actual_size, const void* expected,
+                                    size_t expected_size) {
+  if (actual_size != expected_size)
+    return testing::AssertionFailure() << actual_size << " bytes, not " << expected_size;
+  if (actual_size == 0 || std::memcmp(actual, expected, actual_size) == 0)
+    return testing::AssertionSuccess();
+  const auto* first = static_cast<const uint8_t*>(actual);
+  const auto [is, should] =
+      std::mismatch(first, first + actual_size, static_cast<const uint8_t*>(expected));
+  return testing::AssertionFailure() << "byte " << is - first << " of " << actual_size << " is "
+                                     << int{*is} << ", not " << int{*should};
+}
+
+void Conformance::TearDown() {
+  keel_queue_finish(queue.get(), kPatience);
+  EXPECT_EQ(take_validation_messages(), "");
+}
+
+Kernel Conformance::kernel(const std::string& name) const {
+  static auto* const kModules = new std::map<std::pair<std::string, const char*>, Module>;
+  const std::string_view bytes = code_for(device, name);
+  Module& module = (*kModules)[{device.id(), bytes.data()}];
+  if (!module) module = device.load(bytes);
+  return module.kernel(name.c_str());
+}
+
+Words Conformance::random_words(size_t count) {
+  Words words(count);
+  for (uint32_t& word : words) word = random();
+  return words;
+}
+
+Bytes Conformance::random_bytes(size_t count) {
+  const Words words = random_words(count / 4 + 1);
+  const auto* first = reinterpret_cast<const uint8_t*>(words.data());
+  return {first, first + count};
+}
+
+Buffer Conformance::poisoned(size_t words, keel_memory_kind_t kind) const {
+  return upload(Words(words, kPoison), kind);
+}
+
+void Conformance::expect_usable() {
+  const Words words = random_words(100);
+  const Buffer buffer = upload(words);
+  stir(queue, kernel("stir"), buffer, 9);
+  EXPECT_TRUE(holds(buffer, stirred(words, {9})));
+}
+
+namespace {
+
+std::vector<std::string> device_ids() {
+  std::vector<std::string> ids;
+  for (const Device& device : instance().devices()) ids.emplace_back(device.id());
+  return ids;
+}
+
+std::string test_suffix(const testing::TestParamInfo<std::string>& info) {
+  std::string name = info.param;
+  std::ranges::replace(name, ':', '_');
+  return name;
+}
+
+INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(device_ids()), test_suffix);
+
+}  // namespace
+}  // namespace keel::conformance

@@ -1,0 +1,28 @@
+// A driver with no device behind it. It shows Keel's own costs, and lets tests decide when work
+// finishes and which calls fail. It is built outside libkeel, and loaded by its path.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "keel/status.h"
+
+namespace keel::fake {
+
+constexpr uint32_t kBatchSize = 64;
+constexpr uint32_t kWindow = 256;
+
+// Exported as "keel_fake_controls".
+struct Controls {
+  std::atomic<bool> paused{false};  // While set, no batch finishes and a drain blocks.
+  // Unless KEEL_OK, what these calls fail with.
+  std::atomic<keel_status_t> submit_failure{KEEL_OK};
+  std::atomic<keel_status_t> poll_failure{KEEL_OK};
+  std::atomic<keel_status_t> allocation_failure{KEEL_OK};
+
+  std::atomic<int> live_memories{0};
+  std::atomic<int> live_queues{0};
+  std::atomic<int> waits{0};  // Wait commands so far.
+};
+
+}  // namespace keel::fake
