@@ -37,10 +37,7 @@ class Packer {
     if (module_.has_bindings) take_named();
     take_in_order();
     if (desc_.indirect_count > 0) take_indirect();
-    if (const uint64_t added = base::saturating_add(local_bytes_, desc_.local_bytes); added > 0) {
-      check_local_bytes(signature_.name,
-                        base::saturating_add(added, signature_.local_bytes.value_or(0)), hardware_);
-    }
+    if (local_bytes_ > 0) check_local_bytes(signature_.name, local_bytes_, hardware_);
   }
 
  private:
@@ -269,7 +266,9 @@ class Packer {
   Work& work_;
   size_t taken_ = 0;  // Parameters that are named or packed.
   size_t named_ = 0;
-  uint64_t local_bytes_ = 0;
+  // Local arguments are aligned after the static and the dynamic part.
+  uint64_t local_bytes_ =
+      base::saturating_add(signature_.local_bytes.value_or(0), desc_.local_bytes);
 };
 
 }  // namespace
