@@ -1,6 +1,8 @@
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//tools/build:defs.bzl", "keel_binary")
 
+exports_files(["run.sh"])
+
 # Tests every device that it finds.
 keel_binary(
     name = "conformance",

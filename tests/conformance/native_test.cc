@@ -1,6 +1,9 @@
 // Foreign work, written against each vendor's own API, between two of Keel's operations.
 #include <dlfcn.h>
+#include <hsa/hsa_ext_amd.h>
 
+#include <atomic>
+#include <cstring>
 #include <thread>
 
 #include "drivers/cuda/api.h"
@@ -22,6 +25,37 @@ T as(uint64_t handle) {
 }
 
 #define CUDA(name) vendor<decltype(&(name))>("libcuda.so.1", #name)
+#define HSA(name) vendor<decltype(&(name))>("libhsa-runtime64.so.1", #name)
+
+void write_barrier(hsa_queue_t* ring, hsa_signal_t dependency, hsa_signal_t completion) {
+  const uint64_t index = HSA(hsa_queue_add_write_index_relaxed)(ring, 1);
+  auto& slot = static_cast<hsa_barrier_and_packet_t*>(ring->base_address)[index % ring->size];
+  const hsa_barrier_and_packet_t packet{.dep_signal = {dependency},
+                                        .completion_signal = completion};
+  std::memcpy(&slot.reserved0, &packet.reserved0, sizeof slot - sizeof slot.header);
+  std::atomic_ref(slot.header) = HSA_PACKET_TYPE_BARRIER_AND;
+  HSA(hsa_signal_store_screlease)(ring->doorbell_signal, static_cast<int64_t>(index));
+}
+
+// HSA has no queued fill. This is a DMA copy between two packets, whose source and signals it
+// keeps.
+void fill_on_hsa(const Device& device, hsa_queue_t* ring, uint64_t address, uint64_t size,
+                 uint32_t word) {
+  static auto* const kSources = new std::vector<Buffer>;
+  const Buffer& source = kSources->emplace_back(device.allocate(size));
+  device.create_queue().write(source, Words(size / sizeof word, word));
+  const hsa_agent_t gpu{result_of<keel_native_t>(keel_device_native, device.get()).handles[0]};
+  hsa_signal_t started{};
+  hsa_signal_t copied{};
+  HSA(hsa_signal_create)(1, 0, nullptr, &started);
+  HSA(hsa_signal_create)(1, 0, nullptr, &copied);
+  write_barrier(ring, {}, started);
+  EXPECT_EQ(HSA(hsa_amd_memory_async_copy)(as<void*>(address), gpu,
+                                           as<void*>(source.info().device_address), gpu, size, 1,
+                                           &started, copied),
+            HSA_STATUS_SUCCESS);
+  write_barrier(ring, copied, {});
+}
 
 PFN_vkCmdFillBuffer vulkan_fill(const Device& device) {
   const auto native = result_of<keel_native_t>(keel_device_native, device.get());
@@ -40,6 +74,9 @@ void fill_natively(const Device& device, uint64_t stream, const Buffer& buffer, 
                                      as<CUstream>(stream)),
               CUDA_SUCCESS);
     CUDA(cuCtxPopCurrent_v2)(&context);
+  } else if (device.text("driver") == "hsa") {
+    fill_on_hsa(device, as<hsa_queue_t*>(stream), memory.handles[0] + memory.offset, buffer.size(),
+                word);
   } else if (device.text("driver") == "opencl") {
     const auto fill =
         vendor<decltype(&clEnqueueFillBuffer)>("libOpenCL.so.1", "clEnqueueFillBuffer");
@@ -54,8 +91,6 @@ void fill_natively(const Device& device, uint64_t stream, const Buffer& buffer, 
 
 TEST_P(Conformance, ForeignWorkRunsInItsPlace) {
   REQUIRE("native_streams");
-  if (device.text("driver") == "hsa")
-    GTEST_SKIP() << "HSA has no fill call: the driver's own tests write a packet";
   const Buffer buffer = device.allocate(4000);
   const Kernel stirrer = kernel("stir");
   queue.fill(buffer, 1u);

@@ -16,7 +16,7 @@ std::string_view code_for(const Device& device, const std::string& name) {
   if (target == "opencl") return code().find("kernels.cl");
   if (target == "vulkan") return code().find(name + ".spv");
   if (target.starts_with("sm_")) return code().find("kernels.ptx");
-  return code().find("gfx90a.hsaco");
+  return code().find(target.substr(0, target.find(':')) + ".hsaco");
 }
 
 Kernel load_kernel(const Device& device, const std::string& name) {

@@ -7,7 +7,23 @@ package(default_testonly = True)
 simulated_tests(
     name = "conformance_test",
     binary = "//tests/conformance",
-    env = {"KEEL_DRIVERS": "hsa"},
+    env = {
+        "KEEL_DRIVERS": "hsa",
+        "KEEL_SIMULATOR": "gpus=2",
+    },
+)
+
+# With Keel's optimisations off, as on a processor that it has no kernels for, and on one ring.
+simulated_tests(
+    name = "plain_test",
+    binary = "//tests/conformance",
+    env = {
+        "KEEL_BATCHING": "0",
+        "KEEL_DRIVERS": "hsa",
+        "KEEL_HSA_QUEUES": "1",
+        "KEEL_HSA_TRANSFER_KERNELS": "0",
+        "KEEL_POOLING": "0",
+    },
 )
 
 # The same suite on the AMD GPUs of this machine.

@@ -102,6 +102,23 @@ TEST(Hsa, SaysWhyCodeDoesNotFit) {
   });
 }
 
+TEST(Hsa, RefusesLocalArgumentsThatFitOnlyWithoutTheirAlignment) {
+  in_own_process({}, [] {
+    const Device device = gpu();
+    const Queue queue = device.create_queue();
+    const Buffer words = device.allocate(256);
+    // After 20 static bytes and these 16, the vectors start at 48.
+    const auto launch = [&](uint64_t vector_bytes) {
+      queue.launch(kernel(device, "locals"), 1, 1,
+                   {words, Argument::local(16), Argument::local(vector_bytes)});
+    };
+    queue.fill(words, 4u);
+    EXPECT_THAT([&] { launch(65536 - 36); }, FailsWith(KEEL_ERROR_INVALID_ARGUMENT, "65548 bytes"));
+    launch(65536 - 48);
+    EXPECT_EQ(queue.read<uint32_t>(words)[1], 48u);
+  });
+}
+
 TEST(Hsa, AFaultFailsEverySignalThatDependsOnItAndEveryGpu) {
   in_own_process({{"KEEL_SIMULATOR", "gpus=2"}}, [] {
     const Device device = gpu();

@@ -1,5 +1,5 @@
 load("@keel_cuda//:toolkit.bzl", "NVCC")
-load("//tests/support/amd_gpu:defs.bzl", "amd_code_object")
+load("//drivers/hsa:processors.bzl", "code_for_each_processor")
 load("//tools/build:defs.bzl", "embedded_files")
 load("//tools/build:kernels.bzl", "spirv_shaders")
 
@@ -43,8 +43,8 @@ ASSEMBLED = {
     for out, flags in ASSEMBLED.items()
 ]
 
-amd_code_object(
-    name = "gfx90a",
+code_for_each_processor(
+    name = "amd",
     src = "kernels.cl",
     hdrs = ["builtins.cl"],
     flags = "-include $(location builtins.cl)",
@@ -60,8 +60,8 @@ embedded_files(
     testonly = True,
     srcs = [
         "kernels.cl",
+        ":amd",
         ":clusters",
-        ":gfx90a",
         ":kernels",
         ":shaders",
     ] + ASSEMBLED.keys(),
