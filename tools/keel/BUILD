@@ -3,26 +3,41 @@ load("//tools/build:defs.bzl", "keel_binary", "keel_library")
 
 keel_binary(
     name = "keel",
-    srcs = ["main.cc"],
+    srcs = [
+        "bench.cc",
+        "devices.cc",
+        "main.cc",
+        "npy.cc",
+        "npy.h",
+        "run.cc",
+        "run_argument.cc",
+        "run_argument.h",
+    ],
     # The option parser is slow to optimise, and runs once.
     copts = ["-O1"],
     visibility = ["//visibility:public"],
     deps = [
         ":command",
         ":inspect",
+        "//:keel_static",
         "//base",
         "//hal",
-        "//runtime/code_object",
+        "//tools/bench",
     ],
 )
 
 # What the commands share.
 keel_library(
     name = "command",
-    srcs = ["output.cc"],
+    srcs = [
+        "output.cc",
+        "pending_file.cc",
+    ],
     hdrs = [
         "command.h",
+        "open_device.h",
         "output.h",
+        "pending_file.h",
     ],
     deps = ["//hal"],
 )

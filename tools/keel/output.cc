@@ -91,6 +91,19 @@ std::string printable(std::string_view text) {
 
 void print_line(std::string_view text, Style style) { put(styled(printable(text), style) + '\n'); }
 
+std::string significant(double number) {
+  const int decimals =
+      number > 0 ? std::clamp(2 - static_cast<int>(std::floor(std::log10(number))), 0, 9) : 0;
+  std::array<char, 400> digits{};
+  return {
+      digits.data(),
+      std::to_chars(digits.begin(), digits.end(), number, std::chars_format::fixed, decimals).ptr};
+}
+
+void show_progress(std::string_view text) {
+  if (isatty(STDERR_FILENO)) std::fputs(("\r\033[K" + printable(text)).c_str(), stderr);
+}
+
 void print_error(std::string_view message) {
   std::string text = "keel: ";
   do {

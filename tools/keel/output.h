@@ -23,6 +23,12 @@ enum class Style { kPlain, kBold, kFaint, kGood, kWarning, kBad };
 
 void print_line(std::string_view text = "", Style style = Style::kPlain);
 
+// With at least three significant digits, and no exponent.
+std::string significant(double number);
+
+// Replaces the last such line on standard error, if that is a terminal.
+void show_progress(std::string_view text);
+
 // To standard error, after "keel: ". Keeps line breaks, for compilers' logs.
 void print_error(std::string_view message);
 

@@ -1,0 +1,141 @@
+// The baseline on the CUDA driver API.
+#include "base/shared_library.h"
+#include "drivers/cuda/api.h"
+#include "tools/bench/contender.h"
+
+namespace keel::bench {
+namespace {
+
+using cuda::cu;
+
+void check(CUresult result) { cuda::check(result, "run the CUDA baseline"); }
+
+class DirectCuda final : public Contender {
+ public:
+  explicit DirectCuda(const keel_native_t& native)
+      : current_(reinterpret_cast<CUcontext>(native.handles[0])) {
+    const base::SharedLibrary library("libcuda.so.1", "");
+    library.bind(allocate_async_, "cuMemAllocAsync");
+    library.bind(free_async_, "cuMemFreeAsync");
+    library.bind(set_pool_attribute_, "cuMemPoolSetAttribute");
+    library.bind(trim_pool_, "cuMemPoolTrimTo");
+    PFN_cuDeviceGetDefaultMemPool_v11020 default_pool = nullptr;
+    library.bind(default_pool, "cuDeviceGetDefaultMemPool");
+    check(default_pool(&pool_, native.handles[1]));
+    uint64_t keep_all = UINT64_MAX;
+    check(set_pool_attribute_(pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all));
+    check(cu.StreamCreateWithPriority(&stream_, CU_STREAM_NON_BLOCKING, 0));
+    check(cu.ModuleLoadDataEx(&module_, code().find("kernels.ptx").data(), 0, nullptr, nullptr));
+    for (size_t index = 0; index < kKernels.size(); ++index)
+      check(cu.ModuleGetFunction(&functions_[index], module_, kKernels[index].name));
+  }
+
+  ~DirectCuda() override {
+    free_all();
+    cu.ModuleUnload(module_);
+    cu.StreamDestroy(stream_);
+  }
+
+  BufferId allocate(uint64_t size, bool pinned) override {
+    CUdeviceptr address = 0;
+    check(pinned ? cu.MemHostAlloc(reinterpret_cast<void**>(&address), size, 0)
+                 : cu.MemAlloc(&address, size));
+    buffers_.emplace_back(address, pinned);
+    return buffers_.size() - 1;
+  }
+
+  void free_all() override {
+    for (const auto& [address, pinned] : buffers_)
+      pinned ? cu.MemFreeHost(reinterpret_cast<void*>(address)) : cu.MemFree(address);
+    buffers_.clear();
+    trim_pool_(pool_, 0);
+  }
+
+  void* host_pointer(BufferId pinned) override {
+    return reinterpret_cast<void*>(buffers_[pinned].first);
+  }
+
+  void run(std::span<const Launch> launches) override {
+    for (Launch launch : launches) {
+      std::array<void*, 4> arguments = arguments_of(launch);
+      check(cu.LaunchKernel(functions_[launch.kernel], launch.groups, 1, 1,
+                            kKernels[launch.kernel].size, 1, 1, 0, stream_, arguments.data(),
+                            nullptr));
+    }
+    finish();
+  }
+
+  std::function<void()> record(std::span<const Launch> launches) override {
+    const auto graph = cuda::make<cuda::GraphHandle>(
+        "create a graph", [](auto* out) { return cu.GraphCreate(out, 0); });
+    CUgraphNode last = nullptr;
+    for (Launch launch : launches) {
+      std::array<void*, 4> arguments = arguments_of(launch);
+      const CUDA_KERNEL_NODE_PARAMS_v2 node{
+          functions_[launch.kernel], launch.groups, 1, 1, kKernels[launch.kernel].size, 1, 1, 0,
+          arguments.data()};
+      CUgraphNode before = last;
+      check(cu.GraphAddKernelNode(&last, graph.get(), before ? &before : nullptr, before != nullptr,
+                                  &node));
+    }
+    const std::shared_ptr<CUgraphExec_st> executable = cuda::make<cuda::Executable>(
+        "instantiate a graph",
+        [&](auto* out) { return cu.GraphInstantiateWithFlags(out, graph.get(), 0); });
+    return [this, executable] {
+      check(cu.GraphLaunch(executable.get(), stream_));
+      finish();
+    };
+  }
+
+  void upload(const void* memory, BufferId target, uint64_t size) override {
+    transfer(reinterpret_cast<CUdeviceptr>(memory), buffers_[target].first, size);
+  }
+  void download(BufferId source, void* memory, uint64_t size) override {
+    transfer(buffers_[source].first, reinterpret_cast<CUdeviceptr>(memory), size);
+  }
+  void copy(BufferId source, BufferId target, uint64_t size) override {
+    transfer(buffers_[source].first, buffers_[target].first, size);
+  }
+
+  void churn(std::span<const uint64_t> sizes) override {
+    for (const uint64_t size : sizes) {
+      CUdeviceptr address = 0;
+      check(allocate_async_(&address, size, stream_));
+      check(free_async_(address, stream_));
+    }
+    finish();
+  }
+
+ private:
+  std::array<void*, 4> arguments_of(Launch& launch) {
+    return {&buffers_[launch.buffers[0]].first, &buffers_[launch.buffers[1]].first,
+            &launch.values[0], &launch.values[1]};
+  }
+
+  void transfer(CUdeviceptr source, CUdeviceptr target, uint64_t size) {
+    check(cu.MemcpyAsync(target, source, size, stream_));
+    finish();
+  }
+
+  void finish() { check(cu.StreamSynchronize(stream_)); }
+
+  const cuda::Current current_;
+  PFN_cuMemAllocAsync_v11020 allocate_async_ = nullptr;
+  PFN_cuMemFreeAsync_v11020 free_async_ = nullptr;
+  PFN_cuMemPoolSetAttribute_v11020 set_pool_attribute_ = nullptr;
+  PFN_cuMemPoolTrimTo_v11020 trim_pool_ = nullptr;
+  CUmemoryPool pool_ = nullptr;
+  CUstream stream_ = nullptr;
+  CUmodule module_ = nullptr;
+  std::array<CUfunction, kKernels.size()> functions_{};
+  std::vector<std::pair<CUdeviceptr, bool>> buffers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Contender> direct_cuda(const Device& device) {
+  cuda::load_api();
+  return std::make_unique<DirectCuda>(result_of<keel_native_t>(keel_device_native, device.get()));
+}
+
+}  // namespace keel::bench

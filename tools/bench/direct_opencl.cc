@@ -1,0 +1,130 @@
+// The baseline on OpenCL.
+#include <optional>
+
+#include "drivers/opencl/api.h"
+#include "tools/bench/contender.h"
+
+namespace keel::bench {
+namespace {
+
+using opencl::cl;
+using opencl::make;
+
+constexpr std::string_view kAction = "run the OpenCL baseline";
+
+void check(cl_int error) { opencl::check(error, kAction); }
+
+class DirectOpencl final : public Contender {
+ public:
+  explicit DirectOpencl(const keel_native_t& native)
+      : context_(reinterpret_cast<cl_context>(native.handles[0])) {
+    auto* device = reinterpret_cast<cl_device_id>(native.handles[1]);
+    const char* source = code().find("kernels.cl").data();
+    queue_ = make<opencl::CommandQueue>(kAction, cl.CreateCommandQueue, context_, device, 0);
+    const auto program =
+        make<opencl::Program>(kAction, cl.CreateProgramWithSource, context_, 1, &source, nullptr);
+    check(cl.BuildProgram(program.get(), 1, &device, "", nullptr, nullptr));
+    for (const KernelSpec& kernel : kKernels)
+      kernels_.push_back(
+          make<opencl::KernelHandle>(kAction, cl.CreateKernel, program.get(), kernel.name));
+  }
+
+  ~DirectOpencl() override { free_all(); }
+
+  BufferId allocate(uint64_t size, bool pinned) override {
+    Memory& memory = buffers_.emplace_back(make<opencl::Buffer>(
+        kAction, cl.CreateBuffer, context_, pinned ? CL_MEM_ALLOC_HOST_PTR : 0, size, nullptr));
+    cl_int error = CL_SUCCESS;
+    if (pinned)
+      memory.host =
+          cl.EnqueueMapBuffer(queue_.get(), memory.buffer.get(), CL_TRUE,
+                              CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, nullptr, nullptr, &error);
+    check(error);
+    return buffers_.size() - 1;
+  }
+
+  void free_all() override {
+    for (const Memory& memory : buffers_) {
+      if (memory.host)
+        cl.EnqueueUnmapMemObject(queue_.get(), memory.buffer.get(), memory.host, 0, nullptr,
+                                 nullptr);
+    }
+    cl.Finish(queue_.get());
+    buffers_.clear();
+    last_ = {};
+  }
+
+  void* host_pointer(BufferId pinned) override { return buffers_[pinned].host; }
+
+  void run(std::span<const Launch> launches) override {
+    for (const Launch& launch : launches) {
+      cl_kernel kernel = kernels_[launch.kernel].get();
+      const std::optional<Launch> last = std::exchange(last_[launch.kernel], launch);
+      for (cl_uint index = 0; index < 2; ++index) {
+        cl_mem buffer = buffers_[launch.buffers[index]].buffer.get();
+        if (!last || last->buffers[index] != launch.buffers[index])
+          check(cl.SetKernelArg(kernel, index, sizeof(cl_mem), &buffer));
+        if (!last || last->values[index] != launch.values[index])
+          check(cl.SetKernelArg(kernel, 2 + index, 4, &launch.values[index]));
+      }
+      const size_t local = kKernels[launch.kernel].size;
+      const size_t global = local * launch.groups;
+      check(cl.EnqueueNDRangeKernel(queue_.get(), kernel, 1, nullptr, &global, &local, 0, nullptr,
+                                    nullptr));
+    }
+    check(cl.Finish(queue_.get()));
+  }
+
+  std::function<void()> record(std::span<const Launch> launches) override {
+    return [this, launches] { run(launches); };
+  }
+
+  void upload(const void* memory, BufferId target, uint64_t size) override {
+    check(cl.EnqueueWriteBuffer(queue_.get(), buffers_[target].buffer.get(), CL_FALSE, 0, size,
+                                memory, 0, nullptr, nullptr));
+    check(cl.Finish(queue_.get()));
+  }
+
+  void download(BufferId source, void* memory, uint64_t size) override {
+    check(cl.EnqueueReadBuffer(queue_.get(), buffers_[source].buffer.get(), CL_TRUE, 0, size,
+                               memory, 0, nullptr, nullptr));
+  }
+
+  void copy(BufferId source, BufferId target, uint64_t size) override {
+    buffers_[source].host ? upload(buffers_[source].host, target, size)
+                          : download(source, buffers_[target].host, size);
+  }
+
+  // OpenCL takes the memory only when it is first used.
+  void churn(std::span<const uint64_t> sizes) override {
+    for (const uint64_t size : sizes) {
+      const auto buffer =
+          make<opencl::Buffer>(kAction, cl.CreateBuffer, context_, 0, size, nullptr);
+      cl_mem handle = buffer.get();
+      check(cl.EnqueueMigrateMemObjects(
+          queue_.get(), 1, &handle, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, nullptr, nullptr));
+      check(cl.Finish(queue_.get()));
+    }
+  }
+
+ private:
+  struct Memory {
+    opencl::Buffer buffer;
+    void* host = nullptr;
+  };
+
+  cl_context context_;
+  opencl::CommandQueue queue_;
+  std::vector<opencl::KernelHandle> kernels_;
+  std::array<std::optional<Launch>, kKernels.size()> last_;  // The arguments that each kernel has.
+  std::vector<Memory> buffers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Contender> direct_opencl(const Device& device) {
+  opencl::load_api();
+  return std::make_unique<DirectOpencl>(result_of<keel_native_t>(keel_device_native, device.get()));
+}
+
+}  // namespace keel::bench

@@ -1,0 +1,21 @@
+// NumPy's .npy files.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace keel::tool {
+
+struct Array {
+  std::string header;  // All that comes before the data.
+  std::vector<uint8_t> data;
+};
+
+// Takes arrays of little-endian numbers in C order. Throws, naming the path and the cause.
+Array read_npy(const std::string& path);
+
+// Of zeros. `type` is NumPy's letter: 'i', 'u' or 'f'.
+Array make_array(char type, uint32_t element_size, uint64_t count);
+
+}  // namespace keel::tool

@@ -1,0 +1,18 @@
+// Finds the device that a command was given.
+#pragma once
+
+#include <cstdlib>
+#include <string>
+
+#include "keel/keel.hpp"
+
+namespace keel::tool {
+
+// An empty id gives the default device. Starts no driver that is not needed.
+inline Device open_device(const std::string& id) {
+  const std::string driver = id.substr(0, id.find(':'));
+  const bool all = id.empty() || std::getenv("KEEL_DRIVERS");
+  return Instance::create(all ? nullptr : driver.c_str()).device(id.empty() ? nullptr : id.c_str());
+}
+
+}  // namespace keel::tool
