@@ -24,7 +24,6 @@ keel_library(
     visibility = [
         "//:__pkg__",
         "//runtime:__subpackages__",
-        "//tools/keel:__pkg__",
     ],
     deps = [
         ":support",

@@ -44,6 +44,22 @@ void check_usage(const Options& options) {
   if (options.list && options.all) throw UsageError("give only one of --list and --all");
 }
 
+keel_status_t choose_for_device(keel_code_object_t* object, const std::string& id,
+                                uint32_t* image) {
+  // Only the device's own driver is started.
+  const std::string driver = id.substr(0, id.find(':'));
+  const keel_instance_desc_t desc{.struct_size = sizeof desc, .drivers = driver.c_str()};
+  keel_instance_t* instance = nullptr;
+  check(keel_instance_create(&desc, &instance));
+  keel_device_t* device = nullptr;
+  const keel_status_t found = keel_instance_find_device(instance, id.c_str(), &device);
+  keel_instance_release(instance);
+  check(found);
+  const keel_status_t status = keel_code_object_choose(object, device, image);
+  keel_device_release(device);
+  return status;
+}
+
 keel_status_t choose_for_target(keel_code_object_t* object, const Options& options,
                                 uint32_t* image) {
   uint32_t major = 0;
@@ -65,7 +81,9 @@ keel_status_t choose_for_target(keel_code_object_t* object, const Options& optio
 
 InspectedFile::Choice choose(keel_code_object_t* object, const Options& options) {
   uint32_t image = 0;
-  const keel_status_t status = choose_for_target(object, options, &image);
+  const keel_status_t status = options.device.empty()
+                                   ? choose_for_target(object, options, &image)
+                                   : choose_for_device(object, options.device, &image);
   InspectedFile::Choice choice{.device = options.device + options.device_target};
   if (status != KEEL_OK) {
     choice.reason = keel_error_message();
@@ -205,6 +223,8 @@ Command inspect_command() {
               {"--target", "TARGET", "Only images for this target, such as sm_90 or gfx90a",
                &options->targets},
               {"--image", "INDEX", "Only this image", &options->image},
+              {"--device", "ID", "Only the image that this device would load, or why none would",
+               &options->device},
               {"--for", "TARGET", "As --device, for a device that is not at hand",
                &options->device_target},
               {"--newest", "VERSION", "With --for: the newest PTX, code object or SPIR-V it takes",

@@ -116,6 +116,19 @@ class FilterTest(InspectionTest):
         self.assertEqual(self.kernels("--for", "sm_90"), {1: ["second"]})
         self.assertIn("sm_86 would load image 0", self.keel(two_targets(), "--for", "sm_86")[0])
 
+    def test_by_what_a_device_at_hand_would_load(self):
+        shader = samples.glsl("vulkan1.0").read_bytes()
+        file = samples.host_object({".rodata": samples.amdgpu().read_bytes() + shader})
+        report = self.report(file, "--device", "vulkan:0")
+        self.assertEqual(report["choice"], {"device": "vulkan:0", "image": 1, "reason": None})
+        self.assertEqual(list(by_name(report["images"][0])), ["main"])
+        future = samples.patched(shader, 5, "B", 99)
+        self.assert_refused(
+            future, "is SPIR-V 1.99, but the driver takes up to 1.", "--device=vulkan"
+        )
+        self.assert_refused(two_targets(), "sm_80 (ptx) is for NVIDIA GPUs", "--device=vulkan:0")
+        self.assert_refused(shader, "vulkan:99", "--device=vulkan:99")
+
     def test_no_match_is_a_failure_that_says_what_there_is(self):
         self.assert_refused(two_targets(), "the file has sm_80, sm_90a", "--target", "sm_75")
         self.assert_refused(two_targets(), "no kernel's name holds third", "--kernel", "third")
