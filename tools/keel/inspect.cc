@@ -4,10 +4,10 @@
 #include <set>
 
 #include "base/text.h"
-#include "keel/instance.h"
 #include "tools/keel/command.h"
 #include "tools/keel/inspect_extract.h"
 #include "tools/keel/inspect_report.h"
+#include "tools/keel/open_device.h"
 #include "tools/keel/output.h"
 
 namespace keel::tool {
@@ -44,22 +44,6 @@ void check_usage(const Options& options) {
   if (options.list && options.all) throw UsageError("give only one of --list and --all");
 }
 
-keel_status_t choose_for_device(keel_code_object_t* object, const std::string& id,
-                                uint32_t* image) {
-  // Only the device's own driver is started.
-  const std::string driver = id.substr(0, id.find(':'));
-  const keel_instance_desc_t desc{.struct_size = sizeof desc, .drivers = driver.c_str()};
-  keel_instance_t* instance = nullptr;
-  check(keel_instance_create(&desc, &instance));
-  keel_device_t* device = nullptr;
-  const keel_status_t found = keel_instance_find_device(instance, id.c_str(), &device);
-  keel_instance_release(instance);
-  check(found);
-  const keel_status_t status = keel_code_object_choose(object, device, image);
-  keel_device_release(device);
-  return status;
-}
-
 keel_status_t choose_for_target(keel_code_object_t* object, const Options& options,
                                 uint32_t* image) {
   uint32_t major = 0;
@@ -79,17 +63,28 @@ keel_status_t choose_for_target(keel_code_object_t* object, const Options& optio
   return status;
 }
 
+// Why an image of the right target would still not load, or "". Only a driver knows all that its
+// device lacks, so a device at hand is asked.
+std::string obstacle(const InspectedImage& image, const Device& device) {
+  if (!image.error().empty()) return "is unreadable: " + image.error();
+  try {
+    if (device) device.load({static_cast<const char*>(image.info().bytes), image.info().size});
+    return "";
+  } catch (const Error& error) {
+    return concat("does not load: ", error.what());
+  }
+}
+
 InspectedFile::Choice choose(keel_code_object_t* object, const Options& options) {
+  const Device device = options.device.empty() ? Device() : open_device(options.device);
   uint32_t image = 0;
-  const keel_status_t status = options.device.empty()
-                                   ? choose_for_target(object, options, &image)
-                                   : choose_for_device(object, options.device, &image);
-  InspectedFile::Choice choice{.device = options.device + options.device_target};
+  const keel_status_t status = device ? keel_code_object_choose(object, device.get(), &image)
+                                      : choose_for_target(object, options, &image);
+  InspectedFile::Choice choice{.device = device ? device.id() : options.device_target};
   if (status != KEEL_OK) {
     choice.reason = keel_error_message();
-  } else if (const InspectedImage chosen(object, image); !chosen.error().empty()) {
-    choice.reason =
-        concat("image ", image, " suits ", choice.device, ", but is unreadable: ", chosen.error());
+  } else if (const std::string why = obstacle({object, image}, device); !why.empty()) {
+    choice.reason = concat("image ", image, " suits ", choice.device, ", but ", why);
   } else {
     choice.image = image;
   }

@@ -117,17 +117,27 @@ class FilterTest(InspectionTest):
         self.assertIn("sm_86 would load image 0", self.keel(two_targets(), "--for", "sm_86")[0])
 
     def test_by_what_a_device_at_hand_would_load(self):
-        shader = samples.glsl("vulkan1.0").read_bytes()
+        shader = samples.assembled("entry_points").read_bytes()
         file = samples.host_object({".rodata": samples.amdgpu().read_bytes() + shader})
         report = self.report(file, "--device", "vulkan:0")
         self.assertEqual(report["choice"], {"device": "vulkan:0", "image": 1, "reason": None})
-        self.assertEqual(list(by_name(report["images"][0])), ["main"])
+        self.assertEqual(list(by_name(report["images"][0])), ["first", "second"])
         future = samples.patched(shader, 5, "B", 99)
         self.assert_refused(
             future, "is SPIR-V 1.99, but the driver takes up to 1.", "--device=vulkan"
         )
         self.assert_refused(two_targets(), "sm_80 (ptx) is for NVIDIA GPUs", "--device=vulkan:0")
         self.assert_refused(shader, "vulkan:99", "--device=vulkan:99")
+
+    def test_the_driver_has_the_last_word(self):
+        # A device either takes no SPIR-V or finds no such variable.
+        source = (samples.SOURCES / "opencl.spvasm").read_text()
+        source = source.replace('"weights" Export', '"missing" Import').replace(
+            "%local_float %tile", "%global_float %weights"
+        )
+        file = samples.build("spirv-as", "--target-env", "spv1.0", samples.write(source.encode()))
+        self.assertEqual(self.report(file, "--for=opencl")["choice"]["image"], 0)
+        self.assert_refused(file, "suits opencl:0, but does not load: ", "--device=opencl")
 
     def test_no_match_is_a_failure_that_says_what_there_is(self):
         self.assert_refused(two_targets(), "the file has sm_80, sm_90a", "--target", "sm_75")
