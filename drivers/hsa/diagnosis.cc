@@ -58,7 +58,7 @@ std::string explain_missing_gpu(const std::filesystem::path& devices) {
   std::error_code ignored;
   for (const auto& node : std::filesystem::directory_iterator(devices / "dri", ignored)) {
     if (node.path().filename().native().starts_with("renderD") &&
-        faccessat(AT_FDCWD, node.path().c_str(), R_OK | W_OK, AT_EACCESS) != 0 && errno == EACCES) {
+        try_open(node.path()) == std::errc::permission_denied) {
       return base::concat(start, ": ", explain_permission(node.path()));
     }
   }

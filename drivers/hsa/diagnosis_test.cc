@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 #include <grp.h>
+#include <linux/capability.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -20,19 +22,18 @@ constexpr hsa_status_t kStatus = HSA_STATUS_ERROR_OUT_OF_RESOURCES;
 // Runs `body` in a new folder that stands in for /dev, with no right to override permissions.
 void in_device_folder(const std::function<void()>& body) {
   amd_gpu::in_own_process({}, [&] {
-    api();
     std::string folder = testing::TempDir() + "devices.XXXXXX";
     fs::current_path(mkdtemp(folder.data()));
-    fs::permissions(".", fs::perms::all);
     fs::create_directory("dri");
     for (const char* file : {"kfd", "dri/renderD128"}) {
       std::ofstream(file).put('\0');
       fs::permissions(file, fs::perms::none);
     }
-    // In a sandbox there may be no other user, and then root has no such right.
-    constexpr uid_t kNobody = 65534;
-    std::ignore = seteuid(kNobody);
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3};
+    std::array<__user_cap_data_struct, 2> no_capabilities{};
+    ASSERT_EQ(syscall(SYS_capset, &header, no_capabilities.data()), 0);
     body();
+    fs::remove_all(fs::current_path());
   });
 }
 

@@ -23,7 +23,21 @@ void write_packet(const Packet& packet, Packet& slot) {
   __atomic_store_n(reinterpret_cast<uint32_t*>(&slot), first_word, __ATOMIC_RELEASE);
 }
 
+// Only a ring that has stopped comes here. hsa_queue_destroy waits, with no limit, on an event that
+// ROCr's own thread may take away first, and so can sleep until some other queue has an event.
+void destroy_on_own_thread(Ring* ring) noexcept {
+  try {
+    std::thread([ring] { delete ring; }).detach();
+  } catch (
+      const std::exception&) {  // NOLINT(bugprone-empty-catch): inactive, it only holds memory.
+  }
+}
+
 }  // namespace
+
+std::shared_ptr<Ring> Ring::create(Scheduler& scheduler, bool urgent) {
+  return {new Ring(scheduler, urgent), destroy_on_own_thread};
+}
 
 Ring::Ring(Scheduler& scheduler, bool urgent)
     : scheduler_(scheduler), queue_("create a hardware queue", [&](auto* out) {

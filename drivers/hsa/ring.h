@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -37,7 +38,8 @@ class Ring {
   // The most packets in one call of `publish`.
   static constexpr uint32_t kLongestRun = 1024;
 
-  Ring(Scheduler& scheduler, bool urgent);
+  // Letting go of it never blocks.
+  static std::shared_ptr<Ring> create(Scheduler& scheduler, bool urgent);
 
   hsa_queue_t* queue() const { return queue_.get(); }
 
@@ -55,6 +57,8 @@ class Ring {
   FirstFailure stopped;
 
  private:
+  Ring(Scheduler& scheduler, bool urgent);
+
   static void on_error(hsa_status_t status, hsa_queue_t*, void* ring) noexcept;
 
   Scheduler& scheduler_;

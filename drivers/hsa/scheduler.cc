@@ -11,7 +11,7 @@ void Scheduler::join(bool urgent) {
   Class& peers = classes_[urgent];
   if (peers.rings.size() <= peers.queues && peers.rings.size() < peers.limit) {
     try {
-      peers.rings.push_back(std::make_shared<Ring>(*this, urgent));
+      peers.rings.push_back(Ring::create(*this, urgent));
     } catch (const base::Failure& failure) {
       if (peers.rings.empty() || failure.status() != KEEL_ERROR_OUT_OF_MEMORY) throw;
       peers.limit = peers.rings.size();
@@ -29,7 +29,7 @@ std::shared_ptr<Ring> Scheduler::claim(bool urgent) {
   const std::lock_guard lock(mutex_);
   refuse_if_lost();
   auto& rings = classes_[urgent].rings;
-  if (rings.empty()) rings.push_back(std::make_shared<Ring>(*this, urgent));
+  if (rings.empty()) rings.push_back(Ring::create(*this, urgent));
   const std::shared_ptr<Ring>& ring =
       *std::ranges::min_element(rings, {}, [](const auto& one) { return one->busy_queues.load(); });
   ++ring->busy_queues;
