@@ -31,7 +31,6 @@ class Packer {
   void run() {
     work_.packed.assign(signature_.packed_size.value_or(0), 0);
     work_.arguments.assign(parameters_.size(), {});
-    work_.indirect.clear();
     if (desc_.argument_count > 0) required(desc_.arguments, "the array of arguments");
     if (desc_.packed || desc_.packed_size > 0) take_packed();
     if (module_.has_bindings) take_named();
@@ -271,17 +270,63 @@ class Packer {
       base::saturating_add(signature_.local_bytes.value_or(0), desc_.local_bytes);
 };
 
+// Takes words, and addresses of device memory. False for all else, right or wrong.
+bool take_quickly(const Slot& slot, const keel_argument_t& argument, const Hardware& hardware,
+                  Work& work, keel_driver_argument_t& taken) {
+  uint8_t* const target = work.packed.data() + slot.offset;
+  if (argument.flags != 0) return false;
+  if (argument.kind == KEEL_ARGUMENT_VALUE) {
+    if (argument.size != slot.value_size || slot.value_size == 0 || !argument.value) return false;
+    taken = {KEEL_ARGUMENT_VALUE, slot.offset, nullptr, 0, argument.size};
+    slot.value_size == 4 ? std::memcpy(target, argument.value, 4)
+                         : std::memcpy(target, argument.value, 8);
+    return true;
+  }
+  const Buffer* buffer = argument.kind == KEEL_ARGUMENT_BUFFER && slot.takes_address
+                             ? Buffer::find(argument.buffer)
+                             : nullptr;
+  if (!buffer || argument.offset > buffer->size || argument.size > buffer->size - argument.offset)
+    return false;
+  Allocation& allocation = *buffer->allocation;
+  const uint64_t offset = buffer->offset + argument.offset;
+  const uint64_t address = allocation.address + offset;
+  if (&allocation.hardware != &hardware || allocation.kind != KEEL_MEMORY_DEVICE ||
+      !allocation.address || address & slot.misalignment) {
+    return false;
+  }
+  taken = {KEEL_ARGUMENT_BUFFER, slot.offset, allocation.memory, allocation.offset + offset,
+           argument.size ? argument.size : buffer->size - argument.offset};
+  work.use(allocation);
+  std::memcpy(target, &address, sizeof(address));
+  return true;
+}
+
+[[gnu::noinline]] void pack_slowly(const keel_launch_t& desc, const Module& module,
+                                   const Variant& variant, Work& work) {
+  Packer(desc, module, variant, work).run();
+}
+
 }  // namespace
 
 void record_arguments(const keel_launch_t& desc, const Module& module, const Variant& variant,
-                      Work& work, keel_driver_launch_t& launch) {
-  Packer(desc, module, variant, work).run();
-  launch.packed = work.packed.data();
-  launch.packed_size = work.packed.size();
-  launch.arguments = work.arguments.data();
-  launch.argument_count = work.arguments.size();
-  launch.indirect = work.indirect.data();
-  launch.indirect_count = work.indirect.size();
+                      Work& work) {
+  const size_t count = variant.slots.size();
+  work.indirect.clear();
+  if (desc.argument_count != count || desc.argument_size != sizeof(keel_argument_t) ||
+      !desc.arguments || desc.packed ||
+      (desc.packed_size | desc.indirect_count | desc.local_bytes) != 0) {
+    return pack_slowly(desc, module, variant, work);
+  }
+  work.packed.resize(variant.signature.packed_size.value_or(0));
+  work.arguments.resize(count);
+  const Slot* const slots = variant.slots.data();
+  keel_driver_argument_t* const taken = work.arguments.data();
+  for (size_t index = 0; index < count; ++index) {
+    if (!take_quickly(slots[index], desc.arguments[index], module.hardware, work, taken[index]))
+        [[unlikely]] {
+      return pack_slowly(desc, module, variant, work);
+    }
+  }
 }
 
 }  // namespace keel::runtime

@@ -45,12 +45,10 @@ void check_struct(const void* bytes, size_t size, size_t first_size, size_t know
 // the first release: once a struct has grown, its readers must pass it.
 template <typename T>
 T read_sized(const void* bytes, size_t size, const char* what, size_t first_size = sizeof(T)) {
-  T copy{};
-  if (size == sizeof(T)) [[likely]] {
-    std::memcpy(&copy, bytes, sizeof(T));
-    return copy;
-  }
+  if (size == sizeof(T)) [[likely]]
+    return *static_cast<const T*>(bytes);
   check_struct(bytes, size, first_size, sizeof(T), what);
+  T copy{};
   std::memcpy(&copy, bytes, std::min(size, sizeof(T)));
   return copy;
 }

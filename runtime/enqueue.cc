@@ -22,7 +22,7 @@ class JobOf final : public Job {
 };
 
 void make_job(Operation& operation, auto body) {
-  operation.job = base::make_ref<JobOf<decltype(body)>>(std::move(body));
+  operation.owner = base::make_ref<JobOf<decltype(body)>>(std::move(body));
   operation.type = Type::kJob;
 }
 
@@ -69,7 +69,6 @@ uint64_t enqueue_wait(Queue& queue, Signal& signal, uint64_t value) {
       fail(KEEL_ERROR_INVALID_ARGUMENT, "a queue cannot wait for its own point ", value,
            ", which would come after the wait");
     }
-    operation.held.reserve(1);
     operation.type = Type::kWait;
     operation.signal = Ref(&signal);
     operation.value = value;

@@ -158,6 +158,7 @@ class Graph final : public base::RefCounted, public Handle<Graph, keel_graph_t> 
       require_reached(fill.is_for_device());
       fill.record(*work);
     }
+    work->secure();
     return work;
   }
 

@@ -31,6 +31,7 @@ class Hardware final : private Task {
 
   // Blocks the first time. Everything that reaches the vendor starts here.
   void open();
+  bool is_usable() const { return !Process::exiting() && !lost(); }
   void check_usable() const {
     if (Process::exiting()) [[unlikely]]
       fail(KEEL_ERROR_SHUT_DOWN, "the process is exiting");

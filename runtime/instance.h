@@ -18,8 +18,9 @@ class Instance final : public base::RefCounted, public Handle<Instance, keel_ins
   // `names` is a list as in keel_instance_desc_t.
   explicit Instance(const char* names);
 
+  bool in_use() const { return in_use_.load(std::memory_order_relaxed); }
   void check_in_use() const {
-    if (!in_use_.load(std::memory_order_relaxed)) [[unlikely]] {
+    if (!in_use()) [[unlikely]] {
       fail(KEEL_ERROR_SHUT_DOWN, "the instance is shut down");
     }
   }

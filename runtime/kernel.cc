@@ -5,6 +5,11 @@
 namespace keel::runtime {
 namespace {
 
+// The library's comparison calls memcmp.
+bool same(const WorkgroupSize& a, const WorkgroupSize& b) {
+  return a[0] == b[0] && a[1] == b[1] && a[2] == b[2];
+}
+
 uint64_t work_items(const WorkgroupSize& size) {
   return base::saturating_multiply(uint64_t{size[0]} * size[1], size[2]);
 }
@@ -37,20 +42,24 @@ void check_local_bytes(const std::string& kernel, uint64_t bytes, const Hardware
 
 const Variant& Kernel::variant_for(WorkgroupSize& size) {
   const std::optional<WorkgroupSize>& own = variant.signature.workgroup_size;
-  if (size == WorkgroupSize{}) {
+  if ((size[0] | size[1] | size[2]) == 0) {
     if (!own) [[unlikely]]
       fail(KEEL_ERROR_INVALID_ARGUMENT, name, " has no workgroup size of its own: give one");
     size = *own;
   }
   for (uint32_t& extent : size) extent = std::max(extent, 1u);
-  const Variant& chosen = !own || size == *own ? variant : resize(size);
-  check_workgroup_size(name, size, module->hardware, *chosen.signature.max_workgroup_size);
+  const Variant& chosen = !own || same(size, *own) ? variant : resize(size);
+  const uint32_t most = *chosen.signature.max_workgroup_size;
+  if (size[0] > std::min(most, module->hardware.info.max_workgroup_extent[0]) ||
+      (size[1] | size[2]) != 1) {
+    check_workgroup_size(name, size, module->hardware, most);
+  }
   return chosen;
 }
 
 const Variant& Kernel::resize(const WorkgroupSize& size) {
   const Variant* resized = last_resized_.load(std::memory_order_acquire);
-  if (resized && resized->signature.workgroup_size == size) return *resized;
+  if (resized && same(*resized->signature.workgroup_size, size)) return *resized;
   Constants wanted = constants;
   bool settable = true;
   for (size_t axis = 0; axis < 3; ++axis) {

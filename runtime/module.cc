@@ -45,6 +45,17 @@ size_t choose_image(const codeobj::File& file, const codeobj::Target& target,
   }
 }
 
+Slot slot_for(const codeobj::Parameter& parameter, uint64_t packed_size) {
+  const uint32_t size = parameter.size.value_or(0);
+  const uint32_t alignment = std::max(parameter.pointee_alignment.value_or(1), 1u);
+  if (!parameter.offset || uint64_t{*parameter.offset} + size > packed_size ||
+      (size != 4 && size != 8))
+    return {};
+  const bool unknown = parameter.kind == KEEL_PARAMETER_UNKNOWN;
+  return {*parameter.offset, unknown || parameter.kind == KEEL_PARAMETER_VALUE ? size : 0,
+          size == 8 && (unknown || parameter.kind == KEEL_PARAMETER_BUFFER), alignment - 1};
+}
+
 Ref<Module> load(Device& device, const keel_module_desc_t& desc) {
   check_flags(desc.flags, 0, "the module descriptor");
   if (!desc.path == !desc.bytes) {
@@ -182,6 +193,7 @@ Variant Module::create_variant(const std::string& name, const Constants& constan
   variant.accepted_sizes = std::make_unique<std::atomic<uint64_t>[]>(signature.parameters.size());
   for (const codeobj::Parameter& parameter : signature.parameters) {
     variant.binding_count += parameter.binding.has_value();
+    variant.slots.push_back(slot_for(parameter, signature.packed_size.value_or(0)));
   }
   return variant;
 }

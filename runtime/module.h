@@ -16,10 +16,19 @@ namespace keel::runtime {
 // Specialization constants' bits, by id.
 using Constants = std::map<uint32_t, uint64_t>;
 
+// What a parameter takes with no further look: the common cases, in a form that is quick to check.
+struct Slot {
+  uint32_t offset = 0;
+  uint32_t value_size = 0;  // 4 or 8, or else 0.
+  bool takes_address = false;
+  uint32_t misalignment = 0;  // The bits that the address must not have.
+};
+
 // One vendor kernel. Lives as long as its module.
 struct Variant {
   Owned<keel_driver_kernel_t> native;
   codeobj::Kernel signature;  // With the vendor's figures in place of the file's.
+  std::vector<Slot> slots;
   uint32_t binding_count = 0;
   // For each parameter of unknown size, a size that the vendor has accepted.
   std::unique_ptr<std::atomic<uint64_t>[]> accepted_sizes;
@@ -86,7 +95,7 @@ class Kernel final : public base::RefCounted, public Handle<Kernel, keel_kernel_
   const Variant& variant;
 
  private:
-  const Variant& resize(const WorkgroupSize& size);
+  [[gnu::noinline]] const Variant& resize(const WorkgroupSize& size);
 
   std::atomic<const Variant*> last_resized_{nullptr};
 };

@@ -33,12 +33,13 @@ struct Operation : Work {
 
   void clear() {
     Work::clear();
+    nodes = {};
+    commands_sent = 0;
+    if (type == Type::kCommand) return;
     if (type == Type::kSignal) signal->remove_raiser();
     type = Type::kCommand;
-    nodes = {};
     signal = {};
-    job = {};
-    commands_sent = 0;
+    owner = {};
   }
 
   Type type = Type::kCommand;
@@ -50,7 +51,7 @@ struct Operation : Work {
   HostBox host{};
   Ref<Signal> signal;
   uint64_t value = 0;
-  Ref<Job> job;
+  Ref<base::RefCounted> owner;  // The job, or the queue that the vendor waits for.
 };
 
 // A queue's unfinished operations, oldest first, and the spare ones that it reuses.
@@ -76,6 +77,7 @@ class OperationList {
   Operation& push() {
     Operation& operation = *std::exchange(spare_, spare_->next);
     operation.next = nullptr;
+    operation.secure(oldest_ ? newest_ : nullptr);
     (oldest_ ? newest_->next : oldest_) = &operation;
     newest_ = &operation;
     ++size_;

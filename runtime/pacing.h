@@ -37,8 +37,16 @@ class Pacing {
     return false;
   }
 
+  // The same without a look at the clock, which a very quick caller needs only now and then.
+  bool gather_unclocked() {
+    if (unclocked_ == 0 || gathered_ + 1 >= std::min(wanted_, batch_size_)) return false;
+    --unclocked_;
+    ++gathered_;
+    return true;
+  }
+
   bool gathering() const { return gathered_ > 0; }
-  void stop_gathering() { gathered_ = 0; }
+  void stop_gathering() { gathered_ = unclocked_ = 0; }
 
   // When to poll next for a waiter that sleeps. Work that is fresh is likely to end soon.
   Time next_poll(Time time, Time spin_time) const {
@@ -55,7 +63,11 @@ class Pacing {
   Time last_activity() const { return std::max(enqueued_at_, retired_at_); }
 
   // A vendor's call is not the caller's time.
-  void note_enqueue(Time time) { enqueued_at_ = std::max({time, sent_at_, polled_at_}); }
+  void note_enqueue(Time time) {
+    const Time allowed = (stride_ + 1 - unclocked_) * kQuiet / (2 * kMostUnclocked);
+    stride_ = unclocked_ = gathering() && time - enqueued_at_ < allowed ? kMostUnclocked : 0;
+    enqueued_at_ = std::max({time, sent_at_, polled_at_});
+  }
   void note_poll(Time time) { polled_at_ = time; }
 
   void note_batch(Time time, bool was_idle) {
@@ -72,10 +84,13 @@ class Pacing {
 
  private:
   static constexpr uint32_t kFirstBatch = 4;
+  static constexpr uint32_t kMostUnclocked = 7;
 
   const uint32_t batch_size_;
   uint32_t wanted_ = kFirstBatch;
   uint32_t gathered_ = 0;
+  uint32_t stride_ = 0;
+  uint32_t unclocked_ = 0;  // Of the stride, how many are left.
   Time enqueued_at_ = 0;
   Time sent_at_ = 0;
   Time woken_at_ = 0;

@@ -9,6 +9,7 @@
 
 #include "base/list.h"
 #include "runtime/allocation.h"
+#include "runtime/threading.h"
 
 namespace keel::runtime {
 
@@ -50,7 +51,8 @@ class Pool {
   Hardware& hardware_;
   const keel_memory_kind_t kind_;
 
-  std::mutex mutex_;  // Guards the rest, and the pool's slabs and chunks. Not held in vendor calls.
+  PollingMutex
+      mutex_;  // Guards the rest, and the pool's slabs and chunks. Not held in vendor calls.
   std::array<SizeClass, kClassCount> classes_;
   base::List<Slab> slabs_;
   keel_pool_statistics_t statistics_{.limit_bytes = UINT64_MAX};

@@ -1,8 +1,6 @@
 // The ways into a queue. queue_progress.cc has what happens inside.
 #include "runtime/queue.h"
 
-#include "runtime/instance.h"
-
 namespace keel::runtime {
 namespace {
 
@@ -86,7 +84,7 @@ void Queue::check_usable() {
   throw_if_unusable();
 }
 
-Operation& Queue::admit(Lock& lock) {
+void Queue::make_room(Lock& lock) {
   for (throw_if_unusable(); operations_.size() >= max_pending_; throw_if_unusable()) {
     const uint64_t oldest = operations_.oldest()->point;
     lock.unlock();
@@ -102,7 +100,6 @@ Operation& Queue::admit(Lock& lock) {
     }
     lock.lock();
   }
-  return operations_.spare();
 }
 
 uint64_t Queue::commit() noexcept {
@@ -110,6 +107,8 @@ uint64_t Queue::commit() noexcept {
   const uint64_t point = operation.point = last_point_.load(std::memory_order_relaxed) + 1;
   last_point_.store(point, std::memory_order_release);
   if (!next_) next_ = &operation;
+
+  if (operation.light() && pacing_.gather_unclocked()) return point;
 
   const Time time = now();
   const bool may_gather = in_flight_ > 0 && batch_size_ > 1 && operation.light() &&

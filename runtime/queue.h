@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "keel/queue.h"
-#include "runtime/device.h"
+#include "runtime/instance.h"
 #include "runtime/operation.h"
 #include "runtime/pacing.h"
 
@@ -40,7 +40,10 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   // `describe(operation)` runs under the lock, and may throw. Gives the point.
   uint64_t enqueue(auto describe) {
     std::unique_lock lock(mutex_);
-    Operation& operation = admit(lock);
+    if (failure_ || operations_.size() >= max_pending_ || !device_->instance.in_use() ||
+        !hardware_.is_usable()) [[unlikely]]
+      make_room(lock);
+    Operation& operation = operations_.spare();
     try {
       describe(operation);
     } catch (...) {
@@ -93,7 +96,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
 
   // All of these need the lock. They are in queue.cc,
   void throw_if_unusable() const;
-  Operation& admit(Lock& lock);
+  void make_room(Lock& lock);
   uint64_t commit() noexcept;
   void schedule(Time time, bool attended) noexcept;
   void set_due(Time due) noexcept;

@@ -92,7 +92,7 @@ bool Queue::delegate_wait(Operation& wait) noexcept {
   if (batch == 0) return false;
   wait.command.type = KEEL_DRIVER_WAIT;
   wait.command.wait = {other->native_.get(), batch};
-  wait.held.emplace_back(std::move(other));  // keel_queue_wait made room for this.
+  wait.owner = std::move(other);
   return true;
 }
 
@@ -220,7 +220,7 @@ void Queue::begin_errand(Fence fence) noexcept {
 void Queue::run_errand() noexcept {
   const auto self = Ref<Queue>::adopt(this);
   Lock lock(mutex_);
-  Job* const job = fence_ == Fence::kJob ? next_->job.get() : nullptr;
+  Job* const job = fence_ == Fence::kJob ? static_cast<Job*>(next_->owner.get()) : nullptr;
   lock.unlock();
 
   std::optional<Failure> failure;

@@ -59,13 +59,9 @@ void Event::notify() {
 void PollingMutex::lock_contended() {
   waiting_.fetch_add(1, std::memory_order_relaxed);
   const Time start = now();
-  while (!mutex_.try_lock()) {
+  while (!take_if_free()) {
     const Time waited = now() - start;
-    if (waited > 50 * kMicrosecond) {
-      mutex_.lock();
-      break;
-    }
-    relax(waited);
+    waited < 200 * kMicrosecond ? relax(waited) : sleep_for(poll_interval(waited));
   }
   waiting_.fetch_sub(1, std::memory_order_relaxed);
 }

@@ -53,20 +53,25 @@ class Event {
   std::atomic<uint32_t> epoch_{0};
 };
 
-// A mutex that is held for microseconds, and that threads poll under. Those that need it spin
-// before they sleep, and those that only poll stand back for them.
+// A mutex that is held for microseconds, and that threads poll under. Those that need it spin and
+// then nap, so that unlocking is a plain store. Those that only poll stand back for them.
 class PollingMutex {
  public:
   void lock() {
-    if (!mutex_.try_lock()) lock_contended();
+    if (locked_.exchange(true, std::memory_order_acquire)) [[unlikely]]
+      lock_contended();
   }
-  bool try_lock() { return waiting_.load(std::memory_order_relaxed) == 0 && mutex_.try_lock(); }
-  void unlock() { mutex_.unlock(); }
+  bool try_lock() { return waiting_.load(std::memory_order_relaxed) == 0 && take_if_free(); }
+  void unlock() { locked_.store(false, std::memory_order_release); }
 
  private:
+  bool take_if_free() {
+    return !locked_.load(std::memory_order_relaxed) &&
+           !locked_.exchange(true, std::memory_order_acquire);
+  }
   void lock_contended();
 
-  std::mutex mutex_;
+  std::atomic<bool> locked_{false};
   std::atomic<uint32_t> waiting_{0};
 };
 

@@ -85,7 +85,16 @@ std::optional<size_t> wait(std::span<Point> points, Mode mode, Time deadline) {
   if (Process::exiting())
     fail(KEEL_ERROR_SHUT_DOWN, "the process is exiting, and queues have stopped");
   decided = spin(points, mode, deadline);
-  return decided || now() >= deadline ? decided : sleep(points, mode, deadline);
+  if (decided || now() >= deadline) return decided;
+  // Waking takes time, which is best spent while the last operation still runs.
+  if (Point& last = points[0];
+      points.size() == 1 && last.signal->is_timeline && last.signal->value() + 1 < last.value) {
+    --last.value;
+    sleep(points, mode, deadline);
+    ++last.value;
+    decided = spin(points, mode, deadline);
+  }
+  return decided ? decided : sleep(points, mode, deadline);
 }
 
 void wait_or_throw(std::span<Point> points, Mode mode, Time deadline, uint32_t* index = nullptr) {

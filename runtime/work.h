@@ -9,18 +9,39 @@
 namespace keel::runtime {
 
 // Reused, so that its vectors stop allocating.
-struct Work {
-  void hold(base::RefCounted& object) { held.emplace_back(&object); }
+class Work {
+ public:
+  Work() = default;
+  Work(const Work&) = delete;
+  ~Work() { clear(); }
 
+  // These two only take note. The caller keeps the object alive until `secure`.
+  void hold(base::RefCounted& object) { held_.push_back(&object); }
   void use(Allocation& allocation) {
     allocation.note_use_by(queue);
     hold(allocation);
   }
 
-  void clear() {
+  // Takes a reference to each object. Work that ends no earlier than `previous` can take over the
+  // references that they share, which spares a chain of launches its atomic operations.
+  void secure(Work* previous = nullptr) noexcept {
+    const size_t searched = previous ? std::min(previous->held_.size(), kMostSearched) : 0;
+    for (size_t index = 0; index < held_.size(); ++index) {
+      size_t at = index < searched && previous->held_[index] == held_[index] ? index : 0;
+      while (at < searched && previous->held_[at] != held_[index]) ++at;
+      at < searched ? void(previous->held_[at] = nullptr) : held_[index]->retain();
+    }
+    secured_ = true;
+  }
+
+  void clear() noexcept {
     command.type = KEEL_DRIVER_NOTHING;
     heavy = false;
-    held.clear();
+    for (base::RefCounted* object : held_) {
+      if (object && secured_) object->release();
+    }
+    held_.clear();
+    secured_ = false;
   }
 
   keel_driver_command_t command{};
@@ -28,10 +49,15 @@ struct Work {
   // that it neither waits to be sent nor delays the news of earlier points.
   bool heavy = false;
   QueueId queue = kNoQueue;
-  std::vector<base::Ref<base::RefCounted>> held;
   std::vector<uint8_t> packed;
   std::vector<keel_driver_argument_t> arguments;
   std::vector<keel_driver_memory_t*> indirect;
+
+ private:
+  static constexpr size_t kMostSearched = 16;
+
+  std::vector<base::RefCounted*> held_;
+  bool secured_ = false;
 };
 
 }  // namespace keel::runtime

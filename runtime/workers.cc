@@ -1,11 +1,13 @@
 #include "runtime/workers.h"
 
 #include <pthread.h>
+#include <sys/prctl.h>
 
 #include <csignal>
 #include <utility>
 
 #include "runtime/process.h"
+#include "runtime/threading.h"
 
 namespace keel::runtime {
 namespace {
@@ -61,6 +63,7 @@ void Workers::summon() noexcept {
 void Workers::work() {
   is_worker = true;
   pthread_setname_np(pthread_self(), "keel");
+  prctl(PR_SET_TIMERSLACK, kMicrosecond);  // By default, each short sleep is 50 µs late.
   std::unique_lock lock(mutex_);
   for (;;) {
     summoned_ = false;

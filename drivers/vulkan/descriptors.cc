@@ -38,7 +38,8 @@ void Descriptors::bind(VkCommandBuffer commands, const Kernel& kernel,
                        const keel_driver_launch_t& launch) {
   const DeviceApi& vk = device_.vk;
   const size_t count = kernel.bindings.size();
-  bool changed = std::exchange(bound_, &kernel) != &kernel;
+  bool changed = bound_ != &kernel && (!bound_ || bound_->layout_key != kernel.layout_key);
+  bound_ = &kernel;
   ranges_.resize(count);
   for (size_t index = 0; index < count; ++index) {
     const keel_driver_argument_t& argument = launch.arguments[index];

@@ -99,6 +99,9 @@ void Kernel::read_parameters(const Device& device, const codeobj::Kernel& signat
   check_limit(signature, bindings.size() - uniforms, limits.maxPerStageDescriptorStorageBuffers,
               "storage buffers");
   push_bytes = base::round_up(signature.packed_size.value_or(0), 4);
+  layout_key = {push_bytes};
+  for (const codeobj::Binding& binding : bindings)
+    layout_key.insert(layout_key.end(), {binding.set, binding.binding, binding.uniform});
 }
 
 void Kernel::create_layout(const DeviceApi& vk) {

@@ -16,6 +16,8 @@ class Kernel final : public driver::Kernel {
   std::vector<codeobj::Binding> bindings;
   std::vector<VkDescriptorSetLayout> set_layouts;  // For every set up to the last one used.
   uint32_t push_bytes = 0;
+  // Equal for kernels whose layouts are alike, between which descriptors stay bound.
+  std::vector<uint32_t> layout_key;
   PipelineLayout layout;
   Pipeline pipeline;
 

@@ -210,18 +210,24 @@ struct List : std::span<const T> {
 // These three make descriptors that borrow their arguments.
 inline keel_launch_t launch(const Kernel& kernel, Dimensions grid, Dimensions workgroup_size,
                             List<Argument> arguments) {
-  keel_launch_t desc{};
-  desc.struct_size = sizeof(desc);
-  desc.kernel = kernel.get();
-  desc.dimensions = grid.count;
-  for (int axis = 0; axis < 3; ++axis) {
-    desc.grid[axis] = grid.extent[axis];
-    desc.workgroup_size[axis] = workgroup_size.extent[axis];
-  }
-  desc.arguments = arguments.data();
-  desc.argument_count = static_cast<uint32_t>(arguments.size());
-  desc.argument_size = sizeof(Argument);
-  return desc;
+  const auto& [x, y, z] = grid.extent;
+  const auto& [width, height, depth] = workgroup_size.extent;
+  const auto count = static_cast<uint32_t>(arguments.size());
+  return {sizeof(keel_launch_t),
+          0,
+          kernel.get(),
+          grid.count,
+          {x, y, z},
+          {width, height, depth},
+          0,
+          arguments.data(),
+          count,
+          sizeof(Argument),
+          nullptr,
+          0,
+          0,
+          nullptr,
+          nullptr};
 }
 
 // Each side is a buffer or a pointer to host memory.

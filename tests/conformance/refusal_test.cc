@@ -127,8 +127,9 @@ TEST_P(Conformance, ObjectsOfAnotherDeviceAreRefused) {
 TEST_P(Conformance, BadCodeIsRefused) {
   const std::string_view own = code_for(device, "stir");
   EXPECT_REFUSED(device.load(own.substr(0, 0)), BAD_CODE_OBJECT, "empty");
-  EXPECT_REFUSED(device.load(std::string("\x01\0\x02\0junk", 8) + std::string(100, '\7')),
-                 BAD_CODE_OBJECT, "known");
+  EXPECT_REFUSED(
+      device.load(std::string("\x01\0\x02\0junk", 8) + std::string(100, '\7')), BAD_CODE_OBJECT,
+      device.text("driver") == "opencl" ? "CL_INVALID_BINARY" : "not a known code object");
   for (const char* file : {"kernels.ptx", "stir.spv", "gfx90a.hsaco"}) {
     const std::string_view bytes = code().find(file);
     if (bytes.data() == own.data()) {

@@ -51,16 +51,21 @@ class Sequence {
 // `length` dependent launches with new arguments each, and a wait; all that `repeats` times.
 Trial chain(Contender& contender, const Workload& workload, uint64_t length, uint64_t repeats,
             uint32_t kernels) {
-  const std::array buffers = {upload(contender, std::vector<uint32_t>{1}),
-                              upload(contender, std::vector<uint32_t>{2})};
+  // A GPU's latency differs from address to address, so each side uses many.
+  constexpr uint32_t kPlaces = 64;
+  constexpr uint32_t kStride = 1056;
+  const std::vector<uint32_t> start(kPlaces * kStride, 1);
+  const std::array buffers = {upload(contender, start),
+                              upload(contender, std::vector<uint32_t>(start.size(), 2))};
   std::mt19937 random(1);
   std::vector<Launch> launches(length);
   for (Launch& launch : launches) {
     const uint32_t kernel = random() % kernels;
-    launch = {kernel,
-              1 + kernel,
-              buffers,
-              {static_cast<uint32_t>(random()), static_cast<uint32_t>(random())}};
+    launch = {
+        kernel,
+        1 + kernel,
+        buffers,
+        {static_cast<uint32_t>(random()), static_cast<uint32_t>(random() % kPlaces * kStride)}};
   }
   const auto sequence =
       std::make_shared<Sequence>(contender, std::move(launches), workload.recorded);
@@ -68,12 +73,14 @@ Trial chain(Contender& contender, const Workload& workload, uint64_t length, uin
             for (uint64_t repeat = 0; repeat < repeats; ++repeat) sequence->run();
           },
           [=, &contender] {
-            uint32_t word = 1;
+            std::vector<uint32_t> words = start;
             for (uint64_t run = 0; run < sequence->runs; ++run) {
-              for (const Launch& launch : sequence->launches)
-                word = word * (3 + 2 * launch.kernel) + 2 + launch.values[0] + launch.values[1];
+              for (const Launch& launch : sequence->launches) {
+                uint32_t& word = words[launch.values[1]];
+                word = word * (3 + 2 * launch.kernel) + 2 + launch.values[0];
+              }
             }
-            return download<uint32_t>(contender, buffers[0], 1)[0] == word;
+            return download<uint32_t>(contender, buffers[0], words.size()) == words;
           },
           static_cast<double>(repeats * (repeats > 1 ? 1 : length))};
 }

@@ -10,6 +10,9 @@ exports_files([
     "kernels.cl",
 ])
 
+# clang leaves reqd_work_group_size out of PTX.
+REQUIRE_SIZE = "sed '/entry reduce(/,/^)/s/^)/) .reqntid 64, 1, 1/'"
+
 [
     genrule(
         name = name,
@@ -19,7 +22,7 @@ exports_files([
         ],
         outs = [name + ".ptx"],
         cmd = "clang-19 -x cl -cl-std=CL2.0 -O2 -Werror -target nvptx64-nvidia-cuda -nogpulib " + flags +
-              " -include $(location builtins.cl) -S $(location kernels.cl) -o $@",
+              " -include $(location builtins.cl) -S $(location kernels.cl) -o - | " + REQUIRE_SIZE + " >$@",
     )
     for name, flags in [
         ("kernels", "-march=sm_75 -Xclang -target-feature -Xclang +ptx70"),

@@ -2,7 +2,7 @@
 
 #define STEP(name, factor)                                            \
   kernel void name(global uint* a, global uint* b, uint p, uint q) { \
-    if (get_global_id(0) == 0) a[0] = a[0] * factor + b[0] + p + q;   \
+    if (get_global_id(0) == 0) a[q] = a[q] * factor + b[q] + p;   \
   }
 
 STEP(step0, 3)

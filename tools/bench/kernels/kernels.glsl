@@ -14,7 +14,7 @@ layout(binding = 1) buffer B { float b[]; };
 void main() {
   uint i = gl_GlobalInvocationID.x;
 #if defined(FACTOR)
-  if (i == 0) a[0] = a[0] * FACTOR + b[0] + p + q;
+  if (i == 0) a[q] = a[q] * FACTOR + b[q] + p;
 #elif defined(SAXPY)
   if (i < q) b[i] += uintBitsToFloat(p) * a[i];
 #else
