@@ -189,7 +189,11 @@ TEST(Queue, LaunchesWithoutAllocatingOnceItIsWarm) {
   const uint64_t before = allocations;
   for (int round = 0; round < 200; ++round) {
     require(table().queue_submit(queue.handle, batch.data(), batch.size(), ++queue.submitted));
-    require(queue.finish());
+    // A drain would count what the simulator allocates in its wait.
+    while (queue.reached != queue.submitted) {
+      std::this_thread::yield();
+      require(table().queue_poll(queue.handle, &queue.reached));
+    }
   }
   EXPECT_EQ(allocations, before);
 }

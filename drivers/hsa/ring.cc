@@ -24,12 +24,12 @@ void write_packet(const Packet& packet, Packet& slot) {
 }
 
 // Only a ring that has stopped comes here. hsa_queue_destroy waits, with no limit, on an event that
-// ROCr's own thread may take away first, and so can sleep until some other queue has an event.
+// all queues share. Under older kernels ROCr's own thread can take that wake-up away.
 void destroy_on_own_thread(Ring* ring) noexcept {
   try {
     std::thread([ring] { delete ring; }).detach();
-  } catch (
-      const std::exception&) {  // NOLINT(bugprone-empty-catch): inactive, it only holds memory.
+  } catch (const std::exception&) {
+    ring->inactivate();  // It then holds nothing but memory.
   }
 }
 

@@ -1,11 +1,13 @@
 #include "tests/support/amd_gpu/events.h"
 
+#include <unistd.h>
+
 namespace keel::amd_gpu {
 
 HsaEvent* Events::create(HSA_EVENTTYPE type, bool manual_reset, bool set) {
   const std::lock_guard lock(mutex_);
   if (events_.size() == mailboxes_.size()) return nullptr;
-  Event& event = events_[++last_id_] = {.manual_reset = manual_reset, .set = set};
+  Event& event = events_[++last_id_] = {.manual_reset = manual_reset, .age = set};
   event.shared.EventId = last_id_;
   event.shared.EventData.EventType = type;
   event.shared.EventData.HWData2 =
@@ -21,7 +23,7 @@ void Events::destroy(HsaEvent* event) {
 void Events::set(uint32_t id) {
   {
     const std::lock_guard lock(mutex_);
-    if (const auto event = events_.find(id); event != events_.end()) event->second.set = true;
+    if (const auto event = events_.find(id); event != events_.end()) ++event->second.age;
   }
   changed_.notify_all();
 }
@@ -35,7 +37,7 @@ void Events::set_memory_fault(uint32_t node, uint64_t address) {
     fault.VirtualAddress = address & ~uint64_t{4095};  // Hardware reports the page.
     fault.Failure.NotPresent = 1;
     fault.Flags = HSA_EVENTID_MEMORY_FATAL_PROCESS;
-    event.set = true;
+    ++event.age;
   }
   changed_.notify_all();
 }
@@ -46,8 +48,9 @@ bool Events::wait_any(std::span<HsaEvent* const> events, uint32_t milliseconds) 
     bool any = false;
     for (const HsaEvent* shared : events) {
       Event& event = events_.at(shared->EventId);
-      any |= event.set;
-      event.set &= event.manual_reset;
+      uint64_t& seen = event.seen_ages[gettid()];
+      any |= event.age != 0 && (event.manual_reset || event.age != seen);
+      seen = event.age;
     }
     return any;
   });

@@ -18,7 +18,8 @@ class Events {
   void destroy(HsaEvent* event);
   void set(uint32_t id);
   void set_memory_fault(uint32_t node, uint64_t address);
-  // False on timeout.
+  // False on timeout. As with the event ages of current kernels, each thread sees each setting, so
+  // one waiter cannot take a wake-up from another. All of ROCr's queues share one event.
   bool wait_any(std::span<HsaEvent* const> events, uint32_t milliseconds);
 
   // GPUs write to an event's mailbox before they interrupt.
@@ -30,7 +31,8 @@ class Events {
   struct Event {
     HsaEvent shared = {};
     bool manual_reset = false;
-    bool set = false;
+    uint64_t age = 0;                   // How often it has been set.
+    std::map<int, uint64_t> seen_ages;  // By thread.
   };
 
   std::array<uint64_t, 4096> mailboxes_ = {};

@@ -73,9 +73,8 @@ HSAKMT_STATUS hsaKmtWaitOnMultipleEvents(HsaEvent** events, HSAuint32 count, boo
                                                                        : HSAKMT_STATUS_WAIT_TIMEOUT;
 }
 
-// In destroying a queue, ROCr can lose a wake-up to its own thread. It looks again after a timeout.
 HSAKMT_STATUS hsaKmtWaitOnEvent(HsaEvent* event, HSAuint32 milliseconds) {
-  return hsaKmtWaitOnMultipleEvents(&event, 1, true, std::min(milliseconds, 1000u));
+  return hsaKmtWaitOnMultipleEvents(&event, 1, true, milliseconds);
 }
 
 // ROCr ignores the events' ages at the interface version that the simulator reports.
