@@ -15,6 +15,7 @@ SOURCES = glob(
     ],
     exclude = [
         "*_test.cc",
+        "annotations.h",
         "codeobj.h",
     ],
 ) + ["spirv_grammar.cc"]
@@ -22,7 +23,10 @@ SOURCES = glob(
 keel_library(
     name = "codeobj",
     srcs = SOURCES,
-    hdrs = ["codeobj.h"],
+    hdrs = [
+        "annotations.h",
+        "codeobj.h",
+    ],
     visibility = [
         "//drivers:__subpackages__",
         "//runtime:__subpackages__",
@@ -37,7 +41,10 @@ keel_library(
 # The fuzzer compiles these with Clang, whichever compiler builds the rest.
 filegroup(
     name = "sources",
-    srcs = SOURCES + ["codeobj.h"],
+    srcs = SOURCES + [
+        "annotations.h",
+        "codeobj.h",
+    ],
     visibility = ["//tests/fuzz:__pkg__"],
 )
 

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "codeobj/annotations.h"
 #include "codeobj/catalog.h"
 #include "codeobj/elf.h"
 #include "codeobj/images.h"
@@ -53,8 +54,8 @@ Code finish(const Image& image, Bytes bytes, std::vector<uint8_t> owned) {
 }  // namespace
 
 std::string_view format_name(Format format) {
-  constexpr std::array kNames = {"unknown", "ptx",    "cubin",          "amdgpu", "spirv",
-                                 "ir",      "fatbin", "offload-bundle", "host"};
+  constexpr std::array kNames = {"unknown",  "ptx", "cubin",  "amdgpu",         "spirv",
+                                 "opencl-c", "ir",  "fatbin", "offload-bundle", "host"};
   static_assert(kNames.size() == static_cast<size_t>(Format::kHost) + 1);
   return kNames.at(static_cast<size_t>(format));
 }
@@ -74,6 +75,7 @@ Format recognize(Bytes bytes) {
     return Format::kOffloadBundle;
   }
   if (text.starts_with(kSpirvMagic) || text.starts_with("\x07\x23\x02\x03")) return Format::kSpirv;
+  if (text.starts_with(kOpenclMagic)) return Format::kOpenclC;
   return is_ptx(bytes) ? Format::kPtx : Format::kUnknown;
 }
 
@@ -87,6 +89,8 @@ Image describe(Bytes image) {
       return describe_amdgpu(image);
     case Format::kSpirv:
       return describe_spirv(image);
+    case Format::kOpenclC:
+      return {.format = Format::kOpenclC, .target = "opencl"};
     default:
       refuse_non_image(image);
   }
@@ -95,8 +99,14 @@ Image describe(Bytes image) {
 Contents read_contents(Bytes image) {
   check_limit(image.size(), limits::kImageBytes, "an image's size");
   switch (recognize(image)) {
-    case Format::kPtx:
-      return read_ptx(image);
+    case Format::kPtx: {
+      Contents contents = read_ptx(image);
+      const Annotations annotations = read_annotations(trim_ptx(image));
+      for (Kernel& kernel : contents.kernels) annotations.apply(kernel);
+      return contents;
+    }
+    case Format::kOpenclC:
+      return {.kernels = read_annotations(image).kernels};
     case Format::kCubin:
       return read_cubin(image);
     case Format::kAmdgpu:
@@ -187,6 +197,19 @@ size_t File::choose(const Target& target) const {
     candidates.push_back({&image, state_->catalog.storage(candidates.size()).relocatable});
   }
   return choose_image(candidates, target, format() == Format::kHost);
+}
+
+std::vector<size_t> File::parts_of(size_t image) const {
+  std::vector<size_t> parts = {image};
+  const Image& first = images()[image];
+  for (size_t index = 0; first.target == "vulkan" && index < images().size(); ++index) {
+    const Image& other = images()[index];
+    if (index != image && other.group == first.group && other.target == first.target &&
+        other.version == first.version) {
+      parts.push_back(index);
+    }
+  }
+  return parts;
 }
 
 }  // namespace keel::codeobj

@@ -27,6 +27,7 @@ enum class Format {
   kCubin,
   kAmdgpu,
   kSpirv,
+  kOpenclC,  // Source, as `keel compile` leaves it. See annotations.h.
   kIr,  // LLVM bitcode or NVIDIA's LTO IR in a container. Listed, but only a linker can use it.
   // Containers of images.
   kFatbin,
@@ -38,7 +39,7 @@ enum class Format {
 std::string_view format_name(Format format);
 
 // Whether read_contents takes this format.
-inline bool is_image(Format format) { return format >= Format::kPtx && format <= Format::kSpirv; }
+inline bool is_image(Format format) { return format >= Format::kPtx && format <= Format::kOpenclC; }
 
 // Judges by content. Never throws.
 Format recognize(Bytes bytes);
@@ -62,6 +63,8 @@ struct Parameter {
   // What the memory behind a buffer or local parameter must be aligned to.
   std::optional<uint32_t> pointee_alignment;
   std::optional<Binding> binding;
+  // A local parameter that takes an offset into one block of memory, which the launch must provide.
+  bool takes_local_offset = false;
 };
 
 struct Kernel {
@@ -77,6 +80,9 @@ struct Kernel {
   std::optional<std::array<uint32_t, 3>> workgroup_size;
   // SPIR-V: the specialization constants that set a dimension. `workgroup_size` has the defaults.
   std::array<std::optional<uint32_t>, 3> workgroup_size_constants;
+  bool workgroup_size_is_open = false;  // Those defaults are not the source's, which gave no size.
+  // SPIR-V: the constant that sets the size of the block for `takes_local_offset`, in words.
+  std::optional<uint32_t> local_words_constant;
   std::optional<uint32_t> max_workgroup_size;
   std::optional<uint32_t> subgroup_size;
   std::optional<uint64_t> local_bytes;
@@ -169,6 +175,8 @@ class File {
   // The best image for `target`. Throws KEEL_ERROR_WRONG_TARGET with the reason for each image.
   // A host file has a group for each source file: this gives the largest of the groups' best.
   size_t choose(const Target& target) const;
+  // `image` and those that belong with it: a bundle has one Vulkan shader for each kernel.
+  std::vector<size_t> parts_of(size_t image) const;
 
  private:
   struct State;

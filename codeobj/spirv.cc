@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 
+#include "codeobj/annotations.h"
 #include "codeobj/images.h"
 #include "codeobj/spirv_layout.h"
 
@@ -30,6 +31,21 @@ std::string_view opaque_name(uint32_t opcode) {
   }
 }
 
+// For a shader that was made from OpenCL C.
+void restore_signature(Kernel& kernel, uint32_t local_words_constant) {
+  kernel.local_words_constant = local_words_constant;
+  kernel.workgroup_size_is_open = kernel.workgroup_size_constants[0].has_value();
+  for (Parameter& parameter : kernel.parameters) {
+    if (parameter.name.starts_with(kArgumentPrefix)) {
+      parameter.name.erase(0, kArgumentPrefix.size());
+    } else if (parameter.name.starts_with(kLocalArgumentPrefix) && parameter.size == 8) {
+      parameter.name.erase(0, kLocalArgumentPrefix.size());
+      parameter.kind = KEEL_PARAMETER_LOCAL;
+      parameter.takes_local_offset = true;
+    }
+  }
+}
+
 class Reader {
  public:
   Reader(Bytes image, std::span<const SpecializationValue> values)
@@ -51,6 +67,11 @@ class Reader {
       if (entry[1] == SpvExecutionModelGLCompute || entry[1] == SpvExecutionModelKernel) {
         contents.kernels.push_back(read_kernel(entry));
       }
+    }
+    const auto local_words =
+        std::ranges::find(contents.constants, kLocalWordsConstant, &SpecializationConstant::name);
+    if (local_words != contents.constants.end()) {
+      for (Kernel& kernel : contents.kernels) restore_signature(kernel, local_words->id);
     }
     return contents;
   }

@@ -194,6 +194,7 @@ Fit fit(const Image& image, const Target& target) {
     case Format::kAmdgpu:
       return fit_amd(image, target);
     case Format::kSpirv:
+    case Format::kOpenclC:
       return fit_spirv(image, target);
     case Format::kIr:
       return {"must first be linked by its compiler"};

@@ -8,6 +8,8 @@ PUBLIC_HEADERS = glob(
     exclude = ["keel/driver.h"],
 )
 
+exports_files(["keel/kernel.h"])
+
 filegroup(
     name = "headers",
     srcs = PUBLIC_HEADERS,

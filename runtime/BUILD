@@ -37,6 +37,7 @@ keel_library(
         "//hal:driver",
         "//runtime/code_object",
         "//runtime/code_object:support",
+        "//runtime/compile",
     ],
     alwayslink = True,
 )

@@ -17,6 +17,26 @@ const char* kind_name(keel_argument_kind_t kind) {
   return std::array{"", "a value", "a buffer", "local memory"}[kind];
 }
 
+keel_argument_t read_argument(const keel_launch_t& desc, uint32_t index) {
+  const auto* bytes =
+      reinterpret_cast<const uint8_t*>(desc.arguments) + size_t{index} * desc.argument_size;
+  const auto argument =
+      read_sized<keel_argument_t>(bytes, desc.argument_size, "an argument (see argument_size)");
+  check_flags(argument.flags, KEEL_ARGUMENT_NAMES_BINDING, "an argument");
+  if (argument.kind < KEEL_ARGUMENT_VALUE || argument.kind > KEEL_ARGUMENT_LOCAL) [[unlikely]] {
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "argument ", index, " has the unknown kind ", argument.kind);
+  }
+  return argument;
+}
+
+// Adds a local argument to a block of `end` bytes, and gives its offset.
+uint64_t place_local(uint64_t& end, uint64_t size, const Variant& variant) {
+  const uint64_t offset =
+      base::round_up(std::min<uint64_t>(end, UINT32_MAX), variant.local_alignment);
+  end = base::saturating_add(std::max(offset, end), size);
+  return offset;
+}
+
 class Packer {
  public:
   Packer(const keel_launch_t& desc, const Module& module, const Variant& variant, Work& work)
@@ -44,19 +64,6 @@ class Packer {
     const std::string& name = parameters_[index].name;
     fail(status, "parameter ", index, name.empty() ? "" : " (" + name + ")", " of ",
          signature_.name, " ", cause...);
-  }
-
-  keel_argument_t read_argument(uint32_t index) const {
-    const auto* bytes =
-        reinterpret_cast<const uint8_t*>(desc_.arguments) + size_t{index} * desc_.argument_size;
-    const auto argument =
-        read_sized<keel_argument_t>(bytes, desc_.argument_size, "an argument (see argument_size)");
-    check_flags(argument.flags, KEEL_ARGUMENT_NAMES_BINDING, "an argument");
-    if (argument.kind < KEEL_ARGUMENT_VALUE || argument.kind > KEEL_ARGUMENT_LOCAL) [[unlikely]] {
-      fail(KEEL_ERROR_INVALID_ARGUMENT, "argument ", index, " has the unknown kind ",
-           argument.kind);
-    }
-    return argument;
   }
 
   bool is_named(const keel_argument_t& argument) const {
@@ -90,7 +97,7 @@ class Packer {
 
   void take_named() {
     for (uint32_t given = 0; given < desc_.argument_count; ++given) {
-      const keel_argument_t argument = read_argument(given);
+      const keel_argument_t argument = read_argument(desc_, given);
       if (!is_named(argument)) continue;
       ++named_;
       for (size_t index = 0; index < variant_.binding_count; ++index) {
@@ -112,7 +119,7 @@ class Packer {
     }
     size_t index = 0;
     for (uint32_t given = 0; given < desc_.argument_count; ++given) {
-      const keel_argument_t argument = read_argument(given);
+      const keel_argument_t argument = read_argument(desc_, given);
       if (is_named(argument)) continue;
       while (work_.arguments[index].kind != 0) ++index;
       take(index, argument);
@@ -143,9 +150,16 @@ class Packer {
     } else if (argument.kind == KEEL_ARGUMENT_BUFFER) {
       take_buffer(index, argument);
     } else {
-      hardware_.require(KEEL_DRIVER_LOCAL_ARGUMENTS);
+      if (!parameter.takes_local_offset && !hardware_.has(KEEL_DRIVER_LOCAL_ARGUMENTS)) {
+        refuse(index, KEEL_ERROR_UNSUPPORTED, "is local memory, which ", hardware_.id,
+               " gives only to kernels that Keel compiled");
+      }
       if (argument.size == 0)
         refuse(index, KEEL_ERROR_INVALID_ARGUMENT, "is given no bytes of local memory");
+      if (parameter.takes_local_offset) {
+        const uint64_t offset = place_local(block_bytes_, argument.size, variant_);
+        return pack(index, &offset, sizeof(offset));
+      }
       const uint64_t start = base::round_up(std::min<uint64_t>(local_bytes_, UINT32_MAX),
                                             parameter.pointee_alignment.value_or(1));
       local_bytes_ = base::saturating_add(std::max(start, local_bytes_), argument.size);
@@ -265,6 +279,7 @@ class Packer {
   Work& work_;
   size_t taken_ = 0;  // Parameters that are named or packed.
   size_t named_ = 0;
+  uint64_t block_bytes_ = desc_.local_bytes;
   // Local arguments are aligned after the static and the dynamic part.
   uint64_t local_bytes_ =
       base::saturating_add(signature_.local_bytes.value_or(0), desc_.local_bytes);
@@ -307,6 +322,15 @@ bool take_quickly(const Slot& slot, const keel_argument_t& argument, const Hardw
 }
 
 }  // namespace
+
+uint64_t local_block_bytes(const keel_launch_t& desc, const Variant& variant) {
+  uint64_t bytes = desc.local_bytes;
+  for (uint32_t index = 0; desc.arguments && index < desc.argument_count; ++index) {
+    const keel_argument_t argument = read_argument(desc, index);
+    if (argument.kind == KEEL_ARGUMENT_LOCAL) place_local(bytes, argument.size, variant);
+  }
+  return bytes;
+}
 
 void record_arguments(const keel_launch_t& desc, const Module& module, const Variant& variant,
                       Work& work) {

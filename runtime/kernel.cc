@@ -43,7 +43,7 @@ void check_local_bytes(const std::string& kernel, uint64_t bytes, const Hardware
 const Variant& Kernel::variant_for(WorkgroupSize& size) {
   const std::optional<WorkgroupSize>& own = variant.signature.workgroup_size;
   if ((size[0] | size[1] | size[2]) == 0) {
-    if (!own) [[unlikely]]
+    if (!own || variant.signature.workgroup_size_is_open) [[unlikely]]
       fail(KEEL_ERROR_INVALID_ARGUMENT, name, " has no workgroup size of its own: give one");
     size = *own;
   }
@@ -136,7 +136,7 @@ keel_status_t keel_kernel_specialize(keel_kernel_t* handle, uint32_t count, cons
     for (uint32_t index = 0; index < count; ++index) {
       const uint32_t id = (&required(ids, "the array of ids"))[index];
       const uint64_t bits = (&required(values, "the array of values"))[index];
-      const uint32_t size = kernel.module->find_constant(id).size;
+      const uint32_t size = kernel.module->find_constant(kernel.name, id).size;
       if (size < sizeof(bits) && bits >> (8 * size) != 0) {
         fail(KEEL_ERROR_INVALID_ARGUMENT, keel::base::hex(bits), " does not fit the ", size,
              " bytes of constant ", id);

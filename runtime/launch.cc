@@ -21,6 +21,25 @@ Launch::Launch(const keel_launch_t* given, Hardware& hardware)
   }
   variant_ = &kernel_.variant_for(size_);
   if (desc_.local_bytes > 0) hardware.require(KEEL_DRIVER_DYNAMIC_LOCAL_MEMORY);
+  if (variant_->local_alignment != 0) [[unlikely]]
+    provide_local_block();
+}
+
+// The block is an array whose length is a constant of the shader, or else dynamic local memory.
+void Launch::provide_local_block() {
+  const uint64_t bytes = local_block_bytes(desc_, *variant_);
+  const codeobj::Kernel& signature = variant_->signature;
+  Module& module = *kernel_.module;
+  if (const auto id = signature.local_words_constant) {
+    check_local_bytes(kernel_.name, bytes, module.hardware);
+    Constants constants = variant_->constants;
+    constants[*id] = std::max<uint64_t>((bytes + 3) / 4, 1);
+    variant_ = &module.variant(kernel_.name, constants);
+  } else {
+    check_local_bytes(kernel_.name, base::saturating_add(bytes, signature.local_bytes.value_or(0)),
+                      module.hardware);
+    local_bytes_ = bytes;
+  }
 }
 
 // Gives the number of work-items, or a lower number that is still heavy.
@@ -80,7 +99,7 @@ void Launch::record_extensions(keel_driver_launch_t& launch) const {
 void Launch::record(Work& work) const {
   keel_driver_launch_t& launch = work.command.launch;
   launch.kernel = variant_->native.get();
-  launch.local_bytes = desc_.local_bytes;
+  launch.local_bytes = local_bytes_;
   const uint64_t work_items = record_grid(launch);
   if (desc_.extensions) [[unlikely]]
     record_extensions(launch);

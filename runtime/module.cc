@@ -1,15 +1,18 @@
 #include "runtime/module.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/buffer.h"
 #include "runtime/code_object/mapped_file.h"
+#include "runtime/compile/compile.h"
 #include "runtime/signal_handlers.h"
 
 namespace keel::runtime {
 namespace {
 
 constexpr size_t kNamesListed = 20;
+constexpr uint32_t kLeastLocalAlignment = 16;
 
 template <typename T>
 void prefer(std::optional<T>& fact, uint64_t vendors) {
@@ -56,18 +59,30 @@ Slot slot_for(const codeobj::Parameter& parameter, uint64_t packed_size) {
           size == 8 && (unknown || parameter.kind == KEEL_PARAMETER_BUFFER), alignment - 1};
 }
 
+// `path` may be null.
+Ref<Module> load(Device& device, codeobj::Bytes file, const char* path, const char* options) {
+  if (file.empty()) fail(KEEL_ERROR_BAD_CODE_OBJECT, "the code object is empty");
+  const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
+  const auto source = codeobj::recognize(file) == codeobj::Format::kUnknown
+                          ? compile::Source::recognize(text, path, options)
+                          : std::nullopt;
+  if (!source) return base::make_ref<Module>(device, file, options ? options : "");
+  const std::string bundle = compile::compile_for_device(*source, device.open().code_target().name);
+  return base::make_ref<Module>(
+      device, codeobj::Bytes(reinterpret_cast<const uint8_t*>(bundle.data()), bundle.size()), "");
+}
+
 Ref<Module> load(Device& device, const keel_module_desc_t& desc) {
   check_flags(desc.flags, 0, "the module descriptor");
   if (!desc.path == !desc.bytes) {
     fail(KEEL_ERROR_INVALID_ARGUMENT, "give a module's code either by `path` or by `bytes`");
   }
-  if (desc.bytes) {
-    return base::make_ref<Module>(
-        device, codeobj::Bytes(static_cast<const uint8_t*>(desc.bytes), desc.size), desc.options);
-  }
+  if (desc.bytes)
+    return load(device, {static_cast<const uint8_t*>(desc.bytes), desc.size}, nullptr,
+                desc.options);
   const MappedFile file(desc.path);
   try {
-    return base::make_ref<Module>(device, file.bytes(), desc.options);
+    return load(device, file.bytes(), desc.path, desc.options);
   } catch (const Failure& failure) {
     fail(failure.status(), desc.path, ": ", failure.what());
   }
@@ -75,57 +90,77 @@ Ref<Module> load(Device& device, const keel_module_desc_t& desc) {
 
 }  // namespace
 
-Module::Module(Device& owner, codeobj::Bytes file, const char* options)
-    : Reaped(owner.hardware),
-      device(&owner),
-      hardware(owner.open()),
-      native_(nullptr, hardware.table.module_destroy) {
+Module::Module(Device& owner, codeobj::Bytes file, std::string options)
+    : Reaped(owner.hardware), device(&owner), hardware(owner.open()) {
   const keel_driver_t& table = hardware.table;
-  if (file.empty()) fail(KEEL_ERROR_BAD_CODE_OBJECT, "the code object is empty");
   read_by_vendor_ = table.takes_as_is(hardware.device, file.data(), file.size());
   std::string objection;
   if (read_by_vendor_) {
-    keep(file);
+    add_part(file);
   } else {
-    if (options && *options)
+    if (!options.empty())
       fail(KEEL_ERROR_INVALID_ARGUMENT, "options are for source code, and this code is compiled");
     const codeobj::File images(file);
     const size_t chosen = choose_image(images, hardware.code_target(), objection);
-    keep(images.extract(chosen).bytes());
-    contents_ = codeobj::read_contents(code());
     has_bindings = images.images()[chosen].target == "vulkan";
-    for (const codeobj::Kernel& kernel : contents_.kernels) kernel_names.push_back(kernel.name);
+    for (const size_t image : images.parts_of(chosen)) {
+      const codeobj::Code code = images.extract(image);
+      read_by_vendor_ = images.images()[image].format == codeobj::Format::kOpenclC;
+      read_by_vendor_ ? add_source(code.bytes(), options) : add_image(code.bytes());
+    }
   }
 
-  const SignalHandlersPreserved preserved;
-  keel_driver_module_t* loaded = nullptr;
-  const keel_status_t status =
-      table.module_load(hardware.device, code_.data(), code_size_, options ? options : "", &loaded);
-  Process::get().precede_exit_handlers();
+  // Of several parts, one that the device cannot run must not keep the others from loading.
+  if (parts_.size() > 1) return;
+  const keel_status_t status = load_part(parts_[0], options);
   if (status != KEEL_OK && !objection.empty()) {
     fail(KEEL_ERROR_WRONG_TARGET, objection, "\n", hardware.failure(status).what());
   }
   hardware.check(status);
-  native_.reset(loaded);
   while (const char* name =
-             read_by_vendor_ ? table.module_kernel_name(loaded, kernel_names.size()) : nullptr) {
-    kernel_names.emplace_back(name);
+             read_by_vendor_ ? table.module_kernel_name(native(), kernel_names.size()) : nullptr) {
+    places_.try_emplace(kernel_names.emplace_back(name), Place{kernel_names.size() - 1, 0, 0});
   }
-  for (size_t index = 0; index < kernel_names.size(); ++index)
-    kernel_indices_.emplace(kernel_names[index], index);
 }
 
-void Module::keep(codeobj::Bytes code) {
-  code_size_ = code.size();
-  code_.resize(code_size_ / sizeof(uint64_t) + 1);
-  std::ranges::copy(code, reinterpret_cast<uint8_t*>(code_.data()));
+Module::Part& Module::add_part(codeobj::Bytes code) {
+  Part& part = parts_.emplace_back(Part{.words = std::vector<uint64_t>(code.size() / 8 + 1),
+                                        .size = code.size(),
+                                        .native = {nullptr, hardware.table.module_destroy}});
+  std::ranges::copy(code, reinterpret_cast<uint8_t*>(part.words.data()));
+  return part;
+}
+
+void Module::add_image(codeobj::Bytes image) {
+  Part& part = add_part(image);
+  part.contents = codeobj::read_contents(part.code());
+  for (size_t index = 0; index < part.contents.kernels.size(); ++index) {
+    const std::string& name = part.contents.kernels[index].name;
+    if (places_.try_emplace(name, Place{kernel_names.size(), parts_.size() - 1, index}).second)
+      kernel_names.push_back(name);
+  }
+}
+
+void Module::add_source(codeobj::Bytes image, std::string& options) {
+  annotations_ = codeobj::read_annotations(image);
+  options = std::exchange(annotations_.options, {});
+  add_part(image.last(std::exchange(annotations_.rest, {}).size()));
+}
+
+keel_status_t Module::load_part(Part& part, const std::string& options) {
+  const SignalHandlersPreserved preserved;
+  keel_driver_module_t* loaded = nullptr;
+  const keel_status_t status = hardware.table.module_load(hardware.device, part.words.data(),
+                                                          part.size, options.c_str(), &loaded);
+  Process::get().precede_exit_handlers();
+  if (status == KEEL_OK) part.native.reset(loaded);
+  return status;
 }
 
 const std::string& Module::find_kernel(const char* name) const {
   if (!name && kernel_names.size() == 1) return kernel_names[0];
-  if (const auto found = kernel_indices_.find(name ? name : "");
-      name && found != kernel_indices_.end()) {
-    return kernel_names[found->second];
+  if (const auto found = places_.find(name ? name : ""); name && found != places_.end()) {
+    return kernel_names[found->second.name];
   }
   const size_t listed = std::min(kernel_names.size(), kNamesListed);
   const std::string choice = base::concat("It has ", kernel_names.size(), listed > 0 ? ": " : "",
@@ -135,10 +170,11 @@ const std::string& Module::find_kernel(const char* name) const {
   fail(KEEL_ERROR_NOT_FOUND, "the module has no kernel \"", name, "\". ", choice);
 }
 
-const codeobj::SpecializationConstant& Module::find_constant(uint32_t id) const {
-  const auto found =
-      std::ranges::find(contents_.constants, id, &codeobj::SpecializationConstant::id);
-  if (found == contents_.constants.end()) {
+const codeobj::SpecializationConstant& Module::find_constant(const std::string& kernel,
+                                                             uint32_t id) const {
+  const auto& constants = parts_[places_.at(kernel).part].contents.constants;
+  const auto found = std::ranges::find(constants, id, &codeobj::SpecializationConstant::id);
+  if (found == constants.end()) {
     fail(KEEL_ERROR_NOT_FOUND, "the module has no specialization constant with the id ", id);
   }
   return *found;
@@ -154,17 +190,20 @@ const Variant& Module::variant(const std::string& name, const Constants& constan
 
 Variant Module::create_variant(const std::string& name, const Constants& constants) {
   device->open();
-  Variant variant{{nullptr, hardware.table.kernel_destroy}};
+  const Place& place = places_.at(name);
+  Part& part = parts_[place.part];
+  if (!part.native) hardware.check(load_part(part, ""));
+  Variant variant{.native = {nullptr, hardware.table.kernel_destroy}, .constants = constants};
   codeobj::Kernel& signature = variant.signature;
   std::vector<keel_driver_constant_t> for_driver;
   std::vector<codeobj::SpecializationValue> values;
   for (const auto& [id, bits] : constants) {
-    for_driver.push_back({id, find_constant(id).size, bits});
+    for_driver.push_back({id, find_constant(name, id).size, bits});
     values.push_back({id, bits});
   }
   if (!read_by_vendor_) {
-    signature = values.empty() ? contents_.kernels[kernel_indices_.at(name)]
-                               : codeobj::read_specialized(code(), name, values);
+    signature = values.empty() ? part.contents.kernels[place.kernel]
+                               : codeobj::read_specialized(part.code(), name, values);
     // A vendor need not survive being asked for these.
     check_workgroup_size(name, signature.workgroup_size.value_or(WorkgroupSize{1, 1, 1}), hardware);
     check_local_bytes(name, signature.local_bytes.value_or(0), hardware);
@@ -177,10 +216,10 @@ Variant Module::create_variant(const std::string& name, const Constants& constan
   const SignalHandlersPreserved preserved;
   keel_driver_kernel_t* created = nullptr;
   keel_driver_kernel_info_t info{};
-  hardware.check(hardware.table.kernel_create(native(), name.c_str(), for_driver.data(),
+  hardware.check(hardware.table.kernel_create(part.native.get(), name.c_str(), for_driver.data(),
                                               for_driver.size(), &created, &info));
   variant.native.reset(created);
-  if (read_by_vendor_) signature = signature_from(name, info);
+  if (read_by_vendor_) annotations_.apply(signature = signature_from(name, info));
   prefer(signature.max_workgroup_size, info.kernel.max_workgroup_size);
   prefer(signature.subgroup_size, info.kernel.subgroup_size);
   prefer(signature.local_bytes, info.kernel.local_bytes);
@@ -193,6 +232,10 @@ Variant Module::create_variant(const std::string& name, const Constants& constan
   variant.accepted_sizes = std::make_unique<std::atomic<uint64_t>[]>(signature.parameters.size());
   for (const codeobj::Parameter& parameter : signature.parameters) {
     variant.binding_count += parameter.binding.has_value();
+    if (parameter.takes_local_offset) {
+      variant.local_alignment = std::max(
+          {variant.local_alignment, kLeastLocalAlignment, parameter.pointee_alignment.value_or(0)});
+    }
     variant.slots.push_back(slot_for(parameter, signature.packed_size.value_or(0)));
   }
   return variant;

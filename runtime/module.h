@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "codeobj/annotations.h"
 #include "codeobj/codeobj.h"
 #include "keel/module.h"
 #include "runtime/device.h"
@@ -29,7 +30,9 @@ struct Variant {
   Owned<keel_driver_kernel_t> native;
   codeobj::Kernel signature;  // With the vendor's figures in place of the file's.
   std::vector<Slot> slots;
+  Constants constants;
   uint32_t binding_count = 0;
+  uint32_t local_alignment = 0;  // Of parameters that take local offsets, or 0 if there are none.
   // For each parameter of unknown size, a size that the vendor has accepted.
   std::unique_ptr<std::atomic<uint64_t>[]> accepted_sizes;
 };
@@ -39,16 +42,17 @@ class Module final : public Reaped<>, public Handle<Module, keel_module_t> {
   static constexpr const char* kNoun = "module";
 
   // Blocks.
-  Module(Device& device, codeobj::Bytes file, const char* options);
+  Module(Device& device, codeobj::Bytes file, std::string options);
 
   // Blocks the first time. `name` is one of `kernel_names`.
   const Variant& variant(const std::string& name, const Constants& constants);
   // Refuses a name that the module lacks. Null stands for its only kernel.
   const std::string& find_kernel(const char* name) const;
-  // Refuses an id that the module lacks.
-  const codeobj::SpecializationConstant& find_constant(uint32_t id) const;
+  // Refuses an id that the kernel's image lacks.
+  const codeobj::SpecializationConstant& find_constant(const std::string& kernel,
+                                                       uint32_t id) const;
 
-  keel_driver_module_t* native() const { return native_.get(); }
+  keel_driver_module_t* native() const { return parts_[0].native.get(); }
 
   const Ref<Device> device;
   Hardware& hardware;
@@ -56,20 +60,37 @@ class Module final : public Reaped<>, public Handle<Module, keel_module_t> {
   bool has_bindings = false;  // Whether its format has such a thing.
 
  private:
-  void keep(codeobj::Bytes code);
-  codeobj::Bytes code() const {
-    return {reinterpret_cast<const uint8_t*>(code_.data()), code_size_};
-  }
+  // One of the vendor's modules. Only Vulkan's may be several: one for each kernel.
+  struct Part {
+    codeobj::Bytes code() const { return {reinterpret_cast<const uint8_t*>(words.data()), size}; }
+
+    std::vector<uint64_t> words;
+    size_t size;
+    codeobj::Contents contents;
+    Owned<keel_driver_module_t> native;
+  };
+
+  // A kernel's index in `kernel_names`, its part, and its index there.
+  struct Place {
+    size_t name;
+    size_t part;
+    size_t kernel;
+  };
+
+  Part& add_part(codeobj::Bytes code);
+  void add_image(codeobj::Bytes image);
+  // OpenCL C from a bundle, which brings its own options.
+  void add_source(codeobj::Bytes image, std::string& options);
+  keel_status_t load_part(Part& part, const std::string& options);
   Variant create_variant(const std::string& name, const Constants& constants);
 
-  std::vector<uint64_t> code_;
-  size_t code_size_ = 0;
   bool read_by_vendor_ = false;
-  codeobj::Contents contents_;
-  std::unordered_map<std::string_view, size_t> kernel_indices_;
-  Owned<keel_driver_module_t> native_;
+  std::vector<Part> parts_;
+  std::unordered_map<std::string, Place> places_;
+  codeobj::Annotations annotations_;
 
-  std::mutex mutex_;  // Guards `variants_`, and is held while one is made.
+  // Guards `variants_` and parts that load late, and is held while either is made.
+  std::mutex mutex_;
   std::map<std::pair<std::string, Constants>, Variant> variants_;
 };
 

@@ -20,7 +20,7 @@ constexpr auto kCapabilities = std::to_array<Capability>({
     {KEEL_DRIVER_REGISTERED_MEMORY, "registered_in_kernels"},
     {KEEL_DRIVER_DEVICE_ADDRESSES, "device_addresses"},
     {KEEL_DRIVER_DYNAMIC_LOCAL_MEMORY, "dynamic_local_memory"},
-    {KEEL_DRIVER_LOCAL_ARGUMENTS, "local_arguments"},
+    {KEEL_DRIVER_LOCAL_ARGUMENTS, "local_arguments", KEEL_CAPABILITY_EMULATED},
     {KEEL_DRIVER_GLOBAL_VARIABLES, "global_variables"},
     {KEEL_DRIVER_MODULE_BINARIES, "module_binaries"},
     {KEEL_DRIVER_OCCUPANCY, "occupancy"},

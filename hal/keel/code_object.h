@@ -35,7 +35,7 @@ KEEL_API uint32_t keel_code_object_image_count(keel_code_object_t* object);
 typedef struct keel_image_info_t {
   uint32_t struct_size;
   uint32_t group;      // The images of one group hold the same code for different targets.
-  const char* format;  // "ptx", "cubin", "amdgpu", "spirv", "ir" or "unknown".
+  const char* format;  // "ptx", "cubin", "amdgpu", "spirv", "opencl-c", "ir" or "unknown".
   const char* target;  // Such as "sm_90a", "gfx90a:xnack-", "vulkan" or "opencl".
   // Of the PTX ISA, the cubin's ELF ABI, the AMD code object or SPIR-V. Zeros if there is none.
   uint32_t version_major;

@@ -4,6 +4,7 @@
 
 #include "keel/buffer.h"
 #include "keel/code_object.h"
+#include "keel/compile.h"
 #include "keel/device.h"
 #include "keel/graph.h"
 #include "keel/instance.h"

@@ -145,6 +145,34 @@ class Kernel : public Handle<keel_kernel_t, keel_kernel_retain, keel_kernel_rele
   }
 };
 
+// What `compile` and `compile_file` give.
+class Bundle : public Handle<keel_bundle_t, keel_bundle_retain, keel_bundle_release> {
+ public:
+  using Handle::Handle;
+
+  std::string_view bytes() const {
+    const auto info = result_of<keel_bundle_info_t>(keel_bundle_info, get());
+    return {static_cast<const char*>(info.bytes), info.size};
+  }
+  const char* log() const { return result_of<keel_bundle_info_t>(keel_bundle_info, get()).log; }
+};
+
+inline Bundle compile(std::string_view source, const std::vector<const char*>& targets = {},
+                      const char* options = nullptr) {
+  const auto count = static_cast<uint32_t>(targets.size());
+  const keel_compile_desc_t desc{
+      sizeof(desc), 0, nullptr, source.data(), source.size(), options, targets.data(), count, 0};
+  return result_of<Bundle>(keel_compile, &desc);
+}
+
+inline Bundle compile_file(const char* path, const std::vector<const char*>& targets = {},
+                           const char* options = nullptr) {
+  const auto count = static_cast<uint32_t>(targets.size());
+  const keel_compile_desc_t desc{sizeof(desc),   0,     path, nullptr, 0, options,
+                                 targets.data(), count, 0};
+  return result_of<Bundle>(keel_compile, &desc);
+}
+
 class Module : public Handle<keel_module_t, keel_module_retain, keel_module_release> {
  public:
   using Handle::Handle;

@@ -15,11 +15,11 @@ typedef struct keel_module_desc_t {
   const char* path;
   const void* bytes;
   uint64_t size;
-  const char* options;  // For the compiler of OpenCL C source.
+  const char* options;  // For source, as in compile.h.
 } keel_module_desc_t;
 
 // Blocks. Recognises the format by content, checks the code, and picks the best image for the
-// device.
+// device. Source in a language of compile.h is compiled for the device, through the disk cache.
 KEEL_API keel_status_t keel_module_load(keel_device_t* device, const keel_module_desc_t* desc,
                                         keel_module_t** out);
 KEEL_API void keel_module_retain(keel_module_t* module);

@@ -10,7 +10,7 @@ typedef uint32_t keel_argument_kind_t;
 enum {
   KEEL_ARGUMENT_VALUE = 1,   // `size` bytes at `value`.
   KEEL_ARGUMENT_BUFFER = 2,  // `size` bytes of `buffer` from `offset`. Size 0: up to its end.
-  KEEL_ARGUMENT_LOCAL = 3,   // `size` bytes of local memory. Needs "local_arguments".
+  KEEL_ARGUMENT_LOCAL = 3,   // `size` bytes of local memory.
 };
 
 enum {

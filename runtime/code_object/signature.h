@@ -24,7 +24,8 @@ inline keel_parameter_info_t parameter_info(const codeobj::Parameter& parameter)
 }
 
 inline keel_kernel_info_t kernel_info(const codeobj::Kernel& kernel) {
-  const auto size = kernel.workgroup_size.value_or(std::array<uint32_t, 3>{});
+  auto size = kernel.workgroup_size.value_or(std::array<uint32_t, 3>{});
+  if (kernel.workgroup_size_is_open) size = {};
   return {.struct_size = sizeof(keel_kernel_info_t),
           .parameter_count = static_cast<uint32_t>(kernel.parameters.size()),
           .name = kernel.name.c_str(),

@@ -1,4 +1,5 @@
 load("@rules_python//python:defs.bzl", "py_library")
+load(":defs.bzl", "keel_binary")
 
 exports_files([
     "exports.lds",
@@ -10,4 +11,14 @@ py_library(
     testonly = True,
     srcs = ["unittest_main.py"],
     visibility = ["//:__subpackages__"],
+)
+
+keel_binary(
+    name = "compile_kernels",
+    srcs = ["compile_kernels.cc"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//hal",
+        "//runtime/compile",
+    ],
 )

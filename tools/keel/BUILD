@@ -5,6 +5,7 @@ keel_binary(
     name = "keel",
     srcs = [
         "bench.cc",
+        "compile.cc",
         "devices.cc",
         "main.cc",
         "npy.cc",

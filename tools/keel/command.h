@@ -33,6 +33,7 @@ struct Command {
 };
 
 Command bench_command();
+Command compile_command();
 Command devices_command();
 Command inspect_command();
 Command run_command();

@@ -14,6 +14,7 @@ namespace {
 std::string_view suffix(std::string_view format) {
   if (format == "amdgpu") return "hsaco";
   if (format == "spirv") return "spv";
+  if (format == "opencl-c") return "cl";
   return format == "unknown" ? "bin" : format;
 }
 

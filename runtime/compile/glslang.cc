@@ -1,0 +1,42 @@
+// The routes to Vulkan.
+#include "base/failure.h"
+#include "runtime/compile/routes.h"
+
+namespace keel::compile {
+namespace {
+
+std::string run_glslang(const Job& job, const Scratch& scratch, std::string_view text,
+                        const Strings& options, std::string& log) {
+  const std::string input = scratch.write("source.comp", text);
+  const std::string output = scratch.path("output");
+  const Strings command = Strings{job.glslang.require(), "--quiet", "--target-env", "vulkan1.2"} +
+                          options + Strings{"-o", output, input};
+  const auto renamed = [&](std::string message) {
+    replace_all(message, input + '\n', "");
+    replace_all(message, input, job.source.name);
+    return message;
+  };
+  try {
+    std::string image = run(command, scratch, output, log);
+    log = renamed(log);
+    return image;
+  } catch (const base::Failure& failure) {
+    base::fail(failure.status(), renamed(failure.what()));
+  }
+}
+
+}  // namespace
+
+Product glsl_with_glslang(const Job& job) {
+  Product product;
+  const Scratch scratch;
+  scratch.write("keel/kernel.h", own_files().find("kernel.h"));
+  std::string image = run_glslang(
+      job, scratch, job.source.text,
+      job.source.preprocessor_options() + Strings{"-I" + scratch.path("")} + job.source.options,
+      product.log);
+  product.entries.push_back({entry_id(job.target), std::move(image)});
+  return product;
+}
+
+}  // namespace keel::compile

@@ -1,0 +1,99 @@
+// The routes through NVRTC, which is a library, and is opened when it is first needed.
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "base/failure.h"
+#include "base/shared_library.h"
+#include "runtime/compile/routes.h"
+
+namespace keel::compile {
+namespace {
+
+// The few calls of nvrtc.h that are used. Zero is success.
+struct Api {
+  struct Program;
+  using GetSize = int(Program*, size_t*);
+  using Get = int(Program*, char*);
+
+  explicit Api(const Tool& tool) {
+    const base::SharedLibrary library(tool.require(), "Set KEEL_NVRTC to a working libnvrtc.");
+    library.bind(create, "nvrtcCreateProgram");
+    library.bind(destroy, "nvrtcDestroyProgram");
+    library.bind(compile, "nvrtcCompileProgram");
+    library.bind(error_text, "nvrtcGetErrorString");
+    library.bind(log_size, "nvrtcGetProgramLogSize");
+    library.bind(log, "nvrtcGetProgramLog");
+    library.bind(ptx_size, "nvrtcGetPTXSize");
+    library.bind(ptx, "nvrtcGetPTX");
+    library.bind(cubin_size, "nvrtcGetCUBINSize");
+    library.bind(cubin, "nvrtcGetCUBIN");
+  }
+
+  int (*create)(Program**, const char*, const char*, int, const char* const*, const char* const*);
+  int (*destroy)(Program**);
+  int (*compile)(Program*, int, const char* const*);
+  const char* (*error_text)(int);
+  GetSize *log_size, *ptx_size, *cubin_size;
+  Get *log, *ptx, *cubin;
+};
+
+struct Compiled {
+  std::string ptx;
+  std::string cubin;  // Only for a real architecture.
+  std::string log;
+};
+
+Compiled run_nvrtc(const Job& job, const std::string& text, const Strings& options) {
+  const Api api(job.nvrtc);
+  const char* header = own_files().find("kernel.h").data();
+  const char* header_name = "keel/kernel.h";
+  Api::Program* program = nullptr;
+  int status =
+      api.create(&program, text.c_str(), job.source.name.c_str(), 1, &header, &header_name);
+  if (status != 0) base::fail(KEEL_ERROR_INTERNAL, "NVRTC failed: ", api.error_text(status));
+  const std::unique_ptr<Api::Program*, int (*)(Api::Program**)> owner(&program, api.destroy);
+
+  std::vector<const char*> words;
+  for (const std::string& option : options) words.push_back(option.c_str());
+  status = api.compile(program, static_cast<int>(words.size()), words.data());
+  const auto fetch = [&](Api::GetSize* get_size, Api::Get* get) {
+    size_t size = 0;
+    get_size(program, &size);
+    std::string bytes(size, '\0');
+    if (size > 0) get(program, bytes.data());
+    return bytes;
+  };
+  const auto up_to_zero = [](const std::string& bytes) {
+    return bytes.substr(0, bytes.find('\0'));
+  };
+  std::string log = up_to_zero(fetch(api.log_size, api.log));
+  if (status != 0)
+    base::fail(KEEL_ERROR_COMPILE_FAILED, "NVRTC failed (", api.error_text(status), "):\n", log);
+  return {up_to_zero(fetch(api.ptx_size, api.ptx)), fetch(api.cubin_size, api.cubin),
+          std::move(log)};
+}
+
+// For such headers as cuda_fp16.h. They are left out of the cache's key, which has NVRTC itself.
+Strings toolkit_includes(const Tool& nvrtc) {
+  const std::string root = nvrtc.path.substr(0, nvrtc.path.rfind('/')) + "/..";
+  return {"-I" + root + "/include", "-I" + root + "/include/cccl"};
+}
+
+}  // namespace
+
+// The cubin spares the driver its own compiler, and loads where the PTX is too new for it.
+Product cuda_with_nvrtc(const Job& job) {
+  Compiled compiled = run_nvrtc(job, job.source.text,
+                                Strings{"-arch=" + job.target} + job.source.preprocessor_options() +
+                                    toolkit_includes(job.nvrtc) + job.source.options);
+  if (compiled.ptx.empty())
+    base::fail(KEEL_ERROR_COMPILE_FAILED, "with these options, NVRTC gives no PTX");
+  Product product{{{entry_id(job.target), std::move(compiled.ptx)}}, std::move(compiled.log)};
+  if (!compiled.cubin.empty())
+    product.entries.push_back({entry_id(job.target, "cubin"), std::move(compiled.cubin)});
+  return product;
+}
+
+}  // namespace keel::compile
