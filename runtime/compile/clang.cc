@@ -177,7 +177,8 @@ Parsed parse_with_clang(const Job& job, std::string& log) {
   parsed.preprocessed = clang.front_end(text, target + Strings{"-E"});
   parsed.syntax_tree =
       clang.front_end(parsed.preprocessed,
-                      target + Strings{"-cl-no-stdinc", "-w", "-fsyntax-only", "-Xclang",
+                      target + Strings{"-cl-no-stdinc", "-D__opencl_c_named_address_space_builtins",
+                                       "-w", "-fsyntax-only", "-Xclang",
                                        "-fdeclare-opencl-builtins", "-Xclang", "-ast-dump=json"});
   return parsed;
 }

@@ -1,19 +1,19 @@
 // The routes to Vulkan.
 #include "base/failure.h"
-#include "runtime/compile/routes.h"
+#include "runtime/compile/glsl/translate.h"
 
 namespace keel::compile {
 namespace {
 
 std::string run_glslang(const Job& job, const Scratch& scratch, std::string_view text,
-                        const Strings& options, std::string& log) {
+                        const std::string& name, const Strings& options, std::string& log) {
   const std::string input = scratch.write("source.comp", text);
   const std::string output = scratch.path("output");
   const Strings command = Strings{job.glslang.require(), "--quiet", "--target-env", "vulkan1.2"} +
                           options + Strings{"-o", output, input};
   const auto renamed = [&](std::string message) {
     replace_all(message, input + '\n', "");
-    replace_all(message, input, job.source.name);
+    replace_all(message, input, name);
     return message;
   };
   try {
@@ -27,12 +27,35 @@ std::string run_glslang(const Job& job, const Scratch& scratch, std::string_view
 
 }  // namespace
 
+Product opencl_with_glslang(const Job& job) {
+  job.clang.require();
+  job.glslang.require();
+  Product product;
+  const Parsed parsed = parse_with_clang(job, product.log);
+  const Strings shaders = glsl::translate(parsed);
+  const Scratch scratch;
+  for (size_t index = 0; index < shaders.size(); ++index) {
+    const std::string& name = parsed.kernels[index].name;
+    std::string warnings;  // They would be about lines that the user never wrote.
+    try {
+      product.entries.push_back(
+          {entry_id(job.target, name),
+           run_glslang(job, scratch, shaders[index], "the GLSL for " + name,
+                       {"-e", name, "--source-entrypoint", "main"}, warnings)});
+    } catch (const base::Failure& failure) {
+      base::fail(failure.status(), "Keel could not translate the kernel ", name, ". ",
+                 failure.what());
+    }
+  }
+  return product;
+}
+
 Product glsl_with_glslang(const Job& job) {
   Product product;
   const Scratch scratch;
   scratch.write("keel/kernel.h", own_files().find("kernel.h"));
   std::string image = run_glslang(
-      job, scratch, job.source.text,
+      job, scratch, job.source.text, job.source.name,
       job.source.preprocessor_options() + Strings{"-I" + scratch.path("")} + job.source.options,
       product.log);
   product.entries.push_back({entry_id(job.target), std::move(image)});

@@ -1,11 +1,10 @@
 // The routes through NVRTC, which is a library, and is opened when it is first needed.
-#include <unistd.h>
-
 #include <algorithm>
 #include <memory>
 
 #include "base/failure.h"
 #include "base/shared_library.h"
+#include "runtime/compile/cuda_dialect.h"
 #include "runtime/compile/routes.h"
 
 namespace keel::compile {
@@ -82,6 +81,20 @@ Strings toolkit_includes(const Tool& nvrtc) {
 }
 
 }  // namespace
+
+Product opencl_with_nvrtc(const Job& job) {
+  // PTX for sm_90 also runs on later GPUs, which this NVRTC may not know.
+  const int architecture = std::min(std::atoi(&job.target[3]), 90);
+  Strings options = {base::concat("-arch=compute_", architecture), "-std=c++17", "-default-device"};
+  for (const std::string& option : job.source.options) {
+    if (option == "-cl-fast-relaxed-math") options.emplace_back("-use_fast_math");
+    if (option == "-cl-denorms-are-zero") options.emplace_back("-ftz=true");
+    // OpenCL's other options allow something, or are about warnings.
+    if (!option.starts_with("-cl-") && !option.starts_with("-W")) options.push_back(option);
+  }
+  Compiled compiled = run_nvrtc(job, to_cuda_dialect(job.source.flattened()), options);
+  return {{{entry_id(job.target), annotate_marked_ptx(compiled.ptx)}}, std::move(compiled.log)};
+}
 
 // The cubin spares the driver its own compiler, and loads where the PTX is too new for it.
 Product cuda_with_nvrtc(const Job& job) {

@@ -2,15 +2,16 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
-def kernel_bundle(name, src, targets = [], hdrs = [], options = "", **kwargs):
-    """Compiles one source into NAME.bundle, as `keel compile` does.
+def kernel_bundle(name, src, targets = [], hdrs = [], options = "", out = None, **kwargs):
+    """Compiles one source into a bundle, as `keel compile` does.
 
     Args:
-      name: the rule, and the stem of its file.
+      name: the rule.
       src: OpenCL C, CUDA C++, GLSL or LLVM IR.
       targets: such as "sm_90", "gfx90a", "vulkan" and "opencl". By default all usual ones.
       hdrs: the files that it includes, from its own folder or from the workspace's root.
       options: for the compiler.
+      out: the file. By default NAME.bundle.
       **kwargs: passed to the rule.
     """
     compiler = Label("//tools/build:compile_kernels")
@@ -18,7 +19,7 @@ def kernel_bundle(name, src, targets = [], hdrs = [], options = "", **kwargs):
         name = name,
         # As one of the `tools`, the compiler and all that it links would be built a second time.
         srcs = [src, compiler] + hdrs,
-        outs = [name + ".bundle"],
+        outs = [out or name + ".bundle"],
         cmd = "KEEL_CACHE=0 $(location %s) $(location %s) '-I. -I$(BINDIR) %s' %s >$@" % (
             compiler,
             src,
