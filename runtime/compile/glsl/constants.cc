@@ -122,7 +122,8 @@ std::optional<Number> Program::evaluate(const Node& expression) const {
       return Number{0, INFINITY};
     return name.starts_with("__builtin_nan") ? std::optional(Number{0, NAN}) : std::nullopt;
   }
-  const std::optional<Number> first = node.inner.empty() ? std::nullopt : evaluate(node[0]);
+  if (node.inner.empty()) return std::nullopt;
+  const std::optional<Number> first = evaluate(node[0]);
   if (!first) return std::nullopt;
   const Type& operand = *node[0].type;
   if (node.kind == "ConstantExpr") return first;
@@ -137,8 +138,8 @@ std::optional<Number> Program::evaluate(const Node& expression) const {
     if (node.operation != "-") return std::nullopt;
     return type.kind == Type::kReal ? Number{0, -first->real} : integer(0 - first->bits, type);
   }
-  const std::optional<Number> second =
-      node.kind == "BinaryOperator" ? evaluate(node[1]) : std::nullopt;
+  if (node.kind != "BinaryOperator") return std::nullopt;
+  const std::optional<Number> second = evaluate(node[1]);
   if (!second || operand.kind == Type::kPointer || type.kind == Type::kPointer) return std::nullopt;
   if (node.operation == "&&") return Number{is_true(*first) && is_true(*second)};
   if (node.operation == "||") return Number{is_true(*first) || is_true(*second)};
