@@ -119,7 +119,8 @@ Module::Module(Device& owner, codeobj::Bytes file, std::string options)
   hardware.check(status);
   while (const char* name =
              read_by_vendor_ ? table.module_kernel_name(native(), kernel_names.size()) : nullptr) {
-    places_.try_emplace(kernel_names.emplace_back(name), Place{kernel_names.size() - 1, 0, 0});
+    places_.try_emplace(name, Place{kernel_names.size(), 0, 0});
+    kernel_names.emplace_back(name);
   }
 }
 
