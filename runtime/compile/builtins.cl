@@ -90,4 +90,11 @@ KEEL_ATOMICS_IN(local)
 #define KEEL_FMAS(T) KEEL_FMA(T) KEEL_FMA(T##2) KEEL_FMA(T##3) KEEL_FMA(T##4) KEEL_FMA(T##8) KEEL_FMA(T##16)
 KEEL_FMAS(float)
 KEEL_FMAS(double)
+
+// libclc's for float is off by more than the 16 ulps that OpenCL allows.
+#define KEEL_ERFC(n)                                                  \
+  KEEL_BUILTIN double##n keel_erfc(double##n x) { return erfc(x); } \
+  KEEL_BUILTIN float##n keel_erfc(float##n x) { return convert_float##n(erfc(convert_double##n(x))); }
+KEEL_ERFC() KEEL_ERFC(2) KEEL_ERFC(3) KEEL_ERFC(4) KEEL_ERFC(8) KEEL_ERFC(16)
+#define erfc keel_erfc
 #pragma clang diagnostic pop

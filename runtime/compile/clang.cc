@@ -154,7 +154,12 @@ Product ir_with_clang(const Job& job) {
 Product opencl_for_vendor(const Job& job) {
   Product product;
   const std::string text = "#define KEEL_TARGET_OPENCL 1\n" + job.source.flattened();
-  std::string image = concat(codeobj::kOpenclMagic, base::join(job.source.options, " "), '\n');
+  Strings options = job.source.options;
+  // For a file that a macro names, and that could thus not be made a part of the text.
+  for (const std::string& folder : job.source.folders) {
+    if (job.source.fingerprint().empty()) options.push_back("-I" + real_path(folder));
+  }
+  std::string image = concat(codeobj::kOpenclMagic, base::join(options, " "), '\n');
   if (job.clang) {
     const std::string ir = Clang(job, product.log).to_ir(text, {"--target=spir64", "-O0"});
     for (const codeobj::Kernel& kernel : read_signatures(ir))

@@ -32,6 +32,8 @@ Product opencl_with_glslang(const Job& job) {
   job.glslang.require();
   Product product;
   const Parsed parsed = parse_with_clang(job, product.log);
+  if (parsed.kernels.empty())
+    base::fail(KEEL_ERROR_COMPILE_FAILED, job.source.name, " has no kernel");
   const Strings shaders = glsl::translate(parsed);
   const Scratch scratch;
   for (size_t index = 0; index < shaders.size(); ++index) {

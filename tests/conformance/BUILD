@@ -20,6 +20,7 @@ keel_binary(
         "//drivers/opencl:api",
         "//drivers/vulkan:api",
         "//tests/conformance/kernels:code",
+        "//tests/conformance/kernels:maths",
         "//third_party:gtest",
     ],
 )

@@ -21,7 +21,7 @@ Words reversed_in_groups(Words words, size_t size) {
   return words;
 }
 
-TEST_P(Conformance, SaxpyStopsAtItsCount) {
+TEST_P(Reference, SaxpyStopsAtItsCount) {
   constexpr uint32_t kCount = 20'011;
   const auto x = exact_floats(random_words(kCount + 50));
   auto y = exact_floats(random_words(kCount + 50));
@@ -31,7 +31,7 @@ TEST_P(Conformance, SaxpyStopsAtItsCount) {
   EXPECT_TRUE(same(queue.read<float>(result), y));
 }
 
-TEST_P(Conformance, ThreeDimensionalLaunchReachesEveryIndex) {
+TEST_P(Reference, ThreeDimensionalLaunchReachesEveryIndex) {
   Words expected;
   for (uint32_t index = 0; index < 12 * 10 * 21; ++index) {
     expected.push_back(index % 12 | index / 12 % 10 << 10 | index / 120 << 20);
@@ -44,7 +44,7 @@ TEST_P(Conformance, ThreeDimensionalLaunchReachesEveryIndex) {
   }
 }
 
-TEST_P(Conformance, ReductionInLocalMemoryUsesTheKernelsOwnWorkgroupSize) {
+TEST_P(Reference, ReductionInLocalMemoryUsesTheKernelsOwnWorkgroupSize) {
   constexpr uint32_t kCount = 5003;
   const Words words = random_words(kCount);
   Words sums(groups(kCount));
@@ -54,7 +54,7 @@ TEST_P(Conformance, ReductionInLocalMemoryUsesTheKernelsOwnWorkgroupSize) {
   EXPECT_TRUE(holds(out, sums));
 }
 
-TEST_P(Conformance, TiledMatrixProduct) {
+TEST_P(Reference, TiledMatrixProduct) {
   constexpr uint32_t kSize = 45;
   const auto a = exact_floats(random_words(kSize * kSize));
   const auto b = exact_floats(random_words(kSize * kSize));
@@ -69,7 +69,7 @@ TEST_P(Conformance, TiledMatrixProduct) {
   EXPECT_TRUE(same(queue.read<float>(out), c));
 }
 
-TEST_P(Conformance, AtomicHistogram) {
+TEST_P(Reference, AtomicHistogram) {
   constexpr uint32_t kCount = 30'001;
   const Words words = random_words(kCount);
   Words bins(64);
@@ -80,7 +80,7 @@ TEST_P(Conformance, AtomicHistogram) {
   EXPECT_TRUE(holds(out, bins));
 }
 
-TEST_P(Conformance, StructsPassByValue) {
+TEST_P(Reference, StructsPassByValue) {
   const Words w = random_words(9);
   const struct {
     uint32_t first;
@@ -105,7 +105,7 @@ TEST_P(Conformance, ArgumentsAreCopiedBeforeTheCallReturns) {
   EXPECT_TRUE(holds(buffer, stirred(words, {1, 2, 3})));
 }
 
-TEST_P(Conformance, BufferArgumentsTakeOffsetsAndViews) {
+TEST_P(Reference, BufferArgumentsTakeOffsetsAndViews) {
   const uint64_t step = std::max<uint64_t>(device.number("argument_alignment"), 4);
   Words words = random_words(3 * step / 4 + 20);
   const Buffer buffer = upload(words);
@@ -122,7 +122,7 @@ TEST_P(Conformance, EmptyBuffersAreArguments) {
   EXPECT_EQ(keel_queue_finish(queue.get(), kPatience), KEEL_OK) << keel_error_message();
 }
 
-TEST_P(Conformance, PackedBlockStandsForTheArguments) {
+TEST_P(Reference, PackedBlockStandsForTheArguments) {
   const Words words = random_words(64);
   const Buffer buffer = upload(words);
   const Kernel stirrer = kernel("stir");
@@ -143,7 +143,7 @@ TEST_P(Conformance, PackedBlockStandsForTheArguments) {
   EXPECT_REFUSED(queue.enqueue(desc), INVALID_ARGUMENT, "packed block of");
 }
 
-TEST_P(Conformance, IndirectBuffersAreHeldAndReachable) {
+TEST_P(Reference, IndirectBuffersAreHeldAndReachable) {
   REQUIRE("device_addresses");
   const Words words = random_words(200);
   Buffer source = upload(words);
@@ -165,8 +165,9 @@ TEST_P(Conformance, IndirectBuffersAreHeldAndReachable) {
   EXPECT_TRUE(holds(out, words));
 }
 
-TEST_P(Conformance, LocalArgumentsGetTheirOwnMemory) {
-  REQUIRE("local_arguments");
+TEST_P(Reference, LocalArgumentsGetTheirOwnMemory) {
+  if (route() == "own" && (device.text("driver") == "cuda" || device.text("driver") == "vulkan"))
+    GTEST_SKIP() << device.id() << " gives local arguments only to kernels that Keel compiled";
   const Words words = random_words(256);
   const Buffer buffer = upload(words);
   const Kernel reverse = kernel("reverse_in_argument");
@@ -227,7 +228,7 @@ TEST_P(Conformance, ClustersGroupWorkgroups) {
   EXPECT_REFUSED(queue.enqueue(desc), INVALID_ARGUMENT, "does not divide");
 }
 
-TEST_P(Conformance, KernelsDescribeThemselves) {
+TEST_P(Reference, KernelsDescribeThemselves) {
   const Kernel reduce = kernel("reduce");
   const keel_kernel_info_t info = reduce.info();
   EXPECT_STREQ(info.name, "reduce");
@@ -306,16 +307,6 @@ TEST_P(Conformance, PtxErrorsCarryTheCompilersLog) {
                  "current version is");
 }
 
-TEST_P(Conformance, SourceTakesOptionsAndErrorsCarryTheCompilersLog) {
-  REQUIRE_DRIVER("opencl");
-  const std::string source =
-      "\xef\xbb\xbf// Sets one word.\r\nkernel void set(global uint* out) { *out = WORD; }\r\n";
-  const Buffer out = poisoned(1);
-  queue.launch(device.load(source, "-DWORD=77").kernel(), 1, 1, {out});
-  EXPECT_TRUE(holds(out, {77}));
-  EXPECT_REFUSED(device.load(source), COMPILE_FAILED, "WORD");
-}
-
 TEST_P(Conformance, ShadersTakeBindingsInOrderOrByName) {
   REQUIRE_DRIVER("vulkan");
   const Kernel shader = kernel("bindings");
@@ -343,7 +334,7 @@ TEST_P(Conformance, ShadersTakeBindingsInOrderOrByName) {
   }
 }
 
-TEST_P(Conformance, OneKernelTakesManyWorkgroupSizes) {
+TEST_P(Reference, OneKernelTakesManyWorkgroupSizes) {
   const Kernel stirrer = kernel("stir");
   const Words words = random_words(300);
   const Buffer buffer = upload(words);

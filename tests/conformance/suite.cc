@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <map>
+#include <memory>
 #include <thread>
 
 namespace keel::conformance {
@@ -86,6 +87,39 @@ Kernel Conformance::kernel(const std::string& name) const {
   return module.kernel(name.c_str());
 }
 
+namespace {
+
+Module load_portable(const Device& device, const std::string& route, const std::string& file) {
+  if (route == "bundle") return device.load(code().find(file + ".bundle"));
+  std::string source(code().find(file + ".cl"));
+  const std::string include = "#include \"" + file + ".h\"";
+  if (const size_t at = source.find(include); at != std::string::npos)
+    source.replace(at, include.size(), code().find(file + ".h"));
+  if (route != "nvrtc") return device.load(source);
+  setenv("KEEL_CLANG", "none", 1);
+  const std::unique_ptr<const char, int (*)(const char*)> restore("KEEL_CLANG", unsetenv);
+  return device.load(source);
+}
+
+}  // namespace
+
+void Portable::SetUp() {
+  try {
+    kernel("stir");
+  } catch (const Error& error) {
+    if (error.status() != KEEL_ERROR_UNAVAILABLE || route() == "bundle") throw;
+    GTEST_SKIP() << error.what();
+  }
+}
+
+Kernel Portable::kernel(const std::string& name, const std::string& file) const {
+  if (route() == "own") return Conformance::kernel(name);
+  static auto* const kModules = new std::map<std::string, Module>;
+  Module& module = (*kModules)[GetParam() + file];
+  if (!module) module = load_portable(device, route(), file);
+  return module.kernel(name.c_str());
+}
+
 Words Conformance::random_words(size_t count) {
   Words words(count);
   for (uint32_t& word : words) word = random();
@@ -117,13 +151,27 @@ std::vector<std::string> device_ids() {
   return ids;
 }
 
+std::vector<std::string> routes(bool with_own) {
+  std::vector<std::string> all;
+  for (const Device& device : instance().devices()) {
+    for (const std::string route : {"own", "bundle", "source", "nvrtc"}) {
+      if ((route != "own" || with_own) && (route != "nvrtc" || device.text("driver") == "cuda"))
+        all.push_back(device.id() + ('/' + route));
+    }
+  }
+  return all;
+}
+
 std::string test_suffix(const testing::TestParamInfo<std::string>& info) {
   std::string name = info.param;
   std::ranges::replace(name, ':', '_');
+  std::ranges::replace(name, '/', '_');
   return name;
 }
 
 INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(device_ids()), test_suffix);
+INSTANTIATE_TEST_SUITE_P(, Portable, testing::ValuesIn(routes(false)), test_suffix);
+INSTANTIATE_TEST_SUITE_P(, Reference, testing::ValuesIn(routes(true)), test_suffix);
 
 }  // namespace
 }  // namespace keel::conformance

@@ -98,10 +98,24 @@ class Conformance : public testing::TestWithParam<std::string> {
   // Checks that `queue` still runs a kernel.
   void expect_usable();
 
-  const Device device = instance().device(GetParam().c_str());
+  const Device device = instance().device(GetParam().substr(0, GetParam().find('/')).c_str());
   const Queue queue = device.create_queue();
   std::mt19937 random{1};
 };
+
+// Runs once for each way in which OpenCL C reaches the device: from a "bundle" that was compiled
+// ahead, from "source", and on CUDA through "nvrtc". The parameter is such as "cuda:0/bundle".
+class Portable : public Conformance {
+ protected:
+  void SetUp() override;
+
+  // `file` is the stem of a file in kernels/.
+  Kernel kernel(const std::string& name, const std::string& file = "kernels") const;
+  std::string route() const { return GetParam().substr(GetParam().find('/') + 1); }
+};
+
+// Likewise, and also with the kernels that were written or compiled for the device alone: "own".
+class Reference : public Portable {};
 
 // A test that needs a process of its own. `body` runs there, before Keel has started.
 struct Scenario {

@@ -1,7 +1,8 @@
 load("@keel_cuda//:toolkit.bzl", "NVCC")
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//drivers/hsa:processors.bzl", "code_for_each_processor")
 load("//tools/build:defs.bzl", "embedded_files")
-load("//tools/build:kernels.bzl", "spirv_shaders")
+load("//tools/build:kernels.bzl", "kernel_bundle", "spirv_shaders")
 
 package(default_visibility = ["//:__subpackages__"])
 
@@ -58,15 +59,48 @@ spirv_shaders(
     srcs = glob(["*.comp"]),
 )
 
+PORTABLE = [
+    "kernels",
+    "language",
+    "maths",
+]
+
+[
+    kernel_bundle(
+        name = "bundle_" + name,
+        src = name + ".cl",
+        out = name + ".bundle",
+        hdrs = ["maths.h"],
+        options = "-Werror",
+        targets = [
+            "sm_75",
+            "gfx90a",
+            "vulkan",
+            "opencl",
+        ],
+    )
+    for name in PORTABLE
+]
+
+filegroup(
+    name = "portable_sources",
+    srcs = [name + ".cl" for name in PORTABLE] + ["maths.h"],
+)
+
+cc_library(
+    name = "maths",
+    hdrs = ["maths.h"],
+)
+
 embedded_files(
     name = "code",
     testonly = True,
     srcs = [
-        "kernels.cl",
+        "maths.h",
         ":amd",
         ":clusters",
         ":kernels",
         ":shaders",
-    ] + ASSEMBLED.keys(),
+    ] + ASSEMBLED.keys() + [name + suffix for name in PORTABLE for suffix in [".cl", ".bundle"]],
     function = "keel::conformance::code",
 )

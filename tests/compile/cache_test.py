@@ -1,0 +1,101 @@
+"""The cache spares the compiler, and never gives a stale or damaged result."""
+
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.compile.harness import SET, CompileTest
+from tools.build.unittest_main import main
+
+
+class Cache(CompileTest):
+    def setUp(self):
+        super().setUp()
+        self.write("word.h", "#define WORD 77\n")
+        self.write("set.cl", '#include "word.h"\n' + SET.replace("77", "WORD"))
+        self.starts = self.write("starts", "")
+        script = f'#!/bin/sh\necho >>{self.starts}\nexec {shutil.which("clang-19")} "$@"\n'
+        self.clang = self.write("clang", script)
+        self.clang.chmod(0o755)
+        self.environment["KEEL_CLANG"] = str(self.clang)
+
+    def compiles(self, *options, target="sm_75", **variables):
+        """Whether a compiler was started."""
+        self.starts.write_text("")
+        self.result = self.compile("set.cl", target, *options, **variables)
+        return bool(self.starts.read_text())
+
+    def test_a_warm_load_starts_no_compiler(self):
+        for expected in True, False:
+            self.starts.write_text("")
+            self.assertEqual(self.run_kernel("set.cl", "vulkan", 1), [77])
+            self.assertEqual(bool(self.starts.read_text()), expected)
+
+    def test_all_that_matters_is_in_the_key(self):
+        self.assertTrue(self.compiles())
+        self.assertFalse(self.compiles())
+        self.assertTrue(self.compiles("-DOTHER"))
+        self.assertTrue(self.compiles("--options", "-cl-mad-enable"))
+        self.assertTrue(self.compiles(target="sm_80"))
+        self.assertTrue(self.compiles(KEEL_LIBCLC="none"))
+        self.assertTrue(self.compiles(KEEL_CACHE="0"))
+        self.assertFalse(self.compiles())
+        os.utime(self.clang, (1, 1))
+        self.assertTrue(self.compiles())
+        self.write("word.h", "#define WORD 12345\n")
+        self.assertTrue(self.compiles())
+        self.assertIn(b"12345", self.result)
+
+    def test_includes_that_only_the_compiler_can_name_are_not_cached(self):
+        self.write("set.cl", '#define FILE "word.h"\n#include FILE\n' + SET.replace("77", "WORD"))
+        self.assertTrue(self.compiles())
+        self.write("word.h", "#define WORD 12345\n")
+        self.assertTrue(self.compiles())
+        self.assertIn(b"12345", self.result)
+        self.assertEqual(self.run_kernel("set.cl", "opencl", 1), [12345])
+
+    def test_a_damaged_entry_is_rebuilt(self):
+        self.compiles()
+        sound = self.result
+        (entry,) = self.cache.iterdir()
+        whole = entry.read_bytes()
+        for damaged in b"", whole[:3], whole[:-1], whole.replace(b"st.global", b"ld.global"):
+            entry.write_bytes(damaged)
+            self.assertTrue(self.compiles())
+            self.assertEqual((self.result, entry.read_bytes()), (sound, whole))
+
+    def test_a_home_that_cannot_be_written_to_still_works(self):
+        # A file, since permissions do not stop root.
+        home = str(self.write("home", ""))
+        for _ in range(2):
+            self.assertTrue(self.compiles(XDG_CACHE_HOME="", HOME=home))
+        self.assertTrue(self.compiles(XDG_CACHE_HOME="", HOME=str(self.folder)))
+        self.assertEqual(len(list((self.folder / ".cache/keel").iterdir())), 1)
+
+    def test_the_least_recently_used_entries_go_at_the_limit(self):
+        self.environment["KEEL_CACHE_MIB"] = "1"
+        self.write("word.h", "#define WORD 77\n//" + "-" * 400_000)
+        foreign = self.write("cache/keel/notes", "mine")
+        started = [self.compiles(f"-D{name}") for name in "ABACAB"]
+        self.assertEqual(started, [True, True, False, True, False, True])
+        self.assertLess(sum(path.stat().st_size for path in self.cache.iterdir()), 1 << 20)
+        self.assertTrue(foreign.exists())
+        self.assertIn(
+            "KEEL_CACHE_MIB",
+            self.keel("compile", "set.cl", "-o", "out", status=2, KEEL_CACHE_MIB="1G")[1],
+        )
+
+    def test_processes_share_the_folder(self):
+        def build(index):
+            self.keel("compile", "set.cl", "-o", f"out{index}", "--target", "sm_75")
+            return (self.folder / f"out{index}").read_bytes()
+
+        with ThreadPoolExecutor(6) as pool:
+            results = set(pool.map(build, range(12)))
+        self.assertFalse(self.compiles())
+        self.assertEqual(results, {self.result})
+        self.assertEqual(len(list(self.cache.iterdir())), 1)
+
+
+if __name__ == "__main__":
+    main()

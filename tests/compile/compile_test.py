@@ -1,0 +1,212 @@
+"""Each language reaches its targets, and what cannot is refused with its cause."""
+
+import json
+import subprocess
+
+from tests.compile.harness import CUDA, KERNELS, SET, CompileTest
+from tools.build.unittest_main import main
+
+SIGNATURE = """
+typedef struct __attribute__((aligned(16))) { char tag; double real[2]; } Wide;
+kernel __attribute__((reqd_work_group_size(4, 2 * 3, 1)))
+void mixed(constant float* in, ulong count, local int* scratch, short3 small, Wide wide) {}
+"""
+NVPTX_IR = """target triple = "nvptx64-nvidia-cuda"
+define ptx_kernel void @twice(ptr addrspace(1) %out) {
+  %id = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  store i32 %id, ptr addrspace(1) %out
+  ret void
+}
+declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+"""
+GLSL = """#version 450
+#extension GL_GOOGLE_include_directive : require
+#include "word.h"
+layout(binding = 0) buffer Out { uint word; };
+void main() { word = WORD + MORE; }
+"""
+OUTSIDE_THE_SUBSET = {
+    "goto": "goto end; end: ;",
+    "the recursive call of k": "if (*out) k(out);",
+    "the function vload_half": "*out = vload_half(0, (global half*)out);",
+    "the function lgamma": "*out = lgamma(1.0f * *out);",
+    "the function get_work_dim": "*out = get_work_dim();",
+    "the function printf": 'printf("%d", *out);',
+    "the function elsewhere": "void elsewhere(int); elsewhere(1);",
+    "a type that is packed": "struct __attribute__((packed)) { char a; int b; } s; *out = s.b;",
+    "a statement expression": "*out = ({ 1; });",
+    "a case label inside another statement": "switch (*out) { case 0: if (*out) { case 1:; } }",
+    "the rounding of convert_float_rtz": "*out = convert_float_rtz(*out);",
+    "a copy of more than 4096 bytes": "struct { int a[2000]; } a, b; a = b;",
+    "a second type named T": "typedef int T; { typedef float T; *out = (T)1; }",
+    "code that is nested more than": "*out = " + " + ".join(["*out"] * 400) + ";",
+}
+
+
+class Routes(CompileTest):
+    def test_one_source_gives_an_image_for_every_usual_target(self):
+        self.write("set.cl", SET)
+        report = json.loads(self.keel("compile", "set.cl", "-o", "out", "--json")[0])
+        expected = ["sm_75", "gfx90a", "gfx942", "gfx1030", "gfx1100", "vulkan", "opencl"]
+        self.assertEqual([image["target"] for image in report["images"]], expected)
+        self.assertEqual([image["kernels"] for image in report["images"]], [["set"]] * 7)
+        for driver in "opencl", "vulkan":
+            words = self.run_kernel("out", driver, 1, KEEL_CLANG="none", KEEL_GLSLANG="none")
+            self.assertEqual(words, [77])
+
+    def test_clangs_own_tool_unbundles_the_file(self):
+        self.write("set.cl", SET)
+        self.compile("set.cl", "gfx90a", "--target", "vulkan", "--target", "sm_80")
+        extracted = self.images("--extract", "images")[0]["extracted_to"]
+        words = (
+            "--unbundle --type=o --input=out --output=amd --targets=hipv4-amdgcn-amd-amdhsa--gfx90a"
+        )
+        subprocess.run(["clang-offload-bundler-19", *words.split()], cwd=self.folder, check=True)
+        self.assertEqual((self.folder / "amd").read_bytes(), (self.folder / extracted).read_bytes())
+
+    def assert_signature(self, image):
+        (kernel,) = image["kernels"]
+        self.assertEqual(
+            [(item["name"], item["kind"], item["size"]) for item in kernel["args"]],
+            [
+                ("in", "buffer", 8),
+                ("count", "value", 8),
+                ("scratch", "local", 8),
+                ("small", "value", 8),
+                ("wide", "value", 32),
+            ],
+        )
+        if image["format"] == "ptx":
+            self.assertEqual(kernel["workgroup_size"], [4, 6, 1])
+
+    def test_ptx_and_opencl_images_have_full_signatures(self):
+        self.write("mixed.cl", SIGNATURE)
+        self.compile("mixed.cl", "sm_75", "--target", "opencl")
+        ptx, opencl = self.images()
+        self.assert_signature(ptx)
+        self.assert_signature(opencl)
+
+    def test_opencl_c_reaches_ptx_without_clang(self):
+        self.need_nvrtc()
+        self.write("mixed.cl", SIGNATURE)
+        self.assertIn(b"NVIDIA NVVM", self.compile("mixed.cl", "sm_80", KEEL_CLANG="none"))
+        self.assert_signature(self.images()[0])
+
+    def test_ptxas_takes_the_conformance_kernels_from_both_compilers(self):
+        self.need_nvrtc()
+        for source in "kernels.cl", "language.cl", "maths.cl":
+            for variables in {}, {"KEEL_CLANG": "none"}:
+                self.compile(str(KERNELS / source), "sm_90", **variables)
+                ptx = self.images("--extract", f"{source}{len(variables)}")[0]["extracted_to"]
+                subprocess.run(
+                    [CUDA / "bin/ptxas", "-arch=sm_90", ptx], cwd=self.folder, check=True
+                )
+
+    def test_cuda_gives_ptx_and_a_cubin(self):
+        self.need_nvrtc()
+        self.write("inner/name.h", "#define NAME(stem) stem##_kernel\n")
+        head = "#include <name.h>\n#include <keel/kernel.h>\n"
+        self.write("a.cu", head + 'extern "C" __global__ void NAME(a)(int* p) { *p = WORD; }')
+        self.compile("a.cu", "sm_90", "-Iinner", "-DWORD=1")
+        found = [(image["format"], image["kernels"][0]["name"]) for image in self.images()]
+        self.assertEqual(found, [("ptx", "a_kernel"), ("cubin", "a_kernel")])
+        self.assertIn('a.cu(3): error: identifier "WORD"', self.failure("a.cu", "sm_90", "-Iinner"))
+
+    def test_llvm_ir_is_taken_as_text_and_as_bitcode(self):
+        self.write("twice.ll", NVPTX_IR)
+        subprocess.run(["llvm-as-19", "twice.ll", "-o", "bitcode"], cwd=self.folder, check=True)
+        for source in "twice.ll", "bitcode":
+            self.assertIn(b"%tid.x", self.compile(source, "sm_120"))
+            self.assertEqual(self.images()[0]["kernels"][0]["name"], "twice")
+            self.assertIn("IR for NVIDIA GPUs", self.failure(source, "gfx90a"))
+        self.write("twice.ll", NVPTX_IR.replace("store", "stoer"))
+        self.assertIn("twice.ll:4:3", self.failure("twice.ll", "sm_80"))
+
+    def test_glsl_takes_defines_and_includes(self):
+        self.write("word.h", "#define WORD 70u\n")
+        self.write("set.comp", GLSL)
+        self.assertEqual(self.run_kernel("set.comp", "vulkan", 1, "--options", "-DMORE=7u"), [77])
+        self.assertIn("set.comp:5: 'MORE'", self.failure("set.comp", "vulkan"))
+
+    def test_includes_follow_cs_rules(self):
+        self.write(
+            "my headers/a.h",
+            '\ufeff#pragma once\r\n#include "b.h" /* open\r\n*/\r\nenum { A = B };',
+        )
+        self.write("my headers/b.h", '#ifndef B\n#define B 70\n#include "a.h"\n#endif\n')
+        self.write("source/b.h", "#error not the nearest")
+        self.write(
+            "source/set.cl",
+            '#include <a.h>\n#include "a.h"\n// #include "b.h"\n#if 0\n#include "b.h"\n'
+            '#include "absent.h"\n#endif\n' + SET.replace("77", "A + __LINE__ - ONE"),
+        )
+        for driver in "opencl", "vulkan":
+            options = ["--options", "-I 'my headers' -DONE"]
+            self.assertEqual(self.run_kernel("source/set.cl", driver, 1, *options), [77])
+
+    def test_diagnostics_name_the_users_lines(self):
+        self.write("inner.h", "\n\nint f(void) { return MISSING; }\n#warning mind this\n")
+        self.write("a.cl", '#include <keel/kernel.h>\n#include "inner.h"\n' + SET)
+        for target in "sm_75", "gfx90a", "vulkan", "opencl":
+            self.assertIn("inner.h:3:22: error", self.failure("a.cl", target))
+        for _ in "cold", "warm":
+            log = self.keel("compile", "a.cl", "-o", "out", "--target", "sm_75", "-DMISSING")[1]
+            self.assertIn("inner.h:4:2: warning: mind this", log)
+
+
+class Refusals(CompileTest):
+    def test_vulkan_names_the_line_and_the_construct(self):
+        for construct, code in OUTSIDE_THE_SUBSET.items():
+            with self.subTest(construct):
+                self.write(
+                    "k.cl",
+                    f"#include <keel/kernel.h>\n#undef printf\n{SET}"
+                    f"kernel void k(global int* out) {{\n{code}\n}}",
+                )
+                self.assertIn(f"k.cl:5: error: {construct}", self.failure("k.cl", "vulkan"))
+
+    def test_a_missing_tool_says_what_to_install(self):
+        self.write("set.cl", SET)
+        self.write("sine.cl", SET.replace("77", "sin(1.0f * *out)"))
+        self.write("set.cu", "__global__ void set() {}")
+        self.assertIn("clang-19", self.failure("set.cl", "gfx90a", PATH="/absent"))
+        self.assertIn("glslang-tools", self.failure("set.cl", "vulkan", KEEL_GLSLANG="absent"))
+        self.assertIn("CUDA toolkit", self.failure("set.cu", "sm_90", KEEL_NVRTC="none"))
+        both = self.failure("set.cl", "sm_90", KEEL_CLANG="none", KEEL_NVRTC="none")
+        self.assertRegex(both, "clang-19.*CUDA toolkit")
+        self.assertRegex(self.failure("sine.cl", "sm_90", KEEL_LIBCLC="none"), ": sin.*libclc-19")
+        self.assertIn(b".entry set", self.compile("set.cl", "sm_90", KEEL_LIBCLC="none"))
+
+    def test_a_failure_leaves_the_output_as_it_was(self):
+        self.write("out", "old")
+        self.write("set.cl", SET.encode("utf-16"))
+        self.assertIn("UTF-16", self.failure("set.cl", "opencl"))
+        self.write("set.cl", "int helper(void) { return 1; }")
+        self.assertIn("has no kernel", self.failure("set.cl", "vulkan"))
+        self.assertIn("absent.cl", self.failure("absent.cl", "opencl"))
+        self.write("set.comp", GLSL)
+        self.assertIn("GLSL cannot be compiled for sm_90", self.failure("set.comp", "sm_90"))
+        self.assertEqual((self.folder / "out").read_text(), "old")
+
+    def test_wrong_usage_exits_with_2(self):
+        self.write("set.cl", SET)
+        self.write("notes", "no language")
+        for cause, words in {
+            "not a device's target": "set.cl -o out --target metal",
+            "replace the source": "set.cl -o ./set.cl",
+            "cannot tell the language": "notes -o out",
+            "-x takes": "set.cl -o out -x c",
+            "unclosed": "set.cl -o out --options '",
+        }.items():
+            self.assertIn(cause, self.keel("compile", *words.split(), status=2)[1])
+        self.assertEqual((self.folder / "set.cl").read_text(), SET)
+
+    def test_no_shell_sees_the_options(self):
+        self.write("$(touch a).cl", SET.replace("77", "sizeof(TEXT)"))
+        options = ["--options", """'-DTEXT="`touch b`;"'"""]
+        self.assertEqual(self.run_kernel("$(touch a).cl", "vulkan", 1, *options), [11])
+        self.assertEqual(list(self.folder.glob("[ab]")), [])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,157 @@
+// Checks the language from inside. `zero` keeps the compilers from folding the checks, and `failed`
+// gets the first line that does not hold.
+#define CHECK(condition)                                      \
+  do {                                                        \
+    if (!(condition) && failed[0] == 0) failed[0] = __LINE__; \
+  } while (0)
+
+kernel void integers(global uint* failed, int zero) {
+  const int seven = zero + 7;
+  CHECK(-seven / 2 == -3 && -seven % 2 == -1 && seven % -4 == 3);
+  CHECK(-seven >> 1 == -4 && (uint)-seven >> 28 == 15);
+  char tiny = 120 + seven;
+  uchar byte = seven;
+  CHECK(++tiny == -128 && (byte -= 8) == 255 && byte + tiny == 127);
+  short half_word = seven << 13;
+  CHECK(half_word == -8192 && (ushort)half_word == 57344 && (ulong)half_word == 0xffffffffffffe000ul);
+  const long wide = (long)seven << 40;
+  CHECK(-wide / 1024 == -(7l << 30) && (int)wide == 0 && (wide + 5) % 7 == 5);
+  bool truth = wide;
+  CHECK(truth == 1 && sizeof(truth) == 1);
+  CHECK(abs(-seven) == 7u && abs_diff(seven, -3) == 10u && clamp(seven, -2, 5) == 5);
+  CHECK(clz(seven) == 29 && clz((uchar)seven) == 5 && clz(wide) == 21 && popcount(tiny) == 1);
+  CHECK(rotate((uchar)(seven << 5), (uchar)2) == 0x83 && rotate((uint)seven, 31u) == 0x80000003u);
+  CHECK(add_sat(tiny, (char)-1) == -128 && sub_sat((uint)seven, 9u) == 0 && add_sat(INT_MAX, seven) == INT_MAX);
+  CHECK(mul_hi(-wide, wide) == -(49l << 16) && mul_hi(~0u, (uint)seven) == 6 && mad24(seven, 3, 1) == 22);
+  CHECK(hadd(INT_MAX, seven) == 0x40000003 && rhadd(seven, 0) == 4);
+  CHECK(convert_uchar_sat(-seven) == 0 && convert_short_sat(wide) == 32767 && convert_int_sat(~0u - zero) == INT_MAX);
+  CHECK(convert_int_rte(seven * 0.5f) == 4 && convert_int_rtn(-0.1f * seven) == -1 && convert_char_sat(seven * 1e9f) == 127);
+}
+
+kernel void vectors(global uint* failed, int zero) {
+  int4 a = (int4)(1, (int2)(2, 3), 4) + zero;
+  CHECK(all(a.wzyx == (int4)(4, 3, 2, 1)) && a.s2 == 3 && a.hi.x == 3 && a.odd.y == 4);
+  a.xz = a.zx;
+  a.lo += 10;
+  CHECK(all(a == (int4)(13, 12, 1, 4)) && (a > 5).x == -1 && (a > 5).z == 0 && (!a).w == 0);
+  CHECK(all(select(a, -a, a > 5) == (int4)(-13, -12, 1, 4)) && !any(a) && any(a - 2));
+  const uchar4 bytes = as_uchar4(0x04030201 + zero);
+  CHECK(as_uint(bytes * (uchar)100) == 0x902cc864 && as_ushort2(bytes).y == 0x403);
+  const float3 v = convert_float3(a.wzz) - (float3)(1, 1, -3);
+  CHECK(dot(v, v) == 25 && fabs(length(v) - 5) < 1e-5f && cross(v, (float3)(0, 1, 0)).z == 3);
+  const short16 many = (short16)(convert_short8((int8)(a, a)), (short8)(9));
+  CHECK(many.s4 == 13 && many.sF == 9 && many.even.s1 == 1 && sizeof(many) == 32 && sizeof(v) == 16);
+  int numbers[6] = {0, 1, 2, 3, 4, 5};
+  vstore2(vload3(1, numbers).zx, zero, numbers + 1);
+  CHECK(numbers[1] == 5 && numbers[2] == 3 && as_ulong((uint2)(zero + 1, 2)) == 0x200000001ul);
+}
+
+typedef struct {
+  char tag[3];
+  short small;
+} Odd;
+
+struct Record {
+  Odd head;
+  float4 vector;
+  struct {
+    long wide;
+  } inner;
+  global struct Record* next;
+};
+
+enum { kFirst = -2, kSecond, kTenth = 10 };
+constant int kTable[2][3] = {{1, kSecond, 1 << 4}, {kTenth / 3}};
+constant Odd kOdd = {"ab", -300};
+
+void swap(int* a, int* b) {
+  const int first = *a;
+  *a = *b;
+  *b = first;
+}
+
+Odd raised(Odd odd, constant char* text) {
+  while (*text) odd.small += *text++;
+  return odd;
+}
+
+// `records` has room for two, and `given` holds 11 and 22.
+kernel void memory(global uint* failed, int zero, global struct Record* records, constant uint* given) {
+  struct Record record = {{{1, 2, 3}, 4}};
+  record.vector = (float4)(0.5f);
+  record.inner.wide = -5;
+  record.next = records;
+  records[zero + 1] = record;
+  records->head = raised(kOdd, "\1\n");
+  CHECK(sizeof(record) == 48 && records[1].head.tag[2] == 3 && records[1].vector.w == 0.5f);
+  CHECK(records[1].next->head.small == -289 && records->head.tag[1] == 'b' && &records[1] - records == 1);
+  CHECK(((global int*)(records + 1))[9 + zero] == -1 && *((global uchar*)records + 49) == 2);
+  int pair[2] = {zero};
+  int other = 6;
+  swap(&pair[1 + zero], &other);
+  CHECK(pair[1] == 6 && other == 0 && kTable[zero][1] == -1 && kTable[1][zero] == 3 && kTable[1][2 + zero] == 0);
+  constant uint* either = zero ? (constant uint*)kTable[0] : given;
+  CHECK(either[1] == 22 && (zero ? given : (constant uint*)kTable[0])[2] == 16 && either != 0);
+  union {
+    float real;
+    uchar bytes[4];
+  } pun;
+  pun.real = zero + 1;
+  CHECK(pun.bytes[3 + zero] == 0x3f);
+}
+
+int classify(long value) {
+  int result = 0;
+  switch (value) {
+    case 1l << 40:
+      result += 100;
+    case -1:
+    case 2:
+      result += 10;
+      break;
+    default:
+      return -1;
+    case 3:
+      ++result;
+  }
+  return result;
+}
+
+kernel void control(global uint* failed, int zero) {
+  CHECK(classify((zero + 1l) << 40) == 110 && classify(zero - 1) == 10 && classify(zero) == -1 && classify(zero + 3) == 1);
+  int sum = zero, calls = zero;
+  for (int i = zero; ++calls, i < 9; i += 2) {
+    if (i == 2) continue;
+    if (i == 6) break;
+    sum += i;
+  }
+  CHECK(sum == 4 && calls == 4);
+  do {
+    switch (sum) {
+      case 5:
+        continue;
+    }
+    calls += 10;
+  } while (++sum < 7);
+  CHECK(calls == 24 && (zero && ++calls) == 0 && (sum || ++calls) && (zero ? ++calls : calls) == 24);
+}
+
+// For one workgroup of 40. `counters` starts as zeros.
+kernel void sharing(global uint* failed, int zero, volatile global int* counters, local double* wide) {
+  local uchar bytes[40];
+  local int least;
+  const int id = get_local_id(0);
+  if (id == 0) least = 0;
+  bytes[id] = id * 6;
+  wide[id] = id + 0.25;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  atomic_min(&least, 10 - id);
+  atomic_max(counters, id - 20);
+  atomic_sub(counters + 1, id);
+  atomic_or((volatile global uint*)counters + 2, 1u << id % 8);
+  if (atomic_cmpxchg(counters + 3, 0, 7) == 0) atomic_xchg(counters + 4, atomic_inc(counters + 5) + 9);
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+  CHECK(bytes[39 - id] == 234 - id * 6 && wide[39 - id] == 39.25 - id && least == -29);
+  CHECK(counters[0] == 19 && counters[1] == -780 && counters[2] == 255 && counters[4] == 9 && counters[5] == 1);
+  CHECK(get_global_size(0) == 40 && get_num_groups(1 + zero) == 1 && get_local_size(zero) == 40);
+}
