@@ -2,6 +2,14 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 
 package(default_visibility = ["//visibility:public"])
 
+exports_files([
+    "LICENSE",
+    "docs/python.md",
+    "pyproject.toml",
+])
+
+exports_files(["LICENSE"])
+
 # Keel, linked into whatever depends on it.
 cc_library(
     name = "keel_static",

@@ -1,0 +1,21 @@
+load("@rules_python//python:defs.bzl", "py_test")
+load("//tests/support/amd_gpu:defs.bzl", "simulated_tests")
+
+py_test(
+    name = "saxpy_test",
+    srcs = ["saxpy_test.py"],
+    data = [
+        "//examples:on_every_device.sh",
+        "//examples:saxpy",
+        "//examples:saxpy.c",
+        "//examples:saxpy_cc",
+        "//tools/keel",
+    ],
+    deps = ["//tools/build:unittest_main"],
+)
+
+simulated_tests(
+    name = "simulated_saxpy_test",
+    binary = ":saxpy_test",
+    env = {"KEEL_DRIVERS": "hsa"},
+)

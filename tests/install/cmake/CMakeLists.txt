@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.16)
+project(saxpy C CXX)
+find_package(keel 0.1 REQUIRED)
+
+add_executable(saxpy examples/saxpy.c)
+target_link_libraries(saxpy keel::keel)
+
+add_executable(saxpy_static examples/saxpy.cc)
+target_compile_features(saxpy_static PRIVATE cxx_std_20)
+target_link_libraries(saxpy_static keel::static)
+
+add_custom_target(bundle ALL
+  keel::command compile "${CMAKE_SOURCE_DIR}/examples/saxpy.cl" -o saxpy.bundle --target opencl)

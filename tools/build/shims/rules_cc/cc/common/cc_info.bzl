@@ -1,0 +1,5 @@
+"""Forwards to Bazel's built-in C++ provider."""
+
+load(":native.bzl", "NATIVE")
+
+CcInfo = NATIVE
