@@ -1,9 +1,12 @@
+load("@keel_cuda//:toolkit.bzl", "CUBLAS")
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("//tools/build:defs.bzl", "keel_binary")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
 exports_files([
+    "heat.cc",
+    "heat.cl",
     "on_every_device.sh",
     "saxpy.c",
     "saxpy.cc",
@@ -27,4 +30,27 @@ keel_binary(
     srcs = ["saxpy.cc"],
     data = ["saxpy.cl"],
     deps = ["//:keel"],
+)
+
+NEEDS_TOOLKIT = ["cublas"] if CUBLAS else []
+
+[
+    keel_binary(
+        name = name,
+        srcs = [name + ".cc"],
+        deps = [
+            "//:keel",
+            "@keel_cuda//:cublas",
+        ],
+    )
+    for name in NEEDS_TOOLKIT
+]
+
+# The programs that `./dev pack` takes to a GPU.
+filegroup(
+    name = "for_gpu",
+    srcs = [
+        "cublas.cu",
+        ":saxpy",
+    ] + NEEDS_TOOLKIT,
 )

@@ -19,3 +19,13 @@ simulated_tests(
     binary = ":saxpy_test",
     env = {"KEEL_DRIVERS": "hsa"},
 )
+
+py_test(
+    name = "cublas_test",
+    srcs = ["cublas_test.py"],
+    data = [
+        "//examples:for_gpu",
+        "//tools/keel",
+    ],
+    deps = ["//tools/build:unittest_main"],
+)

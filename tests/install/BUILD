@@ -26,3 +26,31 @@ py_test(
     data = ["cmake/CMakeLists.txt"],
     deps = [":installed"],
 )
+
+# Only on request: it compiles Keel again, and since the paths differ, no cache can help.
+py_test(
+    name = "bazel_test",
+    timeout = "long",
+    srcs = ["bazel_test.py"],
+    data = glob(["bazel/*"]),
+    env_inherit = [
+        "KEEL_BAZEL",
+        "KEEL_CUDA_HOME",
+    ],
+    tags = [
+        "external",
+        "local",
+        "manual",
+    ],
+    deps = [":installed"],
+)
+
+py_test(
+    name = "mpi_test",
+    srcs = ["mpi_test.py"],
+    data = [
+        "//examples:heat.cc",
+        "//examples:heat.cl",
+    ],
+    deps = [":installed"],
+)

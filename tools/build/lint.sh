@@ -15,6 +15,7 @@ prepare_linters() {
   need_packages build test lint
   need_buildifier
   need_cuda_headers
+  need_python
   python_prefix lint ruff==0.14.0 mypy==1.18.2 || die "could not install ruff and mypy"
   FILES=$(git ls-files --cached --others --exclude-standard -- "$@" |
     while read -r file; do [[ ! -e $file ]] || echo "$file"; done)
@@ -29,8 +30,10 @@ format() {
 
 # tidy PATTERN FLAG...
 tidy() {
+  local python
+  python=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')
   select_files "$1" | xargs -r -d '\n' -P "$(nproc)" -I{} \
-    clang-tidy-19 --quiet {} -- -I. -Ihal -isystem "$KEEL_CUDA_HOME/include" "${@:2}" 2>&1 |
+    clang-tidy-19 --quiet {} -- -I. -Ihal -isystem "$KEEL_CUDA_HOME/include" -isystem "$python" "${@:2}" 2>&1 |
     { grep -v '^[0-9]* warnings\? generated\.$' || true; }
 }
 
@@ -43,9 +46,10 @@ lint() {
   each '\.pyi?$' "$TOOLS/lint/bin/ruff" format -q --check || failed=1
   each '\.pyi?$' "$TOOLS/lint/bin/ruff" check -q || failed=1
   select_files '\.py$' | { grep -vE '^tests/|_test\.py$' || true; } |
-    xargs -r -d '\n' "$TOOLS/lint/bin/mypy" --no-error-summary || failed=1
+    xargs -r -d '\n' "$TOOLS/lint/bin/mypy" --python-executable "$KEEL_PYTHON" --no-error-summary || failed=1
   tidy '\.c$' -std=c99 || failed=1
-  tidy '\.cc$' -std=c++20 || failed=1
+  [[ -e $KEEL_CUDA_HOME/include/cublas_v2.h ]] || FILES=$(sed '\|^examples/cublas.cc$|d' <<<"$FILES")
+  tidy '\.cc$' -std=c++20 -isystem "/usr/include/$(gcc -print-multiarch)/mpi" || failed=1
   ((failed == 0)) || die "lint found the problems above"
   say "lint is clean"
 }

@@ -123,3 +123,21 @@ need_conda_rocr() {
     die "could not install ROCr 6.1 from conda-forge"
   fi
 }
+
+# Exports KEEL_PYTHON, an interpreter that has what the Python package's tests need.
+need_python() {
+  python_prefix python numpy==2.3.4 pytest==8.4.2 || die "could not install NumPy and pytest"
+  export KEEL_PYTHON=$TOOLS/python/bin/python
+}
+
+# Exports KEEL_JULIA, the command. Without one on PATH or a conda, the Julia tests skip.
+need_julia() {
+  if conda_prefix julia julia=1.12; then
+    export KEEL_JULIA=$TOOLS/julia/bin/julia
+  elif command -v micromamba mamba conda >/dev/null; then
+    die "could not install Julia from conda-forge"
+  elif command -v julia >/dev/null; then
+    KEEL_JULIA=$(julia --startup-file=no -e 'print(joinpath(Sys.BINDIR, "julia"))')
+    export KEEL_JULIA
+  fi
+}
