@@ -5,7 +5,7 @@
 #include <charconv>
 
 #include "base/arithmetic.h"
-#include "base/text.h"
+#include "base/failure.h"
 
 namespace keel::compile {
 namespace {
@@ -124,6 +124,14 @@ codeobj::Kernel read_signature(View ir, View definition) {
   return kernel;
 }
 
+// A caller would pass pointers where the kernel now takes offsets.
+void refuse_calls_of(View ir, View kernel) {
+  const std::string mention = concat('@', kernel, '(');
+  if (after(ir, mention).find(mention) == View::npos) return;
+  base::fail(KEEL_ERROR_COMPILE_FAILED, "on CUDA, the kernel ", kernel,
+             " cannot be called, since it takes local memory. Move its body into a function.");
+}
+
 }  // namespace
 
 Signatures read_signatures(View ir) {
@@ -167,6 +175,7 @@ std::string adapt_to_cuda(std::string ir) {
       pointers += concat("  ", name, " = getelementptr i8, ptr addrspace(3) @keel_local, i64 ",
                          name, ".offset\n");
     }
+    if (!pointers.empty()) refuse_calls_of(ir, before(after(line, "@"), "("));
     adapted += definition + '\n';
     if (!pointers.empty())
       adapted += concat(take_line(rest), '\n', pointers);  // The entry's label.

@@ -107,7 +107,7 @@ void for_each_line(std::string_view text, auto visit) {
         if (line[at] == quote || (!quote && (line[at] == '"' || line[at] == '\'')))
           quote = quote ? '\0' : line[at];
         code += line[at];
-        if (quote && line[at] == '\\' && ++at < line.size()) code += line[at];
+        if (quote && line[at] == '\\' && at + 1 < line.size()) code += line[++at];
       }
     }
     visit(line, trim_front(code), in_comment);

@@ -42,6 +42,7 @@ kernel_library(
 keel_test(
     name = "api_test",
     srcs = ["api_test.cc"],
+    copts = ["-include tests/compile/set_kernel.h"],
     env = {
         "KEEL_CACHE": "0",
         "KEEL_DRIVERS": "vulkan",

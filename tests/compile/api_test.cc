@@ -4,7 +4,10 @@
 #include <csignal>
 
 #include "keel/keel.hpp"
-#include "tests/compile/set_kernel.h"
+
+// As in the generated header, which the build includes and the linter cannot find.
+extern "C" const char set_kernel[];
+extern "C" const size_t set_kernel_size;
 
 namespace keel {
 namespace {

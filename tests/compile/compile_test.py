@@ -50,6 +50,8 @@ class Routes(CompileTest):
         expected = ["sm_75", "gfx90a", "gfx942", "gfx1030", "gfx1100", "vulkan", "opencl"]
         self.assertEqual([image["target"] for image in report["images"]], expected)
         self.assertEqual([image["kernels"] for image in report["images"]], [["set"]] * 7)
+        self.keel("compile", "set.cl", "-o", "again", KEEL_CACHE="0")
+        self.assertEqual((self.folder / "again").read_bytes(), (self.folder / "out").read_bytes())
         for driver in "opencl", "vulkan":
             words = self.run_kernel("out", driver, 1, KEEL_CLANG="none", KEEL_GLSLANG="none")
             self.assertEqual(words, [77])
@@ -164,6 +166,10 @@ class Refusals(CompileTest):
                     f"kernel void k(global int* out) {{\n{code}\n}}",
                 )
                 self.assertIn(f"k.cl:5: error: {construct}", self.failure("k.cl", "vulkan"))
+
+    def test_cuda_refuses_a_call_of_a_kernel_that_takes_local_memory(self):
+        self.write("k.cl", "kernel void a(local int* p) {} kernel void b(local int* p) { a(p); }")
+        self.assertIn("the kernel a cannot be called", self.failure("k.cl", "sm_75"))
 
     def test_a_missing_tool_says_what_to_install(self):
         self.write("set.cl", SET)

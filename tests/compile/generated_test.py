@@ -10,6 +10,9 @@ from tests.compile.generator import INPUTS, OUTPUTS, WORK_ITEMS, Generator
 from tests.compile.harness import CompileTest
 from tools.build.unittest_main import main
 
+# Optimising, PoCL 3.1 gets some loops wrong that work-items leave at different times.
+OPTIONS = "--options=-w -cl-opt-disable"
+
 
 class Generated(CompileTest):
     def test_vulkan_agrees_with_opencl(self):
@@ -18,7 +21,7 @@ class Generated(CompileTest):
                 numbers = random.Random(seed)
                 self.write_words("in.npy", [numbers.getrandbits(32) for _ in range(INPUTS)])
                 source = self.write("k.cl", Generator(seed).kernel()).read_text()
-                arguments = ["in:in.npy", f"out:records.npy:u8:{256 * WORK_ITEMS}", "--options=-w"]
+                arguments = ["in:in.npy", f"out:records.npy:u8:{256 * WORK_ITEMS}", OPTIONS]
                 opencl, vulkan = (
                     self.run_kernel(
                         "k.cl", driver, OUTPUTS * WORK_ITEMS, *arguments, block=WORK_ITEMS

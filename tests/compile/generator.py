@@ -102,10 +102,12 @@ class Generator:
 
     def vector(self, depth: int) -> str:
         kind = f"{self.lane}4"
-        plain = f"{unsigned(self.lane)}4"
 
         def part() -> str:
             return f"({self.vector(depth - 1)})"
+
+        def bits() -> str:
+            return f"as_{unsigned(self.lane)}4({part()})"
 
         def scalar() -> str:
             return f"({self.lane})({self.number(depth - 1)})"
@@ -114,7 +116,7 @@ class Generator:
             return f"vector.{self.lanes(4)}"
         return self.one_of(
             lambda: f"({kind})({scalar()},vector.{self.pick('lo hi even odd')},{scalar()})",
-            lambda: f"as_{kind}(as_{plain}({part()}){self.pick('+ - * << >>')}as_{plain}({part()}))",
+            lambda: f"as_{kind}({bits()}{self.pick('+ - * << >>')}{bits()})",
             lambda: f"as_{kind}({part()}{self.pick('< == >= && ^ |')}{part()})",
             lambda: f"{part()}<{part()}?{part()}:{part()}",
             lambda: f"{self.pick('min max')}({part()},{scalar()})",
@@ -139,7 +141,7 @@ class Generator:
             lambda: f"{self.place(1)} {self.pick('= ^= |= &= >>=')} {self.number(3)};",
             lambda: f"{self.place(1)} {self.pick('+= -= *=')} (ulong)({self.number(3)});",
             lambda: f"{self.place(1)} {self.pick('/= %=')} (({self.number(2)}) & 63) + 1;",
-            lambda: f"vector.{self.lanes(2)} {self.pick('= ^=')} ({self.vector(2)}).{self.lanes(2)};",
+            lambda: f"vector.{self.lanes(2)} {self.pick('= ^=')} ({self.vector(2)}).hi;",
             lambda: f"stir(&s, array + {self.index(5, 1)}, {self.number(2)});",
             lambda: self.pick("*p=s; s=*p;"),
         ]

@@ -31,8 +31,9 @@ TEST_P(Portable, LanguageChecksHold) {
 template <typename T>
 std::vector<T> maths_inputs(std::mt19937& random, size_t count, bool second) {
   const T inf = std::numeric_limits<T>::infinity();
-  const std::vector<T> special = {0, -T(0), 1, -1, 0.5, 2, -3, 1000, inf, -inf, inf - inf};
+  const std::vector<T> special = {0, -T(0), 1, -1, 0.5, 2, -3, 1000, inf, -inf, NAN};
   std::vector<T> inputs;
+  inputs.reserve(count);
   for (size_t index = 0; index < special.size() * special.size(); ++index)
     inputs.push_back(special[second ? index / special.size() : index % special.size()]);
   while (inputs.size() < count) {

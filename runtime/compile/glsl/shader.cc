@@ -103,6 +103,9 @@ std::string from_bits(const std::string& bits, const Type& type) {
 
 std::string convert(const std::string& scalar, const Type& from, const Type& to) {
   if (to.kind == Type::kBool) return concat("uint(", is_true(scalar, from), ')');
+  // Mesa 22 gets it wrong when it compares a constant with an integer that it saw being widened.
+  if (from.kind == Type::kSigned && to.kind == Type::kSigned && from.size < 8 && to.size == 8)
+    return concat("packInt2x32(ivec2(", scalar, ", ", scalar, " >> 31))");
   const bool extends_sign = from.kind == Type::kSigned && to.size == 8 && to.kind != Type::kReal;
   return narrowed(
       concat(lane_type(to), '(', extends_sign ? concat("int64_t(", scalar, ')') : scalar, ')'), to);

@@ -117,9 +117,12 @@ std::string unescape(std::string_view text) {
   constexpr std::string_view kLetters = "abfnrtv";
   std::string bytes;
   for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] != '\\' || ++at == text.size()) {
-      bytes += text[std::min(at, text.size() - 1)];
-    } else if (text[at] >= '0' && text[at] <= '3') {
+    if (text[at] != '\\' || at + 1 == text.size()) {
+      bytes += text[at];
+      continue;
+    }
+    ++at;
+    if (text[at] >= '0' && text[at] <= '3') {
       const std::string_view digits = text.substr(at, 3);
       uint8_t byte = 0;
       at += std::from_chars(digits.begin(), digits.end(), byte, 8).ptr - digits.begin() - 1;

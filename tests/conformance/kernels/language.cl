@@ -16,6 +16,7 @@ kernel void integers(global uint* failed, int zero) {
   CHECK(half_word == -8192 && (ushort)half_word == 57344 && (ulong)half_word == 0xffffffffffffe000ul);
   const long wide = (long)seven << 40;
   CHECK(-wide / 1024 == -(7l << 30) && (int)wide == 0 && (wide + 5) % 7 == 5);
+  CHECK(!((long)seven > 32767l) && convert_short_sat((long)-seven) == -7);
   bool truth = wide;
   CHECK(truth == 1 && sizeof(truth) == 1);
   CHECK(abs(-seven) == 7u && abs_diff(seven, -3) == 10u && clamp(seven, -2, 5) == 5);
