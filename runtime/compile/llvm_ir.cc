@@ -158,7 +158,37 @@ Strings undefined_functions(View ir) {
   return names;
 }
 
+namespace {
+
+// libclc is written for AMD's GPUs, where neither of these faults. For special inputs it reads past
+// the ends of its tables, and drops the result. And it loads the bits of pi from any alignment.
+std::string guard_tables(View ir) {
+  std::string guarded;
+  bool in_pi = false;
+  for (View rest = ir; !rest.empty();) {
+    std::string line(take_line(rest));
+    in_pi = line != "}" && (in_pi || line.find("addrspace(4) @PIBITS_TBL") != View::npos);
+    if (in_pi && line.find("load <4 x i32>, ptr addrspace(4)") != View::npos) replace_all(line, "align 16", "align 1");
+    const View table = before(after(line, "ptr addrspace(4) @"), ",");
+    const uint32_t length = number_at(after(line, "= getelementptr inbounds ["));
+    const View index = before(after(line, ", i64 0, i64 %"), ",");
+    if (length > 0 && !index.empty() && (table.find("_TBL") != View::npos || table == "TWO_TO_JBY64_EP")) {
+      const std::string name = concat("%keel.index.", guarded.size());
+      guarded += concat("  ", name, " = call i64 @llvm.umin.i64(i64 %", index, ", i64 ", length - 1, ")\n");
+      line.replace(index.data() - line.data() - 1, index.size() + 1, name);
+    }
+    guarded += line + '\n';
+  }
+  if (guarded.find("%keel.index.") != View::npos && ir.find("@llvm.umin.i64") == View::npos) {
+    guarded += "declare i64 @llvm.umin.i64(i64, i64)\n";
+  }
+  return guarded;
+}
+
+}  // namespace
+
 std::string adapt_to_cuda(std::string ir) {
+  ir = guard_tables(ir);
   replace_all(ir, " addrspace(4)", " addrspace(1)");
   std::string adapted;
   uint32_t alignment = 0;

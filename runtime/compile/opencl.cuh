@@ -286,6 +286,8 @@ KEEL_ATOMIC(inc, (volatile T* p), atomicAdd, T(1)) KEEL_ATOMIC(dec, (volatile T*
 KEEL_ATOMIC(cmpxchg, (volatile T* p, keel::Plain<T> a, keel::Plain<T> b), atomicCAS, a, b)
 template <class T> T atomic_min(volatile T* p, keel::Plain<T> a) { return atomicMin((T*)p, a); }
 template <class T> T atomic_max(volatile T* p, keel::Plain<T> a) { return atomicMax((T*)p, a); }
+template <class T> T atom_min(volatile T* p, keel::Plain<T> a) { return atomic_min(p, a); }
+template <class T> T atom_max(volatile T* p, keel::Plain<T> a) { return atomic_max(p, a); }
 
 #define KEEL_FUNCTION_OF(how, name, parameters, formula)         \
   template <class... A> auto name(const A&... x) {               \

@@ -24,6 +24,15 @@ std::string_view without_mark(std::string_view text) {
   return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
 }
 
+// Compilers also end a line at a lone carriage return, which the scanners here do not.
+std::string with_line_feeds(std::string_view given) {
+  std::string text(given);
+  for (size_t at = 0; (at = text.find('\r', at)) != kNone; ++at) {
+    if (text[at + 1] != '\n') text[at] = '\n';
+  }
+  return text;
+}
+
 std::string_view trim_front(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(" \t"), text.size()));
 }
@@ -162,7 +171,7 @@ std::optional<Included> find_included(const Source& source, const std::string& f
   for (const std::string& candidate : folders) {
     const std::string path = name.starts_with('/') ? name : concat(candidate, '/', name);
     if (const auto text = read_file(path))
-      return Included{path, real_path(path), std::string(without_mark(*text))};
+      return Included{path, real_path(path), with_line_feeds(without_mark(*text))};
   }
   return std::nullopt;
 }
@@ -253,6 +262,7 @@ std::optional<Source> Source::recognize(std::string_view bytes, const char* path
   std::optional<Language> language = read_options(options ? options : "", source);
   if (bytes.starts_with("BC\xc0\xde")) {
     language = Language::kIr;
+    source.text = bytes;
   } else {
     bytes = without_mark(bytes);
     bytes = bytes.substr(0, bytes.find_last_not_of('\0') + 1);
@@ -261,11 +271,11 @@ std::optional<Source> Source::recognize(std::string_view bytes, const char* path
       fail(KEEL_ERROR_COMPILE_FAILED,
            "the source has zero bytes. If it is UTF-16, save it as UTF-8");
     }
-    if (!language) language = language_of(source.name, bytes);
+    source.text = with_line_feeds(bytes);
+    if (!language) language = language_of(source.name, source.text);
     if (!language) return std::nullopt;
   }
   source.language = *language;
-  source.text = bytes;
   return source;
 }
 

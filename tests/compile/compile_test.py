@@ -135,7 +135,7 @@ class Routes(CompileTest):
             "my headers/a.h",
             '\ufeff#pragma once\r\n#include "b.h" /* open\r\n*/\r\nenum { A = B };',
         )
-        self.write("my headers/b.h", '#ifndef B\n#define B 70\n#include "a.h"\n#endif\n')
+        self.write("my headers/b.h", '#ifndef B\r#define B 70\r#include "a.h"\r#endif\r')
         self.write("source/b.h", "#error not the nearest")
         self.write(
             "source/set.cl",
