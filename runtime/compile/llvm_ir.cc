@@ -168,13 +168,16 @@ std::string guard_tables(View ir) {
   for (View rest = ir; !rest.empty();) {
     std::string line(take_line(rest));
     in_pi = line != "}" && (in_pi || line.find("addrspace(4) @PIBITS_TBL") != View::npos);
-    if (in_pi && line.find("load <4 x i32>, ptr addrspace(4)") != View::npos) replace_all(line, "align 16", "align 1");
+    if (in_pi && line.find("load <4 x i32>, ptr addrspace(4)") != View::npos)
+      replace_all(line, "align 16", "align 1");
     const View table = before(after(line, "ptr addrspace(4) @"), ",");
     const uint32_t length = number_at(after(line, "= getelementptr inbounds ["));
     const View index = before(after(line, ", i64 0, i64 %"), ",");
-    if (length > 0 && !index.empty() && (table.find("_TBL") != View::npos || table == "TWO_TO_JBY64_EP")) {
+    if (length > 0 && !index.empty() &&
+        (table.find("_TBL") != View::npos || table == "TWO_TO_JBY64_EP")) {
       const std::string name = concat("%keel.index.", guarded.size());
-      guarded += concat("  ", name, " = call i64 @llvm.umin.i64(i64 %", index, ", i64 ", length - 1, ")\n");
+      guarded += concat("  ", name, " = call i64 @llvm.umin.i64(i64 %", index, ", i64 ", length - 1,
+                        ")\n");
       line.replace(index.data() - line.data() - 1, index.size() + 1, name);
     }
     guarded += line + '\n';
