@@ -1,0 +1,103 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
+load("//tools/build:defs.bzl", "keel_binary")
+
+keel_binary(
+    name = "_keel.abi3.so",
+    srcs = glob(["extension/*"]),
+    copts = ["-fno-exceptions"],
+    # It names libkeel.so.0, so a process that has one already shares it.
+    linkopts = ["-Wl,-rpath,$$ORIGIN"],
+    linkshared = True,
+    deps = [
+        "//:keel",
+        "@keel_python//:headers",
+    ],
+)
+
+# A wheel can count on zlib, but not on these.
+SELF_CONTAINED = [
+    "-Wl,--as-needed",
+    "-Wl,--whole-archive,-l:liblz4.a,-l:libzstd.a,--no-whole-archive",
+    "-s",
+]
+
+cc_binary(
+    name = "linked/libkeel.so.0",
+    additional_linker_inputs = ["//tools/build:exports.lds"],
+    linkopts = SELF_CONTAINED + [
+        "-Wl,-soname,libkeel.so.0,--no-undefined,-z,nodelete",
+        "-Wl,--version-script=$(location //tools/build:exports.lds)",
+    ],
+    linkshared = True,
+    deps = ["//:keel_static"],
+)
+
+cc_binary(
+    name = "linked/keel",
+    linkopts = SELF_CONTAINED,
+    deps = ["//tools/keel:program"],
+)
+
+# A wheel's name depends on the machine, so this is a tar file that holds it.
+genrule(
+    name = "wheel",
+    srcs = glob([
+        "keel/**/*.py",
+        "keel/*.pyi",
+    ]) + [
+        "keel/py.typed",
+        ":_keel.abi3.so",
+        ":linked/keel",
+        ":linked/libkeel.so.0",
+        "//:LICENSE",
+        "//:pyproject.toml",
+        "//hal:headers",
+    ],
+    outs = ["wheel.tar"],
+    cmd = "python3 $(location packaging/make_wheel.py) $@ $(SRCS)",
+    tools = ["packaging/make_wheel.py"],
+)
+
+[
+    sh_test(
+        name = name,
+        srcs = ["tests/run.sh"],
+        args = ["bindings/python/tests/%s.py" % name],
+        data = [
+            "tests/conftest.py",
+            "tests/%s.py" % name,
+            ":wheel",
+            "//:docs/python.md",
+        ],
+        env_inherit = ["KEEL_PYTHON"],
+    )
+    for name in [
+        "api_test",
+        "array_test",
+        "exchange_test",
+        "guide_test",
+        "waiting_test",
+        "wheel_test",
+    ]
+]
+
+# Builds all of Keel again, so it runs only on request.
+sh_test(
+    name = "git_install_test",
+    timeout = "eternal",
+    srcs = ["tests/git_install_test.sh"],
+    data = ["//:pyproject.toml"],
+    env_inherit = [
+        "HOME",
+        "KEEL_CUDA_HOME",
+        "KEEL_TOOLS",
+        "PATH",
+        "XDG_CACHE_HOME",
+    ],
+    tags = [
+        "external",
+        "local",
+        "manual",
+    ],
+)

@@ -1,0 +1,101 @@
+// What the parts of keel._keel share.
+//
+// The extension is built without exceptions. Python ends a daemon thread by unwinding it when it
+// asks for the GIL at exit, and no destructor may run then.
+#pragma once
+
+#define Py_LIMITED_API 0x030b0000
+#include <Python.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "keel/keel.h"
+
+namespace keel::python {
+
+// handle.cc: Python objects that own one reference to a Keel handle.
+
+struct HandleKind {
+  const char* name;
+  void (*retain)(void*);
+  void (*release)(void*);
+  PyTypeObject* type;  // The package's class.
+};
+
+#define KEEL_HANDLE_KINDS(X)                                                              \
+  X(instance)                                                                             \
+  X(device) X(buffer) X(signal) X(waiter) X(module) X(kernel) X(queue) X(graph) X(bundle) \
+      X(code_object) X(code)
+
+#define KEEL_DECLARE_KIND(name)                                                             \
+  inline HandleKind name##_kind{                                                            \
+      #name, [](void* it) { keel_##name##_retain(static_cast<keel_##name##_t*>(it)); },     \
+      [](void* it) { keel_##name##_release(static_cast<keel_##name##_t*>(it)); }, nullptr}; \
+  inline HandleKind& kind_of(keel_##name##_t*) { return name##_kind; }
+KEEL_HANDLE_KINDS(KEEL_DECLARE_KIND)
+
+struct Handle {
+  PyObject base;
+  void* pointer;
+  const HandleKind* kind;
+};
+
+// Takes over a reference.
+PyObject* wrap(const HandleKind& kind, void* pointer);
+
+// Null if the object is something else.
+inline void* unwrap(const HandleKind& kind, PyObject* object) {
+  return Py_TYPE(object) == kind.type ? reinterpret_cast<Handle*>(object)->pointer : nullptr;
+}
+
+// The parts of the package that the extension calls.
+struct Hooks {
+  PyObject* make_error;  // (status, message) -> exception
+  PyObject* reclaim;     // Collects garbage.
+  PyTypeObject* point;
+};
+inline Hooks hooks;
+
+bool add_handles(PyObject* module);
+
+// Sets the exception for the thread's last failed call, and gives null.
+PyObject* raise_status(keel_status_t status);
+
+// Runs a call of the C API without the GIL. False, with the exception set, if it fails.
+bool run(auto function) {
+  for (bool retried = false;; retried = true) {
+    PyThreadState* thread = PyEval_SaveThread();
+    const keel_status_t status = function();
+    PyEval_RestoreThread(thread);
+    if (status == KEEL_OK) return true;
+    if (status != KEEL_ERROR_OUT_OF_MEMORY || retried) return raise_status(status);
+    PyObject* result = PyObject_CallNoArgs(hooks.reclaim);
+    if (!result) return false;
+    Py_DECREF(result);
+  }
+}
+
+PyMethodDef method(const char* name, auto* function, int flags, const char* doc = nullptr) {
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function)), flags, doc};
+}
+
+// callbacks.cc: what Keel's threads, and other libraries', call. `user_data` is a tuple.
+
+void drop_reference(void* user_data);
+keel_status_t call_function(void* user_data);
+void call_print(void* user_data, const char* text, uint64_t size);
+keel_status_t call_host(void* user_data, uint32_t function, const uint64_t arguments[3],
+                        uint64_t* answer);
+bool add_callbacks(PyObject* module);
+
+// launch.cc
+
+PyObject* launch_method(PyObject* queue, PyObject* const* arguments, Py_ssize_t count,
+                        PyObject* keywords);
+
+// dlpack.cc
+
+bool add_dlpack(PyObject* module);
+
+}  // namespace keel::python

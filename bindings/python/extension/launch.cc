@@ -1,0 +1,254 @@
+// Reads launches. The common kind goes from Python's arguments to the queue with no Python code.
+#include <cmath>
+
+#include "bindings/python/extension/convert.h"
+
+namespace keel::python {
+namespace {
+
+constexpr Py_ssize_t kLeadingArguments = 3;  // The kernel, the grid and the workgroup size.
+
+struct Names {
+  PyObject* timeline = PyUnicode_InternFromString("timeline");
+  PyObject* signal = PyUnicode_InternFromString("signal");
+  PyObject* value = PyUnicode_InternFromString("value");
+  PyObject* argument = PyUnicode_InternFromString("__keel_argument__");
+};
+
+const Names& names() {
+  static const Names kNames;
+  return kNames;
+}
+
+// Gives the number of dimensions, or zero on failure.
+uint32_t read_extent(Call& call, const char* subject, PyObject* object, uint32_t (&extent)[3]) {
+  call.subject = subject;
+  if (PyLong_CheckExact(object) || !PySequence_Check(object)) return call.read(object, extent[0]);
+  PyObject* tuple = PyTuple_Check(object) ? object : call.keep(PySequence_Tuple(object));
+  if (!tuple) return 0;
+  const Py_ssize_t count = PyTuple_Size(tuple);
+  if (count < 1 || count > 3) {
+    PyErr_Format(PyExc_ValueError, "%s must have 1 to 3 dimensions, not %zd", subject, count);
+    return 0;
+  }
+  for (Py_ssize_t axis = 0; axis < count; ++axis) {
+    if (!call.read(PyTuple_GetItem(tuple, axis), extent[axis])) return 0;
+  }
+  return count;
+}
+
+class ArgumentReader {
+ public:
+  ArgumentReader(Call& call, keel_kernel_t* kernel, keel_argument_t* arguments)
+      : call_(call), kernel_(kernel), arguments_(arguments) {}
+
+  bool read(uint32_t index, PyObject* object) {
+    keel_argument_t& argument = arguments_[index];
+    if (void* buffer = unwrap(buffer_kind, object)) {
+      argument.kind = KEEL_ARGUMENT_BUFFER;
+      argument.buffer = static_cast<keel_buffer_t*>(buffer);
+      return true;
+    }
+    if (PyLong_CheckExact(object) || PyFloat_CheckExact(object) || PyBool_Check(object))
+      return read_number(index, object);
+    if (PyObject_CheckBuffer(object)) return read_bytes(index, object);
+    PyObject* meant = call_.keep(PyObject_GetAttr(object, names().argument));
+    if (!meant) return PyErr_ExceptionMatches(PyExc_AttributeError) && refuse(index, object);
+    if (PyDict_Check(meant)) return call_.read(meant, argument);
+    return unwrap(buffer_kind, meant) ? read(index, meant) : refuse(index, object);
+  }
+
+ private:
+  static bool refuse(uint32_t index, PyObject* object) {
+    PyErr_Clear();
+    return PyErr_Format(PyExc_TypeError,
+                        "argument %u is %R. A kernel takes Keel's buffers and arrays, numbers, "
+                        "scalars of NumPy or ctypes, and bytes.",
+                        index, Py_TYPE(object));
+  }
+
+  bool set_value(uint32_t index, const void* bytes, size_t size) {
+    char* copy = call_.allocate<char>(size);
+    if (!copy) return false;
+    arguments_[index] = {
+        .kind = KEEL_ARGUMENT_VALUE, .value = std::memcpy(copy, bytes, size), .size = size};
+    return true;
+  }
+
+  // An array in host memory is refused: it was meant as a pointer.
+  bool read_bytes(uint32_t index, PyObject* object) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(object, &view, PyBUF_STRIDES) != 0) return refuse(index, object);
+    const bool taken = view.ndim == 0 || PyBytes_Check(object)
+                           ? set_value(index, view.buf, view.len)
+                           : refuse(index, object);
+    PyBuffer_Release(&view);
+    return taken;
+  }
+
+  // The parameter that a value at `index` is for. Named bindings may stand anywhere in the list.
+  bool find_parameter(uint32_t index, keel_parameter_info_t& info) {
+    for (; matched_ <= index; ++matched_) {
+      const bool value = matched_ == index || arguments_[matched_].kind == KEEL_ARGUMENT_VALUE;
+      do {
+        if (keel_kernel_parameter(kernel_, parameter_++, &info) != KEEL_OK) return false;
+      } while (value && info.kind > KEEL_PARAMETER_VALUE);
+      if (!value && info.kind == KEEL_PARAMETER_VALUE) --parameter_;
+    }
+    return true;
+  }
+
+  // A number of Python's takes the size of its parameter.
+  bool read_number(uint32_t index, PyObject* object) {
+    keel_parameter_info_t info{sizeof(info)};
+    // With no such parameter, the launch is refused for a better reason than could be given here.
+    if (!find_parameter(index, info)) return set_value(index, "", 1);
+    const uint64_t size = info.size;
+    if (PyFloat_CheckExact(object) && (size == 4 || size == 8)) {
+      const double wide = PyFloat_AsDouble(object);
+      const auto narrow = static_cast<float>(wide);
+      if (size == 8) return set_value(index, &wide, size);
+      return std::isinf(narrow) == std::isinf(wide) ? set_value(index, &narrow, size)
+                                                    : overflow(index, object, size);
+    }
+    if (!PyFloat_CheckExact(object) && size >= 1 && size <= 8) {
+      int beyond = 0;
+      int64_t bits = PyLong_AsLongLongAndOverflow(object, &beyond);
+      if (beyond > 0 && size == 8) {
+        bits = PyLong_AsUnsignedLongLong(object);
+        beyond = PyErr_Occurred() != nullptr;
+      }
+      const bool fits = size == 8 || bits >> 8 * size == 0 || bits >> (8 * size - 1) == -1;
+      return fits && !beyond ? set_value(index, &bits, size) : overflow(index, object, size);
+    }
+    return PyErr_Format(PyExc_TypeError,
+                        "the kernel does not tell which type argument %u (%R) should have. Give "
+                        "a scalar of NumPy or ctypes, or bytes.",
+                        index, object);
+  }
+
+  static bool overflow(uint32_t index, PyObject* object, unsigned size) {
+    PyErr_Clear();
+    return PyErr_Format(PyExc_OverflowError, "argument %u (%R) does not fit in %u bytes", index,
+                        object, size);
+  }
+
+  Call& call_;
+  keel_kernel_t* const kernel_;
+  keel_argument_t* const arguments_;
+  uint32_t matched_ = 0;    // Arguments whose parameters have been passed,
+  uint32_t parameter_ = 0;  // and the next parameter.
+};
+
+bool read_launch(Call& call, PyObject* const* given, Py_ssize_t count, keel_launch_t& launch) {
+  if (count < kLeadingArguments) {
+    return PyErr_Format(PyExc_TypeError,
+                        "a launch takes a kernel, a grid, a workgroup size and then the arguments");
+  }
+  launch.struct_size = sizeof(launch);
+  if (!call.read(given[0], launch.kernel)) return false;
+  launch.dimensions = read_extent(call, "the grid", given[1], launch.grid);
+  if (launch.dimensions == 0) return false;
+  if (given[2] != Py_None &&
+      read_extent(call, "the workgroup size", given[2], launch.workgroup_size) == 0) {
+    return false;
+  }
+  launch.argument_count = count - kLeadingArguments;
+  launch.argument_size = sizeof(keel_argument_t);
+  auto* arguments = call.allocate<keel_argument_t>(launch.argument_count);
+  if (!arguments) return false;
+  launch.arguments = arguments;
+  ArgumentReader reader(call, launch.kernel, arguments);
+  for (uint32_t index = 0; index < launch.argument_count; ++index) {
+    if (!reader.read(index, given[kLeadingArguments + index])) return false;
+  }
+  return true;
+}
+
+PyObject* make_point(PyObject* queue, uint64_t number) {
+  PyObject* timeline = PyObject_GetAttr(queue, names().timeline);
+  PyObject* value = timeline ? to_python(number) : nullptr;
+  PyObject* point = value ? PyType_GenericAlloc(hooks.point, 0) : nullptr;
+  if (point && (PyObject_GenericSetAttr(point, names().signal, timeline) != 0 ||
+                PyObject_GenericSetAttr(point, names().value, value) != 0)) {
+    Py_CLEAR(point);
+  }
+  Py_XDECREF(timeline);
+  Py_XDECREF(value);
+  return point;
+}
+
+PyObject* launch_with_options(PyObject* queue, PyObject* const* given, Py_ssize_t count,
+                              PyObject* keywords) {
+  Call call;
+  PyObject* arguments = call.keep(PyTuple_New(count));
+  PyObject* options = arguments ? call.keep(PyDict_New()) : nullptr;
+  if (!options) return nullptr;
+  for (Py_ssize_t index = 0; index < count; ++index)
+    PyTuple_SetItem(arguments, index, Py_NewRef(given[index]));
+  for (Py_ssize_t index = 0; index < PyTuple_Size(keywords); ++index) {
+    if (PyDict_SetItem(options, PyTuple_GetItem(keywords, index), given[count + index]) != 0)
+      return nullptr;
+  }
+  return PyObject_CallMethod(queue, "_launch_with_options", "OO", arguments, options);
+}
+
+template <typename Extension>
+keel_launch_extension_t* read_extension(Call& call, PyObject* object, uint32_t type) {
+  auto* extension = call.allocate<Extension>(1);
+  if (!extension || !call.read(object, *extension)) return nullptr;
+  extension->header = {sizeof(Extension), type, nullptr};
+  return &extension->header;
+}
+
+}  // namespace
+
+// A dict of the fields, with what Queue.launch takes by position as the tuple "call".
+bool Call::read(PyObject* object, const keel_launch_t*& result) {
+  PyObject* tuple = PyDict_GetItemString(object, "call");
+  const Py_ssize_t count = PyTuple_Size(tuple);
+  auto* given = allocate<PyObject*>(count);
+  auto* launch = allocate<keel_launch_t>(1);
+  if (!given || !launch) return false;
+  for (Py_ssize_t index = 0; index < count; ++index) given[index] = PyTuple_GetItem(tuple, index);
+  result = launch;
+  return read_launch(*this, given, count, *launch) && read(object, *launch);
+}
+
+// A dict from each extension's type to its fields.
+bool Call::read(PyObject* object, const keel_launch_extension_t*& first) {
+  PyObject *key = nullptr, *value = nullptr;
+  for (Py_ssize_t position = 0; PyDict_Next(object, &position, &key, &value);) {
+    const uint32_t type = PyLong_AsLong(key);
+    keel_launch_extension_t* extension =
+        type == KEEL_LAUNCH_EXTENSION_CLUSTER
+            ? read_extension<keel_launch_cluster_t>(*this, value, type)
+        : type == KEEL_LAUNCH_EXTENSION_INDIRECT
+            ? read_extension<keel_launch_indirect_t>(*this, value, type)
+            : read_extension<keel_launch_services_t>(*this, value, type);
+    if (!extension) return false;
+    extension->next = std::exchange(first, extension);
+  }
+  return true;
+}
+
+PyObject* launch_method(PyObject* queue, PyObject* const* given, Py_ssize_t count,
+                        PyObject* keywords) {
+  Call call;
+  keel_launch_t launch{};
+  if (keywords) {
+    if (PyTuple_Size(keywords) != 1 ||
+        PyUnicode_CompareWithASCIIString(PyTuple_GetItem(keywords, 0), "local_bytes") != 0) {
+      return launch_with_options(queue, given, count, keywords);
+    }
+    call.subject = "local_bytes";
+    if (!call.read(given[count], launch.local_bytes)) return nullptr;
+  }
+  if (!read_launch(call, given, count, launch)) return nullptr;
+  auto* handle = static_cast<keel_queue_t*>(unwrap(queue_kind, queue));
+  uint64_t point = 0;
+  if (!run([&] { return keel_queue_launch(handle, &launch, &point); })) return nullptr;
+  return make_point(queue, point);
+}
+
+}  // namespace keel::python

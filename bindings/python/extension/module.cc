@@ -1,0 +1,205 @@
+// keel._keel: each function of the C API, less its prefix. What a function gives through pointers
+// becomes its result, and a status becomes an exception. The package checks sizes and lifetimes.
+#include <tuple>
+
+#include "bindings/python/extension/convert.h"
+
+namespace keel::python {
+namespace {
+
+template <typename T>
+concept Output =
+    std::is_pointer_v<T> && !std::is_const_v<std::remove_pointer_t<T>> &&
+    (std::is_scalar_v<std::remove_pointer_t<T>> || StructType<std::remove_pointer_t<T>>);
+
+template <typename T>
+struct Parameter {
+  bool read(Call& call, PyObject* const*& next) { return call.read(*next++, value); }
+  T pass() { return value; }
+  void give(PyObject**&) {}
+
+  T value{};
+};
+
+template <Output T>
+struct Parameter<T> {
+  using Value = std::remove_pointer_t<T>;
+
+  bool read(Call&, PyObject* const*&) {
+    if constexpr (StructType<Value>) value.struct_size = sizeof(Value);
+    return true;
+  }
+  T pass() { return &value; }
+  void give(PyObject**& next) {
+    if constexpr (HandleType<std::remove_pointer_t<Value>>) {
+      *next++ = wrap(kind_of(value), value);
+    } else {
+      *next++ = to_python(value);
+    }
+  }
+
+  Value value{};
+};
+
+PyObject* gather(PyObject** results, int count) {
+  if (count == 0) Py_RETURN_NONE;
+  return count == 1 ? results[0] : Py_BuildValue("NN", results[0], results[1]);
+}
+
+template <typename Result, typename... Types>
+PyObject* invoke(Result (*function)(Types...), PyObject* const* given, Py_ssize_t count) {
+  constexpr int kOutputs = (0 + ... + Output<Types>);
+  constexpr int kInputs = sizeof...(Types) - kOutputs;
+  static_assert(kOutputs <= 2);
+  if (count != kInputs) return PyErr_Format(PyExc_TypeError, "expected %d arguments", kInputs);
+  return [&](Parameter<Types>... parameters) -> PyObject* {
+    Call call;
+    if (!(parameters.read(call, given) && ...)) return nullptr;
+    if constexpr (std::same_as<Result, keel_status_t>) {
+      if (!run([&] { return function(parameters.pass()...); })) return nullptr;
+      call.succeed();
+      PyObject* results[2] = {};
+      PyObject** next = results;
+      (parameters.give(next), ...);
+      return gather(results, kOutputs);
+    } else {
+      return to_python(function(parameters.pass()...));
+    }
+  }(Parameter<Types>{}...);
+}
+
+template <auto kFunction>
+PyObject* bound(PyObject*, PyObject* const* given, Py_ssize_t count) {
+  return invoke(kFunction, given, count);
+}
+
+// The C types of these three would be misread: as a status, and as outputs.
+int64_t waiter_descriptor(keel_waiter_t* waiter) { return keel_waiter_descriptor(waiter); }
+
+keel_status_t waiter_take(keel_waiter_t* waiter, void* tags, uint32_t capacity, uint32_t* count) {
+  return keel_waiter_take(waiter, static_cast<uint64_t*>(tags), capacity, count);
+}
+
+keel_status_t queue_timestamp(keel_queue_t* queue, void* nanoseconds, uint64_t* point) {
+  return keel_queue_timestamp(queue, static_cast<uint64_t*>(nanoseconds), point);
+}
+
+#define ADAPTED(name) method(#name, bound<name>, METH_FASTCALL)
+#define BOUND(name) method(#name, bound<keel_##name>, METH_FASTCALL)
+
+// Retain and release are the handles'. keel_queue_read and keel_queue_write could not be
+// interrupted, so the package copies and waits.
+PyMethodDef functions[] = {
+    // status.h
+    BOUND(status_name),
+    BOUND(version),
+    // instance.h
+    BOUND(instance_create),
+    BOUND(instance_shutdown),
+    BOUND(instance_driver_count),
+    BOUND(instance_driver),
+    BOUND(instance_device_count),
+    BOUND(instance_device),
+    BOUND(instance_find_device),
+    // device.h
+    BOUND(device_id),
+    BOUND(device_property_count),
+    BOUND(device_property_at),
+    BOUND(device_property),
+    BOUND(device_capability),
+    // buffer.h
+    BOUND(buffer_allocate),
+    BOUND(buffer_register),
+    BOUND(buffer_view),
+    BOUND(buffer_retain_until),
+    BOUND(buffer_info),
+    BOUND(pool_statistics),
+    BOUND(pool_set_limit),
+    BOUND(pool_trim),
+    // signal.h
+    BOUND(signal_create),
+    BOUND(signal_read),
+    BOUND(signal_raise),
+    BOUND(signal_fail),
+    BOUND(signal_wait),
+    BOUND(signal_wait_all),
+    BOUND(signal_wait_any),
+    BOUND(waiter_create),
+    ADAPTED(waiter_descriptor),
+    BOUND(waiter_arm),
+    BOUND(waiter_cancel),
+    ADAPTED(waiter_take),
+    // module.h
+    BOUND(module_load),
+    BOUND(module_kernel_count),
+    BOUND(module_kernel_name),
+    BOUND(module_kernel),
+    BOUND(module_variable),
+    BOUND(module_binary),
+    BOUND(kernel_info),
+    BOUND(kernel_parameter),
+    BOUND(kernel_occupancy),
+    BOUND(kernel_specialize),
+    BOUND(kernel_prepare),
+    // queue.h
+    BOUND(queue_create),
+    BOUND(queue_timeline),
+    BOUND(queue_device),
+    BOUND(queue_launch),
+    BOUND(queue_copy),
+    BOUND(queue_fill),
+    BOUND(queue_wait),
+    BOUND(queue_signal),
+    BOUND(queue_call),
+    ADAPTED(queue_timestamp),
+    BOUND(queue_allocate),
+    BOUND(queue_finish),
+    BOUND(queue_cancel),
+    BOUND(queue_statistics),
+    // graph.h
+    BOUND(graph_create),
+    BOUND(graph_add),
+    BOUND(graph_update),
+    BOUND(queue_replay),
+    // native.h
+    BOUND(device_native),
+    BOUND(buffer_native),
+    BOUND(queue_begin_native),
+    BOUND(queue_end_native),
+    BOUND(instance_import),
+    BOUND(buffer_import),
+    BOUND(queue_import),
+    BOUND(queue_wait_native),
+    BOUND(queue_signal_native),
+    BOUND(buffer_export),
+    BOUND(buffer_open_shared),
+    // compile.h
+    BOUND(compile),
+    BOUND(bundle_info),
+    // code_object.h
+    BOUND(code_object_open),
+    BOUND(code_object_format),
+    BOUND(code_object_image_count),
+    BOUND(code_object_image),
+    BOUND(code_object_choose),
+    BOUND(code_object_choose_for_target),
+    BOUND(code_object_read),
+    BOUND(code_info),
+    BOUND(code_kernel),
+    BOUND(code_parameter),
+    BOUND(code_variable),
+    BOUND(code_constant),
+    {}};
+
+PyModuleDef definition = {PyModuleDef_HEAD_INIT, "keel._keel", nullptr, -1, functions};
+
+}  // namespace
+}  // namespace keel::python
+
+PyMODINIT_FUNC PyInit__keel() {
+  using namespace keel::python;
+  PyObject* module = PyModule_Create(&definition);
+  if (module && !(add_handles(module) && add_callbacks(module) && add_dlpack(module)))
+    Py_CLEAR(module);
+  return module;
+}

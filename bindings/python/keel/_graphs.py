@@ -1,0 +1,77 @@
+"""Graphs, which record operations once to be replayed many times."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Unpack, final
+
+from . import _keel
+from ._handles import HostMemory, wraps
+from ._operations import (
+    CopyOptions,
+    Extent,
+    LaunchOptions,
+    describe_copy,
+    describe_fill,
+    describe_launch,
+)
+
+if TYPE_CHECKING:
+    from ._buffers import Buffer
+    from ._devices import Device
+    from ._modules import Kernel
+
+
+@final
+@wraps("graph")
+class Graph(_keel.Handle):
+    """Each method adds a node that runs `after` earlier ones, and gives its number.
+
+    With `replace`, it changes that node for later replays instead.
+    """
+
+    def __new__(cls, device: Device) -> Graph:
+        return _keel.graph_create(device)
+
+    def launch(
+        self,
+        kernel: Kernel,
+        grid: Extent,
+        workgroup_size: Extent | None,
+        /,
+        *arguments: object,
+        after: Sequence[int] = (),
+        replace: int | None = None,
+        **options: Unpack[LaunchOptions],
+    ) -> int:
+        launch = describe_launch((kernel, grid, workgroup_size, *arguments), options)
+        return self._record({"launch": launch}, after, replace)
+
+    def copy(
+        self,
+        source: Buffer,
+        target: Buffer,
+        *,
+        after: Sequence[int] = (),
+        replace: int | None = None,
+        **options: Unpack[CopyOptions],
+    ) -> int:
+        return self._record({"copy": describe_copy(source, target, options)[0]}, after, replace)
+
+    def fill(
+        self,
+        buffer: Buffer,
+        pattern: HostMemory,
+        *,
+        after: Sequence[int] = (),
+        replace: int | None = None,
+    ) -> int:
+        return self._record({"fill": describe_fill(buffer, pattern)}, after, replace)
+
+    def _record(self, node: dict[str, Any], after: Sequence[int], replace: int | None) -> int:
+        earlier = list(after)
+        node |= {"dependencies": earlier, "dependency_count": len(earlier)}
+        if replace is None:
+            return _keel.graph_add(self, node)
+        _keel.graph_update(self, replace, node)
+        return replace

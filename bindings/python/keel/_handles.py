@@ -1,0 +1,37 @@
+"""What the classes that wrap C handles share."""
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from . import _keel
+
+Class = TypeVar("Class", bound=type)
+
+# Anything with the buffer protocol, for which Python 3.11 has no type.
+HostMemory = Any
+# Text is source code. A file is named by a path object.
+CodeSource = bytes | bytearray | memoryview | str | os.PathLike[str]
+
+UNKNOWN = 2**64 - 1
+
+
+def wraps(kind: str) -> Callable[[Class], Class]:
+    """Makes the extension give this class for keel_KIND_t."""
+
+    def register(cls: Class) -> Class:
+        _keel.set_class(kind, cls)
+        return cls
+
+    return register
+
+
+def known(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: None if value == UNKNOWN else value for name, value in fields.items()}
+
+
+def describe_code(code: CodeSource) -> dict[str, Any]:
+    if isinstance(code, os.PathLike):
+        return {"path": os.fsdecode(code)}
+    data = code.encode() if isinstance(code, str) else memoryview(code).tobytes()
+    return {"bytes": data, "size": len(data)}

@@ -1,0 +1,77 @@
+"""Keeps host memory alive for as long as a queue has borrowed it."""
+
+import atexit
+import gc
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from . import _keel
+from ._errors import Error, TimedOutError
+
+if TYPE_CHECKING:
+    from ._signals import Signal
+
+
+class _Loan:
+    __slots__ = ("memory", "timeline", "value")
+
+    def __init__(self, memory: object, timeline: "Signal") -> None:
+        self.memory = memory
+        self.timeline = timeline
+        self.value = 2**64 - 1
+
+
+_loans: deque[_Loan] = deque()
+
+
+def has_ended(signal: "Signal", value: int) -> bool:
+    """Whether a point is reached or has failed."""
+    try:
+        _keel.signal_wait(signal, value, 0)
+    except TimedOutError:
+        return False
+    except Error:
+        pass
+    return True
+
+
+def lend(memory: object, timeline: "Signal", enqueue: Callable[[], int]) -> int:
+    """Holds `memory` until the point that `enqueue` gives."""
+    collect(2)
+    # Recorded first, so that a KeyboardInterrupt can leak the memory but not free it.
+    loan = _Loan(memory, timeline)
+    _loans.append(loan)
+    try:
+        loan.value = enqueue()
+    except Exception:
+        loan.value, loan.memory = 0, None
+        raise
+    return loan.value
+
+
+def collect(most_pending: int) -> None:
+    """Ends loans, oldest first, until this many have been found still running."""
+    for _ in range(len(_loans)):
+        try:
+            loan = _loans.popleft()
+        except IndexError:  # Another thread was quicker.
+            return
+        ended = False
+        try:
+            ended = has_ended(loan.timeline, loan.value)
+        finally:
+            if not ended:
+                _loans.append(loan)
+        most_pending -= not ended
+        if most_pending == 0:
+            return
+
+
+def reclaim() -> None:
+    collect(len(_loans))
+    gc.collect()
+
+
+# Queues go on while the interpreter frees its objects.
+atexit.register(_keel.keep_forever, _loans)

@@ -1,0 +1,103 @@
+"""Loaded code, and what its kernels take. A number that is not known is None."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, final
+
+from . import _keel
+from ._handles import known, wraps
+
+if TYPE_CHECKING:
+    from ._buffers import Buffer
+
+_PARAMETER_KINDS = "unknown", "value", "buffer", "local", "opaque", "hidden"
+
+
+@dataclass(frozen=True)
+class Parameter:
+    kind: str
+    name: str
+    size: int | None
+    offset: int | None
+    set: int | None
+    binding: int | None
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class KernelInfo:
+    name: str
+    parameters: tuple[Parameter, ...]
+    workgroup_size: tuple[int, int, int] | None
+    max_workgroup_size: int | None
+    subgroup_size: int | None
+    packed_size: int | None
+    local_bytes: int | None
+    scratch_bytes: int | None
+    registers: int | None
+    scalar_registers: int | None
+
+
+def make_parameter(info: dict[str, Any], detail: str = "") -> Parameter:
+    return Parameter(**known(info | {"kind": _PARAMETER_KINDS[info["kind"]]}), detail=detail)
+
+
+def kernel_fields(info: dict[str, Any], parameters: Iterable[Parameter]) -> dict[str, Any]:
+    fields = known(info) | {"parameters": tuple(parameters)}
+    del fields["parameter_count"]
+    if not any(fields["workgroup_size"]):
+        fields["workgroup_size"] = None
+    return fields
+
+
+@final
+@wraps("kernel")
+class Kernel(_keel.Handle):
+    @cached_property
+    def info(self) -> KernelInfo:
+        info = _keel.kernel_info(self)
+        indices = range(info["parameter_count"])
+        parameters = (make_parameter(_keel.kernel_parameter(self, index)) for index in indices)
+        return KernelInfo(**kernel_fields(info, parameters))
+
+    def occupancy(self, workgroup_size: int, local_bytes: int = 0) -> int:
+        """How many workgroups fit on one compute unit at once."""
+        return _keel.kernel_occupancy(self, workgroup_size, local_bytes)
+
+    def specialize(self, constants: Mapping[int, int]) -> Kernel:
+        """The kernel with SPIR-V specialization constants set: the bits of each, by its id."""
+        return _keel.kernel_specialize(
+            self, len(constants), list(constants), list(constants.values())
+        )
+
+    def prepare(self, workgroup_size: int | Sequence[int]) -> None:
+        """Compiles ahead what the first launch with this size would."""
+        size = workgroup_size if isinstance(workgroup_size, Sequence) else [workgroup_size]
+        if len(size) > 3:
+            raise ValueError(f"the workgroup size must have 1 to 3 dimensions, not {len(size)}")
+        _keel.kernel_prepare(self, [*size, 0, 0, 0])
+
+    def __repr__(self) -> str:
+        return f"<keel.Kernel {self.info.name}>"
+
+
+@final
+@wraps("module")
+class Module(_keel.Handle):
+    def kernel_names(self) -> list[str]:
+        count = _keel.module_kernel_count(self)
+        return [_keel.module_kernel_name(self, index) for index in range(count)]
+
+    def kernel(self, name: str | None = None) -> Kernel:
+        """The name can be left out if there is only one."""
+        return _keel.module_kernel(self, name)
+
+    def variable(self, name: str) -> Buffer:
+        return _keel.module_variable(self, name)
+
+    def binary(self) -> bytes:
+        """The vendor's compiled form, which loads on the same kind of device."""
+        return _keel.bytes_at(*_keel.module_binary(self))

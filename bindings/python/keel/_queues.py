@@ -1,0 +1,152 @@
+"""Queues, which run operations in order on one device."""
+
+from __future__ import annotations
+
+import array
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Unpack, final
+
+from . import _keel, _lifetimes
+from ._buffers import Buffer, MemoryKind, kind_number
+from ._handles import HostMemory, wraps
+from ._operations import CopyOptions, LaunchOptions, describe_copy, describe_fill, describe_launch
+from ._signals import Point, Signal, interruptibly
+
+if TYPE_CHECKING:
+    from ._devices import Device
+    from ._graphs import Graph
+
+
+@dataclass(frozen=True)
+class QueueStatistics:
+    last_point: int
+    pending: int
+    commands: int
+    batches: int
+
+
+class Timestamp:
+    """A reading of the device's clock. The difference of two is in seconds, and waits for both."""
+
+    def __init__(self, point: Point, place: array.array[int]) -> None:
+        self.point = point
+        self._place = place
+
+    def nanoseconds(self) -> int:
+        self.point.wait()
+        return self._place[0]
+
+    def __sub__(self, earlier: Timestamp) -> float:
+        return (self.nanoseconds() - earlier.nanoseconds()) / 1e9
+
+
+@final
+@wraps("queue")
+class Queue(_keel.Launcher):
+    """Work starts by itself. Each operation gives its point, and holds what it uses until then."""
+
+    @cached_property
+    def timeline(self) -> Signal:
+        return _keel.queue_timeline(self)
+
+    @cached_property
+    def device(self) -> Device:
+        return _keel.queue_device(self)
+
+    @property
+    def last_point(self) -> Point:
+        return self._point(self.statistics().last_point)
+
+    def _point(self, value: int) -> Point:
+        return Point(self.timeline, value)
+
+    # `launch` is the extension's, and comes here for the rarer options.
+    def _launch_with_options(self, call: tuple[object, ...], options: LaunchOptions) -> Point:
+        return self._point(_keel.queue_launch(self, describe_launch(call, options)))
+
+    def copy(
+        self,
+        source: Buffer | HostMemory,
+        target: Buffer | HostMemory,
+        **options: Unpack[CopyOptions],
+    ) -> Point:
+        """Each side is a buffer of any device, or host memory, to be left alone until the point."""
+        copy, borrowed = describe_copy(source, target, options)
+        if not borrowed:
+            return self._point(_keel.queue_copy(self, copy))
+        return self._point(
+            _lifetimes.lend(borrowed, self.timeline, lambda: _keel.queue_copy(self, copy))
+        )
+
+    def write(self, buffer: Buffer, memory: HostMemory) -> None:
+        """Copies from the host, and waits."""
+        self.copy(memory, buffer).wait()
+
+    def read(self, buffer: Buffer) -> bytearray:
+        """Copies to the host, and waits."""
+        memory = bytearray(buffer.size)
+        self.copy(buffer, memory).wait()
+        return memory
+
+    def fill(self, buffer: Buffer, pattern: HostMemory) -> Point:
+        """The pattern is an int for one byte, or 1, 2, 4, 8 or 16 bytes, such as a NumPy scalar."""
+        return self._point(_keel.queue_fill(self, describe_fill(buffer, pattern)))
+
+    def wait(self, point: Point) -> Point:
+        """Holds later operations, but not the host, until a point of any signal is reached."""
+        return self._point(_keel.queue_wait(self, point.signal, point.value))
+
+    def signal(self, point: Point) -> Point:
+        """Raises the point's signal to its value."""
+        return self._point(_keel.queue_signal(self, point.signal, point.value))
+
+    def call(self, function: Callable[[], object]) -> Point:
+        """Runs a function on a Keel thread. An exception is printed, and aborts the queue."""
+        if not callable(function):
+            raise TypeError(f"{function!r} is not callable")
+        return self._point(_keel.queue_call(self, True, True, (function,)))
+
+    def timestamp(self) -> Timestamp:
+        place = array.array("Q", [0])
+        address = _keel.address_of(place)
+        value = _lifetimes.lend(place, self.timeline, lambda: _keel.queue_timestamp(self, address))
+        return Timestamp(self._point(value), place)
+
+    def allocate(self, size: int, kind: MemoryKind = "device") -> Buffer:
+        """Memory that this queue can use at once, and all else after its `last_point`."""
+        return _keel.queue_allocate(self, {"size": size, "kind": kind_number(kind)})[0]
+
+    def replay(self, graph: Graph) -> Point:
+        return self._point(_keel.queue_replay(self, graph))
+
+    def finish(self, timeout: float | None = None) -> None:
+        """Waits for all that is enqueued."""
+        interruptibly(lambda limit: _keel.queue_finish(self, limit), timeout)
+        _lifetimes.collect(2)
+
+    def cancel(self) -> None:
+        _keel.queue_cancel(self)
+
+    def statistics(self) -> QueueStatistics:
+        return QueueStatistics(**_keel.queue_statistics(self))
+
+    @contextmanager
+    def native(self, timeout: float | None = None) -> Iterator[int]:
+        """Lends the vendor's stream. What is put on it runs between earlier and later work."""
+        stream = interruptibly(lambda limit: _keel.queue_begin_native(self, limit), timeout)
+        try:
+            yield stream["handles"][0]
+        finally:
+            _keel.queue_end_native(self)
+
+    def wait_native(self, event: int, value: int = 0) -> Point:
+        return self._point(_keel.queue_wait_native(self, event, value))
+
+    def signal_native(self, event: int, value: int = 0) -> Point:
+        return self._point(_keel.queue_signal_native(self, event, value))
+
+    def __repr__(self) -> str:
+        return f"<keel.Queue on {self.device.id}>"

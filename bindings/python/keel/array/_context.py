@@ -1,0 +1,65 @@
+"""The one queue that a device's arrays use, their memory, and their compiled kernels."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from dataclasses import dataclass
+
+from .. import _devices
+from .._buffers import Buffer, MemoryKind
+from .._devices import Device
+from .._errors import Error, OutOfMemoryError
+from .._modules import Kernel
+from .._queues import Queue
+
+DeviceLike = Device | str | None
+
+
+class Context:
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.queue = device.queue()
+        self.max_grid: int = device["max_grid_x"]
+        self.kernels: dict[object, Kernel] = {}
+
+    def allocate(self, size: int, kind: MemoryKind) -> Storage:
+        try:
+            buffer = self.queue.allocate(size, kind)
+        except OutOfMemoryError:
+            self.queue.finish()  # Unfinished work holds its temporaries.
+            buffer = self.queue.allocate(size, kind)
+        return Storage(self, buffer, size)
+
+
+@dataclass(eq=False, slots=True)
+class Storage:
+    """The memory that an array shares with its views."""
+
+    context: Context
+    buffer: Buffer
+    size: int
+    imported: bool = False
+    loan: object = None  # Set once the memory has been lent to another library.
+
+
+_contexts: dict[Device, Context] = {}
+os.register_at_fork(after_in_child=_contexts.clear)
+
+
+def context_of(device: DeviceLike) -> Context:
+    found = device if isinstance(device, Device) else _devices.device(device)
+    return _contexts.get(found) or _contexts.setdefault(found, Context(found))
+
+
+def queue(device: DeviceLike = None) -> Queue:
+    """The queue on which this device's arrays do their work."""
+    return context_of(device).queue
+
+
+def set_queue(queue: Queue) -> None:
+    """Moves the arrays of the queue's device onto it, after their earlier work has ended."""
+    context = context_of(queue.device)
+    with contextlib.suppress(Error):  # This is also the way to replace a queue that has failed.
+        context.queue.finish()
+    context.queue = queue

@@ -1,0 +1,271 @@
+"""DLPack and __cuda_array_interface__, both ways. On CUDA, streams are ordered with no host wait."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from .. import _devices, _keel
+from .._devices import Device
+from .._errors import Error
+from .._queues import Queue
+from .._signals import Point
+from . import _layout
+from ._context import Context, DeviceLike, Storage, context_of
+from ._layout import Shape
+from ._ndarray import ndarray, storable, upload
+from ._programs import DType
+
+_CPU, _CUDA, _CUDA_HOST, _ROCM, _CUDA_MANAGED = 1, 2, 3, 10, 13
+_DEVICE_TYPES = {"cuda": _CUDA, "opencl": 4, "vulkan": 7, "hsa": _ROCM}
+_OTHER_DEVICE = 12
+_KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
+_CODES = {kind: code for code, kind in _KINDS.items()}
+_READ_ONLY, _COPIED = 1, 2
+_NO_STREAM, _LEGACY_STREAM, _PER_THREAD_STREAM = -1, 1, 2
+
+# A stream is lent to one thread at a time.
+_brackets = threading.RLock()
+
+
+@cache
+def _legacy_queue(device: Device) -> Queue:
+    return device.import_queue(_LEGACY_STREAM)
+
+
+def _queue_on(device: Device, stream: int) -> Queue:
+    if stream <= 0:
+        raise ValueError(f"{stream} is not a CUDA stream. The default streams are 1 and 2.")
+    # Each thread's default stream is ordered with the legacy one.
+    if stream in (_LEGACY_STREAM, _PER_THREAD_STREAM):
+        return _legacy_queue(device)
+    return device.import_queue(stream)
+
+
+def _bracket(foreign: Queue) -> Point:
+    """Puts the queue's work on its stream, and gives a point for all that the stream has."""
+    with _brackets, foreign.native():
+        pass
+    return foreign.last_point
+
+
+def _make_stream_wait(array: ndarray, stream: int) -> None:
+    foreign = _queue_on(array.device, stream)
+    foreign.wait(array.queue.last_point)
+    _bracket(foreign)
+
+
+class _Loan:
+    """A consumer may let go with work still on the default stream, which keeps the memory."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._buffer = storage.buffer
+
+    def __del__(self) -> None:
+        # On a queue of its own, since this can interrupt any other use of the shared one.
+        with contextlib.suppress(Error):
+            foreign = self._buffer.device.import_queue(_LEGACY_STREAM)
+            with foreign.native():
+                pass
+            self._buffer.retain_until(foreign.last_point)
+
+
+def _address(array: ndarray) -> int:
+    base = array._storage.buffer.device_address or 0
+    return base + array._offset * array.itemsize if array.size else 0
+
+
+def dlpack_device(storage: Storage) -> tuple[int, int]:
+    device, kind = storage.context.device, storage.buffer.kind
+    device_type = _DEVICE_TYPES.get(device["driver"], _OTHER_DEVICE)
+    if device_type == _CUDA and kind in ("device", "managed"):
+        return _CUDA if kind == "device" else _CUDA_MANAGED, device["cuda.ordinal"]
+    if kind != "device":
+        return _CPU, 0
+    number = device.id.rpartition(":")[2]
+    return device_type, int(number) if number.isdigit() else 0
+
+
+def to_dlpack(
+    array: ndarray,
+    stream: int | None,
+    max_version: tuple[int, int] | None,
+    wanted: tuple[int, int] | None,
+    copy: bool | None,
+) -> object:
+    device = dlpack_device(array._storage)
+    wanted = device if wanted is None else (int(wanted[0]), wanted[1])
+    versioned = max_version is not None and max_version[0] >= 1
+    dtype = _CODES[array.dtype.kind], 8 * array.itemsize
+    if wanted == (_CPU, 0) and (copy or (wanted != device and copy is None)):
+        host = array.get()
+        steps = _layout.dense_strides(host.shape)
+        return _keel.dlpack_export(
+            host, host.ctypes.data, wanted, dtype, host.shape, steps, _COPIED, versioned
+        )
+    if wanted != device:
+        raise BufferError(f"the array is on the DLPack device {device}, not {wanted}")
+    if device[0] not in (_CPU, _CUDA, _CUDA_MANAGED, _ROCM):
+        raise BufferError(
+            f"DLPack cannot share the context of {array.device.id}. "
+            "Use pinned memory, or ask for a copy on the CPU."
+        )
+    if copy:
+        array = array.copy()
+        device = dlpack_device(array._storage)
+    if not array.writeable and not versioned:
+        raise BufferError(
+            "a read-only array needs DLPack 1.0, and the consumer has not asked for it"
+        )
+
+    storage, address = array._storage, _address(array)
+    if device[0] in (_CUDA, _CUDA_MANAGED):
+        if stream != _NO_STREAM:
+            _make_stream_wait(array, _LEGACY_STREAM if stream is None else stream)
+        storage.loan = storage.loan or _Loan(storage)
+    elif device[0] == _CPU:
+        if stream is not None:
+            raise ValueError("memory on the host takes no stream")
+        array.queue.finish()
+        address = _keel.address_of(storage.buffer) + array._offset * array.itemsize
+    elif stream != _NO_STREAM:
+        array.queue.finish()  # The consumer's stream is HIP's, which HSA cannot reach.
+    flags = (0 if array.writeable else _READ_ONLY) | (_COPIED if copy else 0)
+    return _keel.dlpack_export(
+        storage, address, device, dtype, array.shape, array._steps, flags, versioned
+    )
+
+
+def to_cuda_interface(array: ndarray) -> dict[str, Any]:
+    if array.device["driver"] != "cuda":
+        raise AttributeError(f"an array on {array.device.id} has no __cuda_array_interface__")
+    # Consumers that ignore "stream" work on this one.
+    _make_stream_wait(array, _LEGACY_STREAM)
+    array._storage.loan = array._storage.loan or _Loan(array._storage)
+    return {
+        "version": 3,
+        "shape": array.shape,
+        "strides": None if array.contiguous else array.strides,
+        "typestr": array.dtype.str,
+        "data": (_address(array), not array.writeable),
+        "stream": _LEGACY_STREAM,
+    }
+
+
+def _borrow(
+    context: Context,
+    owner: object,
+    address: int,
+    dtype: DType,
+    shape: Shape,
+    steps: Shape,
+    writeable: bool,
+) -> ndarray:
+    if address % dtype.itemsize:
+        raise BufferError(f"the elements are not aligned to their {dtype.itemsize} bytes")
+    low, high = _layout.bounds(shape, steps)
+    size = (high - low) * dtype.itemsize
+    buffer = context.device.import_buffer([address + low * dtype.itemsize], size, owner=owner)
+    return ndarray(
+        Storage(context, buffer, size, imported=True), dtype, shape, steps, -low, writeable
+    )
+
+
+def _from_host(source: Any, context: Context, copy: bool | None) -> ndarray:
+    host = np.from_dlpack(source)
+    dtype = storable(host.dtype)
+    reachable = context.device.capability("registered_in_kernels")
+    if copy or not (host.size and reachable and host.flags.writeable and host.flags.aligned):
+        if copy is False and host.size:
+            raise BufferError(
+                f"{context.device.id} would need a copy: it takes only writable, aligned memory "
+                'in place, and only with the capability "registered_in_kernels"'
+            )
+        return upload(context, host)
+    steps = tuple(stride // dtype.itemsize for stride in host.strides)
+    low, high = _layout.bounds(host.shape, steps)
+    lowest = host[(*(slice(None, None, -1 if step < 0 else 1) for step in steps), ...)]
+    span = np.lib.stride_tricks.as_strided(lowest, (high - low,), (dtype.itemsize,))
+    storage = Storage(context, context.device.register(span), span.nbytes, imported=True)
+    return ndarray(storage, dtype, host.shape, steps, -low)
+
+
+def _ask(source: Any, stream: int | None) -> object:
+    try:
+        return source.__dlpack__(stream=stream, max_version=(1, 0))
+    except TypeError:  # From before DLPack 1.0.
+        return source.__dlpack__(stream=stream)
+
+
+def _cuda_device(ordinal: int) -> Device:
+    for device in _devices.devices():
+        if device["driver"] == "cuda" and device["cuda.ordinal"] == ordinal:
+            return device
+    return _devices.device(f"cuda:{ordinal}")  # Says why there is none.
+
+
+def _from_gpu(source: Any, device_type: int, number: int) -> ndarray:
+    if device_type == _ROCM:
+        raise BufferError("Keel cannot order its work after a HIP stream: use Device.import_buffer")
+    if device_type not in (_CUDA, _CUDA_MANAGED):
+        raise BufferError(f"DLPack cannot share the context of a device of type {device_type}")
+    context = context_of(_cuda_device(number))
+    with _brackets, context.queue.native() as stream:
+        capsule = _ask(source, stream)
+    owner, address, _, (code, bits, lanes), shape, steps, flags = _keel.dlpack_import(capsule)
+    if code not in _KINDS or lanes != 1 or bits % 8:
+        raise BufferError(f"NumPy has no type for DLPack's code {code} of {lanes} x {bits} bits")
+    dtype = storable(f"{_KINDS[code]}{bits // 8}")
+    steps = _layout.dense_strides(shape) if steps is None else steps
+    return _borrow(context, owner, address, dtype, shape, steps, not flags & _READ_ONLY)
+
+
+def from_dlpack(source: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> ndarray:
+    """Shares another library's memory. That of the host is pinned in place, or else copied."""
+    if isinstance(source, ndarray):
+        result = source[...]
+    else:
+        device_type, number = source.__dlpack_device__()
+        if device_type in (_CPU, _CUDA_HOST):
+            return _from_host(source, context_of(device), copy)
+        result = _from_gpu(source, device_type, number)
+    if device is None or context_of(device) is result._storage.context:
+        return result.copy() if copy else result
+    if copy is False:
+        raise BufferError(f"the memory is on {result.device.id}, so this would copy")
+    return result.to_device(device)
+
+
+def from_cuda_array_interface(source: Any, /, *, device: DeviceLike = "cuda") -> ndarray:
+    """Shares the memory, and keeps `source` alive. The protocol does not tell the device."""
+    interface = source.__cuda_array_interface__
+    context = context_of(device)
+    if context.device["driver"] != "cuda":
+        raise ValueError(f"{context.device.id} is not a CUDA device")
+    dtype, shape = storable(interface["typestr"]), tuple(interface["shape"])
+    strides = interface.get("strides")
+    if interface.get("mask") is not None or not np.dtype(interface["typestr"]).isnative:
+        raise BufferError("masked and byte-swapped arrays cannot be shared")
+    if any(stride % dtype.itemsize for stride in strides or ()):
+        raise BufferError(f"the strides {strides} are not multiples of {dtype.itemsize} bytes")
+    steps = (
+        tuple(it // dtype.itemsize for it in strides) if strides else _layout.dense_strides(shape)
+    )
+    # Before version 3 there is no "stream", and such producers work on the default one.
+    if (stream := interface.get("stream", _LEGACY_STREAM)) is not None:
+        context.queue.wait(_bracket(_queue_on(context.device, stream)))
+    address, read_only = interface["data"]
+    return _borrow(context, source, address, dtype, shape, steps, not read_only)
+
+
+def from_gpu_library(source: Any) -> ndarray | None:
+    """None for what is on the host."""
+    if hasattr(source, "__dlpack_device__"):
+        return None if source.__dlpack_device__()[0] in (_CPU, _CUDA_HOST) else from_dlpack(source)
+    return (
+        from_cuda_array_interface(source) if hasattr(source, "__cuda_array_interface__") else None
+    )

@@ -1,0 +1,292 @@
+"""The array class. Its views are made here, and its arithmetic is the package's functions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, final
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import DTypeLike, NDArray
+
+from .. import array as api
+from .._buffers import Buffer, MemoryKind
+from .._devices import Device
+from .._queues import Queue
+from . import _layout
+from ._context import Context, DeviceLike, Storage
+from ._layout import Shape, ShapeLike
+from ._programs import DType
+
+_OPERANDS = int, float, np.generic, np.ndarray, list, tuple
+
+
+def _method(name: str) -> Callable[..., ndarray]:
+    def method(self: ndarray, /, *arguments: Any, **options: Any) -> ndarray:
+        result: ndarray = getattr(api, name)(self, *arguments, **options)
+        return result
+
+    method.__doc__ = f"As keel.array.{name}."
+    return method
+
+
+def _operator(name: str, form: str = "plain") -> Callable[[ndarray, Any], ndarray]:
+    def method(self: ndarray, other: Any, /) -> Any:
+        if not isinstance(other, (ndarray, *_OPERANDS)):
+            return NotImplemented
+        function = getattr(api, name)
+        if form == "in place":
+            return function(self, other, out=self)
+        return function(other, self) if form == "reflected" else function(self, other)
+
+    return method
+
+
+def _operators(name: str) -> tuple[Callable[[ndarray, Any], ndarray], ...]:
+    return _operator(name), _operator(name, "reflected"), _operator(name, "in place")
+
+
+@final
+class ndarray:
+    """An n-dimensional array on one device. Make one with `asarray`, `zeros` and the like."""
+
+    __slots__ = "__weakref__", "_offset", "_steps", "_storage", "dtype", "shape", "writeable"
+
+    def __init__(
+        self,
+        storage: Storage,
+        dtype: DType,
+        shape: Shape,
+        steps: Shape,
+        offset: int = 0,
+        writeable: bool = True,
+    ) -> None:
+        self._storage = storage
+        self._steps = steps  # The strides and the offset count elements.
+        self._offset = offset
+        self.dtype = dtype
+        self.shape = shape
+        self.writeable = writeable
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
+    def strides(self) -> Shape:
+        return tuple(step * self.itemsize for step in self._steps)
+
+    @property
+    def contiguous(self) -> bool:
+        return _layout.is_dense(self.shape, self._steps)
+
+    @property
+    def device(self) -> Device:
+        return self._storage.context.device
+
+    @property
+    def queue(self) -> Queue:
+        return self._storage.context.queue
+
+    @property
+    def buffer(self) -> Buffer:
+        """The elements of a contiguous array, which is what a kernel gets for it."""
+        if not self.contiguous:
+            raise ValueError("the array is not contiguous: use keel.array.ascontiguousarray")
+        size = self.nbytes
+        if size == self._storage.size:
+            return self._storage.buffer
+        return self._storage.buffer.view(self._offset * self.itemsize if size else 0, size)
+
+    __keel_argument__ = buffer
+
+    # Views
+
+    def _view(self, shape: Shape, steps: Shape, offset: int = 0) -> ndarray:
+        return ndarray(
+            self._storage, self.dtype, shape, steps, self._offset + offset, self.writeable
+        )
+
+    def __getitem__(self, key: Any) -> ndarray:
+        return self._view(*_layout.index(self.shape, self._steps, key))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        api.copyto(self[key], value)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("an array of no dimensions has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[ndarray]:
+        return (self[row] for row in range(len(self)))
+
+    def reshape(self, shape: ShapeLike, *more: int) -> ndarray:
+        """A view if the strides allow one, and otherwise a copy."""
+        wanted = _layout.resolve_shape(_layout.as_tuple(shape) + more, self.size)
+        steps = _layout.reshaped_strides(self.shape, self._steps, wanted)
+        return self.copy().reshape(wanted) if steps is None else self._view(wanted, steps)
+
+    def ravel(self) -> ndarray:
+        return (self if self.contiguous else self.copy()).reshape(self.size)
+
+    def transpose(self, axes: ShapeLike | None = None, *more: int) -> ndarray:
+        order = range(self.ndim)[::-1] if axes is None else _layout.as_tuple(axes) + more
+        if len(order) != self.ndim:
+            raise ValueError(f"{len(order)} axes are given for an array of {self.ndim}")
+        order = normalize_axis_tuple(tuple(order), self.ndim)
+        return self._view(
+            tuple(self.shape[it] for it in order), tuple(self._steps[it] for it in order)
+        )
+
+    @property
+    def T(self) -> ndarray:
+        return self.transpose()
+
+    def view(self, dtype: DTypeLike) -> ndarray:
+        """The same bits as another type of the same size."""
+        view = self[...]
+        view.dtype = storable(dtype)
+        if view.itemsize != self.itemsize:
+            raise ValueError(f"{view.dtype} and {self.dtype} differ in size")
+        return view
+
+    # Copies
+
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> ndarray:
+        if not copy and np.dtype(dtype) == self.dtype:
+            return self
+        result = allocate(self._storage.context, self.shape, storable(dtype))
+        api.copyto(result, self)
+        return result
+
+    def copy(self) -> ndarray:
+        return self.astype(self.dtype)
+
+    def fill(self, value: Any) -> None:
+        api.copyto(self, value)
+
+    def to_device(self, device: DeviceLike) -> ndarray:
+        return api.asarray(self, device=device)
+
+    def get(self) -> NDArray[Any]:
+        """Waits, and gives a copy on the host."""
+        result = np.empty(self.shape, self.dtype)
+        self.queue.copy(self.ravel().buffer, result).wait()
+        return result
+
+    def item(self) -> Any:
+        return self.get().item()
+
+    def tolist(self) -> Any:
+        return self.get().tolist()
+
+    def __bool__(self) -> bool:
+        return bool(self.get())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __copy__(self) -> ndarray:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> ndarray:
+        return self.copy()
+
+    def __repr__(self) -> str:
+        text = np.array2string(self.get(), separator=", ", prefix="array(")
+        return f"array({text}, dtype={self.dtype}, device={self.device.id!r})"
+
+    # Other libraries' protocols
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("this would copy. For pinned memory, use numpy.from_dlpack.")
+        return np.asarray(self.get(), dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if method != "__call__" or ufunc.__name__ not in api.__all__:
+            return NotImplemented
+        if "out" in options:
+            (options["out"],) = options["out"]
+        return getattr(api, ufunc.__name__)(*inputs, **options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return api._exchange.dlpack_device(self._storage)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        return api._exchange.to_dlpack(self, stream, max_version, dl_device, copy)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        return api._exchange.to_cuda_interface(self)
+
+    # Arithmetic
+
+    __add__, __radd__, __iadd__ = _operators("add")
+    __sub__, __rsub__, __isub__ = _operators("subtract")
+    __mul__, __rmul__, __imul__ = _operators("multiply")
+    __truediv__, __rtruediv__, __itruediv__ = _operators("divide")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("floor_divide")
+    __mod__, __rmod__, __imod__ = _operators("remainder")
+    __pow__, __rpow__, __ipow__ = _operators("power")
+    __and__, __rand__, __iand__ = _operators("bitwise_and")
+    __or__, __ror__, __ior__ = _operators("bitwise_or")
+    __xor__, __rxor__, __ixor__ = _operators("bitwise_xor")
+    __lshift__, __rlshift__, __ilshift__ = _operators("left_shift")
+    __rshift__, __rrshift__, __irshift__ = _operators("right_shift")
+    __matmul__, __rmatmul__, __imatmul__ = _operators("matmul")
+    __eq__ = _operator("equal")  # type: ignore[assignment]
+    __ne__ = _operator("not_equal")  # type: ignore[assignment]
+    __lt__, __le__ = _operator("less"), _operator("less_equal")
+    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
+    __neg__, __pos__ = _method("negative"), _method("positive")
+    __abs__, __invert__ = _method("absolute"), _method("invert")
+
+    sum, prod, min, max = _method("sum"), _method("prod"), _method("min"), _method("max")
+    any, all, argmin, argmax = _method("any"), _method("all"), _method("argmin"), _method("argmax")
+    mean, var, std, clip = _method("mean"), _method("var"), _method("std"), _method("clip")
+
+
+def storable(given: DTypeLike) -> DType:
+    dtype = np.dtype(given)
+    if dtype.kind not in "biufc" or dtype.itemsize > 8:
+        raise TypeError(f"an array holds numbers of up to 8 bytes, not {dtype}")
+    return np.dtype(f"{dtype.kind}{dtype.itemsize}")  # In the machine's byte order.
+
+
+def allocate(
+    context: Context, shape: Shape, dtype: DType, memory: MemoryKind = "device"
+) -> ndarray:
+    storage = context.allocate(math.prod(shape) * dtype.itemsize, memory)
+    return ndarray(storage, dtype, shape, _layout.dense_strides(shape))
+
+
+def upload(context: Context, host: NDArray[Any], memory: MemoryKind = "device") -> ndarray:
+    host = np.asarray(host, storable(host.dtype), order="C")
+    result = allocate(context, host.shape, host.dtype, memory)
+    context.queue.write(result.buffer, host)
+    return result

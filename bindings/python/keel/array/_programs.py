@@ -1,0 +1,127 @@
+"""Writes and launches the arrays' kernels. They are in OpenCL C, which every driver takes."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._context import Context, Storage
+
+DType = np.dtype[Any]
+
+WORKGROUP_SIZE = 256
+# Up to here kernels count in 32 bits, with room for a last workgroup that runs past the end.
+LARGEST_NARROW_INDEX = 2**31 - 2**24
+# All that Vulkan promises for push constants.
+ARGUMENT_BYTES = 128
+
+C_TYPES: dict[DType, str] = {
+    np.dtype(code): name
+    for code, name in {
+        "i1": "char", "i2": "short", "i4": "int", "i8": "long",
+        "u1": "uchar", "u2": "ushort", "u4": "uint", "u8": "ulong",
+        "f4": "float", "f8": "double", "?": "uchar",
+    }.items()
+}  # fmt: skip
+
+
+def c_type(dtype: DType) -> str:
+    if dtype not in C_TYPES:
+        raise TypeError(f"arrays of {dtype} can be stored and copied, but not computed with")
+    return C_TYPES[dtype]
+
+
+def cast(expression: str, source: DType, target: DType) -> str:
+    if source == target:
+        return expression
+    return f"({c_type(target)})({expression}{' != 0' if target.kind == 'b' else ''})"
+
+
+def layout_names(prefix: str, rank: int, operands: int) -> list[str]:
+    """The parameters that `locate` uses, and `layout_numbers` fills."""
+    sizes = [f"{prefix}_size{axis}" for axis in range(1, rank)]
+    return sizes + [f"{prefix}_stride{it}_{axis}" for it in range(operands) for axis in range(rank)]
+
+
+def layout_numbers(sizes: list[int], strides: list[list[int]]) -> list[int]:
+    return sizes[1:] + [stride for operand in strides for stride in operand]
+
+
+def locate(prefix: str, rank: int, position: str, offsets: Sequence[str]) -> str:
+    """Adds to each operand's offset the place of an element. Rank 0 stands for no gaps."""
+    if rank == 0:
+        return " ".join(f"{offset} += {position};" for offset in offsets)
+    lines = [f"index_t k_rest = {position};"]
+    for axis in reversed(range(rank)):
+        along = f"k_rest % {prefix}_size{axis}" if axis else "k_rest"
+        lines += [
+            f"{name} += {along} * {prefix}_stride{it}_{axis};" for it, name in enumerate(offsets)
+        ]
+        if axis:
+            lines.append(f"k_rest /= {prefix}_size{axis};")
+    return "{ " + " ".join(lines) + " }"
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """A kernel whose body sees `k_group`, `k_local`, and the type `index_t` of its numbers."""
+
+    name: str
+    parameters: list[str]
+    numbers: list[str]
+    body: str
+    preamble: str = ""
+
+    def source(self, wide: bool, tabled: bool) -> str:
+        if tabled:
+            last = ["global const index_t* k_table"]
+            reads = [f"const index_t {it} = k_table[{at}];" for at, it in enumerate(self.numbers)]
+        else:
+            last, reads = [f"index_t {name}" for name in self.numbers], []
+        return f"""\
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+typedef {"long" if wide else "int"} index_t;
+{self.preamble}
+kernel __attribute__((reqd_work_group_size({WORKGROUP_SIZE}, 1, 1)))
+void array_{self.name}({", ".join(self.parameters + last)}) {{
+  const index_t k_group = (index_t)(get_group_id(1) * get_num_groups(0) + get_group_id(0));
+  const index_t k_local = (index_t)get_local_id(0);
+  {" ".join(reads)}
+{self.body}
+}}
+"""
+
+    def launch(
+        self,
+        context: Context,
+        groups: int,
+        arguments: Sequence[Storage | np.generic],
+        numbers: list[int],
+    ) -> None:
+        """A few more workgroups than `groups` may run."""
+        sizes = [it.size for it in arguments if isinstance(it, Storage)]
+        wide = max(*sizes, *numbers) > LARGEST_NARROW_INDEX
+        width = 8 if wide else 4
+        tabled = 8 * len(arguments) + width * len(numbers) > ARGUMENT_BYTES
+        key = self, wide, tabled
+        if key not in context.kernels:
+            context.kernels[key] = context.device.load(self.source(wide, tabled), "-x cl").kernel()
+
+        given: list[object] = [it.buffer if isinstance(it, Storage) else it for it in arguments]
+        words = [number.to_bytes(width, sys.byteorder, signed=True) for number in numbers]
+        if tabled:
+            table = context.allocate(width * len(words), "device").buffer
+            context.queue.copy(b"".join(words), table)
+            given.append(table)
+        else:
+            given += words
+        rows = -(-groups // context.max_grid)
+        context.queue.launch(
+            context.kernels[key], (-(-groups // rows), rows), WORKGROUP_SIZE, *given
+        )

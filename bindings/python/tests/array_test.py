@@ -1,0 +1,325 @@
+"""keel.array against NumPy. Each function and type costs a compilation, so shapes vary instead."""
+
+import gc
+import operator
+from itertools import product
+
+import keel
+import keel.array as ka
+import numpy as np
+import pytest
+from keel.array import _context, _programs
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+SHAPES = [(), (0,), (1,), (3, 0, 2), (7,), (1025,), (5, 1, 3), (33, 67)]
+SPECIAL = np.array([0, -0.0, 1, -1, 0.5, -2.5, 3.5, 7, 1e-3, np.inf, -np.inf, np.nan], "f4")
+
+
+@pytest.fixture(autouse=True)
+def default_device(device, monkeypatch):
+    monkeypatch.setenv("KEEL_DEVICE", device.id)
+
+
+def sample(shape, dtype="f4", seed=0):
+    random = np.random.default_rng(seed)
+    if np.dtype(dtype).kind == "f":
+        return random.uniform(-2, 2, shape).astype(dtype)
+    return random.integers(-9, 10, shape).astype(dtype)
+
+
+def check(got, wanted, tolerance=0):
+    assert isinstance(got, ka.ndarray)
+    if tolerance:
+        np.testing.assert_allclose(got.get(), wanted, tolerance, tolerance, strict=True)
+    else:
+        np.testing.assert_array_equal(got.get(), wanted, strict=True)
+
+
+def compare(function, *hosts, tolerance=0):
+    """`function` takes the module and then the arrays."""
+    check(function(ka, *map(ka.asarray, hosts)), np.asarray(function(np, *hosts)), tolerance)
+
+
+def test_transfers_keep_shape_type_and_bits():
+    for shape, dtype in product(SHAPES, ["?", "i1", "u2", "f2", "i4", "f4", "u8", "f8", "c8"]):
+        compare(lambda xp, x: x.copy(), sample(shape, dtype))
+    check(ka.asarray(sample((4, 6)).T[::-2]), sample((4, 6)).T[::-2])
+    check(ka.asarray(np.array([1, 2], ">i4")), np.array([1, 2], "i4"))
+    check(ka.array([[1, 2], [3, 4]], "u1"), np.array([[1, 2], [3, 4]], "u1"))
+    assert (ka.asarray(2.5).item(), int(ka.asarray([7])), bool(ka.asarray(0))) == (2.5, 7, False)
+
+
+def test_creation():
+    for shape, dtype in product(SHAPES, ["?", "i2", "f4", "f8"]):
+        compare(lambda xp: xp.zeros(shape, dtype))  # noqa: B023
+        compare(lambda xp: xp.full_like(xp.ones(shape, dtype), 3))  # noqa: B023
+    for arguments in [(0,), (5,), (2, 2000, 3), (10, -10, -7), (5, 1), (2**62, 2**62 + 3)]:
+        check(ka.arange(*arguments), np.arange(*arguments))
+    check(ka.arange(0.5, 3, 0.25), np.arange(0.5, 3, 0.25))
+    for count, endpoint in product([0, 1, 11], [True, False]):
+        check(ka.linspace(-1, 2, count, endpoint), np.linspace(-1, 2, count, endpoint), 1e-15)
+    for arguments in [(3,), (0,), (2, 5, 1), (5, 2, -2), (2, 2, 7)]:
+        check(ka.eye(*arguments), np.eye(*arguments))
+    compare(lambda xp, *parts: xp.concatenate(parts, -1), *(sample((3, n)) for n in (2, 0, 5)))
+
+
+KEYS = [
+    1, -1, (2, 3, 4), slice(1, None), slice(None, None, -1), slice(3, 1), slice(-99, 99, 2), ..., (),
+    (..., 2), (None, 1, ..., None), (slice(None, None, -2), slice(1, 4), slice(None, None, 3)),
+    (0, slice(9, None)), np.int64(2), slice(None, None, 10**12),
+]  # fmt: skip
+
+
+def test_slices_read_and_write_as_in_numpy():
+    host = sample((4, 5, 7))
+    for key in KEYS:
+        compare(lambda xp, x: x[key], host)  # noqa: B023
+        for value in 9, sample(host[key].shape, seed=1), sample(host[key].shape[-1:], seed=2):
+            wanted, got = host.copy(), ka.asarray(host)
+            wanted[key] = got[key] = value
+            check(got, wanted)
+
+
+def test_reshape_gives_a_view_when_numpy_does():
+    for key, shape in product(
+        [..., np.s_[::2], np.s_[:, ::2], np.s_[::-1, :2]], [(-1,), (2, -1), (2, 1, -1, 2)]
+    ):
+        host = sample((4, 6))
+        array = ka.asarray(host)
+        for it in host, array:
+            it[key].reshape(shape)[...] = 5
+        check(array, host)
+    compare(lambda xp, x: x.transpose(1, -1, 0).reshape(6, 4).T.ravel(), sample((2, 3, 4)))
+
+
+def test_overlapping_operands_are_read_before_they_are_written():
+    def shuffle(xp, x):
+        x[1:] = x[:-1]
+        x += x[::-1]
+        x += x[:1]
+        return x
+
+    compare(shuffle, sample(5000))
+
+
+def test_broadcasting():
+    pairs = [((), (3,)), ((5, 1), (1, 7)), ((0, 3), (3,)), ((2, 1, 4), (3, 1)), ((1,), ())]
+    for first, second in pairs + [(shape, shape) for shape in SHAPES]:
+        compare(lambda xp, x, y: x + y, sample(first), sample(second, seed=1))
+
+
+def test_many_axes_that_do_not_merge():
+    compare(lambda xp, x, y: x.T + y, sample((2,) * 9), sample((2, 1) * 4))
+
+
+def test_types_promote_as_in_numpy():
+    small = sample(9, "i1")
+    compare(lambda xp, x, y: x * y, small, sample(9, "u1"))
+    compare(lambda xp, x: 100 * x, small)
+    compare(lambda xp, x: np.float32(3) - x, small)
+    compare(lambda xp, x: x / 4, small)
+    compare(lambda xp, x: (x > 0) + (x > 2), small)
+    compare(lambda xp, x: x.astype(bool), SPECIAL)
+    compare(lambda xp, x: x < 300, small)
+    compare(lambda xp, x, y: x < y, np.array([-1, 5, 5]), np.array([2**63, 2**63, 4], "u8"))
+    with pytest.raises(OverflowError):
+        ka.asarray(small) + 300
+
+
+EXACT = (
+    "negative positive absolute sign square floor ceil trunc rint isnan isinf isfinite logical_not"
+)
+CLOSE = (
+    "sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh arcsin arccos arctan"
+)
+BINARY = "subtract multiply divide floor_divide remainder power maximum minimum hypot arctan2 copysign equal not_equal less less_equal greater greater_equal logical_and logical_or logical_xor"
+
+
+def fused(names, *hosts):
+    """The functions' own statements, in one kernel, since a kernel for each would take a minute."""
+    dtype, outputs, body = hosts[0].dtype, [], ""
+    for name in names:
+        statement, variables = getattr(ka, name)._plan(*(host.dtype for host in hosts))
+        result = variables[-1].dtype
+        outputs.append(result)
+        body += f"if (which == {len(outputs) - 1}) {{ {_programs.c_type(result)} z = 0; {statement}; out = z; }}\n"
+    inputs = "".join(f"{dtype} {name}, " for name in "xy"[: len(hosts)]) + "int which"
+    kernel = ka.ElementwiseKernel(inputs, f"{dtype} out", body)
+    arrays = [ka.asarray(host) for host in hosts]
+    for index, name in enumerate(names):
+        wanted = getattr(np, name)(*hosts)
+        assert outputs[index] == wanted.dtype, name
+        got = kernel(*arrays, index).get()
+        tolerance = 2e-5 if dtype.kind == "f" and name not in EXACT.split() else 0
+        np.testing.assert_allclose(got, wanted.astype(dtype), tolerance, tolerance, err_msg=name)
+
+
+def all_pairs(values):
+    return np.repeat(values, len(values)), np.tile(values, len(values))
+
+
+def test_unary_maths():
+    fused((EXACT + " " + CLOSE).split(), np.concatenate([SPECIAL, sample(99)]))
+
+
+def test_binary_maths():
+    fused(BINARY.split(), *all_pairs(np.concatenate([SPECIAL, sample(9)])))
+
+
+@pytest.mark.parametrize("dtype", ["i1", "i4", "u4"])
+def test_integer_maths_with_zero_divisors_and_wide_shifts(dtype):
+    limits = np.iinfo(dtype)
+    values = np.array([0, 1, -1, 2, -3, 7, 31, 33, limits.min, limits.max]).astype(dtype)
+    names = "floor_divide remainder maximum minimum bitwise_and bitwise_or bitwise_xor left_shift right_shift"
+    fused(names.split(), *all_pairs(values))
+
+
+def test_operators_reach_their_functions(monkeypatch):
+    x = ka.zeros(1)
+    names = dict(sub="subtract", mul="multiply", truediv="divide", floordiv="floor_divide", mod="remainder", pow="power", xor="bitwise_xor", and_="bitwise_and", or_="bitwise_or", lshift="left_shift", rshift="right_shift", matmul="matmul")  # fmt: skip
+    for symbol, name in names.items():
+        monkeypatch.setattr(ka, name, lambda *given, name=name, out=None: (name, *given, out))
+        assert getattr(operator, symbol)(x, 2) == (name, x, 2, None)
+        assert getattr(operator, symbol)(2, x) == (name, 2, x, None)
+        assert getattr(operator, "i" + symbol.rstrip("_"))(x, 2) == (name, x, 2, x)
+
+
+def test_compound_functions():
+    compare(lambda xp, x: x**3, sample(20, "i4"))
+    compare(lambda xp, x: np.exp(x), sample(20), tolerance=1e-5)
+    compare(lambda xp, x: xp.where(x > 0, x, 0.5), SPECIAL)
+    compare(lambda xp, x: x.clip(-1, 1), SPECIAL)
+
+
+def test_user_kernels():
+    split = ka.ElementwiseKernel(
+        "T x, float scale",
+        "T twice, int32 place",
+        "twice += double_of(x) * scale; place = i",
+        preamble="#define double_of(x) (2 * (x))",
+    )
+    host = sample((3, 5))
+    twice, place = split(ka.asarray(host).T, 0.5)
+    check(twice, host.T)
+    check(place, np.arange(15, dtype="i4").reshape(5, 3))
+    split(twice, 1, out=(twice, place))
+    check(twice, 3 * host.T, 1e-6)
+    with pytest.raises(keel.CompileError, match="misspelt"):
+        ka.ElementwiseKernel("T x", "T z", "z = misspelt")(twice)
+    with pytest.raises(ValueError, match="'real x' is not a type and a name"):
+        ka.ElementwiseKernel("real x", "T z", "z = x")
+
+
+def test_sums_along_every_choice_of_axes():
+    for shape in [(5, 3, 7), (3, 0, 2), (1, 1, 1), (2, 1100, 35), (300, 2, 129)]:
+        host = sample(shape, "i4").astype("f4")  # Exact in any order.
+        array = ka.asarray(host)
+        for axis, keepdims in product([None, 0, 1, -1, (0, 2), (1, 2), ()], [False, True]):
+            check(array.sum(axis, keepdims=keepdims), np.asarray(host.sum(axis, keepdims=keepdims)))
+        check(array[::-1, ::2].T.sum(1), host[::-1, ::2].T.sum(1))
+    for count in 0, 1, 2047, 2048, 32768, 32769:
+        compare(lambda xp, x: xp.sum(x), np.ones(count, "f4"))
+
+
+def test_a_long_sum_stays_accurate():
+    assert ka.full(3_000_001, 0.1, "f4").sum().item() == pytest.approx(300_000.1, rel=1e-6)
+
+
+def test_other_reductions():
+    host = sample((6, 300))
+    host[2, 17] = np.nan
+    for name in "max", "min", "argmax", "any", "mean", "std":
+        compare(
+            lambda xp, x: getattr(xp, name)(x, 1), host, tolerance=1e-5 * (name in ("mean", "std"))
+        )  # noqa: B023
+    compare(lambda xp, x: x.sum(1), np.full((2, 300), 127, "i1"))
+    compare(lambda xp, x: x.prod(1), sample((9, 5), "i4"))
+    compare(lambda xp, x: x.max(1), np.array([[-(2**63), -(2**63)], [-5, -7]]))
+    compare(lambda xp, x: x.all(1), np.array([[True, False], [True, True]]))
+    compare(lambda xp, x: x.all(1), np.zeros((2, 0), bool))
+    with pytest.raises(ValueError, match="no max of no elements"):
+        ka.zeros((2, 0)).max(1)
+
+
+def test_matmul():
+    pairs = [((1, 1), (1, 1)), ((65, 17), (17, 130)), ((64, 32), (32, 64)), ((3, 0), (0, 4)), ((0, 3), (3, 4)), ((9,), (9,)), ((9,), (2, 9, 4)), ((3, 5, 9), (9,))]  # fmt: skip
+    for first, second in pairs:
+        compare(lambda xp, a, b: a @ b, sample(first), sample(second, seed=1), tolerance=2e-5)
+    compare(lambda xp, a: a.T[::-1] @ a[:, ::2], sample((70, 33)), tolerance=2e-5)
+    compare(lambda xp, a, b: a @ b, sample((2, 1, 5, 40), "i1"), sample((3, 40, 2), "i1"))
+
+
+def test_large_arrays_count_in_64_bits_and_fold_their_grid(device, monkeypatch):
+    monkeypatch.setattr(_programs, "LARGEST_NARROW_INDEX", 100)
+    monkeypatch.setattr(_context.context_of(device), "max_grid", 2)
+    host = sample(5 * 32768 - 9, "i4").astype("f4")
+    compare(lambda xp, x: (x + x)[::-1].sum(), host)
+    monkeypatch.setattr(_programs, "LARGEST_NARROW_INDEX", 2**30)
+    compare(lambda xp, a: a @ a.T, host[:950].reshape(190, 5))
+
+
+def test_arrays_move_between_devices(device):
+    for other in keel.devices():
+        array = ka.arange(1000)
+        moved = ka.array(array[::-1], device=other)
+        array.fill(0)
+        assert moved.device == other
+        check(moved, np.arange(1000)[::-1])
+        if other != device:
+            with pytest.raises(ValueError, match="to_device"):
+                array + moved
+
+
+def test_arrays_are_arguments_of_kernels(device):
+    kernel = device.load("kernel void mark(global int* x) { x[get_global_id(0)] = 7; }").kernel()
+    array = ka.zeros((3, 256), "i4")
+    array.queue.launch(kernel, 1, 2, array[1])
+    assert array.get()[:, :3].tolist() == [[0, 0, 0], [7, 7, 0], [0, 0, 0]]
+    with pytest.raises(ValueError, match="not contiguous"):
+        array.queue.launch(kernel, 1, 2, array.T)
+
+
+def test_a_failed_queue_can_be_replaced(device):
+    array = ka.ones(3)
+    array.queue.finish()
+    ka.queue().cancel()
+    with pytest.raises(keel.CancelledError):
+        array.get()
+    ka.set_queue(device.queue())
+    check(array, np.ones(3))
+
+
+def test_memory_returns_to_the_pool(device):
+    gc.collect()
+    ka.queue().finish()
+    before = device.pool().statistics().used_bytes
+    view = ka.zeros(1 << 20, "u1")[5:]
+    ka.queue().finish()
+    assert device.pool().statistics().used_bytes >= before + (1 << 20)
+    del view
+    assert device.pool().statistics().used_bytes <= before
+
+
+@pytest.mark.parametrize(
+    ("action", "error", "message"),
+    [
+        (lambda x: x[2], IndexError, "index 2 is out of bounds for axis 0"),
+        (lambda x: x[0, 0, 0], IndexError, "too many indices"),
+        (lambda x: x[[0, 1]], IndexError, "only integers, slices"),
+        (lambda x: x[x], IndexError, "only integers, slices"),
+        (lambda x: x + ka.zeros(4), ValueError, "broadcast"),
+        (lambda x: ka.add(x, x, out=x[0]), ValueError, r"broadcast the shape \(2, 3\) to \(3,\)"),
+        (lambda x: ka.add(x, 0.5, out=x), TypeError, "cannot put the float64 of add in int32"),
+        (lambda x: x.reshape(4, -1), ValueError, "size 6 into the shape"),
+        (lambda x: x.sum(2), ValueError, "axis 2 is out of bounds"),
+        (lambda x: x @ x, ValueError, r"shapes \(2, 3\) and \(2, 3\)"),
+        (lambda x: ka.broadcast_to(x, (4, 2, 3)).fill(1), ValueError, "read-only"),
+        (lambda x: ka.zeros(3, "c8") + 1, TypeError, "not computed with"),
+        (lambda x: ka.asarray(["text"]), TypeError, "holds numbers"),
+        (lambda x: ka.zeros((-1, -1)), ValueError, "negative size"),
+    ],
+)
+def test_mistakes_are_named(action, error, message):
+    with pytest.raises(error, match=message):
+        action(ka.zeros((2, 3), "i4"))

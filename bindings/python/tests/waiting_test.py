@@ -1,0 +1,174 @@
+"""Waits, threads, Ctrl-C, asyncio, fork and exit."""
+
+import asyncio
+import select
+import signal
+import sys
+import threading
+import weakref
+
+import keel
+import pytest
+
+
+def test_signals_rise_fail_and_time_out():
+    gate = keel.Signal(2)
+    assert (gate.value, gate.at(2).done, gate.at(3).done) == (2, True, False)
+    for timeout in 0, 0.12:
+        with pytest.raises(TimeoutError, match="waiting for 3 on a signal that is at 2"):
+            gate.at(3).wait(timeout)
+    gate.fail(keel.CancelledError("no longer wanted"))
+    gate.at(2).wait()
+    with pytest.raises(keel.CancelledError, match="no longer wanted"):
+        gate.at(3).wait()
+
+
+def test_waits_release_the_gil():
+    gates = [keel.Signal() for _ in range(3)]
+    threading.Timer(0.01, gates[1].raise_to, [1]).start()
+    assert keel.wait_any(gate.at(1) for gate in gates) == 1
+    waiting = threading.Thread(target=keel.wait_all, args=[[gate.at(1) for gate in gates]])
+    waiting.start()
+    waiting.join(0.1)
+    assert waiting.is_alive()
+    gates[0].raise_to(1)
+    gates[2].raise_to(1)
+    waiting.join()
+
+
+def test_a_full_queue_lets_its_host_functions_run(device):
+    queue, order = device.queue(max_pending=2), []
+    for turn in range(100):
+        queue.call(lambda turn=turn: order.append(turn))
+    queue.finish()
+    assert order == list(range(100))
+
+
+WAITS = {
+    "point": lambda queue: queue.last_point.wait(),
+    "all": lambda queue: keel.wait_all([queue.last_point]),
+    "any": lambda queue: keel.wait_any([queue.last_point], timeout=500),
+    "finish": lambda queue: queue.finish(),
+    "read": lambda queue: queue.read(queue.allocate(1 << 20)),
+    "write": lambda queue: queue.write(queue.allocate(4), b"1234"),
+    "native": lambda queue: queue.native().__enter__(),
+}
+
+
+@pytest.mark.parametrize("wait", WAITS)
+def test_ctrl_c_ends_a_wait_and_harms_nothing(queue, wait):
+    gate = keel.Signal()
+    queue.wait(gate.at(1))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+        WAITS[wait](queue)
+    signal.signal(signal.SIGINT, before)
+    gate.raise_to(1)
+    queue.finish()
+
+
+def test_an_exception_in_a_host_function_is_shown_and_aborts_the_queue(queue, monkeypatch):
+    shown, gate, done = [], keel.Signal(), keel.Signal()
+    monkeypatch.setattr(sys, "unraisablehook", lambda it: shown.append(it.exc_type))
+    queue.wait(gate.at(1))
+    queue.call(lambda: 1 / 0)
+    skipped, freed = lambda: shown.append("ran"), threading.Event()
+    weakref.finalize(skipped, freed.set)
+    queue.call(skipped)
+    del skipped
+    queue.signal(done.at(1))
+    gate.raise_to(1)
+    with pytest.raises(keel.AbortedError):
+        done.at(1).wait()
+    assert freed.wait(30)
+    assert shown == [ZeroDivisionError]
+
+
+def test_a_refused_host_function_is_let_go(queue):
+    queue.cancel()
+    function = lambda: None  # noqa: E731
+    before = sys.getrefcount(function)
+    with pytest.raises(keel.CancelledError):
+        queue.call(function)
+    assert sys.getrefcount(function) == before
+
+
+def test_a_waiter_is_readable_while_it_has_tags():
+    waiter, gate = keel.Waiter(), keel.Signal()
+    first, second = waiter.arm(gate.at(1)), waiter.arm(gate.at(1))
+    assert select.select([waiter], [], [], 0)[0] == []
+    waiter.cancel(first)
+    gate.raise_to(1)
+    assert select.select([waiter], [], [], 30)[0] == [waiter]
+    assert waiter.take() == [second]
+
+
+def test_points_are_awaited_while_other_tasks_run(device, queue):
+    gate, pinned = keel.Signal(), device.allocate(4, "pinned")
+
+    async def consume():
+        queue.wait(gate.at(600))
+        await queue.fill(pinned, 7)
+        return bytes(pinned)
+
+    async def produce():
+        for value in range(0, 601, 300):
+            await asyncio.sleep(0)
+            gate.raise_to(value)
+
+    async def main():
+        return await asyncio.gather(consume(), produce(), *map(gate.at, range(600)))
+
+    assert asyncio.run(main())[0] == b"\7\7\7\7"
+
+
+def test_an_await_can_be_cancelled_and_can_fail():
+    gate = keel.Signal()
+
+    async def main():
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(gate.at(1), 0.01)
+        asyncio.get_running_loop().call_later(0.01, gate.fail, "the disk is full")
+        with pytest.raises(keel.AbortedError, match="the disk is full"):
+            await gate.at(1)
+        return weakref.ref(asyncio.get_running_loop())
+
+    loop = asyncio.run(main())
+    assert loop() not in keel._event_loop._watches
+
+
+def test_exit_is_clean_with_work_callbacks_and_waits_under_way(run_python):
+    program = """
+        import keel, threading, time
+        def poll(queue):
+            while True:
+                queue.statistics()
+        gate = keel.Signal()
+        for device in keel.devices():
+            queue, buffer = device.queue(), device.register(bytearray(1 << 24))
+            threading.Thread(target=gate.at(1).wait, daemon=True).start()
+            threading.Thread(target=poll, args=[queue], daemon=True).start()
+            for _ in range(50):
+                queue.copy(buffer, bytearray(1 << 20), extent=1 << 20)
+                queue.call(lambda: time.sleep(0.01))
+        print("leaving")
+    """
+    assert run_python(program) == "leaving\n"
+
+
+def test_a_forked_child_gets_an_error_and_the_parent_goes_on(run_python):
+    program = """
+        import keel, os, sys
+        queue = keel.device().queue()
+        if os.fork() == 0:
+            for use in queue.finish, keel.device:
+                try:
+                    use()
+                except keel.ForkedError:
+                    print("forked")
+            sys.exit()
+        assert os.wait()[1] == 0
+        queue.call(lambda: print("parent")).wait()
+    """
+    assert run_python(program).split() == ["forked", "forked", "parent"]
