@@ -3,6 +3,17 @@
 #include "drivers/opencl/module.h"
 
 namespace keel::opencl {
+namespace {
+
+// OpenCL tells no sizes, but the language fixes those of its scalars.
+uint64_t scalar_size(std::string_view type) {
+  if (type == "char" || type == "uchar") return 1;
+  if (type == "short" || type == "ushort" || type == "half") return 2;
+  if (type == "int" || type == "uint" || type == "float") return 4;
+  return type == "long" || type == "ulong" || type == "double" ? 8 : KEEL_UNKNOWN;
+}
+
+}  // namespace
 
 Kernel::Kernel(Device& device, cl_program program, const char* name, const codeobj::Kernel* known)
     : device_(device),
@@ -27,7 +38,9 @@ Kernel::Kernel(Device& device, cl_program program, const char* name, const codeo
     keel_parameter_kind_t kind = parameter_kind(index);
     if (kind == KEEL_PARAMETER_UNKNOWN && known && index < known->parameters.size())
       kind = known->parameters[index].kind;
-    parameters_.push_back({sizeof(keel_parameter_info_t), kind, names_[index].c_str(), KEEL_UNKNOWN,
+    const uint64_t size =
+        scalar_size(query_text(cl.GetKernelArgInfo, kernel_.get(), index, CL_KERNEL_ARG_TYPE_NAME));
+    parameters_.push_back({sizeof(keel_parameter_info_t), kind, names_[index].c_str(), size,
                            KEEL_UNKNOWN, KEEL_UNKNOWN, KEEL_UNKNOWN});
   }
   info.parameters = parameters_.data();
