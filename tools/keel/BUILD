@@ -3,6 +3,13 @@ load("//tools/build:defs.bzl", "keel_binary", "keel_library")
 
 keel_binary(
     name = "keel",
+    visibility = ["//visibility:public"],
+    deps = [":program"],
+)
+
+# Apart from the binary, because the Python wheel links it in another way.
+keel_library(
+    name = "program",
     srcs = [
         "bench.cc",
         "compile.cc",
@@ -16,7 +23,7 @@ keel_binary(
     ],
     # The option parser is slow to optimise, and runs once.
     copts = ["-O1"],
-    visibility = ["//visibility:public"],
+    visibility = ["//bindings/python:__pkg__"],
     deps = [
         ":command",
         ":inspect",
@@ -25,6 +32,7 @@ keel_binary(
         "//hal",
         "//tools/bench",
     ],
+    alwayslink = True,
 )
 
 # What the commands share.
