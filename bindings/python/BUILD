@@ -59,17 +59,23 @@ genrule(
     tools = ["packaging/make_wheel.py"],
 )
 
+TEST_DATA = [
+    "tests/conftest.py",
+    ":wheel",
+    "//:docs/python.md",
+]
+
+HSA_TESTS = [
+    "tests/api_test.py",
+    "tests/guide_test.py",
+]
+
 [
     sh_test(
         name = name,
         srcs = ["tests/run.sh"],
         args = ["bindings/python/tests/%s.py" % name],
-        data = [
-            "tests/conftest.py",
-            "tests/%s.py" % name,
-            ":wheel",
-            "//:docs/python.md",
-        ],
+        data = TEST_DATA + ["tests/%s.py" % name],
         env_inherit = ["KEEL_PYTHON"],
     )
     for name in [
@@ -81,6 +87,23 @@ genrule(
         "wheel_test",
     ]
 ]
+
+sh_test(
+    name = "simulated_hsa_test",
+    srcs = ["//tests/support/amd_gpu:simulate.sh"],
+    args = [
+        "system",
+        "$(rootpath //tests/support/amd_gpu:libhsakmt.so.1)",
+        "$(rootpath tests/run.sh)",
+        "-k hsa",
+    ] + ["$(rootpath %s)" % test for test in HSA_TESTS],
+    data = HSA_TESTS + TEST_DATA + [
+        "tests/run.sh",
+        "//tests/support/amd_gpu:libhsakmt.so.1",
+    ],
+    env = {"KEEL_DRIVERS": "hsa"},
+    env_inherit = ["KEEL_PYTHON"],
+)
 
 # Builds all of Keel again, so it runs only on request.
 sh_test(

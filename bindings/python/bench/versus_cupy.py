@@ -53,11 +53,21 @@ def launches(device: keel.Device) -> None:
     compiled = program.compile("cubin").get_kernel("saxpy")
     cupy.cuda.Stream.null.synchronize()
 
-    race("launch, 4 arguments", steps, {
-        "Keel": (lambda: queue.launch(kernel, 1, 256, a, x, y, n), queue.finish),
-        "CuPy": (lambda: raw((1,), (256,), (a, ones, row, n)), cupy.cuda.Stream.null.synchronize),
-        "cuda.core": (lambda: core.launch(stream, shape, compiled, a, ones_address, row_address, n), stream.sync),
-    })  # fmt: skip
+    race(
+        "launch, 4 arguments",
+        steps,
+        {
+            "Keel": (lambda: queue.launch(kernel, 1, 256, a, x, y, n), queue.finish),
+            "CuPy": (
+                lambda: raw((1,), (256,), (a, ones, row, n)),
+                cupy.cuda.Stream.null.synchronize,
+            ),
+            "cuda.core": (
+                lambda: core.launch(stream, shape, compiled, a, ones_address, row_address, n),
+                stream.sync,
+            ),
+        },
+    )
     assert {*result.tolist(), *sums.ravel().tolist()} == {steps * (ROUNDS + 1)}
 
 
@@ -70,10 +80,14 @@ def arrays(
 ) -> None:
     theirs = [cupy.random.random(shape, "f4") for _ in range(2)]
     ours = [ka.array(it, device=device) for it in theirs]
-    race(title, steps, {
-        "Keel": (lambda: work(*ours), ka.queue(device).finish),
-        "CuPy": (lambda: work(*theirs), cupy.cuda.Stream.null.synchronize),
-    })  # fmt: skip
+    race(
+        title,
+        steps,
+        {
+            "Keel": (lambda: work(*ours), ka.queue(device).finish),
+            "CuPy": (lambda: work(*theirs), cupy.cuda.Stream.null.synchronize),
+        },
+    )
     assert cupy.allclose(cupy.from_dlpack(work(*ours)), work(*theirs), rtol=1e-4)
 
 

@@ -23,17 +23,23 @@ struct HandleKind {
   PyTypeObject* type;  // The package's class.
 };
 
-#define KEEL_HANDLE_KINDS(X)                                                              \
-  X(instance)                                                                             \
-  X(device) X(buffer) X(signal) X(waiter) X(module) X(kernel) X(queue) X(graph) X(bundle) \
-      X(code_object) X(code)
-
 #define KEEL_DECLARE_KIND(name)                                                             \
-  inline HandleKind name##_kind{                                                            \
+  inline constinit HandleKind name##_kind{                                                  \
       #name, [](void* it) { keel_##name##_retain(static_cast<keel_##name##_t*>(it)); },     \
       [](void* it) { keel_##name##_release(static_cast<keel_##name##_t*>(it)); }, nullptr}; \
   inline HandleKind& kind_of(keel_##name##_t*) { return name##_kind; }
-KEEL_HANDLE_KINDS(KEEL_DECLARE_KIND)
+KEEL_DECLARE_KIND(instance)
+KEEL_DECLARE_KIND(device)
+KEEL_DECLARE_KIND(buffer)
+KEEL_DECLARE_KIND(signal)
+KEEL_DECLARE_KIND(waiter)
+KEEL_DECLARE_KIND(module)
+KEEL_DECLARE_KIND(kernel)
+KEEL_DECLARE_KIND(queue)
+KEEL_DECLARE_KIND(graph)
+KEEL_DECLARE_KIND(bundle)
+KEEL_DECLARE_KIND(code_object)
+KEEL_DECLARE_KIND(code)
 
 struct Handle {
   PyObject base;
@@ -76,7 +82,8 @@ bool run(auto function) {
   }
 }
 
-PyMethodDef method(const char* name, auto* function, int flags, const char* doc = nullptr) {
+PyMethodDef method(const char* name, auto* function, int flags,
+                   const char* doc = nullptr) noexcept {
   return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function)), flags, doc};
 }
 

@@ -6,8 +6,9 @@
 namespace keel::python {
 namespace {
 
-#define KEEL_LIST_KIND(name) &name##_kind,
-HandleKind* const kKinds[] = {KEEL_HANDLE_KINDS(KEEL_LIST_KIND)};
+HandleKind* const kKinds[] = {&instance_kind, &device_kind, &buffer_kind,      &signal_kind,
+                              &waiter_kind,   &module_kind, &kernel_kind,      &queue_kind,
+                              &graph_kind,    &bundle_kind, &code_object_kind, &code_kind};
 
 Handle& handle(PyObject* object) { return *reinterpret_cast<Handle*>(object); }
 

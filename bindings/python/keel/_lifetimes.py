@@ -1,6 +1,7 @@
 """Keeps host memory alive for as long as a queue has borrowed it."""
 
 import atexit
+import contextlib
 import gc
 from collections import deque
 from collections.abc import Callable
@@ -44,7 +45,7 @@ def lend(memory: object, timeline: "Signal", enqueue: Callable[[], int]) -> int:
     _loans.append(loan)
     try:
         loan.value = enqueue()
-    except Exception:
+    except (Error, OverflowError, TypeError, ValueError):
         loan.value, loan.memory = 0, None
         raise
     return loan.value
@@ -53,19 +54,15 @@ def lend(memory: object, timeline: "Signal", enqueue: Callable[[], int]) -> int:
 def collect(most_pending: int) -> None:
     """Ends loans, oldest first, until this many have been found still running."""
     for _ in range(len(_loans)):
-        try:
-            loan = _loans.popleft()
-        except IndexError:  # Another thread was quicker.
-            return
-        ended = False
-        try:
-            ended = has_ended(loan.timeline, loan.value)
-        finally:
-            if not ended:
-                _loans.append(loan)
-        most_pending -= not ended
-        if most_pending == 0:
-            return
+        with contextlib.suppress(IndexError, ValueError):  # Another thread was quicker.
+            loan = _loans[0]
+            if has_ended(loan.timeline, loan.value):
+                _loans.remove(loan)
+                continue
+            _loans.rotate(-1)
+            most_pending -= 1
+            if most_pending == 0:
+                return
 
 
 def reclaim() -> None:

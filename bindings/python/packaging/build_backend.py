@@ -1,4 +1,4 @@
-"""The build backend (PEP 517) behind `pip install` and `pip wheel`. It runs in the source's root."""
+"""The build backend (PEP 517) behind `pip install` and `pip wheel`. It runs in the root."""
 
 import io
 import os
@@ -7,6 +7,8 @@ import tarfile
 import tempfile
 import tomllib
 from pathlib import Path
+
+from make_wheel import metadata
 
 TARGET = "//bindings/python:wheel"
 PRODUCT = "bin/bindings/python/wheel.tar"
@@ -45,8 +47,6 @@ def build_wheel(
 
 
 def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
-    from make_wheel import metadata  # type: ignore[import-not-found]
-
     project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
     stem = f"{project['name']}-{project['version']}"
     tracked = subprocess.check_output(["git", "ls-files", "-z"], text=True).split("\0")

@@ -184,7 +184,8 @@ def test_shaders_take_named_bindings_and_constants():
 
 
 def test_kernels_print_and_assert(device, queue):
-    source = '#include <keel/kernel.h>\nkernel void f(int n, KEEL_SERVICES) { printf("n=%d\\n", n); assert(n < 5); }'
+    source = r"""#include <keel/kernel.h>
+        kernel void f(int n, KEEL_SERVICES) { printf("n=%d\n", n); assert(n < 5); }"""
     kernel, printed = device.load(source).kernel(), []
     queue.launch(kernel, 1, 1, 4, on_print=printed.append).wait()
     assert "".join(printed) == "n=4\n"
@@ -194,7 +195,8 @@ def test_kernels_print_and_assert(device, queue):
 
 def test_kernels_call_python(device, queue):
     needs(device, "host_calls")
-    source = "#include <keel/kernel.h>\nkernel void f(global ulong* x, KEEL_SERVICES) { *x = keel_call_host(7, 1, 2, 3); }"
+    source = """#include <keel/kernel.h>
+        kernel void f(global ulong* x, KEEL_SERVICES) { *x = keel_call_host(7, 1, 2, 3); }"""
     x = device.allocate(8)
     queue.launch(
         device.load(source).kernel(),

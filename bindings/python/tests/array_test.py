@@ -65,10 +65,22 @@ def test_creation():
 
 
 KEYS = [
-    1, -1, (2, 3, 4), slice(1, None), slice(None, None, -1), slice(3, 1), slice(-99, 99, 2), ..., (),
-    (..., 2), (None, 1, ..., None), (slice(None, None, -2), slice(1, 4), slice(None, None, 3)),
-    (0, slice(9, None)), np.int64(2), slice(None, None, 10**12),
-]  # fmt: skip
+    1,
+    -1,
+    (2, 3, 4),
+    slice(1, None),
+    slice(None, None, -1),
+    slice(3, 1),
+    slice(-99, 99, 2),
+    ...,
+    (),
+    (..., 2),
+    (None, 1, ..., None),
+    (slice(None, None, -2), slice(1, 4), slice(None, None, 3)),
+    (0, slice(9, None)),
+    np.int64(2),
+    slice(None, None, 10**12),
+]
 
 
 def test_slices_read_and_write_as_in_numpy():
@@ -127,13 +139,15 @@ def test_types_promote_as_in_numpy():
         ka.asarray(small) + 300
 
 
-EXACT = (
-    "negative positive absolute sign square floor ceil trunc rint isnan isinf isfinite logical_not"
-)
-CLOSE = (
-    "sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh arcsin arccos arctan"
-)
-BINARY = "subtract multiply divide floor_divide remainder power maximum minimum hypot arctan2 copysign equal not_equal less less_equal greater greater_equal logical_and logical_or logical_xor"
+EXACT = """negative positive absolute sign square floor ceil trunc rint isnan isinf isfinite
+    logical_not"""
+CLOSE = """sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh arcsin arccos
+    arctan"""
+BINARY = """subtract multiply divide floor_divide remainder power maximum minimum hypot arctan2
+    copysign equal not_equal less less_equal greater greater_equal logical_and logical_or
+    logical_xor"""
+INTEGER = """floor_divide remainder maximum minimum bitwise_and bitwise_or bitwise_xor left_shift
+    right_shift"""
 
 
 def fused(names, *hosts):
@@ -143,7 +157,8 @@ def fused(names, *hosts):
         statement, variables = getattr(ka, name)._plan(*(host.dtype for host in hosts))
         result = variables[-1].dtype
         outputs.append(result)
-        body += f"if (which == {len(outputs) - 1}) {{ {_programs.c_type(result)} z = 0; {statement}; out = z; }}\n"
+        work = f"{_programs.c_type(result)} z = 0; {statement}; out = z;"
+        body += f"if (which == {len(outputs) - 1}) {{ {work} }}\n"
     inputs = "".join(f"{dtype} {name}, " for name in "xy"[: len(hosts)]) + "int which"
     kernel = ka.ElementwiseKernel(inputs, f"{dtype} out", body)
     arrays = [ka.asarray(host) for host in hosts]
@@ -171,13 +186,25 @@ def test_binary_maths():
 def test_integer_maths_with_zero_divisors_and_wide_shifts(dtype):
     limits = np.iinfo(dtype)
     values = np.array([0, 1, -1, 2, -3, 7, 31, 33, limits.min, limits.max]).astype(dtype)
-    names = "floor_divide remainder maximum minimum bitwise_and bitwise_or bitwise_xor left_shift right_shift"
-    fused(names.split(), *all_pairs(values))
+    fused(INTEGER.split(), *all_pairs(values))
 
 
 def test_operators_reach_their_functions(monkeypatch):
     x = ka.zeros(1)
-    names = dict(sub="subtract", mul="multiply", truediv="divide", floordiv="floor_divide", mod="remainder", pow="power", xor="bitwise_xor", and_="bitwise_and", or_="bitwise_or", lshift="left_shift", rshift="right_shift", matmul="matmul")  # fmt: skip
+    names = dict(
+        sub="subtract",
+        mul="multiply",
+        truediv="divide",
+        floordiv="floor_divide",
+        mod="remainder",
+        pow="power",
+        xor="bitwise_xor",
+        and_="bitwise_and",
+        or_="bitwise_or",
+        lshift="left_shift",
+        rshift="right_shift",
+        matmul="matmul",
+    )
     for symbol, name in names.items():
         monkeypatch.setattr(ka, name, lambda *given, name=name, out=None: (name, *given, out))
         assert getattr(operator, symbol)(x, 2) == (name, x, 2, None)
@@ -190,6 +217,13 @@ def test_compound_functions():
     compare(lambda xp, x: np.exp(x), sample(20), tolerance=1e-5)
     compare(lambda xp, x: xp.where(x > 0, x, 0.5), SPECIAL)
     compare(lambda xp, x: x.clip(-1, 1), SPECIAL)
+
+
+def test_float16_converts_exactly_and_is_summed_in_float32():
+    every = np.arange(65536, dtype="u2").view("f2")
+    compare(lambda xp, x: x.astype("f4"), every)
+    compare(lambda xp, x: x * 1.5, every)  # Half of these lie midway between two numbers.
+    assert ka.full(100_000, 3, "f2").mean().get() == np.float16(3)
 
 
 def test_user_kernels():
@@ -230,9 +264,8 @@ def test_other_reductions():
     host = sample((6, 300))
     host[2, 17] = np.nan
     for name in "max", "min", "argmax", "any", "mean", "std":
-        compare(
-            lambda xp, x: getattr(xp, name)(x, 1), host, tolerance=1e-5 * (name in ("mean", "std"))
-        )  # noqa: B023
+        function = getattr(np, name)  # NumPy calls the array's method.
+        check(function(ka.asarray(host), 1), function(host, 1), 1e-5 * (name in ("mean", "std")))
     compare(lambda xp, x: x.sum(1), np.full((2, 300), 127, "i1"))
     compare(lambda xp, x: x.prod(1), sample((9, 5), "i4"))
     compare(lambda xp, x: x.max(1), np.array([[-(2**63), -(2**63)], [-5, -7]]))
@@ -243,7 +276,16 @@ def test_other_reductions():
 
 
 def test_matmul():
-    pairs = [((1, 1), (1, 1)), ((65, 17), (17, 130)), ((64, 32), (32, 64)), ((3, 0), (0, 4)), ((0, 3), (3, 4)), ((9,), (9,)), ((9,), (2, 9, 4)), ((3, 5, 9), (9,))]  # fmt: skip
+    pairs = [
+        ((1, 1), (1, 1)),
+        ((65, 17), (17, 130)),
+        ((64, 32), (32, 64)),
+        ((3, 0), (0, 4)),
+        ((0, 3), (3, 4)),
+        ((9,), (9,)),
+        ((9,), (2, 9, 4)),
+        ((3, 5, 9), (9,)),
+    ]
     for first, second in pairs:
         compare(lambda xp, a, b: a @ b, sample(first), sample(second, seed=1), tolerance=2e-5)
     compare(lambda xp, a: a.T[::-1] @ a[:, ::2], sample((70, 33)), tolerance=2e-5)

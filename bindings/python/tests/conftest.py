@@ -7,7 +7,7 @@ import keel
 import pytest
 
 
-@pytest.fixture(params=[device.id for device in keel.devices()] or [None])
+@pytest.fixture(params=[device.id for device in keel.devices()] or ["opencl"])
 def device(request: pytest.FixtureRequest) -> keel.Device:
     """Each device in turn. With none, the test fails and says why."""
     return keel.device(request.param)

@@ -151,6 +151,18 @@ def test_imported_memory_is_held_until_keel_has_finished_with_it():
     assert freed.wait(10)
 
 
+def test_importing_does_not_wait_for_the_arrays_queue():
+    gate, tensor = keel.Signal(), torch.ones(COUNT, device="cuda")
+    ka.queue().wait(gate.at(1))
+    raiser = threading.Timer(5, gate.raise_to, [1])
+    raiser.start()
+    total = ka.from_dlpack(tensor).sum()
+    waited = gate.at(1).done
+    raiser.cancel()
+    gate.raise_to(1)
+    assert (waited, total.item()) == (False, COUNT)
+
+
 def test_exported_memory_is_not_reused_under_the_consumer():
     tensor = torch.from_dlpack(ka.ones(COUNT, "f4"))
     torch.cuda._sleep(400_000_000)

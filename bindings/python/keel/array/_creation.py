@@ -216,7 +216,7 @@ def transpose(value: ndarray, axes: ShapeLike | None = None) -> ndarray:
 def broadcast_to(value: ndarray, shape: ShapeLike) -> ndarray:
     wanted = _shape(shape)
     view = value._view(wanted, _layout.broadcast_strides(value.shape, value._steps, wanted))
-    view.writeable = False
+    view._writeable = False
     return view
 
 

@@ -14,14 +14,18 @@ from ._context import Context, Storage, context_of
 from ._layout import Shape
 from ._ndarray import allocate, ndarray, upload
 from ._programs import (
+    HALF,
+    SINGLE,
     WORKGROUP_SIZE,
     DType,
     Program,
     c_type,
-    cast,
     layout_names,
     layout_numbers,
+    load,
     locate,
+    store,
+    stored_type,
 )
 
 Operand = ndarray | np.generic | int | float
@@ -49,10 +53,13 @@ def gather(given: Sequence[Any], outputs: Sequence[Any] = ()) -> tuple[Context, 
     context = contexts.pop() if contexts else context_of(None)
 
     def take(value: Any) -> Operand:
-        if isinstance(value, ndarray | np.generic) or type(value) in (int, float):
-            return value  # type: ignore[no-any-return]
+        if isinstance(value, ndarray | np.generic | int | float) and type(value) is not bool:
+            return value
         host = np.asarray(value)
-        return host[()] if host.ndim == 0 and host.dtype.kind in "biuf" else upload(context, host)
+        if host.ndim > 0 or host.dtype.kind not in "biuf":
+            return upload(context, host)
+        scalar: np.generic = host.flat[0]
+        return scalar
 
     return context, [take(value) for value in given]
 
@@ -63,7 +70,9 @@ def common_shape(operands: Sequence[Operand]) -> Shape:
 
 
 def _scalar_type(dtype: DType) -> DType:
-    return dtype if dtype.itemsize >= 4 else np.dtype(np.int32)
+    if dtype.itemsize >= 4:
+        return dtype
+    return SINGLE if dtype == HALF else np.dtype(np.int32)
 
 
 @cache
@@ -85,18 +94,18 @@ def _program(
             uses.append(f"{declared} = ({kind})k_value_{it};")
             continue
         parameters.append(
-            f"global {'' if variable.writes else 'const '}{c_type(dtype)}* k_data_{it}"
+            f"global {'' if variable.writes else 'const '}{stored_type(dtype)}* k_data_{it}"
         )
         offsets.append(f"k_at_{it}")
         if variable.reads:
-            arrays.append(f"{c_type(dtype)} k_loaded_{it}[{_DEPTH}];")
+            arrays.append(f"{stored_type(dtype)} k_loaded_{it}[{_DEPTH}];")
             loads.append(f"k_loaded_{it}[k_turn] = k_data_{it}[k_at_{it}];")
-            uses.append(f"{declared} = {cast(f'k_loaded_{it}[k_turn]', dtype, variable.dtype)};")
+            uses.append(f"{declared} = {load(f'k_loaded_{it}[k_turn]', dtype, variable.dtype)};")
         else:
             uses.append(f"{declared} = 0;")
         if variable.writes:
             value = f"({it} != 0)" if variable.dtype.kind == "b" else it
-            stores.append(f"k_data_{it}[k_at_{it}] = {cast(value, variable.dtype, dtype)};")
+            stores.append(f"k_data_{it}[k_at_{it}] = {store(value, variable.dtype, dtype)};")
 
     def for_each(work: str) -> str:
         return f"""

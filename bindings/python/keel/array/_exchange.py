@@ -1,10 +1,8 @@
-"""DLPack and __cuda_array_interface__, both ways. On CUDA, streams are ordered with no host wait."""
+"""DLPack and __cuda_array_interface__, both ways. CUDA's streams are ordered on the GPU."""
 
 from __future__ import annotations
 
 import contextlib
-import threading
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -28,27 +26,17 @@ _CODES = {kind: code for code, kind in _KINDS.items()}
 _READ_ONLY, _COPIED = 1, 2
 _NO_STREAM, _LEGACY_STREAM, _PER_THREAD_STREAM = -1, 1, 2
 
-# A stream is lent to one thread at a time.
-_brackets = threading.RLock()
-
-
-@cache
-def _legacy_queue(device: Device) -> Queue:
-    return device.import_queue(_LEGACY_STREAM)
-
 
 def _queue_on(device: Device, stream: int) -> Queue:
     if stream <= 0:
         raise ValueError(f"{stream} is not a CUDA stream. The default streams are 1 and 2.")
     # Each thread's default stream is ordered with the legacy one.
-    if stream in (_LEGACY_STREAM, _PER_THREAD_STREAM):
-        return _legacy_queue(device)
-    return device.import_queue(stream)
+    return device.import_queue(_LEGACY_STREAM if stream == _PER_THREAD_STREAM else stream)
 
 
 def _bracket(foreign: Queue) -> Point:
     """Puts the queue's work on its stream, and gives a point for all that the stream has."""
-    with _brackets, foreign.native():
+    with foreign.native():
         pass
     return foreign.last_point
 
@@ -66,12 +54,8 @@ class _Loan:
         self._buffer = storage.buffer
 
     def __del__(self) -> None:
-        # On a queue of its own, since this can interrupt any other use of the shared one.
         with contextlib.suppress(Error):
-            foreign = self._buffer.device.import_queue(_LEGACY_STREAM)
-            with foreign.native():
-                pass
-            self._buffer.retain_until(foreign.last_point)
+            self._buffer.retain_until(_bracket(_queue_on(self._buffer.device, _LEGACY_STREAM)))
 
 
 def _address(array: ndarray) -> int:
@@ -188,7 +172,8 @@ def _from_host(source: Any, context: Context, copy: bool | None) -> ndarray:
         return upload(context, host)
     steps = tuple(stride // dtype.itemsize for stride in host.strides)
     low, high = _layout.bounds(host.shape, steps)
-    lowest = host[(*(slice(None, None, -1 if step < 0 else 1) for step in steps), ...)]
+    upwards: Any = (*(slice(None, None, -1 if step < 0 else 1) for step in steps), ...)
+    lowest = host[upwards]
     span = np.lib.stride_tricks.as_strided(lowest, (high - low,), (dtype.itemsize,))
     storage = Storage(context, context.device.register(span), span.nbytes, imported=True)
     return ndarray(storage, dtype, host.shape, steps, -low)
@@ -214,8 +199,11 @@ def _from_gpu(source: Any, device_type: int, number: int) -> ndarray:
     if device_type not in (_CUDA, _CUDA_MANAGED):
         raise BufferError(f"DLPack cannot share the context of a device of type {device_type}")
     context = context_of(_cuda_device(number))
-    with _brackets, context.queue.native() as stream:
+    # The arrays' own stream could be lent only once all of their work had started.
+    handover = context.device.queue()
+    with handover.native() as stream:
         capsule = _ask(source, stream)
+    context.queue.wait(handover.last_point)
     owner, address, _, (code, bits, lanes), shape, steps, flags = _keel.dlpack_import(capsule)
     if code not in _KINDS or lanes != 1 or bits % 8:
         raise BufferError(f"NumPy has no type for DLPack's code {code} of {lanes} x {bits} bits")

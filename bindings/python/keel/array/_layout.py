@@ -5,6 +5,8 @@ import operator
 from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
+import numpy as np
+
 Shape = tuple[int, ...]
 ShapeLike = SupportsIndex | Sequence[SupportsIndex]
 
@@ -119,7 +121,7 @@ def index(shape: Shape, strides: Shape, key: Any) -> tuple[Shape, Shape, int]:
             taken = range(size)[part]
             axes.append((len(taken), stride * taken.step if len(taken) > 1 else stride))
             offset += stride * taken.start if taken else 0
-        elif isinstance(part, bool) or not hasattr(part, "__index__") or getattr(part, "ndim", 0):
+        elif isinstance(part, bool) or not hasattr(part, "__index__") or np.ndim(part) > 0:
             raise IndexError(
                 f"only integers, slices, ... and None can be indices, not {type(part)}"
             )

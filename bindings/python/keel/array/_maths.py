@@ -14,7 +14,9 @@ from ._programs import DType, c_type
 
 def _type_of(operand: Operand) -> DType | type:
     """Python's numbers give way to the types of arrays."""
-    return operand.dtype if isinstance(operand, ndarray | np.generic) else type(operand)
+    if isinstance(operand, ndarray | np.generic):
+        return operand.dtype
+    return int if isinstance(operand, int) else float
 
 
 class Function:
@@ -49,14 +51,11 @@ class Function:
         return [_type_of(it) for it in inputs]
 
     def _statement(self, types: list[DType]) -> str:
-        return self._statements[types[0].kind].replace("T", c_type(types[0]))
+        name = c_type(types[0])
+        return self._statements[types[0].kind].replace("T", name)
 
     def _make_plan(self, *given: Any) -> tuple[str, tuple[Variable, ...]]:
-        for dtype in given:
-            if isinstance(dtype, np.dtype):
-                c_type(dtype)  # Refuses those that can only be stored.
-        resolved = self._ufunc.resolve_dtypes((*given, None))
-        *types, result = (np.dtype(np.float32) if it == np.float16 else it for it in resolved)
+        *types, result = self._ufunc.resolve_dtypes((*given, None))
         inputs = (Variable(name, dtype) for name, dtype in zip("xy", types, strict=False))
         return self._statement(types), (*inputs, Variable("z", result, False, True))
 

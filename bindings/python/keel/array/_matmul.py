@@ -9,7 +9,17 @@ import numpy as np
 from . import _layout
 from ._elementwise import gather
 from ._ndarray import allocate, ndarray
-from ._programs import DType, Program, c_type, cast, layout_names, layout_numbers, locate
+from ._programs import (
+    DType,
+    Program,
+    c_type,
+    layout_names,
+    layout_numbers,
+    load,
+    locate,
+    store,
+    stored_type,
+)
 from ._reductions import deliver
 
 _TILE = 64
@@ -19,7 +29,7 @@ _TILE = 64
 def _program(left: DType, right: DType, dtype: DType, rank: int) -> Program:
     """16 x 16 work-items make 64 x 64 results, from 16 terms of each at a time."""
     # Small integers wrap round to the same bits when they are summed in 32.
-    total = dtype if dtype.itemsize >= 4 else np.dtype(np.uint32)
+    total = dtype if dtype.itemsize >= 4 else np.dtype("f4" if dtype.kind == "f" else "u4")
     body = f"""
   local T a_tile[16 * 65], b_tile[16 * 64];
   const index_t across = (columns + 63) / 64, down = (rows + 63) / 64;
@@ -37,8 +47,10 @@ def _program(left: DType, right: DType, dtype: DType, rank: int) -> Program:
     for (int it = 0; it < 4; ++it) {{
       const index_t row = top + y + 16 * it, column = left + x + 16 * it;
       T a_value = 0, b_value = 0;
-      if (row < height && done + x < terms) a_value = (T)a[a_at + row * a_down + (done + x) * a_across];
-      if (column < width && done + y < terms) b_value = (T)b[b_at + (done + y) * b_down + column * b_across];
+      if (row < height && done + x < terms)
+        a_value = {load("a[a_at + row * a_down + (done + x) * a_across]", left, total)};
+      if (column < width && done + y < terms)
+        b_value = {load("b[b_at + (done + y) * b_down + column * b_across]", right, total)};
       a_tile[x * 65 + y + 16 * it] = a_value;
       b_tile[y * 64 + x + 16 * it] = b_value;
     }}
@@ -46,7 +58,8 @@ def _program(left: DType, right: DType, dtype: DType, rank: int) -> Program:
     for (int term = 0; term < 16; ++term) {{
       #pragma unroll
       for (int it = 0; it < 16; ++it)
-        sums[it] {"|" if dtype.kind == "b" else "+"}= a_tile[term * 65 + y + it / 4 * 16] * b_tile[term * 64 + x + it % 4 * 16];
+        sums[it] {"|" if dtype.kind == "b" else "+"}=
+            a_tile[term * 65 + y + it / 4 * 16] * b_tile[term * 64 + x + it % 4 * 16];
     }}
     barrier(CLK_LOCAL_MEM_FENCE);
   }}
@@ -54,12 +67,13 @@ def _program(left: DType, right: DType, dtype: DType, rank: int) -> Program:
   #pragma unroll
   for (int it = 0; it < 16; ++it) {{
     const index_t row = top + y + it / 4 * 16, column = left + x + it % 4 * 16;
-    if (row < height && column < width) c[(batch * rows + row) * columns + column] = {cast("sums[it]", total, dtype)};
+    if (row < height && column < width)
+      c[(batch * rows + row) * columns + column] = {store("sums[it]", total, dtype)};
   }}"""
     parameters = [
-        f"global const {c_type(left)}* a",
-        f"global const {c_type(right)}* b",
-        f"global {c_type(dtype)}* c",
+        f"global const {stored_type(left)}* a",
+        f"global const {stored_type(right)}* b",
+        f"global {stored_type(dtype)}* c",
     ]
     numbers = ["batches", "rows", "columns", "terms"]
     numbers += [f"{side}_{what}" for side in "ab" for what in ("first", "down", "across")]

@@ -51,7 +51,16 @@ def _operators(name: str) -> tuple[Callable[[ndarray, Any], ndarray], ...]:
 class ndarray:
     """An n-dimensional array on one device. Make one with `asarray`, `zeros` and the like."""
 
-    __slots__ = "__weakref__", "_offset", "_steps", "_storage", "dtype", "shape", "writeable"
+    __slots__ = (
+        "__weakref__",
+        "_buffer",
+        "_dtype",
+        "_offset",
+        "_shape",
+        "_steps",
+        "_storage",
+        "_writeable",
+    )
 
     def __init__(
         self,
@@ -65,9 +74,22 @@ class ndarray:
         self._storage = storage
         self._steps = steps  # The strides and the offset count elements.
         self._offset = offset
-        self.dtype = dtype
-        self.shape = shape
-        self.writeable = writeable
+        self._dtype = dtype
+        self._shape = shape
+        self._writeable = writeable
+        self._buffer: Buffer | None = None
+
+    @property
+    def dtype(self) -> DType:
+        return self._dtype
+
+    @property
+    def shape(self) -> Shape:
+        return self._shape
+
+    @property
+    def writeable(self) -> bool:
+        return self._writeable
 
     @property
     def ndim(self) -> int:
@@ -104,12 +126,14 @@ class ndarray:
     @property
     def buffer(self) -> Buffer:
         """The elements of a contiguous array, which is what a kernel gets for it."""
-        if not self.contiguous:
-            raise ValueError("the array is not contiguous: use keel.array.ascontiguousarray")
-        size = self.nbytes
-        if size == self._storage.size:
-            return self._storage.buffer
-        return self._storage.buffer.view(self._offset * self.itemsize if size else 0, size)
+        if self._buffer is None:
+            if not self.contiguous:
+                raise ValueError("the array is not contiguous: use keel.array.ascontiguousarray")
+            buffer, size = self._storage.buffer, self.nbytes
+            if size < self._storage.size:
+                buffer = buffer.view(self._offset * self.itemsize if size else 0, size)
+            self._buffer = buffer
+        return self._buffer
 
     __keel_argument__ = buffer
 
@@ -159,7 +183,7 @@ class ndarray:
     def view(self, dtype: DTypeLike) -> ndarray:
         """The same bits as another type of the same size."""
         view = self[...]
-        view.dtype = storable(dtype)
+        view._dtype = storable(dtype)
         if view.itemsize != self.itemsize:
             raise ValueError(f"{view.dtype} and {self.dtype} differ in size")
         return view

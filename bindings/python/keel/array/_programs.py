@@ -24,9 +24,28 @@ C_TYPES: dict[DType, str] = {
     for code, name in {
         "i1": "char", "i2": "short", "i4": "int", "i8": "long",
         "u1": "uchar", "u2": "ushort", "u4": "uint", "u8": "ulong",
-        "f4": "float", "f8": "double", "?": "uchar",
+        "f2": "float", "f4": "float", "f8": "double", "?": "uchar",
     }.items()
 }  # fmt: skip
+
+HALF, SINGLE = np.dtype(np.float16), np.dtype(np.float32)
+
+# Not every target has a type for float16, so it is stored as bits and computed with as float.
+_HALF_CONVERSIONS = """
+float k_from_half(uint bits) {
+  const uint size = bits & 0x7fff;
+  const uint wide = size >= 0x7c00 ? 0x7f800000 | size << 13
+                    : size < 0x400 ? as_uint((float)size / 16777216.0f)
+                                   : (size << 13) + 0x38000000;
+  return as_float(wide | (bits & 0x8000) << 16);
+}
+ushort k_to_half(float value) {
+  const uint size = as_uint(value) & 0x7fffffff;
+  const uint narrow = size > 0x7f800000 ? 0x7e00 : size >= 0x477ff000 ? 0x7c00
+                      : size < 0x38800000 ? (uint)rint(as_float(size) * 16777216.0f)
+                                          : (size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13;
+  return (ushort)(narrow | (as_uint(value) >> 16 & 0x8000));
+}"""
 
 
 def c_type(dtype: DType) -> str:
@@ -35,10 +54,23 @@ def c_type(dtype: DType) -> str:
     return C_TYPES[dtype]
 
 
-def cast(expression: str, source: DType, target: DType) -> str:
+def stored_type(dtype: DType) -> str:
+    return "ushort" if dtype == HALF else c_type(dtype)
+
+
+def _cast(value: str, source: DType, target: DType) -> str:
     if source == target:
-        return expression
-    return f"({c_type(target)})({expression}{' != 0' if target.kind == 'b' else ''})"
+        return value
+    return f"({c_type(target)})({value}{' != 0' if target.kind == 'b' else ''})"
+
+
+def load(element: str, stored: DType, target: DType) -> str:
+    return _cast(f"k_from_half({element})" if stored == HALF else element, stored, target)
+
+
+def store(value: str, source: DType, stored: DType) -> str:
+    value = _cast(value, source, stored)
+    return f"k_to_half({value})" if stored == HALF else value
 
 
 def layout_names(prefix: str, rank: int, operands: int) -> list[str]:
@@ -87,6 +119,7 @@ class Program:
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 typedef {"long" if wide else "int"} index_t;
+{_HALF_CONVERSIONS if "_half(" in self.preamble + self.body else ""}
 {self.preamble}
 kernel __attribute__((reqd_work_group_size({WORKGROUP_SIZE}, 1, 1)))
 void array_{self.name}({", ".join(self.parameters + last)}) {{

@@ -15,14 +15,17 @@ from . import _layout, _maths
 from ._creation import arange, asarray, copyto
 from ._ndarray import allocate, ndarray
 from ._programs import (
+    HALF,
+    SINGLE,
     WORKGROUP_SIZE,
     DType,
     Program,
     c_type,
-    cast,
     layout_names,
     layout_numbers,
+    load,
     locate,
+    stored_type,
 )
 
 Axes = int | tuple[int, ...] | None
@@ -53,7 +56,7 @@ typedef {c_type(dtype)} T;
 #define COMBINE(target, other) {{ const T a = target, b = other; target = {combination}; }}
 #define LOAD(target, position) {{ \\
   index_t at = start; {locate("reduced", rank, "position", ["at"])} \\
-  target = {cast("source[at]", stored, dtype)}; }}"""
+  target = {load("source[at]", stored, dtype)}; }}"""
     body = f"""
   local T totals[{WORKGROUP_SIZE}];
   const index_t lane = k_local / spacing % lanes;
@@ -97,7 +100,7 @@ typedef {c_type(dtype)} T;
     numbers += layout_names("kept", kept_rank, 1) + layout_names("reduced", rank, 1)
     return Program(
         operation,
-        [f"global const {c_type(stored)}* source", "global T* target"],
+        [f"global const {stored_type(stored)}* source", "global T* target"],
         numbers,
         body,
         preamble,
@@ -167,7 +170,8 @@ def _reduce(
     shape = tuple(
         1 if it in axes else n for it, n in enumerate(x.shape) if keepdims or it not in axes
     )
-    totals = _fold(operation, x, axes, np.dtype(dtype))
+    dtype = np.dtype(dtype)
+    totals = _fold(operation, x, axes, SINGLE if dtype == HALF else dtype).astype(dtype, copy=False)
     return deliver(totals._view(shape, _layout.dense_strides(shape)), out)
 
 
@@ -229,6 +233,8 @@ def mean(
     keepdims: bool = False,
 ) -> ndarray:
     x = _array(x)
+    if dtype is None and x.dtype == HALF:
+        return deliver(mean(x, axis, SINGLE, None, keepdims).astype(HALF), out)
     if dtype is None and x.dtype.kind != "f":
         dtype = np.float64
     return deliver(sum(x, axis, dtype, None, keepdims) / _count(x, axis), out)
@@ -243,6 +249,8 @@ def var(
     keepdims: bool = False,
 ) -> ndarray:
     x = _array(x)
+    if dtype is None and x.dtype == HALF:
+        return deliver(var(x, axis, SINGLE, None, ddof, keepdims).astype(HALF), out)
     squares = _maths.square(x - mean(x, axis, dtype, None, True))
     return deliver(
         sum(squares, axis, dtype, None, keepdims) / builtins.max(_count(x, axis) - ddof, 0), out
