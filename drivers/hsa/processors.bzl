@@ -13,7 +13,8 @@ def code_for_each_processor(name, src, hdrs = [], flags = "", **kwargs):
         outs = ["gfx%s.hsaco" % processor for processor in PROCESSORS],
         cmd = " ".join([
             "for out in $(OUTS); do",
-            "clang-19 -x cl -cl-std=CL2.0 -O2 -Werror -I. -nogpulib -target amdgcn-amd-amdhsa",
+            "clang-19 -x cl -cl-std=CL2.0 -O2 -Werror -nogpulib -target amdgcn-amd-amdhsa",
+            "-I./" + Label("//:BUILD").workspace_root,
             "-mcode-object-version=4 -mcpu=$$(basename $$out .hsaco)",
             "%s $(location %s) -o $$out; done" % (flags, src),
         ]),
