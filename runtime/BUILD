@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "keel_library")
+load("//tools/build:defs.bzl", "keel_library", "keel_test")
 
 keel_library(
     name = "boundary",
@@ -40,4 +40,15 @@ keel_library(
         "//runtime/compile",
     ],
     alwayslink = True,
+)
+
+keel_test(
+    name = "runtime_test",
+    srcs = ["runtime_test.cc"],
+    data = ["//tests/support/fake:libkeel_fake.so"],
+    deps = [
+        "//:keel",
+        "//tests/support:failing_allocator",
+        "//tests/support/fake:controls",
+    ],
 )

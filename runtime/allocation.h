@@ -46,6 +46,7 @@ class Allocation : public base::RefCounted {
   uint64_t address = 0;
   uint8_t* host = nullptr;
   const uint64_t* native = nullptr;
+  uint64_t exportable_size = 0;  // Of the vendor's block, if it can be exported.
   std::atomic<QueueId> only_queue{kNoQueue};
 };
 

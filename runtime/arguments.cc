@@ -17,18 +17,6 @@ const char* kind_name(keel_argument_kind_t kind) {
   return std::array{"", "a value", "a buffer", "local memory"}[kind];
 }
 
-keel_argument_t read_argument(const keel_launch_t& desc, uint32_t index) {
-  const auto* bytes =
-      reinterpret_cast<const uint8_t*>(desc.arguments) + size_t{index} * desc.argument_size;
-  const auto argument =
-      read_sized<keel_argument_t>(bytes, desc.argument_size, "an argument (see argument_size)");
-  check_flags(argument.flags, KEEL_ARGUMENT_NAMES_BINDING, "an argument");
-  if (argument.kind < KEEL_ARGUMENT_VALUE || argument.kind > KEEL_ARGUMENT_LOCAL) [[unlikely]] {
-    fail(KEEL_ERROR_INVALID_ARGUMENT, "argument ", index, " has the unknown kind ", argument.kind);
-  }
-  return argument;
-}
-
 // Adds a local argument to a block of `end` bytes, and gives its offset.
 uint64_t place_local(uint64_t& end, uint64_t size, const Variant& variant) {
   const uint64_t offset =
@@ -51,7 +39,6 @@ class Packer {
   void run() {
     work_.packed.assign(signature_.packed_size.value_or(0), 0);
     work_.arguments.assign(parameters_.size(), {});
-    if (desc_.argument_count > 0) required(desc_.arguments, "the array of arguments");
     if (desc_.packed || desc_.packed_size > 0) take_packed();
     if (module_.has_bindings) take_named();
     take_in_order();
@@ -191,13 +178,14 @@ class Packer {
     }
     if (!argument.value) [[unlikely]]
       refuse(index, KEEL_ERROR_INVALID_ARGUMENT, "is given a null value");
-    if (!size && variant_.accepted_sizes[index].load(std::memory_order_relaxed) != argument.size) {
+    const std::atomic_ref accepted(variant_.slots[index].value_size);
+    if (!size && accepted.load(std::memory_order_relaxed) != argument.size) {
       const keel_status_t status =
           hardware_.table.kernel_check_size(variant_.native.get(), index, argument.size);
       if (status != KEEL_OK)
         refuse(index, status, "does not take ", argument.size,
                " bytes: ", hardware_.failure(status).what());
-      variant_.accepted_sizes[index].store(argument.size, std::memory_order_relaxed);
+      accepted.store(argument.size, std::memory_order_relaxed);
     }
     pack(index, argument.value, argument.size);
   }
@@ -235,6 +223,9 @@ class Packer {
     }
     if (parameter.binding || !hardware_.has(KEEL_DRIVER_DEVICE_ADDRESSES))
       return check_bound_range(index, taken);
+    if (taken.memory && address == 0 && hardware_.info.binding_alignment[0] > 0) {
+      refuse(index, KEEL_ERROR_UNSUPPORTED, "takes an address, which this imported buffer lacks");
+    }
     if (parameter.size && *parameter.size != sizeof(address)) [[unlikely]] {
       refuse(index, KEEL_ERROR_INVALID_ARGUMENT, "takes ", *parameter.size,
              " bytes, so it cannot be a buffer");
@@ -291,10 +282,10 @@ bool take_quickly(const Slot& slot, const keel_argument_t& argument, const Hardw
   uint8_t* const target = work.packed.data() + slot.offset;
   if (argument.flags != 0) return false;
   if (argument.kind == KEEL_ARGUMENT_VALUE) {
-    if (argument.size != slot.value_size || slot.value_size == 0 || !argument.value) return false;
+    const uint32_t size = std::atomic_ref(slot.value_size).load(std::memory_order_relaxed);
+    if (argument.size != size || (size != 4 && size != 8) || !argument.value) return false;
     taken = {KEEL_ARGUMENT_VALUE, slot.offset, nullptr, 0, argument.size};
-    slot.value_size == 4 ? std::memcpy(target, argument.value, 4)
-                         : std::memcpy(target, argument.value, 8);
+    size == 4 ? std::memcpy(target, argument.value, 4) : std::memcpy(target, argument.value, 8);
     return true;
   }
   const Buffer* buffer = argument.kind == KEEL_ARGUMENT_BUFFER && slot.takes_address
@@ -323,6 +314,19 @@ bool take_quickly(const Slot& slot, const keel_argument_t& argument, const Hardw
 
 }  // namespace
 
+keel_argument_t read_argument(const keel_launch_t& desc, uint32_t index) {
+  required(desc.arguments, "the array of arguments");
+  const auto* bytes =
+      reinterpret_cast<const uint8_t*>(desc.arguments) + size_t{index} * desc.argument_size;
+  const auto argument =
+      read_sized<keel_argument_t>(bytes, desc.argument_size, "an argument (see argument_size)");
+  check_flags(argument.flags, KEEL_ARGUMENT_NAMES_BINDING, "an argument");
+  if (argument.kind < KEEL_ARGUMENT_VALUE || argument.kind > KEEL_ARGUMENT_LOCAL) [[unlikely]] {
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "argument ", index, " has the unknown kind ", argument.kind);
+  }
+  return argument;
+}
+
 uint64_t local_block_bytes(const keel_launch_t& desc, const Variant& variant) {
   uint64_t bytes = desc.local_bytes;
   for (uint32_t index = 0; desc.arguments && index < desc.argument_count; ++index) {
@@ -338,10 +342,11 @@ void record_arguments(const keel_launch_t& desc, const Module& module, const Var
   work.indirect.clear();
   if (desc.argument_count != count || desc.argument_size != sizeof(keel_argument_t) ||
       !desc.arguments || desc.packed ||
-      (desc.packed_size | desc.indirect_count | desc.local_bytes) != 0) {
+      (desc.packed_size | desc.indirect_count | desc.local_bytes) != 0 ||
+      (count > 0 && variant.slot_bytes == 0)) {
     return pack_slowly(desc, module, variant, work);
   }
-  work.packed.resize(variant.signature.packed_size.value_or(0));
+  work.packed.resize(variant.slot_bytes);
   work.arguments.resize(count);
   const Slot* const slots = variant.slots.data();
   keel_driver_argument_t* const taken = work.arguments.data();

@@ -39,8 +39,8 @@ const char* keel_status_name(keel_status_t status) {
       "not found", "bad code object",  "wrong target",  "compile failed",
       "timeout",   "queue full",       "cancelled",     "device lost",
       "forked",    "unavailable",      "shut down",     "input or output error",
-      "aborted",   "internal error"};
-  static_assert(kNames.size() == KEEL_ERROR_INTERNAL + 1);
+      "aborted",   "internal error",   "assert failed"};
+  static_assert(kNames.size() == KEEL_ERROR_ASSERT_FAILED + 1);
   return static_cast<size_t>(status) < kNames.size() ? kNames[status] : "unknown status";
 }
 

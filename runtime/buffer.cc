@@ -6,7 +6,6 @@
 #include <cerrno>
 
 #include "base/arithmetic.h"
-#include "keel/native.h"
 #include "runtime/instance.h"
 #include "runtime/signal.h"
 
@@ -14,7 +13,12 @@ namespace keel::runtime {
 
 Ref<Buffer> Buffer::allocate(Device& device, const keel_buffer_desc_t* given, QueueId queue) {
   const auto desc = read_struct(given, "the buffer descriptor");
-  check_flags(desc.flags, KEEL_BUFFER_UNPOOLED, "the buffer descriptor");
+  check_flags(desc.flags, KEEL_BUFFER_UNPOOLED | KEEL_BUFFER_EXPORTABLE, "the buffer descriptor");
+  if (desc.flags & KEEL_BUFFER_EXPORTABLE) [[unlikely]] {
+    if (desc.kind != KEEL_MEMORY_DEVICE)
+      fail(KEEL_ERROR_UNSUPPORTED, "only device memory can be exported");
+    if (desc.size > 0) return share(device, -1, desc.size);
+  }
   Pool& pool = device.open().pool(desc.kind);
   Ref<Allocation> allocation;
   if (desc.size == 0) {
@@ -25,6 +29,23 @@ Ref<Buffer> Buffer::allocate(Device& device, const keel_buffer_desc_t* given, Qu
     allocation = pool.allocate(desc.size, queue);
   }
   return base::make_ref<Buffer>(device, std::move(allocation), desc.size);
+}
+
+Ref<Buffer> Buffer::share(Device& device, int descriptor, uint64_t size) {
+  Hardware& hardware = device.open();
+  hardware.require(KEEL_DRIVER_SHARED_MEMORY);
+  hardware.pool(KEEL_MEMORY_DEVICE).check_size(size);
+  auto allocation =
+      base::make_ref<DriverAllocation>(hardware, KEEL_MEMORY_DEVICE, Ref<base::RefCounted>());
+  const uint64_t block = allocation->create([&](auto... outputs) {
+    const keel_status_t status =
+        hardware.table.memory_share(hardware.device, descriptor, size, outputs...);
+    if (status != KEEL_ERROR_OUT_OF_MEMORY) return status;
+    hardware.reclaim();
+    return hardware.table.memory_share(hardware.device, descriptor, size, outputs...);
+  });
+  if (descriptor < 0) allocation->exportable_size = block;
+  return base::make_ref<Buffer>(device, std::move(allocation), size);
 }
 
 Ref<Buffer> Buffer::view(uint64_t start, uint64_t length) {
@@ -139,22 +160,6 @@ keel_status_t keel_buffer_info(keel_buffer_t* handle, keel_buffer_info_t* info) 
                   .host_pointer = allocation.host ? allocation.host + buffer.offset : nullptr,
                   .device_address = allocation.address ? allocation.address + buffer.offset : 0},
                  "the buffer info");
-  });
-}
-
-keel_status_t keel_buffer_native(keel_buffer_t* handle, keel_native_t* native) {
-  return guard([&] {
-    const Buffer& buffer = Buffer::from(handle);
-    const Allocation& allocation = *buffer.allocation;
-    if (!allocation.memory) {
-      fail(KEEL_ERROR_UNSUPPORTED,
-           "the vendor has no handle for a buffer that is empty, or whose "
-           "registration is emulated");
-    }
-    write_struct(native,
-                 {.handles = {allocation.native[0], allocation.native[1]},
-                  .offset = allocation.offset + buffer.offset},
-                 "the native handles");
   });
 }
 

@@ -15,6 +15,8 @@ class Buffer final : public base::RefCounted, public Handle<Buffer, keel_buffer_
       : device(&device), allocation(std::move(allocation)), size(size) {}
 
   static Ref<Buffer> allocate(Device& device, const keel_buffer_desc_t* desc, QueueId queue);
+  // As the driver's `memory_share`.
+  static Ref<Buffer> share(Device& device, int descriptor, uint64_t size);
   Ref<Buffer> view(uint64_t start, uint64_t length);
 
   // `what` names the range in the message.

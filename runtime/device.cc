@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "keel/native.h"
 #include "runtime/instance.h"
 
 namespace keel::runtime {
@@ -74,12 +73,4 @@ keel_capability_t keel_device_capability(keel_device_t* handle, const char* key)
   const keel_property_t* found = device && key ? find_property(*device, key) : nullptr;
   if (!found || found->type != KEEL_PROPERTY_CAPABILITY) return KEEL_CAPABILITY_ABSENT;
   return found->number;
-}
-
-keel_status_t keel_device_native(keel_device_t* device, keel_native_t* native) {
-  return guard([&] {
-    keel_native_t result{};
-    std::ranges::copy(Device::from(device).open().native(), result.handles);
-    write_struct(native, result, "the native handles");
-  });
 }

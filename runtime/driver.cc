@@ -35,6 +35,35 @@ void Driver::start(bool started_before_fork) noexcept {
   }
 }
 
+Hardware& Driver::import(const keel_native_t& native) {
+  if (status_ != KEEL_OK) throw Failure(reason_);
+  const std::lock_guard lock(imported_mutex_);
+  for (const auto* list : {&hardware_, &imported_}) {
+    for (Hardware* known : *list) {
+      if (known->is_open() && known->native()[0] == native.handles[0] &&
+          known->native()[1] == native.handles[1])
+        return *known;
+    }
+  }
+  for (Hardware* hardware : hardware_) {
+    keel_driver_device_t* device = nullptr;
+    hardware->check(table_->device_import(hardware->device, &native, &device));
+    if (!device) continue;
+    Hardware& imported = *imported_.emplace_back(
+        new Hardware(*this, device, base::concat(hardware->id, ".", imported_.size() + 1)));
+    imported.open();
+    return imported;
+  }
+  fail(KEEL_ERROR_NOT_FOUND, "the handles are of none of the ", name_, " driver's devices");
+}
+
+void Driver::await_devices_at_exit(int64_t deadline) {
+  for (Hardware* own : hardware()) own->monitor.await_devices_at_exit(deadline);
+  const std::unique_lock lock(imported_mutex_, std::try_to_lock);
+  for (size_t index = 0; lock && index < imported_.size(); ++index)
+    imported_[index]->monitor.await_devices_at_exit(deadline);
+}
+
 void Driver::discover() {
   const SignalHandlersPreserved preserved;
   if (!entry_) base::SharedLibrary(name_, "Check the path.").bind(entry_, "keel_driver_entry");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
@@ -33,6 +34,10 @@ class Driver {
     return started_ ? hardware_ : std::span<Hardware* const>();
   }
 
+  // Blocks. The device for a caller's context. One context always gives the same.
+  Hardware& import(const keel_native_t& native);
+  void await_devices_at_exit(int64_t deadline);
+
   Driver* const next;
 
  private:
@@ -46,6 +51,9 @@ class Driver {
   base::Failure reason_{KEEL_OK, ""};
   std::vector<Hardware*> hardware_;
   std::atomic<bool> started_{false};
+
+  std::mutex imported_mutex_;  // Guards the list.
+  std::vector<Hardware*> imported_;
 };
 
 }  // namespace keel::runtime

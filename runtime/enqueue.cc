@@ -1,5 +1,5 @@
-// The calls of keel/queue.h, and the queue's part of keel/native.h.
-#include "keel/native.h"
+// The calls of keel/queue.h.
+#include "runtime/assisted_launch.h"
 #include "runtime/buffer.h"
 #include "runtime/instance.h"
 #include "runtime/launch.h"
@@ -24,15 +24,6 @@ class JobOf final : public Job {
 void make_job(Operation& operation, auto body) {
   operation.owner = base::make_ref<JobOf<decltype(body)>>(std::move(body));
   operation.type = Type::kJob;
-}
-
-// `body(queue)` gives the point.
-keel_status_t on_queue(keel_queue_t* handle, uint64_t* point, auto body) {
-  return guard([&] {
-    if (point) *point = 0;
-    const uint64_t enqueued = body(Queue::from(handle));
-    if (point) *point = enqueued;
-  });
 }
 
 uint64_t enqueue_copy(Queue& queue, const keel_copy_t* given) {
@@ -153,6 +144,8 @@ keel_device_t* keel_queue_device(keel_queue_t* handle) {
 keel_status_t keel_queue_launch(keel_queue_t* handle, const keel_launch_t* given, uint64_t* point) {
   return on_queue(handle, point, [&](Queue& queue) {
     const Launch launch(given, queue.hardware());
+    if (launch.needs_the_host()) [[unlikely]]
+      return enqueue_assisted(queue, launch);
     return queue.enqueue([&](Operation& operation) { launch.record(operation); });
   });
 }
@@ -257,17 +250,4 @@ keel_status_t keel_queue_cancel(keel_queue_t* queue) {
 keel_status_t keel_queue_statistics(keel_queue_t* queue, keel_queue_statistics_t* statistics) {
   return guard(
       [&] { write_struct(statistics, Queue::from(queue).statistics(), "the statistics"); });
-}
-
-keel_status_t keel_queue_begin_native(keel_queue_t* handle, uint64_t timeout_ns,
-                                      keel_native_t* stream) {
-  return guard([&] {
-    Queue& queue = Queue::from(handle);
-    write_struct(stream, {}, "the native handles");  // Refused now, while the stream is not lent.
-    stream->handles[0] = queue.begin_native(deadline_after(timeout_ns));
-  });
-}
-
-keel_status_t keel_queue_end_native(keel_queue_t* handle, uint64_t* point) {
-  return on_queue(handle, point, [](Queue& queue) { return queue.end_native(); });
 }

@@ -147,7 +147,11 @@ class Graph final : public base::RefCounted, public Handle<Graph, keel_graph_t> 
     }
     auto work = base::make_ref<Recorded>();
     if (desc.launch) {
-      Launch(desc.launch, hardware).record(*work);
+      const Launch launch(desc.launch, hardware);
+      if (launch.needs_the_host())
+        fail(KEEL_ERROR_UNSUPPORTED,
+             "a graph cannot hold a launch with an indirect grid or with services");
+      launch.record(*work);
     } else if (desc.copy) {
       const Copy copy(desc.copy);
       require_reached(copy.bytes() == 0 ||

@@ -31,6 +31,7 @@ class Hardware final : private Task {
 
   // Blocks the first time. Everything that reaches the vendor starts here.
   void open();
+  bool is_open() const { return is_open_; }
   bool is_usable() const { return !Process::exiting() && !lost(); }
   void check_usable() const {
     if (Process::exiting()) [[unlikely]]

@@ -49,6 +49,12 @@ Instance::Instance(const char* names) {
   process.instances_in_use.fetch_add(1);
 }
 
+Instance::Instance(Driver& driver, Hardware& imported) : drivers{&driver} {
+  devices.emplace_back(*this, imported);
+  in_use_ = true;
+  Process::get().instances_in_use.fetch_add(1);
+}
+
 void Instance::leave() {
   if (in_use_.exchange(false)) Process::get().instances_in_use.fetch_sub(1);
 }

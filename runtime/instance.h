@@ -17,6 +17,7 @@ class Instance final : public base::RefCounted, public Handle<Instance, keel_ins
 
   // `names` is a list as in keel_instance_desc_t.
   explicit Instance(const char* names);
+  Instance(Driver& driver, Hardware& imported);
 
   bool in_use() const { return in_use_.load(std::memory_order_relaxed); }
   void check_in_use() const {

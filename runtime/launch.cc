@@ -8,13 +8,67 @@ namespace {
 // About as many as a large GPU gets through in the time that it takes to send a batch.
 constexpr uint64_t kHeavyWorkItems = uint64_t{1} << 22;
 
+constexpr uint64_t kLargestCluster = 8;  // The most that every GPU with clusters takes.
+
+uint64_t product(const uint32_t (&numbers)[3]) {
+  return base::saturating_multiply(uint64_t{numbers[0]} * numbers[1], numbers[2]);
+}
+
+void check_clusters(const keel_driver_launch_t& launch) {
+  if (product(launch.cluster_size) > kLargestCluster) {
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "a cluster has at most ", kLargestCluster,
+         " workgroups, not ", product(launch.cluster_size));
+  }
+  for (uint32_t axis = 0; axis < 3; ++axis) {
+    if (launch.grid[axis] % launch.cluster_size[axis] == 0) continue;
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "the cluster's size[", axis, "] is ",
+         launch.cluster_size[axis], ", which does not divide the grid's ", launch.grid[axis]);
+  }
+}
+
+void check_residence(const keel_driver_launch_t& launch, const Kernel& kernel) {
+  Hardware& hardware = kernel.module->hardware;
+  hardware.require(KEEL_DRIVER_COOPERATIVE_LAUNCH);
+  uint32_t each = 0;
+  hardware.check(hardware.table.kernel_occupancy(launch.kernel, product(launch.workgroup_size),
+                                                 launch.local_bytes, &each));
+  if (const uint64_t most = uint64_t{each} * hardware.info.compute_units;
+      product(launch.grid) > most) {
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "a cooperative launch of ", kernel.name, " can have ", most,
+         " workgroups on ", hardware.id, ", not ", product(launch.grid));
+  }
+}
+
+template <typename T>
+void read_extension(const keel_launch_extension_t& header, std::optional<T>& extension) {
+  if (extension)
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "the launch has two extensions of type ", header.type);
+  extension = read_sized<T>(&header, header.struct_size, "a launch extension");
+}
+
 }  // namespace
+
+Extensions read_extensions(const keel_launch_t& desc) {
+  Extensions extensions;
+  for (const keel_launch_extension_t* header = desc.extensions; header; header = header->next) {
+    if (header->type == KEEL_LAUNCH_EXTENSION_CLUSTER) {
+      read_extension(*header, extensions.cluster);
+    } else if (header->type == KEEL_LAUNCH_EXTENSION_INDIRECT) {
+      read_extension(*header, extensions.indirect);
+    } else if (header->type == KEEL_LAUNCH_EXTENSION_SERVICES) {
+      read_extension(*header, extensions.services);
+    } else {
+      fail(KEEL_ERROR_INVALID_ARGUMENT, "there is no launch extension of type ", header->type);
+    }
+  }
+  return extensions;
+}
 
 Launch::Launch(const keel_launch_t* given, Hardware& hardware)
     : desc_(read_struct(given, "the launch")),
       kernel_(Kernel::from(desc_.kernel)),
       size_(std::to_array(desc_.workgroup_size)) {
-  check_flags(desc_.flags, 0, "the launch");
+  check_flags(desc_.flags, KEEL_LAUNCH_COOPERATIVE, "the launch");
   if (&kernel_.module->hardware != &hardware) [[unlikely]] {
     fail(KEEL_ERROR_INVALID_ARGUMENT, kernel_.name, " belongs to another device: it was loaded on ",
          kernel_.module->hardware.id, ", and the work is for ", hardware.id);
@@ -42,67 +96,62 @@ void Launch::provide_local_block() {
   }
 }
 
-// Gives the number of work-items, or a lower number that is still heavy.
-uint64_t Launch::record_grid(keel_driver_launch_t& launch) const {
-  const Hardware& hardware = kernel_.module->hardware;
+void Launch::record_grid(keel_driver_launch_t& launch) const {
   const uint32_t dimensions = launch.dimensions = std::max(desc_.dimensions, 1u);
   if (dimensions > 3) [[unlikely]] {
     fail(KEEL_ERROR_INVALID_ARGUMENT, "a launch has 1 to 3 dimensions, not ", desc_.dimensions);
   }
+#pragma GCC unroll 3
+  for (uint32_t axis = 0; axis < 3; ++axis) {
+    launch.workgroup_size[axis] = size_[axis];
+    launch.grid[axis] = axis < dimensions ? desc_.grid[axis] : 1;
+    launch.cluster_size[axis] = 0;
+    if (axis < dimensions) continue;
+    if (desc_.grid[axis] > 1) [[unlikely]] {
+      fail(KEEL_ERROR_INVALID_ARGUMENT, "the launch's grid[", +axis, "] is ", desc_.grid[axis],
+           ", but `dimensions` is below ", axis + 1);
+    }
+    if (size_[axis] > 1) launch.dimensions = axis + 1;
+  }
+  if (!desc_.extensions) [[likely]]
+    return;
+  if (const std::optional<keel_launch_cluster_t> cluster = extensions().cluster) {
+    kernel_.module->hardware.require(KEEL_DRIVER_CLUSTERS);
+    for (uint32_t axis = 0; axis < 3; ++axis)
+      launch.cluster_size[axis] = std::max(cluster->size[axis], 1u);
+  }
+}
+
+uint64_t check_grid(const keel_driver_launch_t& launch, const Kernel& kernel) {
+  const Hardware& hardware = kernel.module->hardware;
   uint64_t work_items = 1;
 #pragma GCC unroll 3
   for (uint32_t axis = 0; axis < 3; ++axis) {
-    const uint32_t size = launch.workgroup_size[axis] = size_[axis];
-    const uint32_t groups = launch.grid[axis] = axis < dimensions ? desc_.grid[axis] : 1;
-    launch.cluster_size[axis] = 0;
-    if (axis >= dimensions) {
-      if (desc_.grid[axis] > 1) [[unlikely]] {
-        fail(KEEL_ERROR_INVALID_ARGUMENT, "the launch's grid[", +axis, "] is ", desc_.grid[axis],
-             ", but `dimensions` is below ", axis + 1);
-      }
-      if (size == 1) continue;
-      launch.dimensions = axis + 1;
-    }
-    const uint64_t extent = uint64_t{groups} * size;
-    if (groups > hardware.info.max_grid[axis] || extent > hardware.info.max_work_items)
+    const uint64_t extent = uint64_t{launch.grid[axis]} * launch.workgroup_size[axis];
+    if (launch.grid[axis] > hardware.info.max_grid[axis] || extent > hardware.info.max_work_items)
         [[unlikely]] {
-      fail(KEEL_ERROR_INVALID_ARGUMENT, "the launch's grid[", +axis, "] is ", +groups, ", and ",
-           hardware.id, " takes at most ",
-           std::min<uint64_t>(hardware.info.max_grid[axis], hardware.info.max_work_items / size),
+      fail(KEEL_ERROR_INVALID_ARGUMENT, "the launch's grid[", +axis, "] is ", launch.grid[axis],
+           ", and ", hardware.id, " takes at most ",
+           std::min<uint64_t>(hardware.info.max_grid[axis],
+                              hardware.info.max_work_items / launch.workgroup_size[axis]),
            " workgroups of this size");
     }
     work_items = std::min(work_items, kHeavyWorkItems) * std::min(extent, kHeavyWorkItems);
   }
+  if (launch.cluster_size[0] != 0) [[unlikely]]
+    check_clusters(launch);
+  if (launch.flags & KEEL_LAUNCH_COOPERATIVE) [[unlikely]]
+    check_residence(launch, kernel);
   return work_items;
-}
-
-void Launch::record_extensions(keel_driver_launch_t& launch) const {
-  for (const keel_launch_extension_t* header = desc_.extensions; header; header = header->next) {
-    if (header->type != KEEL_LAUNCH_EXTENSION_CLUSTER) {
-      fail(KEEL_ERROR_INVALID_ARGUMENT, "there is no launch extension of type ", header->type);
-    }
-    if (launch.cluster_size[0] != 0)
-      fail(KEEL_ERROR_INVALID_ARGUMENT, "the launch has two cluster extensions");
-    const auto cluster =
-        read_sized<keel_launch_cluster_t>(header, header->struct_size, "the cluster extension");
-    kernel_.module->hardware.require(KEEL_DRIVER_CLUSTERS);
-    for (uint32_t axis = 0; axis < 3; ++axis) {
-      const uint32_t size = launch.cluster_size[axis] = std::max(cluster.size[axis], 1u);
-      if (launch.grid[axis] % size != 0) {
-        fail(KEEL_ERROR_INVALID_ARGUMENT, "the cluster's size[", axis, "] is ", size,
-             ", which does not divide the grid's ", launch.grid[axis]);
-      }
-    }
-  }
 }
 
 void Launch::record(Work& work) const {
   keel_driver_launch_t& launch = work.command.launch;
   launch.kernel = variant_->native.get();
   launch.local_bytes = local_bytes_;
-  const uint64_t work_items = record_grid(launch);
-  if (desc_.extensions) [[unlikely]]
-    record_extensions(launch);
+  launch.flags = desc_.flags;
+  record_grid(launch);
+  const uint64_t work_items = check_grid(launch, kernel_);
   work.hold(*kernel_.module);
   record_arguments(desc_, *kernel_.module, *variant_, work);
   if (work_items == 0) [[unlikely]]

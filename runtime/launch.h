@@ -1,11 +1,21 @@
 // Checks a launch against its kernel and its device.
 #pragma once
 
+#include <optional>
+
 #include "keel/operation.h"
 #include "runtime/module.h"
 #include "runtime/work.h"
 
 namespace keel::runtime {
+
+struct Extensions {
+  std::optional<keel_launch_cluster_t> cluster;
+  std::optional<keel_launch_indirect_t> indirect;
+  std::optional<keel_launch_services_t> services;
+};
+
+Extensions read_extensions(const keel_launch_t& desc);
 
 // In two steps, since the first may compile and the second runs under a queue's lock.
 class Launch {
@@ -13,13 +23,22 @@ class Launch {
   // Checks the kernel and the workgroup size.
   Launch(const keel_launch_t* given, Hardware& hardware);
 
+  const keel_launch_t& desc() const { return desc_; }
+  Kernel& kernel() const { return kernel_; }
+  Extensions extensions() const { return read_extensions(desc_); }
+
+  // See assisted_launch.h.
+  bool needs_the_host() const {
+    return variant_->wants_services ||
+           (desc_.extensions && (extensions().indirect || extensions().services));
+  }
+
   // Checks and copies the rest.
   void record(Work& work) const;
 
  private:
   void provide_local_block();
-  uint64_t record_grid(keel_driver_launch_t& launch) const;
-  void record_extensions(keel_driver_launch_t& launch) const;
+  void record_grid(keel_driver_launch_t& launch) const;
 
   const keel_launch_t desc_;
   Kernel& kernel_;
@@ -28,11 +47,15 @@ class Launch {
   uint32_t local_bytes_ = desc_.local_bytes;
 };
 
-// The size of the one block that holds the dynamic local memory and then the local arguments, for a
-// variant that takes those as offsets. arguments.cc.
-uint64_t local_block_bytes(const keel_launch_t& desc, const Variant& variant);
+// Refuses a grid that is too large, or does not fit its clusters. Gives the number of work-items,
+// or a lower number that is still heavy.
+uint64_t check_grid(const keel_driver_launch_t& launch, const Kernel& kernel);
 
-// Fills `work` with the arguments of `desc`. arguments.cc.
+// The rest is in arguments.cc.
+keel_argument_t read_argument(const keel_launch_t& desc, uint32_t index);
+// The dynamic local memory, and the local arguments that follow it in one block.
+uint64_t local_block_bytes(const keel_launch_t& desc, const Variant& variant);
+// Fills `work` with the arguments of `desc`.
 void record_arguments(const keel_launch_t& desc, const Module& module, const Variant& variant,
                       Work& work);
 

@@ -48,15 +48,29 @@ size_t choose_image(const codeobj::File& file, const codeobj::Target& target,
   }
 }
 
-Slot slot_for(const codeobj::Parameter& parameter, uint64_t packed_size) {
-  const uint32_t size = parameter.size.value_or(0);
-  const uint32_t alignment = std::max(parameter.pointee_alignment.value_or(1), 1u);
-  if (!parameter.offset || uint64_t{*parameter.offset} + size > packed_size ||
-      (size != 4 && size != 8))
-    return {};
-  const bool unknown = parameter.kind == KEEL_PARAMETER_UNKNOWN;
-  return {*parameter.offset, unknown || parameter.kind == KEEL_PARAMETER_VALUE ? size : 0,
-          size == 8 && (unknown || parameter.kind == KEEL_PARAMETER_BUFFER), alignment - 1};
+// Where no parameter has a known place, each gets eight bytes.
+void lay_out_slots(Variant& variant) {
+  const std::vector<codeobj::Parameter>& parameters = variant.signature.parameters;
+  const bool loose = std::ranges::none_of(
+      parameters, [](const auto& parameter) { return parameter.offset.has_value(); });
+  variant.slot_bytes = variant.signature.packed_size.value_or(loose ? 8 * parameters.size() : 0);
+  for (const codeobj::Parameter& parameter : parameters) {
+    const uint64_t offset =
+        parameter.offset.value_or(loose ? 8 * variant.slots.size() : UINT32_MAX);
+    const uint32_t size = parameter.size.value_or(8);
+    const bool unknown = parameter.kind == KEEL_PARAMETER_UNKNOWN;
+    Slot& slot = variant.slots.emplace_back();
+    variant.binding_count += parameter.binding.has_value();
+    if (parameter.takes_local_offset) {
+      variant.local_alignment = std::max(
+          {variant.local_alignment, kLeastLocalAlignment, parameter.pointee_alignment.value_or(0)});
+    }
+    if (parameter.binding || offset + size > variant.slot_bytes) continue;
+    slot = {static_cast<uint32_t>(offset),
+            unknown || parameter.kind == KEEL_PARAMETER_VALUE ? parameter.size.value_or(0) : 0,
+            size == 8 && (unknown || parameter.kind == KEEL_PARAMETER_BUFFER),
+            std::max(parameter.pointee_alignment.value_or(1), 1u) - 1};
+  }
 }
 
 // `path` may be null.
@@ -113,7 +127,7 @@ Module::Module(Device& owner, codeobj::Bytes file, std::string options)
   // Of several parts, one that the device cannot run must not keep the others from loading.
   if (parts_.size() > 1) return;
   const keel_status_t status = load_part(parts_[0], options);
-  if (status != KEEL_OK && !objection.empty()) {
+  if (status != KEEL_OK && status != KEEL_ERROR_OUT_OF_MEMORY && !objection.empty()) {
     fail(KEEL_ERROR_WRONG_TARGET, objection, "\n", hardware.failure(status).what());
   }
   hardware.check(status);
@@ -230,15 +244,9 @@ Variant Module::create_variant(const std::string& name, const Constants& constan
   signature.max_workgroup_size =
       std::min(signature.max_workgroup_size.value_or(UINT32_MAX), hardware.info.max_workgroup_size);
 
-  variant.accepted_sizes = std::make_unique<std::atomic<uint64_t>[]>(signature.parameters.size());
-  for (const codeobj::Parameter& parameter : signature.parameters) {
-    variant.binding_count += parameter.binding.has_value();
-    if (parameter.takes_local_offset) {
-      variant.local_alignment = std::max(
-          {variant.local_alignment, kLeastLocalAlignment, parameter.pointee_alignment.value_or(0)});
-    }
-    variant.slots.push_back(slot_for(parameter, signature.packed_size.value_or(0)));
-  }
+  lay_out_slots(variant);
+  variant.wants_services =
+      !signature.parameters.empty() && signature.parameters.back().name == "keel_services";
   return variant;
 }
 

@@ -20,7 +20,8 @@ using Constants = std::map<uint32_t, uint64_t>;
 // What a parameter takes with no further look: the common cases, in a form that is quick to check.
 struct Slot {
   uint32_t offset = 0;
-  uint32_t value_size = 0;  // 4 or 8, or else 0.
+  // Where the format does not tell, the last size that the vendor accepted. Accessed atomically.
+  mutable uint32_t value_size = 0;
   bool takes_address = false;
   uint32_t misalignment = 0;  // The bits that the address must not have.
 };
@@ -30,11 +31,11 @@ struct Variant {
   Owned<keel_driver_kernel_t> native;
   codeobj::Kernel signature;  // With the vendor's figures in place of the file's.
   std::vector<Slot> slots;
+  uint32_t slot_bytes = 0;  // Of the block that the slots lie in.
+  bool wants_services = false;
   Constants constants;
   uint32_t binding_count = 0;
   uint32_t local_alignment = 0;  // Of parameters that take local offsets, or 0 if there are none.
-  // For each parameter of unknown size, a size that the vendor has accepted.
-  std::unique_ptr<std::atomic<uint64_t>[]> accepted_sizes;
 };
 
 class Module final : public Reaped<>, public Handle<Module, keel_module_t> {

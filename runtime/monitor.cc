@@ -50,7 +50,7 @@ Time Monitor::tend_queues() {
   const Time time = now();
   for (Queue *queue = watched_.first(), *next = nullptr; queue; queue = next) {
     next = queue->next();
-    if (queue->due() <= time && !queue->tend()) {
+    if (queue->due() <= time && !queue->tend(time)) {
       queue->release();
     } else {
       earliest = std::min(earliest, queue->due());

@@ -31,8 +31,8 @@ struct Operation : Work {
     return type == Type::kCommand && !heavy && command.type != KEEL_DRIVER_NOTHING;
   }
 
-  void clear() {
-    Work::clear();
+  void reset() {
+    clear();
     nodes = {};
     commands_sent = 0;
     if (type == Type::kCommand) return;
@@ -87,7 +87,7 @@ class OperationList {
 
   void pop() {
     Operation& operation = *std::exchange(oldest_, oldest_->next);
-    operation.clear();
+    operation.reset();
     operation.next = std::exchange(spare_, &operation);
     --size_;
     ++spares_;

@@ -27,7 +27,7 @@ class Pacing {
   // `pressing`: the answer decides whether commands are sent.
   bool should_poll(Time time, bool pressing) const {
     return time - polled_at_ > 500 * kMicrosecond ||
-           (pressing && time - std::max(polled_at_, sent_at_) > 15 * kMicrosecond);
+           (pressing && time - last_contact() > 15 * kMicrosecond);
   }
 
   // False once a batch is complete. Batches start small, so that the device never waits for one.
@@ -60,6 +60,7 @@ class Pacing {
 
   // Whether the device last fell idle within this long of getting its work.
   bool finished_within(Time duration) const { return last_wait_ < duration; }
+  Time last_contact() const { return std::max(polled_at_, sent_at_); }
   Time last_activity() const { return std::max(enqueued_at_, retired_at_); }
 
   // A vendor's call is not the caller's time.

@@ -21,6 +21,9 @@ class Pool {
   base::Ref<Allocation> allocate(uint64_t size, QueueId queue = kNoQueue);
   base::Ref<Allocation> allocate_unpooled(uint64_t size);
 
+  // Refuses more than the device's largest allocation.
+  void check_size(uint64_t size) const;
+
   // Blocks.
   void trim(uint64_t keep_bytes) noexcept;
   void set_limit(uint64_t bytes);
@@ -43,7 +46,6 @@ class Pool {
   Chunk* reuse(SizeClass& size_class, uint64_t capacity, QueueId queue);
   Chunk* carve(Slab& slab);
   Chunk* grow(SizeClass& size_class, uint64_t capacity);
-  void check_size(uint64_t size) const;
   keel_driver_memory_t* take_from_vendor(uint64_t size, keel_driver_memory_info_t& info);
   void return_to_vendor(keel_driver_memory_t* memory, uint64_t size) noexcept;
   auto with_reclaim(auto attempt);

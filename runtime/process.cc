@@ -59,7 +59,7 @@ void Process::at_exit() {
   poll_until(deadline, [&] { return process->vendor_accesses_ == 0; });
   // Vendors tear down compilers and contexts that their own threads may be using for started work.
   for (Driver* driver = process->first_driver_; driver; driver = driver->next) {
-    for (Hardware* hardware : driver->hardware()) hardware->monitor.await_devices_at_exit(deadline);
+    driver->await_devices_at_exit(deadline);
   }
 }
 

@@ -31,6 +31,14 @@ constexpr auto kCapabilities = std::to_array<Capability>({
     {KEEL_DRIVER_QUEUE_WAITS, "queue_waits", KEEL_CAPABILITY_EMULATED},
     {KEEL_DRIVER_GRAPHS, "graphs", KEEL_CAPABILITY_EMULATED},
     {KEEL_DRIVER_NATIVE_STREAMS, "native_streams"},
+    {KEEL_DRIVER_NATIVE_WAITS, "native_waits"},
+    {KEEL_DRIVER_NATIVE_SIGNALS, "native_signals"},
+    {KEEL_DRIVER_IMPORTED_MEMORY, "imported_memory"},
+    {KEEL_DRIVER_IMPORTED_QUEUES, "imported_queues"},
+    {KEEL_DRIVER_SHARED_MEMORY, "exportable_memory"},
+    {KEEL_DRIVER_COOPERATIVE_LAUNCH, "cooperative_launch"},
+    {KEEL_DRIVER_FINE_GRAINED_MEMORY, "host_calls"},
+    {0, "indirect_launch", KEEL_CAPABILITY_EMULATED},
     {KEEL_DRIVER_FAULT_CONTAINMENT, "fault_containment"},
 });
 
@@ -74,6 +82,7 @@ std::vector<keel_property_t> list_properties(const char* id, const char* driver,
   number("max_grid_x", info.max_grid[0]);
   number("max_grid_y", info.max_grid[1]);
   number("max_grid_z", info.max_grid[2]);
+  number("batch_size", info.batch_size);
   bytes("argument_alignment", std::max<uint64_t>(info.binding_alignment[0], 1));
   bytes("max_argument_range",
         info.max_binding_bytes[0] ? info.max_binding_bytes[0] : info.max_allocation);

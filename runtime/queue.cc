@@ -22,9 +22,16 @@ Owned<keel_driver_queue_t> create_native(Hardware& hardware, const keel_queue_de
   return hardware.create_queue(desc.priority);
 }
 
+Owned<keel_driver_queue_t> import_native(Hardware& hardware, const keel_native_t& stream) {
+  hardware.require(KEEL_DRIVER_IMPORTED_QUEUES);
+  keel_driver_queue_t* queue = nullptr;
+  hardware.check(hardware.table.queue_import(hardware.device, stream.handles[0], &queue));
+  return {queue, hardware.table.queue_destroy};
+}
+
 }  // namespace
 
-Queue::Queue(Device& device, const keel_queue_desc_t& desc)
+Queue::Queue(Device& device, const keel_queue_desc_t& desc, const keel_native_t* stream)
     : Reaped(device.hardware),
       device_(&device),
       hardware_(device.open()),
@@ -34,7 +41,7 @@ Queue::Queue(Device& device, const keel_queue_desc_t& desc)
       batch_size_(device.instance.batching && !(desc.flags & KEEL_QUEUE_UNBATCHED)
                       ? hardware_.info.batch_size
                       : 1),
-      native_(create_native(hardware_, desc)),
+      native_(stream ? import_native(hardware_, *stream) : create_native(hardware_, desc)),
       timeline_(base::make_ref<Signal>(0, this)),
       operations_(id_),
       batch_(batch_size_),
@@ -70,6 +77,16 @@ keel_queue_statistics_t Queue::statistics() {
 Allocation& Queue::bounce_buffer() {
   std::call_once(bounce_allocated_, [&] { bounce_ = hardware_.staging.allocate_bounce_buffer(); });
   return *bounce_;
+}
+
+Ref<Buffer> Queue::scratch_buffer(keel_memory_kind_t kind, uint64_t size) {
+  const std::lock_guard lock(scratch_mutex_);
+  if (!scratch_[kind]) {
+    const keel_buffer_desc_t desc{sizeof(desc), 0, size, kind};
+    scratch_[kind] = Buffer::allocate(*device_, &desc, kNoQueue);
+    if (uint8_t* bytes = scratch_[kind]->allocation->host) std::memset(bytes, 0, size);
+  }
+  return scratch_[kind];
 }
 
 void Queue::throw_if_unusable() const {
@@ -110,7 +127,7 @@ uint64_t Queue::commit() noexcept {
 
   if (operation.light() && pacing_.gather_unclocked()) return point;
 
-  const Time time = now();
+  const Time time = in_flight_ > 0 ? now() : 0;  // An idle device must not wait for the clock.
   const bool may_gather = in_flight_ > 0 && batch_size_ > 1 && operation.light() &&
                           pacing_.caller_is_quick(time) && hardware_.monitor.alert(time);
   if (in_flight_ > 0 && pacing_.should_poll(time, may_gather || !has_room())) {
@@ -119,7 +136,7 @@ uint64_t Queue::commit() noexcept {
   }
   const bool gather = may_gather && in_flight_ > 0 && pacing_.gather();
   if (!gather) advance();
-  pacing_.note_enqueue(time);
+  pacing_.note_enqueue(time == 0 && in_flight_ == 0 ? now() : time);
   schedule(pacing_.last_activity(), false);
   return point;
 }
@@ -157,9 +174,10 @@ void Queue::poke() noexcept {
   hardware_.monitor.expect(0);
 }
 
-bool Queue::tend() noexcept {
+bool Queue::tend(Time time) noexcept {
   const Lock lock(mutex_, std::try_to_lock);
-  if (!lock) return true;
+  // Whoever had the lock may have put the time back.
+  if (!lock || due() > time) return true;
   poked_ = false;
   if (!operations_.oldest()) {
     operations_.shrink(kSparesKept);
@@ -192,10 +210,11 @@ bool Queue::help(int depth) noexcept {
   Lock lock(mutex_, std::try_to_lock);
   if (!lock) return true;
   if (!operations_.oldest() || Process::exiting()) return false;
-  advance();
+  if (next_) advance();
+  const bool polled = in_flight_ > 0 && fence_ != Fence::kDrain;
   poll();
   advance();
-  schedule(now(), true);
+  schedule(polled ? pacing_.last_contact() : now(), true);
   const bool moving = in_flight_ > 0 || fence_ != Fence::kNone;
   const Ref<Queue> other = depth < kDeepestHelp ? blocker() : Ref<Queue>();
   lock.unlock();

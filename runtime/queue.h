@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "keel/queue.h"
+#include "runtime/buffer.h"
 #include "runtime/instance.h"
 #include "runtime/operation.h"
 #include "runtime/pacing.h"
@@ -21,7 +22,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   static constexpr const char* kNoun = "queue";
 
   // Blocks.
-  Queue(Device& device, const keel_queue_desc_t& desc);
+  Queue(Device& device, const keel_queue_desc_t& desc, const keel_native_t* stream = nullptr);
 
   Device& device() const { return *device_; }
   Hardware& hardware() const { return hardware_; }
@@ -47,7 +48,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
     try {
       describe(operation);
     } catch (...) {
-      operation.clear();
+      operation.reset();
       throw;
     }
     return commit();
@@ -55,6 +56,9 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
 
   // Blocks the first time. Pinned memory for this queue's small copies from and to the host.
   Allocation& bounce_buffer();
+  // Blocks the first time. Memory that this queue's jobs use in turn, one block of each kind.
+  // Fine-grained memory starts as zeros.
+  Ref<Buffer> scratch_buffer(keel_memory_kind_t kind, uint64_t size);
 
   uint64_t begin_native(Time deadline);
   uint64_t end_native();
@@ -74,7 +78,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   // when the queue has left the monitor.
   Time due() const { return poked_.load() ? 0 : due_.load(); }
   void poke() noexcept;
-  bool tend() noexcept;
+  bool tend(Time time) noexcept;
   bool device_is_idle() noexcept;
 
  private:
@@ -133,6 +137,8 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   std::atomic<uint64_t> handles_{1};
   std::once_flag bounce_allocated_;
   Ref<Allocation> bounce_;
+  std::mutex scratch_mutex_;  // Guards `scratch_`.
+  std::array<Ref<Buffer>, KEEL_MEMORY_FINE_GRAINED + 1> scratch_;
 
   PollingMutex mutex_;  // Guards the rest, and calls on `native_`. Atomics can be read without it.
   OperationList operations_;
@@ -159,5 +165,14 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   alignas(64) std::atomic<Time> due_{kNever};
   std::atomic<bool> poked_{false};
 };
+
+// The body of a public function that enqueues. `body(queue)` gives the point.
+keel_status_t on_queue(keel_queue_t* handle, uint64_t* point, auto body) {
+  return guard([&] {
+    if (point) *point = 0;
+    const uint64_t enqueued = body(Queue::from(handle));
+    if (point) *point = enqueued;
+  });
+}
 
 }  // namespace keel::runtime

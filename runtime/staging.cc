@@ -18,7 +18,7 @@ Lane::~Lane() {
   hardware_.table.memory_destroy(memory_);
 }
 
-void Lane::send(int slot, const keel_driver_command_t& command) {
+void Lane::start(int slot, const keel_driver_command_t& command) {
   const keel_driver_command_t* kept = &(commands_[slot] = command);
   busy_until_[slot] = ++sent_;
   hardware_.check(hardware_.table.queue_submit(queue_, &kept, 1, sent_));
@@ -28,21 +28,25 @@ void Lane::send(int slot, const keel_driver_command_t& command) {
 }
 
 void Lane::start_upload(int slot, const keel_driver_region_t& target, const Extent& extent) {
-  send(slot, copy_command(tight_region(memory_, info_.offset + slot * kSlotBytes, extent), target,
-                          extent));
+  start(slot, copy_command(tight_region(memory_, info_.offset + slot * kSlotBytes, extent), target,
+                           extent));
 }
 
 void Lane::start_download(int slot, const keel_driver_region_t& source, const Extent& extent) {
-  send(slot, copy_command(source, tight_region(memory_, info_.offset + slot * kSlotBytes, extent),
-                          extent));
+  start(slot, copy_command(source, tight_region(memory_, info_.offset + slot * kSlotBytes, extent),
+                           extent));
+}
+
+bool Lane::has_finished(int slot) {
+  if (reached_ >= busy_until_[slot]) return true;
+  hardware_.check_usable();
+  hardware_.check(hardware_.table.queue_poll(queue_, &reached_));
+  return reached_ >= busy_until_[slot];
 }
 
 HostBox Lane::await(int slot, const Extent& extent) {
-  for (const Time start = now(); reached_ < busy_until_[slot];) {
-    hardware_.check_usable();
-    hardware_.check(hardware_.table.queue_poll(queue_, &reached_));
+  for (const Time start = now(); !has_finished(slot);) {
     const Time time = now();
-    if (reached_ >= busy_until_[slot]) break;
     if (time - start > hardware_.spin_time()) {
       sleep_for(poll_interval(time - start));
     } else {

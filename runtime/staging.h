@@ -25,6 +25,9 @@ class Lane {
 
   void start_upload(int slot, const keel_driver_region_t& target, const Extent& extent);
   void start_download(int slot, const keel_driver_region_t& source, const Extent& extent);
+  // Any command. The slot counts as busy until it has finished.
+  void start(int slot, const keel_driver_command_t& command);
+  bool has_finished(int slot);
   // Blocks until the device has finished with the slot.
   HostBox await(int slot, const Extent& extent);
 
@@ -32,8 +35,6 @@ class Lane {
   bool reusable() const { return reached_ == sent_; }
 
  private:
-  void send(int slot, const keel_driver_command_t& command);
-
   Hardware& hardware_;
   keel_driver_queue_t* queue_ = nullptr;
   keel_driver_memory_t* memory_ = nullptr;

@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "keel_library")
+load("//tools/build:defs.bzl", "keel_library", "keel_test")
 
 # The benchmarks' baselines call the vendor through this too.
 keel_library(
@@ -36,5 +36,18 @@ keel_library(
         "//codeobj",
         "//drivers/support",
         "//hal:driver",
+    ],
+)
+
+keel_test(
+    name = "driver_test",
+    srcs = ["driver_test.cc"],
+    data = ["//tests/support/cuda:libcuda.so.1"],
+    deps = [
+        "//:keel",
+        "//base",
+        "//tests/conformance/kernels:code",
+        "//tests/support:failing_allocator",
+        "//tests/support/cuda:state",
     ],
 )

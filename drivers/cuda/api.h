@@ -13,9 +13,11 @@ namespace keel::cuda {
 // Each function with the version of its signature. All are in CUDA 12.0.
 #define KEEL_CUDA_FUNCTIONS(X)                       \
   X(CtxEnablePeerAccess, 4000)                       \
+  X(CtxGetDevice, 2000)                              \
   X(CtxGetStreamPriorityRange, 5050)                 \
   X(CtxPopCurrent, 4000)                             \
   X(CtxPushCurrent, 4000)                            \
+  X(DestroyExternalMemory, 10000)                    \
   X(DeviceCanAccessPeer, 4000)                       \
   X(DeviceGet, 2000)                                 \
   X(DeviceGetAttribute, 2000)                        \
@@ -30,6 +32,7 @@ namespace keel::cuda {
   X(EventElapsedTime, 2000)                          \
   X(EventQuery, 2000)                                \
   X(EventRecord, 2000)                               \
+  X(ExternalMemoryGetMappedBuffer, 10000)            \
   X(FuncGetAttribute, 2020)                          \
   X(FuncSetAttribute, 9000)                          \
   X(GetErrorName, 6000)                              \
@@ -45,22 +48,34 @@ namespace keel::cuda {
   X(GraphInstantiateWithFlags, 11040)                \
   X(GraphKernelNodeSetAttribute, 11000)              \
   X(GraphLaunch, 10000)                              \
+  X(ImportExternalMemory, 10000)                     \
   X(Init, 2000)                                      \
   X(LaunchKernel, 4000)                              \
   X(LaunchKernelEx, 11060)                           \
   X(LinkAddData, 6050)                               \
+  X(LinkAddFile, 6050)                               \
   X(LinkComplete, 5050)                              \
   X(LinkCreate, 6050)                                \
   X(LinkDestroy, 5050)                               \
+  X(MemAddressFree, 10020)                           \
+  X(MemAddressReserve, 10020)                        \
   X(MemAlloc, 3020)                                  \
   X(MemAllocManaged, 6000)                           \
+  X(MemCreate, 10020)                                \
+  X(MemExportToShareableHandle, 10020)               \
   X(MemFree, 3020)                                   \
   X(MemFreeHost, 2000)                               \
+  X(MemGetAllocationGranularity, 10020)              \
   X(MemGetInfo, 3020)                                \
   X(MemHostAlloc, 2020)                              \
   X(MemHostGetDevicePointer, 3020)                   \
   X(MemHostRegister, 6050)                           \
   X(MemHostUnregister, 4000)                         \
+  X(MemImportFromShareableHandle, 10020)             \
+  X(MemMap, 10020)                                   \
+  X(MemRelease, 10020)                               \
+  X(MemSetAccess, 10020)                             \
+  X(MemUnmap, 10020)                                 \
   X(Memcpy3DAsync, 3020)                             \
   X(MemcpyAsync, 4000)                               \
   X(MemsetD16Async, 3020)                            \
@@ -72,10 +87,13 @@ namespace keel::cuda {
   X(ModuleLoadDataEx, 2010)                          \
   X(ModuleUnload, 2000)                              \
   X(OccupancyMaxActiveBlocksPerMultiprocessor, 6050) \
+  X(PointerGetAttribute, 4000)                       \
   X(StreamCreateWithPriority, 5050)                  \
   X(StreamDestroy, 4000)                             \
+  X(StreamGetCtx, 9020)                              \
   X(StreamSynchronize, 2000)                         \
-  X(StreamWaitEvent, 3020)
+  X(StreamWaitEvent, 3020)                           \
+  X(StreamWriteValue32, 11070)
 
 struct Api {
 #define KEEL_DECLARE(name, version) PFN_cu##name##_v##version name;

@@ -57,7 +57,7 @@ driver::Discovery discover() {
 
 const keel_driver_t* driver_table() { return driver::table<discover>("cuda"); }
 
-Device::Device(int ordinal) {
+Device::Device(int ordinal) : ordinal_(ordinal) {
   check(cu.DeviceGet(&device_, ordinal), "find the GPU");
   if (!attribute(CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING)) {
     base::fail(KEEL_ERROR_UNSUPPORTED, "it lacks unified addressing");
@@ -69,7 +69,9 @@ Device::Device(int ordinal) {
                   KEEL_DRIVER_DYNAMIC_LOCAL_MEMORY | KEEL_DRIVER_GLOBAL_VARIABLES |
                   KEEL_DRIVER_MODULE_BINARIES | KEEL_DRIVER_OCCUPANCY | KEEL_DRIVER_TIMESTAMPS |
                   KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_GRAPHS | KEEL_DRIVER_NATIVE_STREAMS |
-                  KEEL_DRIVER_FAULT_CONTAINMENT | KEEL_DRIVER_FREE_MEMORY | KEEL_DRIVER_FLOAT64;
+                  KEEL_DRIVER_FAULT_CONTAINMENT | KEEL_DRIVER_FREE_MEMORY | KEEL_DRIVER_FLOAT64 |
+                  KEEL_DRIVER_IMPORTED_MEMORY | KEEL_DRIVER_IMPORTED_QUEUES |
+                  KEEL_DRIVER_NATIVE_WAITS | KEEL_DRIVER_NATIVE_SIGNALS;
   // Without concurrent access, the host would fault on a managed buffer while any kernel runs.
   set_feature(KEEL_DRIVER_MANAGED_MEMORY, attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS));
   set_feature(KEEL_DRIVER_REGISTERED_MEMORY,
@@ -77,6 +79,9 @@ Device::Device(int ordinal) {
   set_feature(KEEL_DRIVER_CLUSTERS, attribute(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH));
   set_feature(KEEL_DRIVER_QUEUE_PRIORITY,
               attribute(CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED));
+  set_feature(KEEL_DRIVER_COOPERATIVE_LAUNCH, attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH));
+  set_feature(KEEL_DRIVER_SHARED_MEMORY,
+              attribute(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED));
   add_number("cuda.ordinal", ordinal);
   for (const auto& [key, which, type] : kAttributes) add_number(key, attribute(which), type);
 }
@@ -130,8 +135,21 @@ void Device::read_limits() {
 
 // The primary context, so that pointers are shared with other CUDA libraries in the process.
 Device::Handles Device::open() {
-  check(cu.DevicePrimaryCtxRetain(&context_, device_), "create the GPU's context");
+  if (!context_) check(cu.DevicePrimaryCtxRetain(&context_, device_), "create the GPU's context");
+  const Current current(context_);
+  beacons.allocate();
   return {reinterpret_cast<uint64_t>(context_), static_cast<uint64_t>(device_)};
+}
+
+std::unique_ptr<driver::Device> Device::import(const keel_native_t& native) {
+  auto* foreign = reinterpret_cast<CUcontext>(native.handles[0]);
+  const Current current(foreign);
+  CUdevice owner = 0;
+  check(cu.CtxGetDevice(&owner), "ask the context for its GPU");
+  if (owner != device_) return nullptr;
+  auto device = std::make_unique<Device>(ordinal_);
+  device->context_ = foreign;
+  return device;
 }
 
 uint64_t Device::free_memory() {

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "drivers/cuda/api.h"
+#include "drivers/cuda/beacons.h"
 #include "drivers/support/driver.h"
 
 namespace keel::cuda {
@@ -22,6 +23,12 @@ class Device final : public driver::Device {
   std::unique_ptr<driver::Queue> create_queue(int32_t priority) override;
   std::unique_ptr<driver::Graph> create_graph(const keel_driver_replay_t& nodes) override;
 
+  std::unique_ptr<driver::Device> import(const keel_native_t& native) override;
+  std::unique_ptr<driver::Memory> import_memory(const keel_native_t& native,
+                                                uint64_t size) override;
+  std::unique_ptr<driver::Queue> import_queue(uint64_t native) override;
+  std::unique_ptr<driver::Memory> share(int descriptor, uint64_t size) override;
+
   CUcontext context() const { return context_; }
 
   // The time of a finished event. May keep the event, and leave another or none in its place.
@@ -29,12 +36,14 @@ class Device final : public driver::Device {
 
   // Graphs point to functions without holding them, so one that is older than an unload is stale.
   std::atomic<uint64_t> unloads{0};
+  Beacons beacons;
 
  private:
   int attribute(CUdevice_attribute which) const;
   void read_identity();
   void read_limits();
 
+  const int ordinal_;
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
 

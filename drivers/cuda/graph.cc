@@ -49,12 +49,10 @@ class NodeWriter final : public TransferSink {
   void launch(const keel_driver_launch_t& launch) {
     const CUDA_KERNEL_NODE_PARAMS_v2 parameters = translate_(launch);
     add(cu.GraphAddKernelNode, &parameters);
-    const auto [x, y, z] = launch.cluster_size;
-    if (x == 0) return;
-    const CUlaunchAttributeValue value{.clusterDim = {x, y, z}};
-    check(cu.GraphKernelNodeSetAttribute(after.front(), CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                                         &value),
-          "set a node's cluster size");
+    for (const CUlaunchAttribute& attribute : translate_.attributes(launch)) {
+      check(cu.GraphKernelNodeSetAttribute(after.front(), attribute.id, &attribute.value),
+            "set an attribute of a node");
+    }
   }
 
   CUgraph graph_;

@@ -1,5 +1,8 @@
 #include "drivers/cuda/module.h"
 
+#include <unistd.h>
+
+#include "base/settings.h"
 #include "codeobj/codeobj.h"
 #include "drivers/cuda/memory.h"
 
@@ -22,13 +25,33 @@ class Jit {
   std::array<void*, 2> values = {log_.data(), reinterpret_cast<void*>(log_.size())};
 };
 
+bool calls_device_runtime(driver::Bytes code) {
+  const std::string_view text(reinterpret_cast<const char*>(code.data()), code.size());
+  return text.find("cudaCDP2") != std::string_view::npos ||
+         text.find("cudaLaunchDevice") != std::string_view::npos;
+}
+
+std::string find_device_runtime() {
+  for (const char* root : {base::text_setting("CUDA_HOME"), base::text_setting("CUDA_PATH"),
+                           base::text_setting("CONDA_PREFIX"), "/usr/local/cuda", "/usr"}) {
+    for (const char* folder : {"/lib64", "/lib", "/lib/x86_64-linux-gnu"}) {
+      std::string path = base::concat(root ? root : "", folder, "/libcudadevrt.a");
+      if (root && access(path.c_str(), R_OK) == 0) return path;
+    }
+  }
+  base::fail(KEEL_ERROR_UNAVAILABLE,
+             "kernels that launch kernels need libcudadevrt.a. Install the CUDA toolkit, or set "
+             "CUDA_HOME.");
+}
+
 class Module final : public driver::Module {
  public:
   Module(Device& device, driver::Bytes code) : device_(device), code_(code) {
     const Current current(device.context());
+    if (linked_) std::call_once(compiled_, [&] { cubin_ = compile(); });
     Jit jit;
-    jit.check(cu.ModuleLoadDataEx(&module_, code.data(), jit.options.size(), jit.options.data(),
-                                  jit.values.data()),
+    jit.check(cu.ModuleLoadDataEx(&module_, linked_ ? cubin_.data() : code.data(),
+                                  jit.options.size(), jit.options.data(), jit.values.data()),
               "load the module");
   }
 
@@ -42,7 +65,9 @@ class Module final : public driver::Module {
     const Current current(device_.context());
     CUfunction function = nullptr;
     check(cu.ModuleGetFunction(&function, module_, name), base::concat("load the kernel ", name));
-    return std::make_unique<Kernel>(device_, function);
+    auto kernel = std::make_unique<Kernel>(device_, function);
+    kernel->special |= launches_kernels_;
+    return kernel;
   }
 
   std::unique_ptr<driver::Memory> variable(const char* name) override {
@@ -56,21 +81,29 @@ class Module final : public driver::Module {
   }
 
   driver::Bytes binary() override {
-    if (codeobj::recognize(code_) != codeobj::Format::kPtx) return code_;
+    if (!is_ptx() && !linked_) return code_;
     std::call_once(compiled_, [&] { cubin_ = compile(); });
     return cubin_;
   }
 
  private:
+  bool is_ptx() const { return codeobj::recognize(code_) == codeobj::Format::kPtx; }
+
   std::vector<uint8_t> compile() const {
     const Current current(device_.context());
     Jit jit;
     const auto linker = make<Linker>("start the compiler", [&](auto* out) {
       return cu.LinkCreate(jit.options.size(), jit.options.data(), jit.values.data(), out);
     });
-    jit.check(cu.LinkAddData(linker.get(), CU_JIT_INPUT_PTX, const_cast<uint8_t*>(code_.data()),
-                             code_.size() + 1, "module", 0, nullptr, nullptr),
+    jit.check(cu.LinkAddData(linker.get(), is_ptx() ? CU_JIT_INPUT_PTX : CU_JIT_INPUT_CUBIN,
+                             const_cast<uint8_t*>(code_.data()), code_.size() + is_ptx(), "module",
+                             0, nullptr, nullptr),
               "compile the module");
+    if (linked_ && launches_kernels_) {
+      jit.check(cu.LinkAddFile(linker.get(), CU_JIT_INPUT_LIBRARY, find_device_runtime().c_str(), 0,
+                               nullptr, nullptr),
+                "add CUDA's device runtime");
+    }
     void* cubin = nullptr;
     size_t size = 0;
     jit.check(cu.LinkComplete(linker.get(), &cubin, &size), "link the module");
@@ -79,6 +112,8 @@ class Module final : public driver::Module {
 
   Device& device_;
   const driver::Bytes code_;
+  const bool launches_kernels_ = calls_device_runtime(code_);
+  const bool linked_ = codeobj::read_contents(code_).needs_linking;
   CUmodule module_ = nullptr;
   std::once_flag compiled_;
   std::vector<uint8_t> cubin_;
@@ -98,8 +133,8 @@ Kernel::Kernel(Device& device, CUfunction function) : function(function), device
   facts.scratch_bytes = attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
   facts.registers = attribute(CU_FUNC_ATTRIBUTE_NUM_REGS);
   if (device.info.features & KEEL_DRIVER_CLUSTERS) {
-    needs_clusters = attribute(CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET) ||
-                     attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH);
+    special = attribute(CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET) ||
+              attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH);
   }
   // Otherwise launches stop at 48 KiB.
   check(cu.FuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
@@ -120,6 +155,17 @@ uint32_t Kernel::occupancy(uint32_t workgroup_size, uint64_t local_bytes) {
       cu.OccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, workgroup_size, local_bytes),
       "compute the occupancy");
   return blocks;
+}
+
+std::span<CUlaunchAttribute> LaunchTranslator::attributes(const keel_driver_launch_t& launch) {
+  size_t count = 0;
+  const auto [x, y, z] = launch.cluster_size;
+  if (x != 0)
+    attributes_[count++] = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                            .value = {.clusterDim = {x, y, z}}};
+  if (launch.flags & KEEL_LAUNCH_COOPERATIVE)
+    attributes_[count++] = {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value = {.cooperative = 1}};
+  return std::span(attributes_).first(count);
 }
 
 CUDA_KERNEL_NODE_PARAMS_v2 LaunchTranslator::operator()(const keel_driver_launch_t& launch) {

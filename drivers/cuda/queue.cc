@@ -12,42 +12,39 @@ Event create_event(unsigned flags) {
 
 class Queue final : public driver::Queue, private TransferSink {
  public:
-  Queue(Device& device, int32_t priority) : device_(device), chains_(device) {
-    int least = 0;
-    int greatest = 0;
-    check(cu.CtxGetStreamPriorityRange(&least, &greatest), "read the range of priorities");
-    // Non-blocking, so that other libraries' work on the default stream is not ordered with it.
-    stream_ = make<Stream>("create a stream", [&](auto* out) {
-      return cu.StreamCreateWithPriority(out, CU_STREAM_NON_BLOCKING, priority > 0 ? greatest : 0);
-    });
-  }
+  Queue(Device& device, CUstream borrowed) : device_(device), stream_(borrowed), chains_(device) {}
+  Queue(Device& device, Stream stream) : Queue(device, stream.get()) { owned_ = std::move(stream); }
 
   ~Queue() override {
     const Current current(device_.context());
     chains_.clear();
     marks_ = {};
     stamps_ = {};
-    stream_.reset();
+    owned_.reset();
   }
 
   void submit(driver::Commands commands, uint64_t value) override {
     const Current current(device_.context());
     while (!commands.empty()) {
-      const auto [count, sent] = chains_.send(commands, stream_.get());
+      const auto [count, sent] = chains_.send(commands, stream_);
       for (const driver::Command* command : commands.first(sent ? 0 : count)) send(*command, value);
       commands = commands.subspan(count);
+    }
+    // On an idle queue, someone is likely to be waiting. A busy one is spared the cost.
+    if (beacon_ && marks_.empty() && stamps_.empty()) {
+      check(cu.StreamWriteValue32(stream_, reinterpret_cast<CUdeviceptr>(beacon_.get()), ++flashes_,
+                                  0),
+            "mark the queue's progress");
+      flashed_batch_ = value;
     }
     const std::lock_guard lock(marks_mutex_);
     record(marks_, CU_EVENT_DISABLE_TIMING, value, nullptr);
   }
 
   void poll(uint64_t& reached) override {
-    const Current current(device_.context());
-    for (reached = reached_; !marks_.empty(); reached = reached_) {
-      const CUresult result = cu.EventQuery(marks_.front().event.get());
-      if (result == CUDA_ERROR_NOT_READY) return;
-      check(result, "finish the queue's work");
+    for (reached = reached_; !marks_.empty() && has_finished(marks_.front()); reached = reached_) {
       for (; !stamps_.empty() && stamps_.front().value == marks_.front().value; stamps_.pop()) {
+        const Current current(device_.context());
         *stamps_.front().time = device_.read_clock(stamps_.front().event);
       }
       reached_ = marks_.front().value;
@@ -58,10 +55,10 @@ class Queue final : public driver::Queue, private TransferSink {
 
   void drain() override {
     const Current current(device_.context());
-    check(cu.StreamSynchronize(stream_.get()), "finish the queue's work");
+    check(cu.StreamSynchronize(stream_), "finish the queue's work");
   }
 
-  uint64_t begin_native() override { return reinterpret_cast<uint64_t>(stream_.get()); }
+  uint64_t begin_native() override { return reinterpret_cast<uint64_t>(stream_); }
 
  private:
   struct Mark {
@@ -70,10 +67,21 @@ class Queue final : public driver::Queue, private TransferSink {
     uint64_t* time = nullptr;
   };
 
+  bool has_finished(const Mark& mark) {
+    if (mark.value == flashed_batch_) {
+      if (std::atomic_ref(*beacon_).load(std::memory_order_acquire) == flashes_) return true;
+      if (++dark_polls_ % 128 != 0) return false;  // Only the event can tell of a fault.
+    }
+    const Current current(device_.context());
+    const CUresult result = cu.EventQuery(mark.event.get());
+    if (result != CUDA_ERROR_NOT_READY) check(result, "finish the queue's work");
+    return result == CUDA_SUCCESS;
+  }
+
   void record(driver::Ring<Mark>& ring, unsigned flags, uint64_t value, uint64_t* time) {
     Mark& mark = ring.spare();
     if (!mark.event) mark.event = create_event(flags);
-    check(cu.EventRecord(mark.event.get(), stream_.get()), "record an event");
+    check(cu.EventRecord(mark.event.get(), stream_), "record an event");
     mark.value = value;
     mark.time = time;
     ring.push();
@@ -90,9 +98,16 @@ class Queue final : public driver::Queue, private TransferSink {
       case KEEL_DRIVER_TIMESTAMP:
         return record(stamps_, CU_EVENT_DEFAULT, value, command.timestamp);
       case KEEL_DRIVER_WAIT:
-        return driver::as<Queue>(command.wait.queue).hold_up(stream_.get(), command.wait.value);
+        return driver::as<Queue>(command.wait.queue).hold_up(stream_, command.wait.value);
       case KEEL_DRIVER_REPLAY:
-        return driver::as<Graph>(command.replay.graph).replay(command.replay, stream_.get());
+        return driver::as<Graph>(command.replay.graph).replay(command.replay, stream_);
+      case KEEL_DRIVER_WAIT_NATIVE:
+        return check(
+            cu.StreamWaitEvent(stream_, reinterpret_cast<CUevent>(command.native.handle), 0),
+            "wait for the event");
+      case KEEL_DRIVER_SIGNAL_NATIVE:
+        return check(cu.EventRecord(reinterpret_cast<CUevent>(command.native.handle), stream_),
+                     "record the event");
       default:
         return;
     }
@@ -100,29 +115,28 @@ class Queue final : public driver::Queue, private TransferSink {
 
   void launch(const keel_driver_launch_t& launch) {
     const CUDA_KERNEL_NODE_PARAMS_v2 node = translate_(launch);
-    const auto [x, y, z] = launch.cluster_size;
-    CUlaunchAttribute cluster{.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                              .value = {.clusterDim = {x, y, z}}};
-    const CUlaunchConfig config{node.gridDimX,  node.gridDimY,  node.gridDimZ,       node.blockDimX,
-                                node.blockDimY, node.blockDimZ, node.sharedMemBytes, stream_.get(),
-                                &cluster,       x != 0};
+    const std::span<CUlaunchAttribute> attributes = translate_.attributes(launch);
+    const CUlaunchConfig config{node.gridDimX,       node.gridDimY,
+                                node.gridDimZ,       node.blockDimX,
+                                node.blockDimY,      node.blockDimZ,
+                                node.sharedMemBytes, stream_,
+                                attributes.data(),   static_cast<unsigned>(attributes.size())};
     check(cu.LaunchKernelEx(&config, node.func, node.kernelParams, nullptr), "launch a kernel");
   }
 
   void copy(const CUDA_MEMCPY3D& copy) override {
     check(copy.srcPitch == 0
-              ? cu.MemcpyAsync(copy.dstDevice, copy.srcDevice, copy.WidthInBytes, stream_.get())
-              : cu.Memcpy3DAsync(&copy, stream_.get()),
+              ? cu.MemcpyAsync(copy.dstDevice, copy.srcDevice, copy.WidthInBytes, stream_)
+              : cu.Memcpy3DAsync(&copy, stream_),
           "copy");
   }
 
   void set(const CUDA_MEMSET_NODE_PARAMS& set) override {
-    CUstream stream = stream_.get();
     check(set.height > 1
-              ? cu.MemsetD2D32Async(set.dst, set.pitch, set.value, set.width, set.height, stream)
-          : set.elementSize == 4 ? cu.MemsetD32Async(set.dst, set.value, set.width, stream)
-          : set.elementSize == 2 ? cu.MemsetD16Async(set.dst, set.value, set.width, stream)
-                                 : cu.MemsetD8Async(set.dst, set.value, set.width, stream),
+              ? cu.MemsetD2D32Async(set.dst, set.pitch, set.value, set.width, set.height, stream_)
+          : set.elementSize == 4 ? cu.MemsetD32Async(set.dst, set.value, set.width, stream_)
+          : set.elementSize == 2 ? cu.MemsetD16Async(set.dst, set.value, set.width, stream_)
+                                 : cu.MemsetD8Async(set.dst, set.value, set.width, stream_),
           "fill");
   }
 
@@ -138,10 +152,15 @@ class Queue final : public driver::Queue, private TransferSink {
   }
 
   Device& device_;
-  Stream stream_;
+  CUstream stream_;
+  Stream owned_;
   Chains chains_;
   LaunchTranslator translate_;
   driver::Ring<Mark> stamps_;
+  const Beacons::Beacon beacon_ = device_.beacons.take();
+  uint32_t flashes_ = 0;
+  uint64_t flashed_batch_ = 0;
+  uint32_t dark_polls_ = 0;
   std::atomic<uint64_t> reached_{0};
   std::mutex marks_mutex_;  // Guards changes to `marks_`, which other queues read.
   driver::Ring<Mark> marks_;
@@ -151,7 +170,27 @@ class Queue final : public driver::Queue, private TransferSink {
 
 std::unique_ptr<driver::Queue> Device::create_queue(int32_t priority) {
   const Current current(context_);
-  return std::make_unique<Queue>(*this, priority);
+  int least = 0;
+  int greatest = 0;
+  check(cu.CtxGetStreamPriorityRange(&least, &greatest), "read the range of priorities");
+  // Non-blocking, so that other libraries' work on the default stream is not ordered with it.
+  return std::make_unique<Queue>(*this, make<Stream>("create a stream", [&](auto* out) {
+    return cu.StreamCreateWithPriority(out, CU_STREAM_NON_BLOCKING, priority > 0 ? greatest : 0);
+  }));
+}
+
+std::unique_ptr<driver::Queue> Device::import_queue(uint64_t native) {
+  auto* stream = reinterpret_cast<CUstream>(native);
+  if (stream == CU_STREAM_PER_THREAD) {
+    base::fail(KEEL_ERROR_UNSUPPORTED,
+               "the per-thread default stream is another stream on each of Keel's threads");
+  }
+  const Current current(context_);
+  CUcontext owner = nullptr;
+  check(cu.StreamGetCtx(stream, &owner), "ask the stream for its context");
+  if (owner != context_)
+    base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the stream is not of this device's context");
+  return std::make_unique<Queue>(*this, stream);
 }
 
 }  // namespace keel::cuda

@@ -27,6 +27,8 @@ class Device final : public driver::Device {
   std::unique_ptr<driver::Memory> allocate(keel_memory_kind_t kind, uint64_t size) override;
   std::unique_ptr<driver::Memory> register_memory(void* pointer, uint64_t size,
                                                   const driver::Loan& loan) override;
+  std::unique_ptr<driver::Memory> import_memory(const keel_native_t& native,
+                                                uint64_t size) override;
   std::unique_ptr<driver::Module> load(driver::Bytes code, const char* options) override;
   std::unique_ptr<driver::Queue> create_queue(int32_t priority) override;
 

@@ -125,6 +125,21 @@ std::unique_ptr<Memory> Memory::borrow(const Device& device, uint64_t address, u
   return memory;
 }
 
+std::unique_ptr<driver::Memory> Device::import_memory(const keel_native_t& native, uint64_t size) {
+  const uint64_t first = native.handles[0] + native.offset;
+  hsa_amd_pointer_info_t around{.size = sizeof around};
+  api().hsa_amd_pointer_info(reinterpret_cast<void*>(first), &around, nullptr, nullptr, nullptr);
+  const auto start = reinterpret_cast<uint64_t>(around.agentBaseAddress);
+  if (around.type == HSA_EXT_POINTER_TYPE_UNKNOWN || first < start ||
+      size > start + around.sizeInBytes - first) {
+    base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the ", size, " bytes at ", base::hex(first),
+               " are not in one of ROCr's allocations");
+  }
+  std::unique_ptr<Memory> memory = Memory::borrow(*this, start, size);
+  memory->info.offset = first - start;
+  return memory;
+}
+
 void Memory::open_to(const Device& user) {
   if (&user == &device || !allocation_) return;
   const std::lock_guard guard(mutex_);

@@ -55,6 +55,12 @@ void Queue::encode(const driver::Command& command) {
       return wait(command.wait);
     case KEEL_DRIVER_END_NATIVE:
       return run().add_fence();
+    case KEEL_DRIVER_WAIT_NATIVE:
+      return run().add_wait({command.native.handle});
+    case KEEL_DRIVER_SIGNAL_NATIVE:
+      timeline_.ring()->publish(run().close({command.native.handle}));
+      packets_.clear();
+      return run().add_fence();
     default:
       base::fail(KEEL_ERROR_UNSUPPORTED, "the HSA driver has no command ", command.type);
   }

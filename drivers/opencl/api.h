@@ -43,6 +43,7 @@ namespace keel::opencl {
   X(EnqueueWriteBufferRect)      \
   X(Finish)                      \
   X(Flush)                       \
+  X(GetCommandQueueInfo)         \
   X(GetDeviceIDs)                \
   X(GetDeviceInfo)               \
   X(GetEventInfo)                \
@@ -50,6 +51,7 @@ namespace keel::opencl {
   X(GetKernelArgInfo)            \
   X(GetKernelInfo)               \
   X(GetKernelWorkGroupInfo)      \
+  X(GetMemObjectInfo)            \
   X(GetPlatformIDs)              \
   X(GetPlatformInfo)             \
   X(GetProgramBuildInfo)         \
@@ -60,6 +62,9 @@ namespace keel::opencl {
   X(ReleaseKernel)               \
   X(ReleaseMemObject)            \
   X(ReleaseProgram)              \
+  X(RetainCommandQueue)          \
+  X(RetainContext)               \
+  X(RetainMemObject)             \
   X(SVMAlloc)                    \
   X(SVMFree)                     \
   X(SetKernelArg)                \

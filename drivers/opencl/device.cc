@@ -129,13 +129,16 @@ void Device::read_limits() {
     info.max_grid[axis] = vendor_ == kNvidia && axis > 0 ? UINT16_MAX : INT32_MAX;
   }
   info.max_work_items = ask<cl_uint>(CL_DEVICE_ADDRESS_BITS) == 64 ? UINT64_MAX : UINT32_MAX;
-  info.batch_size = 64;
+  // A batch saves no launch, but it saves markers, and keeps Keel's and the vendor's code in cache.
+  info.batch_size = 128;
   info.window = 768;
 }
 
 void Device::read_features() {
   info.features = KEEL_DRIVER_LOCAL_ARGUMENTS | KEEL_DRIVER_MODULE_BINARIES |
-                  KEEL_DRIVER_TIMESTAMPS | KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_NATIVE_STREAMS;
+                  KEEL_DRIVER_TIMESTAMPS | KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_NATIVE_STREAMS |
+                  KEEL_DRIVER_IMPORTED_MEMORY | KEEL_DRIVER_IMPORTED_QUEUES |
+                  KEEL_DRIVER_NATIVE_WAITS;
   const auto svm = base::switch_setting("KEEL_OPENCL_SVM")
                        ? ask<cl_device_svm_capabilities>(CL_DEVICE_SVM_CAPABILITIES)
                        : 0;
@@ -149,17 +152,28 @@ void Device::read_features() {
   set_feature(KEEL_DRIVER_FAULT_CONTAINMENT, vendor_ == kNvidia);
   // There an event adds a quarter to the cost of a launch, and clFinish spins.
   set_feature(KEEL_DRIVER_QUICK_DRAIN, vendor_ == kNvidia);
-  if (!has(KEEL_DRIVER_DEVICE_ADDRESSES))
+  if (!has(KEEL_DRIVER_DEVICE_ADDRESSES)) {
     info.binding_alignment[0] = ask<cl_uint>(CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8;
+  }
 }
 
 Device::Handles Device::open() {
   const std::array<cl_context_properties, 3> properties = {
       CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform_)};
-  context_ = make<Context>("create a context", cl.CreateContext, properties.data(), 1, &device_,
-                           nullptr, nullptr);
+  if (!context_)
+    context_ = make<Context>("create a context", cl.CreateContext, properties.data(), 1, &device_,
+                             nullptr, nullptr);
   housekeeping_ = create_command_queue();
   return {reinterpret_cast<uint64_t>(context()), reinterpret_cast<uint64_t>(device_)};
+}
+
+std::unique_ptr<driver::Device> Device::import(const keel_native_t& native) {
+  auto* foreign = reinterpret_cast<cl_context>(native.handles[0]);
+  if (reinterpret_cast<cl_device_id>(native.handles[1]) != device_) return nullptr;
+  auto device = std::make_unique<Device>(platform_, device_);
+  check(cl.RetainContext(foreign), "take the context");
+  device->context_.reset(foreign);
+  return device;
 }
 
 CommandQueue Device::create_command_queue(cl_command_queue_properties properties) const {

@@ -13,6 +13,10 @@ class Device final : public driver::Device {
 
   Handles open() override;
   std::unique_ptr<driver::Memory> allocate(keel_memory_kind_t kind, uint64_t size) override;
+  std::unique_ptr<driver::Memory> import_memory(const keel_native_t& native,
+                                                uint64_t size) override;
+  std::unique_ptr<driver::Queue> import_queue(uint64_t native) override;
+  std::unique_ptr<driver::Device> import(const keel_native_t& native) override;
   bool takes_as_is(driver::Bytes code) noexcept override;
   std::unique_ptr<driver::Module> load(driver::Bytes code, const char* options) override;
   std::unique_ptr<driver::Queue> create_queue(int32_t priority) override;
@@ -26,7 +30,8 @@ class Device final : public driver::Device {
 
   bool has(uint64_t feature) const { return (info.features & feature) != 0; }
 
-  // An address that was given to a kernel before a free may now mean another allocation.
+  // An address or a handle that was given to a kernel before a free may now mean another
+  // allocation.
   std::atomic<uint64_t> frees{0};
 
  private:

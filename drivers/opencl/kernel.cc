@@ -1,4 +1,6 @@
 // Describes and launches kernels.
+#include <cstring>
+
 #include "drivers/opencl/memory.h"
 #include "drivers/opencl/module.h"
 
@@ -16,9 +18,8 @@ uint64_t scalar_size(std::string_view type) {
 }  // namespace
 
 Kernel::Kernel(Device& device, cl_program program, const char* name, const codeobj::Kernel* known)
-    : device_(device),
-      kernel_(make<KernelHandle>(base::concat("create the kernel ", name), cl.CreateKernel, program,
-                                 name)) {
+    : device_(device), kernel_(program, name, device.has(KEEL_DRIVER_DEVICE_ADDRESSES)) {
+  if (device.has(KEEL_DRIVER_DEVICE_ADDRESSES)) twin_.emplace(program, name, false);
   const auto ask = [&]<typename T>(cl_kernel_work_group_info what, T) {
     return query<T>(cl.GetKernelWorkGroupInfo, kernel_.get(), device.id(), what);
   };
@@ -32,7 +33,6 @@ Kernel::Kernel(Device& device, cl_program program, const char* name, const codeo
 
   facts.parameter_count = query<cl_uint>(cl.GetKernelInfo, kernel_.get(), CL_KERNEL_NUM_ARGS);
   names_.resize(facts.parameter_count);
-  last_arguments_.resize(facts.parameter_count);
   for (cl_uint index = 0; index < facts.parameter_count; ++index) {
     names_[index] = query_text(cl.GetKernelArgInfo, kernel_.get(), index, CL_KERNEL_ARG_NAME);
     keel_parameter_kind_t kind = parameter_kind(index);
@@ -62,75 +62,97 @@ keel_parameter_kind_t Kernel::parameter_kind(cl_uint index) const {
                                                 : KEEL_PARAMETER_BUFFER;
 }
 
-void Kernel::check_size(uint32_t index, uint64_t size) {
+void Kernel::launch(const keel_driver_launch_t& launch, cl_command_queue queue) {
+  bool whole = launch.indirect_count == 0;
+  bool imported = false;
+  for (const keel_driver_argument_t& argument :
+       std::span(launch.arguments, launch.argument_count)) {
+    if (argument.kind != KEEL_ARGUMENT_BUFFER || !argument.memory) continue;
+    whole &= argument.offset == 0;
+    imported |= !driver::as<Memory>(argument.memory).is_svm();
+  }
+  (twin_ && (whole || imported) ? *twin_ : kernel_).launch(launch, device_.frees, queue);
+}
+
+BoundKernel::BoundKernel(cl_program program, const char* name, bool by_address)
+    : kernel_(make<KernelHandle>(base::concat("create the kernel ", name), cl.CreateKernel, program,
+                                 name)),
+      by_address_(by_address),
+      last_(query<cl_uint>(cl.GetKernelInfo, get(), CL_KERNEL_NUM_ARGS)) {}
+
+void BoundKernel::check_size(uint32_t index, uint64_t size) {
   const std::vector<uint8_t> zeros(size);
   const std::lock_guard lock(mutex_);
-  last_arguments_[index].clear();
-  check(cl.SetKernelArg(kernel_.get(), index, size, zeros.data()), "set it");
+  last_[index] = {};
+  check(cl.SetKernelArg(get(), index, size, zeros.data()), "set it");
 }
 
-bool Kernel::remember(cl_uint index, const void* bytes, size_t size) {
-  const std::string_view given(static_cast<const char*>(bytes), size);
-  if (last_arguments_[index] == given) return false;
-  last_arguments_[index] = given;
-  return true;
+bool BoundKernel::changes(cl_uint index, const void* bytes, size_t size) {
+  Last now{0, size};
+  if (size == 4) std::memcpy(&now.bits, bytes, 4);
+  if (size == 8) std::memcpy(&now.bits, bytes, 8);
+  const Last before = std::exchange(last_[index], now);
+  return (size != 4 && size != 8) || before.size != size || before.bits != now.bits;
 }
 
-void Kernel::set_argument(cl_uint index, const keel_driver_launch_t& launch,
-                          std::vector<Buffer>& windows) {
+cl_int BoundKernel::set_argument(cl_uint index, const keel_driver_launch_t& launch,
+                                 std::vector<Buffer>& windows) {
   const keel_driver_argument_t& argument = launch.arguments[index];
-  cl_kernel kernel = kernel_.get();
-  cl_int error = CL_SUCCESS;
+  if (argument.kind == KEEL_ARGUMENT_LOCAL)
+    return cl.SetKernelArg(get(), index, argument.size, nullptr);
   if (argument.kind == KEEL_ARGUMENT_VALUE) {
     const void* value = static_cast<const uint8_t*>(launch.packed) + argument.packed_offset;
-    if (remember(index, value, argument.size))
-      error = cl.SetKernelArg(kernel, index, argument.size, value);
-  } else if (argument.kind == KEEL_ARGUMENT_LOCAL) {
-    error = cl.SetKernelArg(kernel, index, argument.size, nullptr);
-  } else if (device_.has(KEEL_DRIVER_DEVICE_ADDRESSES)) {
-    const void* pointer =
-        argument.memory ? driver::as<Memory>(argument.memory).pointer(argument.offset) : nullptr;
-    if (remember(index, &pointer, sizeof(pointer)))
-      error = cl.SetKernelArgSVMPointer(kernel, index, pointer);
-  } else {
-    cl_mem buffer = argument.memory && argument.size > 0
-                        ? driver::as<Memory>(argument.memory).buffer()
-                        : nullptr;
-    if (buffer && argument.offset > 0) {
-      const cl_buffer_region region{argument.offset, argument.size};
-      buffer = windows
-                   .emplace_back(make<Buffer>("pass part of a buffer", cl.CreateSubBuffer, buffer,
-                                              0, CL_BUFFER_CREATE_TYPE_REGION, &region))
-                   .get();
-    }
-    error = cl.SetKernelArg(kernel, index, sizeof(cl_mem), &buffer);
+    return changes(index, value, argument.size)
+               ? cl.SetKernelArg(get(), index, argument.size, value)
+               : CL_SUCCESS;
   }
-  if (error == CL_SUCCESS) return;
-  last_arguments_[index].clear();
-  fail_with(error, base::concat("set argument ", index));
+  const auto* memory = static_cast<const Memory*>(argument.memory);
+  if (by_address_) {
+    const void* pointer = memory ? memory->pointer(argument.offset) : nullptr;
+    return changes(index, &pointer, sizeof(pointer))
+               ? cl.SetKernelArgSVMPointer(get(), index, pointer)
+               : CL_SUCCESS;
+  }
+  cl_mem buffer = memory && argument.size > 0 ? memory->buffer() : nullptr;
+  if (buffer && argument.offset > 0) {
+    const cl_buffer_region region{argument.offset, argument.size};
+    windows.push_back(make<Buffer>("pass part of a buffer", cl.CreateSubBuffer, buffer, 0,
+                                   CL_BUFFER_CREATE_TYPE_REGION, &region));
+    buffer = windows.back().get();
+    last_[index] = {};
+  } else if (!changes(index, &buffer, sizeof(cl_mem))) {
+    return CL_SUCCESS;
+  }
+  return cl.SetKernelArg(get(), index, sizeof(cl_mem), &buffer);
 }
 
-void Kernel::launch(const keel_driver_launch_t& launch, cl_command_queue queue) {
+void BoundKernel::set_indirect(const keel_driver_launch_t& launch) {
+  indirect_.clear();
+  for (keel_driver_memory_t* handle : std::span(launch.indirect, launch.indirect_count)) {
+    if (const auto& memory = driver::as<Memory>(handle); memory.is_svm())
+      indirect_.push_back(memory.pointer(0));
+  }
+  // Vendors may refuse an empty list, so it gets a null pointer instead.
+  void* nothing = nullptr;
+  const cl_int error = cl.SetKernelExecInfo(get(), CL_KERNEL_EXEC_INFO_SVM_PTRS,
+                                            std::max<size_t>(indirect_.size(), 1) * sizeof(void*),
+                                            indirect_.empty() ? &nothing : indirect_.data());
+  if (!indirect_.empty()) check(error, "pass the indirect buffers");
+}
+
+void BoundKernel::launch(const keel_driver_launch_t& launch, uint64_t frees,
+                         cl_command_queue queue) {
   std::vector<Buffer> windows;  // The enqueued launch holds its own references.
   const std::lock_guard lock(mutex_);
-  if (const uint64_t frees = device_.frees; std::exchange(frees_, frees) != frees) {
-    for (std::string& last : last_arguments_) last.clear();
-  }
-  for (cl_uint index = 0; index < launch.argument_count; ++index)
-    set_argument(index, launch, windows);
-
-  if (launch.indirect_count > 0 || !indirect_.empty()) {
-    indirect_.clear();
-    for (keel_driver_memory_t* memory : std::span(launch.indirect, launch.indirect_count)) {
-      indirect_.push_back(driver::as<Memory>(memory).pointer(0));
+  if (std::exchange(frees_, frees) != frees) std::ranges::fill(last_, Last{});
+  for (cl_uint index = 0; index < launch.argument_count; ++index) {
+    if (const cl_int error = set_argument(index, launch, windows); error != CL_SUCCESS)
+        [[unlikely]] {
+      last_[index] = {};
+      fail_with(error, base::concat("set argument ", index));
     }
-    // Vendors may refuse an empty list, so it gets a null pointer instead.
-    void* nothing = nullptr;
-    const cl_int error = cl.SetKernelExecInfo(kernel_.get(), CL_KERNEL_EXEC_INFO_SVM_PTRS,
-                                              std::max<size_t>(indirect_.size(), 1) * sizeof(void*),
-                                              indirect_.empty() ? &nothing : indirect_.data());
-    if (!indirect_.empty()) check(error, "pass the indirect buffers");
   }
+  if (launch.indirect_count > 0 || !indirect_.empty()) set_indirect(launch);
 
   std::array<size_t, 3> global{};
   std::array<size_t, 3> local{};
@@ -138,7 +160,7 @@ void Kernel::launch(const keel_driver_launch_t& launch, cl_command_queue queue) 
     local[axis] = launch.workgroup_size[axis];
     global[axis] = local[axis] * launch.grid[axis];
   }
-  check(cl.EnqueueNDRangeKernel(queue, kernel_.get(), launch.dimensions, nullptr, global.data(),
+  check(cl.EnqueueNDRangeKernel(queue, get(), launch.dimensions, nullptr, global.data(),
                                 local.data(), 0, nullptr, nullptr),
         "launch a kernel");
 }

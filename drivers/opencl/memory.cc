@@ -21,9 +21,27 @@ std::unique_ptr<driver::Memory> Device::allocate(keel_memory_kind_t kind, uint64
   return std::make_unique<Memory>(*this, kind, size);
 }
 
-void Memory::SvmFree::operator()(void* pointer) const {
-  ++device->frees;
-  cl.SVMFree(device->context(), pointer);
+// OpenCL counts references, so the caller may let go of its own.
+std::unique_ptr<driver::Memory> Device::import_memory(const keel_native_t& native, uint64_t size) {
+  auto* buffer = reinterpret_cast<cl_mem>(native.handles[0]);
+  if (query<cl_context>(cl.GetMemObjectInfo, buffer, CL_MEM_CONTEXT) != context()) {
+    base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the cl_mem is not of this device's context");
+  }
+  if (const auto whole = query<size_t>(cl.GetMemObjectInfo, buffer, CL_MEM_SIZE);
+      native.offset > whole || size > whole - native.offset) {
+    base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the range is past the end of the cl_mem, which has ",
+               whole, " bytes");
+  }
+  auto memory = std::make_unique<Memory>(*this, buffer);
+  memory->info = {.size = size, .offset = native.offset, .native = {native.handles[0]}};
+  return memory;
+}
+
+void Memory::SvmFree::operator()(void* pointer) const { cl.SVMFree(device->context(), pointer); }
+
+Memory::Memory(Device& device, cl_mem foreign)
+    : device_(device), svm_(nullptr, {&device}), buffer_(foreign) {
+  cl.RetainMemObject(foreign);
 }
 
 Memory::Memory(Device& device, keel_memory_kind_t kind, uint64_t size)
@@ -64,6 +82,7 @@ Memory::Memory(Device& device, keel_memory_kind_t kind, uint64_t size)
 }
 
 Memory::~Memory() {
+  ++device_.frees;
   if (!is_mapped()) return;
   cl.EnqueueUnmapMemObject(device_.housekeeping(), buffer(), info.host_pointer, 0, nullptr,
                            nullptr);

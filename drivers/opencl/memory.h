@@ -6,13 +6,14 @@ namespace keel::opencl {
 
 // One of three things:
 //   SVM            wherever the device has it, since it can be shared out and pointed into
-//   a plain buffer device memory without SVM
+//   a plain buffer device memory without SVM, or imported
 //   mapped         pinned memory without fine-grained SVM. OpenCL leaves commands on a mapped
 //   buffer
 //                  undefined, so they only ever get its host pointer.
 class Memory final : public driver::Memory {
  public:
   Memory(Device& device, keel_memory_kind_t kind, uint64_t size);
+  Memory(Device& device, cl_mem foreign);
   ~Memory() override;
 
   bool is_svm() const { return info.device_address != 0; }

@@ -17,13 +17,16 @@ void check_finished(cl_int error) {
 
 class Queue final : public driver::Queue {
  public:
-  explicit Queue(Device& device) : device_(device), queue_(device.create_command_queue()) {}
+  Queue(Device& device, CommandQueue queue) : device_(device), queue_(std::move(queue)) {}
 
   void submit(driver::Commands commands, uint64_t value) override {
     for (const driver::Command* command : commands) send(*command, value);
+    submitted_.store(value, std::memory_order_release);
+    // NVIDIA's queues start without a flush, which would add a sixth to a launch. Should one not,
+    // the runtime soon polls, and that flushes.
+    if (device_.has(KEEL_DRIVER_QUICK_DRAIN)) return;
     const std::lock_guard lock(mutex_);
-    submitted_ = value;
-    device_.has(KEEL_DRIVER_QUICK_DRAIN) ? flush() : mark();
+    mark();
   }
 
   void poll(uint64_t& reached) override {
@@ -44,11 +47,9 @@ class Queue final : public driver::Queue {
   }
 
   void drain() override {
-    std::unique_lock lock(mutex_);
     const uint64_t submitted = submitted_;
-    lock.unlock();
     const cl_int error = cl.Finish(queue_.get());
-    lock.lock();
+    const std::lock_guard lock(mutex_);
     if (error == CL_SUCCESS) {
       drained_ = std::max(drained_, submitted);
     } else {
@@ -78,6 +79,11 @@ class Queue final : public driver::Queue {
         return stamp(command.timestamp, value);
       case KEEL_DRIVER_WAIT:
         return driver::as<Queue>(command.wait.queue).hold_up(queue_.get(), command.wait.value);
+      case KEEL_DRIVER_WAIT_NATIVE:
+        return check(cl.EnqueueBarrierWithWaitList(
+                         queue_.get(), 1, reinterpret_cast<const cl_event*>(&command.native.handle),
+                         nullptr),
+                     "wait for the event");
       default:
         return;
     }
@@ -94,9 +100,10 @@ class Queue final : public driver::Queue {
   }
 
   void mark() {
-    marks_.spare() = {marker(), submitted_};
+    const uint64_t value = submitted_;
+    marks_.spare() = {marker(), value};
     marks_.push();
-    marked_ = submitted_;
+    marked_ = value;
   }
 
   void reach(uint64_t value) {
@@ -147,10 +154,10 @@ class Queue final : public driver::Queue {
   CommandQueue clock_;
   Buffer clock_scratch_;
   driver::Ring<Mark> stamps_;
+  std::atomic<uint64_t> submitted_{0};
 
   std::mutex mutex_;  // Guards the rest, which drains and other queues' waits use too.
   driver::Ring<Mark> marks_;
-  uint64_t submitted_ = 0;
   uint64_t marked_ = 0;
   uint64_t drained_ = 0;
   uint64_t reached_ = 0;
@@ -160,7 +167,22 @@ class Queue final : public driver::Queue {
 }  // namespace
 
 std::unique_ptr<driver::Queue> Device::create_queue(int32_t) {
-  return std::make_unique<Queue>(*this);
+  return std::make_unique<Queue>(*this, create_command_queue());
+}
+
+std::unique_ptr<driver::Queue> Device::import_queue(uint64_t native) {
+  auto* queue = reinterpret_cast<cl_command_queue>(native);
+  if (query<cl_context>(cl.GetCommandQueueInfo, queue, CL_QUEUE_CONTEXT) != context() ||
+      query<cl_device_id>(cl.GetCommandQueueInfo, queue, CL_QUEUE_DEVICE) != device_) {
+    base::fail(KEEL_ERROR_INVALID_ARGUMENT,
+               "the command queue is not of this device and its context");
+  }
+  if (query<cl_command_queue_properties>(cl.GetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES) &
+      CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) {
+    base::fail(KEEL_ERROR_UNSUPPORTED, "the command queue is out of order");
+  }
+  cl.RetainCommandQueue(queue);
+  return std::make_unique<Queue>(*this, CommandQueue(queue));
 }
 
 }  // namespace keel::opencl

@@ -1,5 +1,6 @@
 // Copies and fills between the three forms of memory.
 #include <algorithm>
+#include <bit>
 
 #include "base/arithmetic.h"
 #include "drivers/opencl/memory.h"
@@ -66,7 +67,11 @@ void enqueue(const keel_driver_copy_t& copy, Device& device, cl_command_queue qu
   const auto& source = driver::as<Memory>(copy.source.memory);
   const auto& target = driver::as<Memory>(copy.target.memory);
   const bool linear = driver::is_linear(copy);
-  if (linear && (source.is_svm() || target.is_svm())) {
+  const auto has_pointer = [](const Memory& memory) {
+    return memory.is_svm() || memory.is_mapped();
+  };
+  if (linear && (source.is_svm() || target.is_svm()) && has_pointer(source) &&
+      has_pointer(target)) {
     return check(cl.EnqueueSVMMemcpy(queue, CL_FALSE, target.pointer(copy.target.offset),
                                      source.pointer(copy.source.offset), copy.extent[0], 0, nullptr,
                                      nullptr),
@@ -99,23 +104,27 @@ void enqueue(const keel_driver_copy_t& copy, Device& device, cl_command_queue qu
 
 void enqueue(const keel_driver_fill_t& fill, Device& device, cl_command_queue queue) {
   const auto& memory = driver::as<Memory>(fill.memory);
-  if (memory.is_svm()) {
-    return check(cl.EnqueueSVMMemFill(queue, memory.pointer(fill.offset), fill.pattern,
-                                      fill.pattern_size, fill.size, 0, nullptr, nullptr),
-                 "fill");
-  }
-  const auto fill_buffer = [&](cl_mem buffer, uint64_t offset, uint64_t size) {
-    check(cl.EnqueueFillBuffer(queue, buffer, fill.pattern, fill.pattern_size, offset, size, 0,
-                               nullptr, nullptr),
+  // Wide patterns are the quicker, and NVIDIA fills no more than 2^31 of them at a time.
+  const size_t width =
+      size_t{1} << std::countr_zero(fill.offset | fill.size | sizeof(fill.pattern));
+  const uint64_t step = std::min(fill.size, memory.is_mapped() ? kScratchBytes : base::kGibibyte);
+  const Buffer scratch = memory.is_mapped() ? device.create_buffer(0, step) : nullptr;
+  if (scratch)
+    check(cl.EnqueueFillBuffer(queue, scratch.get(), fill.pattern, width, 0, step, 0, nullptr,
+                               nullptr),
           "fill");
-  };
-  if (!memory.is_mapped()) return fill_buffer(memory.buffer(), fill.offset, fill.size);
-  const uint64_t step = std::min(fill.size, kScratchBytes);
-  const Buffer scratch = device.create_buffer(0, step);
-  fill_buffer(scratch.get(), 0, step);
   for (uint64_t done = 0; done < fill.size; done += step) {
-    transfer(queue, Place(scratch.get()), Place({fill.memory}, fill.offset + done, false),
-             {std::min(step, fill.size - done), 1, 1});
+    const uint64_t offset = fill.offset + done;
+    const uint64_t size = std::min(step, fill.size - done);
+    if (scratch) {
+      transfer(queue, Place(scratch.get()), Place({fill.memory}, offset, false), {size, 1, 1});
+    } else {
+      check(memory.is_svm() ? cl.EnqueueSVMMemFill(queue, memory.pointer(offset), fill.pattern,
+                                                   width, size, 0, nullptr, nullptr)
+                            : cl.EnqueueFillBuffer(queue, memory.buffer(), fill.pattern, width,
+                                                   offset, size, 0, nullptr, nullptr),
+            "fill");
+    }
   }
 }
 

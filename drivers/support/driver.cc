@@ -27,6 +27,17 @@ Bytes Module::binary() { lacks("module binaries"); }
 
 uint64_t Queue::begin_native() { lacks("native streams"); }
 
+int Memory::export_descriptor() { lacks("shared memory"); }
+
+std::unique_ptr<Device> Device::import(const keel_native_t&) {
+  lacks("contexts to import: use its own devices");
+}
+std::unique_ptr<Memory> Device::import_memory(const keel_native_t&, uint64_t) {
+  lacks("imported memory");
+}
+std::unique_ptr<Queue> Device::import_queue(uint64_t) { lacks("imported queues"); }
+std::unique_ptr<Memory> Device::share(int, uint64_t) { lacks("shared memory"); }
+
 uint64_t Device::free_memory() { lacks("count of free memory"); }
 bool Device::reaches(Device&) { return false; }
 bool Device::takes_as_is(Bytes) noexcept { return false; }

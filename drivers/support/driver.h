@@ -42,6 +42,8 @@ class Object : public Handle {
 
 class Memory : public Object<keel_driver_memory_t> {
  public:
+  virtual int export_descriptor();
+
   keel_driver_memory_info_t info{};
   Loan loan;  // Set by the table, and dropped after the derived class has unpinned.
 };
@@ -89,6 +91,10 @@ class Device : public Object<keel_driver_device_t> {
   virtual std::unique_ptr<Memory> register_memory(void* pointer, uint64_t size, const Loan& loan);
   virtual bool takes_as_is(Bytes code) noexcept;
   virtual std::unique_ptr<Graph> create_graph(const keel_driver_replay_t& nodes);
+  virtual std::unique_ptr<Device> import(const keel_native_t& native);
+  virtual std::unique_ptr<Memory> import_memory(const keel_native_t& native, uint64_t size);
+  virtual std::unique_ptr<Queue> import_queue(uint64_t native);
+  virtual std::unique_ptr<Memory> share(int descriptor, uint64_t size);
 
   keel_driver_device_info_t info{};
 

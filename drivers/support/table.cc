@@ -122,6 +122,25 @@ void add_queue_calls(keel_driver_t& table) {
   table.graph_destroy = destroy<Graph>;
 }
 
+void add_native_calls(keel_driver_t& table) {
+  table.device_import = [](auto* device, const keel_native_t* native, auto** out) {
+    return guard([&] { *out = as<Device>(device).import(*native).release(); });
+  };
+  table.memory_import = [](auto* device, const keel_native_t* native, uint64_t size, auto** out,
+                           auto* info) {
+    return guard([&] { give(as<Device>(device).import_memory(*native, size), out, info); });
+  };
+  table.queue_import = [](auto* device, uint64_t native, auto** out) {
+    return guard([&] { *out = as<Device>(device).import_queue(native).release(); });
+  };
+  table.memory_share = [](auto* device, int32_t descriptor, uint64_t size, auto** out, auto* info) {
+    return guard([&] { give(as<Device>(device).share(descriptor, size), out, info); });
+  };
+  table.memory_export = [](auto* memory, int32_t* descriptor) {
+    return guard([&] { *descriptor = as<Memory>(memory).export_descriptor(); });
+  };
+}
+
 // What `start` hands out. Never freed, and chained so that a leak checker can see that.
 struct Started {
   Discovery discovery;
@@ -138,6 +157,7 @@ keel_driver_t make_table(const char* name, Start start) {
   add_memory_calls(table);
   add_code_calls(table);
   add_queue_calls(table);
+  add_native_calls(table);
   return table;
 }
 

@@ -35,12 +35,17 @@ constexpr std::array kErrors = {
 };
 #undef KEEL_ERROR
 
-}  // namespace
-
-InstanceApi::InstanceApi() {
+PFN_vkGetInstanceProcAddr open_loader() {
   PFN_vkGetInstanceProcAddr find = nullptr;
   base::SharedLibrary("libvulkan.so.1", "Install the Vulkan loader, libvulkan1.")
       .bind(find, "vkGetInstanceProcAddr");
+  return find;
+}
+
+std::pair<VkInstance, uint32_t> create_instance() {
+  const PFN_vkGetInstanceProcAddr find = open_loader();
+  VkInstance instance = VK_NULL_HANDLE;
+  uint32_t version = 0;
   const auto read_version =
       reinterpret_cast<PFN_vkEnumerateInstanceVersion>(find(nullptr, "vkEnumerateInstanceVersion"));
   if (!read_version || read_version(&version) != VK_SUCCESS || version < VK_API_VERSION_1_2) {
@@ -59,6 +64,19 @@ InstanceApi::InstanceApi() {
                "for the CPU.");
   }
   check(result, "start Vulkan");
+  return {instance, version};
+}
+
+}  // namespace
+
+InstanceApi::InstanceApi() {
+  const auto [created, created_version] = create_instance();
+  *this = InstanceApi(created);
+  version = created_version;
+}
+
+InstanceApi::InstanceApi(VkInstance foreign) : instance(foreign), version(VK_API_VERSION_1_2) {
+  const PFN_vkGetInstanceProcAddr find = open_loader();
 #define KEEL_BIND(name) name = reinterpret_cast<PFN_vk##name>(find(instance, "vk" #name));
   KEEL_VULKAN_INSTANCE_FUNCTIONS(KEEL_BIND)
 #undef KEEL_BIND

@@ -64,6 +64,7 @@ namespace keel::vulkan {
   X(GetBufferDeviceAddress)             \
   X(GetBufferMemoryRequirements)        \
   X(GetDeviceQueue)                     \
+  X(GetMemoryFdKHR)                     \
   X(GetMemoryHostPointerPropertiesEXT)  \
   X(GetQueryPoolResults)                \
   X(GetSemaphoreCounterValue)           \
@@ -79,6 +80,8 @@ namespace keel::vulkan {
 struct InstanceApi {
   // Opens the loader and creates an instance, which lives for ever. Fails as unavailable.
   InstanceApi();
+  // The caller's, which counts as version 1.2.
+  explicit InstanceApi(VkInstance foreign);
 
   VkInstance instance = VK_NULL_HANDLE;
   uint32_t version = 0;

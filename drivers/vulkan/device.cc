@@ -32,19 +32,23 @@ driver::Discovery discover() {
 
 const keel_driver_t* driver_table() { return driver::table<discover>("vulkan"); }
 
-Device::Device(const InstanceApi& api, VkPhysicalDevice handle)
-    : instance(api), physical(api, handle) {
+Device::Device(const InstanceApi& api, VkPhysicalDevice handle, std::optional<uint32_t> family)
+    : instance(api), physical(api, handle, family) {
   read_identity();
   read_limits();
   info.features = KEEL_DRIVER_PINNED_IN_KERNELS | KEEL_DRIVER_SUBALLOCATION |
-                  KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_GRAPHS | KEEL_DRIVER_NATIVE_STREAMS;
+                  KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_GRAPHS | KEEL_DRIVER_NATIVE_STREAMS |
+                  KEEL_DRIVER_IMPORTED_MEMORY | KEEL_DRIVER_NATIVE_WAITS |
+                  KEEL_DRIVER_NATIVE_SIGNALS;
+  set_feature(KEEL_DRIVER_SHARED_MEMORY,
+              physical.has_extension(VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME));
   set_feature(KEEL_DRIVER_DEVICE_ADDRESSES, physical.features12.bufferDeviceAddress);
   set_feature(KEEL_DRIVER_REGISTERED_MEMORY,
               physical.has_extension(VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME));
   set_feature(KEEL_DRIVER_FREE_MEMORY, physical.has_extension(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME));
   set_feature(KEEL_DRIVER_TIMESTAMPS, physical.family_properties.timestampValidBits > 0);
   set_feature(KEEL_DRIVER_QUEUE_PRIORITY, engine_count() > 1);
-  set_feature(KEEL_DRIVER_FAULT_CONTAINMENT, info.type != KEEL_DRIVER_CPU);
+  // No fault containment: Vulkan promises none, and on NVIDIA a faulting kernel just never ends.
   set_feature(KEEL_DRIVER_FLOAT64, physical.features.features.shaderFloat64);
   const uint32_t version = physical.properties.properties.apiVersion;
   add_text("vulkan.version",
@@ -140,7 +144,26 @@ Device::Handles Device::open() {
   auto* bytes = static_cast<uint8_t*>(constants_->info.host_pointer);
   std::iota(bytes, bytes + 256, 0);
   return {reinterpret_cast<uint64_t>(vk.device), reinterpret_cast<uint64_t>(physical.handle),
-          reinterpret_cast<uint64_t>(instance.instance)};
+          reinterpret_cast<uint64_t>(instance.instance), physical.family};
+}
+
+std::unique_ptr<driver::Device> Device::import(const keel_native_t& native) {
+  if (native.handles[1] == 0 || native.handles[2] == 0) {
+    base::fail(KEEL_ERROR_INVALID_ARGUMENT,
+               "a VkDevice needs its VkPhysicalDevice and its VkInstance");
+  }
+  auto device = std::make_unique<Device>(
+      InstanceApi(reinterpret_cast<VkInstance>(native.handles[2])),
+      reinterpret_cast<VkPhysicalDevice>(native.handles[1]), native.handles[3]);
+  if (!std::ranges::equal(device->physical.properties11.deviceUUID,
+                          physical.properties11.deviceUUID))
+    return nullptr;
+  // The functions of extensions that the caller did not enable are null.
+  device->vk = DeviceApi(device->instance, reinterpret_cast<VkDevice>(native.handles[0]));
+  if (!device->vk.GetMemoryHostPointerPropertiesEXT)
+    device->info.features &= ~uint64_t{KEEL_DRIVER_REGISTERED_MEMORY};
+  if (!device->vk.GetMemoryFdKHR) device->info.features &= ~uint64_t{KEEL_DRIVER_SHARED_MEMORY};
+  return device;
 }
 
 uint64_t Device::free_memory() {

@@ -20,7 +20,8 @@ struct Engine {
 
 class Device final : public driver::Device {
  public:
-  Device(const InstanceApi& instance, VkPhysicalDevice handle);
+  // With a family, for a VkDevice of the caller's.
+  Device(const InstanceApi& instance, VkPhysicalDevice handle, std::optional<uint32_t> family = {});
   ~Device() override;
 
   Handles open() override;
@@ -31,6 +32,11 @@ class Device final : public driver::Device {
   std::unique_ptr<driver::Module> load(driver::Bytes code, const char* options) override;
   std::unique_ptr<driver::Queue> create_queue(int32_t priority) override;
   std::unique_ptr<driver::Graph> create_graph(const keel_driver_replay_t& nodes) override;
+
+  std::unique_ptr<driver::Device> import(const keel_native_t& native) override;
+  std::unique_ptr<driver::Memory> import_memory(const keel_native_t& native,
+                                                uint64_t size) override;
+  std::unique_ptr<driver::Memory> share(int descriptor, uint64_t size) override;
 
   Engine& least_used_engine(int32_t priority);
 

@@ -1,16 +1,20 @@
 #include "drivers/vulkan/memory.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "base/arithmetic.h"
 
 namespace keel::vulkan {
 namespace {
 
 constexpr auto kHostAllocation = VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT;
+constexpr auto kFile = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT;
 
-Buffer create_buffer(const Device& device, uint64_t size, bool imported) {
+Buffer create_buffer(const Device& device, uint64_t size, VkExternalMemoryHandleTypeFlags types) {
   const VkExternalMemoryBufferCreateInfo external{
-      VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, nullptr, kHostAllocation};
-  VkBufferCreateInfo info{VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, imported ? &external : nullptr, 0,
+      VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, nullptr, types};
+  VkBufferCreateInfo info{VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, types ? &external : nullptr, 0,
                           size,
                           VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
                               VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT |
@@ -33,40 +37,99 @@ uint32_t choose_type(const Physical& physical, keel_memory_kind_t kind, uint32_t
 
 }  // namespace
 
-Memory::Memory(const Device& device, keel_memory_kind_t kind, uint64_t size, void* imported)
-    : buffer_(create_buffer(device, size, imported)) {
+Memory::Memory(const Device& device, keel_memory_kind_t kind, uint64_t size, const Origin& origin)
+    : device_(device), buffer_(create_buffer(device, size, origin.type)) {
   const DeviceApi& vk = device.vk;
-  const bool addressed = device.physical.features12.bufferDeviceAddress;
-  VkMemoryRequirements needs{};
-  vk.GetBufferMemoryRequirements(vk.device, buffer_, &needs);
-  VkMemoryAllocateInfo allocate{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size};
-  VkMemoryAllocateFlagsInfo flags{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, nullptr,
-                                  VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
-  VkImportMemoryHostPointerInfoEXT import{VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT,
-                                          nullptr, kHostAllocation, imported};
-  if (addressed) chain(allocate, flags);
-  if (imported) {
-    VkMemoryHostPointerPropertiesEXT host{VK_STRUCTURE_TYPE_MEMORY_HOST_POINTER_PROPERTIES_EXT};
-    check(vk.GetMemoryHostPointerPropertiesEXT(vk.device, kHostAllocation, imported, &host),
-          "pin the memory");
-    needs.memoryTypeBits &= host.memoryTypeBits;
-    chain(allocate, import);
-  }
-  allocate.memoryTypeIndex = choose_type(device.physical, kind, needs.memoryTypeBits);
-  memory_ = {vk, vk.AllocateMemory, allocate,
-             imported ? "pin the memory, which must be writable" : "allocate"};
+  allocate(kind, origin);
   check(vk.BindBufferMemory(vk.device, buffer_, memory_, 0), "bind a buffer's memory");
-
-  info = {.size = size,
-          .host_pointer = imported,
-          .native = {reinterpret_cast<uint64_t>(buffer()),
-                     reinterpret_cast<uint64_t>(VkDeviceMemory{memory_})}};
+  describe(buffer_);
+  info.size = size;
+  info.host_pointer = origin.host;
   if (kind == KEEL_MEMORY_PINNED)
     check(vk.MapMemory(vk.device, memory_, 0, VK_WHOLE_SIZE, 0, &info.host_pointer),
           "map pinned memory");
+}
+
+Memory::Memory(const Device& device, VkBuffer borrowed) : device_(device) { describe(borrowed); }
+
+void Memory::allocate(keel_memory_kind_t kind, const Origin& origin) {
+  const DeviceApi& vk = device_.vk;
+  VkMemoryRequirements needs{};
+  vk.GetBufferMemoryRequirements(vk.device, buffer_, &needs);
+  VkMemoryAllocateInfo request{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size};
+  VkMemoryAllocateFlagsInfo flags{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, nullptr,
+                                  VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
+  VkImportMemoryHostPointerInfoEXT host{VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT,
+                                        nullptr, origin.type, origin.host};
+  VkImportMemoryFdInfoKHR file{VK_STRUCTURE_TYPE_IMPORT_MEMORY_FD_INFO_KHR, nullptr, origin.type,
+                               -1};
+  VkExportMemoryAllocateInfo exported{VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO, nullptr,
+                                      origin.type};
+  if (device_.physical.features12.bufferDeviceAddress) chain(request, flags);
+  if (origin.host) {
+    VkMemoryHostPointerPropertiesEXT properties{
+        VK_STRUCTURE_TYPE_MEMORY_HOST_POINTER_PROPERTIES_EXT};
+    check(vk.GetMemoryHostPointerPropertiesEXT(vk.device, origin.type, origin.host, &properties),
+          "pin the memory");
+    needs.memoryTypeBits &= properties.memoryTypeBits;
+    chain(request, host);
+  } else if (origin.type) {
+    origin.descriptor >= 0 ? chain(request, file) : chain(request, exported);
+  }
+  request.memoryTypeIndex = choose_type(device_.physical, kind, needs.memoryTypeBits);
+  if (origin.descriptor >= 0) {
+    file.fd = fcntl(origin.descriptor, F_DUPFD_CLOEXEC, 0);  // A successful import takes it.
+    if (file.fd < 0)
+      base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the descriptor is not open, or no more can be");
+  }
+  VkDeviceMemory memory = VK_NULL_HANDLE;
+  const VkResult result = vk.AllocateMemory(vk.device, &request, nullptr, &memory);
+  if (result != VK_SUCCESS && file.fd >= 0) {
+    close(file.fd);
+    fail_with(VK_ERROR_INVALID_EXTERNAL_HANDLE, "open the descriptor as GPU memory");
+  }
+  check(result, origin.host ? "pin the memory, which must be writable" : "allocate");
+  memory_ = {vk, memory};
+}
+
+void Memory::describe(VkBuffer buffer) {
+  const DeviceApi& vk = device_.vk;
+  info.native[0] = reinterpret_cast<uint64_t>(buffer);
+  info.native[1] = reinterpret_cast<uint64_t>(VkDeviceMemory{memory_});
   const VkBufferDeviceAddressInfo address{VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, nullptr,
-                                          buffer_};
-  if (addressed) info.device_address = vk.GetBufferDeviceAddress(vk.device, &address);
+                                          buffer};
+  if (device_.physical.features12.bufferDeviceAddress)
+    info.device_address = vk.GetBufferDeviceAddress(vk.device, &address);
+}
+
+int Memory::export_descriptor() {
+  const VkMemoryGetFdInfoKHR request{VK_STRUCTURE_TYPE_MEMORY_GET_FD_INFO_KHR, nullptr, memory_,
+                                     kFile};
+  int descriptor = -1;
+  check(device_.vk.GetMemoryFdKHR(device_.vk.device, &request, &descriptor), "export the memory");
+  return descriptor;
+}
+
+std::unique_ptr<driver::Memory> Device::share(int descriptor, uint64_t size) {
+  // Both sides must give the same size, so it is one that no vendor rounds up.
+  return std::make_unique<Memory>(*this, KEEL_MEMORY_DEVICE,
+                                  base::round_up(size, 2 * base::kMebibyte),
+                                  Origin{kFile, nullptr, descriptor});
+}
+
+std::unique_ptr<driver::Memory> Device::import_memory(const keel_native_t& native, uint64_t size) {
+  auto memory = std::make_unique<Memory>(*this, reinterpret_cast<VkBuffer>(native.handles[0]));
+  VkMemoryRequirements needs{};
+  vk.GetBufferMemoryRequirements(vk.device, memory->buffer(), &needs);
+  if (native.offset > needs.size || size > needs.size - native.offset) {
+    base::fail(KEEL_ERROR_INVALID_ARGUMENT,
+               "the range is past the end of the VkBuffer, which has at most ", needs.size,
+               " bytes");
+  }
+  memory->info.size = size;
+  memory->info.offset = native.offset;
+  memory->info.native[1] = native.handles[1];
+  return memory;
 }
 
 std::unique_ptr<driver::Memory> Device::allocate(keel_memory_kind_t kind, uint64_t size) {
@@ -89,7 +152,7 @@ std::unique_ptr<driver::Memory> Device::register_memory(void* pointer, uint64_t 
   const uint64_t lead = reinterpret_cast<uintptr_t>(pointer) % page;
   auto memory =
       std::make_unique<Memory>(*this, KEEL_MEMORY_REGISTERED, base::round_up(lead + size, page),
-                               static_cast<uint8_t*>(pointer) - lead);
+                               Origin{kHostAllocation, static_cast<uint8_t*>(pointer) - lead});
   memory->info.offset = lead;
   return memory;
 }

@@ -4,15 +4,28 @@
 
 namespace keel::vulkan {
 
+// Where memory comes from, if it is not just Vulkan's.
+struct Origin {
+  VkExternalMemoryHandleTypeFlagBits type{};
+  void* host = nullptr;  // The caller's memory, in whole pages.
+  int descriptor = -1;   // To import. Without one, the memory can be exported.
+};
+
 // One allocation, with one buffer that spans it.
 class Memory final : public driver::Memory {
  public:
-  // `imported` is the caller's memory, in whole pages, or null.
-  Memory(const Device& device, keel_memory_kind_t kind, uint64_t size, void* imported = nullptr);
+  Memory(const Device& device, keel_memory_kind_t kind, uint64_t size, const Origin& origin = {});
+  Memory(const Device& device, VkBuffer borrowed);
 
-  VkBuffer buffer() const { return buffer_; }
+  int export_descriptor() override;
+
+  VkBuffer buffer() const { return reinterpret_cast<VkBuffer>(info.native[0]); }
 
  private:
+  void allocate(keel_memory_kind_t kind, const Origin& origin);
+  void describe(VkBuffer buffer);
+
+  const Device& device_;
   DeviceMemory memory_;
   Buffer buffer_;
 };

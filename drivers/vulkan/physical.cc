@@ -8,16 +8,16 @@ namespace keel::vulkan {
 namespace {
 
 constexpr std::array kUsefulExtensions = {
-    VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME,
-    VK_EXT_MEMORY_BUDGET_EXTENSION_NAME,
-    VK_EXT_PCI_BUS_INFO_EXTENSION_NAME,
-    VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME,
-    VK_KHR_SHADER_NON_SEMANTIC_INFO_EXTENSION_NAME,
+    VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME, VK_EXT_MEMORY_BUDGET_EXTENSION_NAME,
+    VK_EXT_PCI_BUS_INFO_EXTENSION_NAME,         VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME,
+    VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME,   VK_KHR_SHADER_NON_SEMANTIC_INFO_EXTENSION_NAME,
 };
 
 }  // namespace
 
-Physical::Physical(const InstanceApi& instance, VkPhysicalDevice handle) : handle(handle) {
+Physical::Physical(const InstanceApi& instance, VkPhysicalDevice handle,
+                   std::optional<uint32_t> chosen_family)
+    : handle(handle) {
   instance.GetPhysicalDeviceProperties2(handle, &properties);
   version = std::min(properties.properties.apiVersion, instance.version);
   if (version < VK_API_VERSION_1_2) {
@@ -32,7 +32,7 @@ Physical::Physical(const InstanceApi& instance, VkPhysicalDevice handle) : handl
   instance.GetPhysicalDeviceProperties2(handle, &properties);
   instance.GetPhysicalDeviceMemoryProperties2(handle, &memory);
   read_features(instance);
-  choose_family(instance);
+  choose_family(instance, chosen_family);
 }
 
 void Physical::read_extensions(const InstanceApi& instance) {
@@ -63,19 +63,21 @@ void Physical::read_features(const InstanceApi& instance) {
 }
 
 // A family without graphics is preferred, since it does not wait behind a desktop.
-void Physical::choose_family(const InstanceApi& instance) {
+void Physical::choose_family(const InstanceApi& instance, std::optional<uint32_t> chosen) {
   const auto families =
       enumerate<VkQueueFamilyProperties>(instance.GetPhysicalDeviceQueueFamilyProperties, handle);
-  const auto best =
-      std::ranges::max_element(families, {}, [](const VkQueueFamilyProperties& candidate) {
-        return std::pair(candidate.queueFlags & VK_QUEUE_COMPUTE_BIT,
-                         ~candidate.queueFlags & VK_QUEUE_GRAPHICS_BIT);
-      });
+  auto best = std::ranges::max_element(families, {}, [](const VkQueueFamilyProperties& candidate) {
+    return std::pair(candidate.queueFlags & VK_QUEUE_COMPUTE_BIT,
+                     ~candidate.queueFlags & VK_QUEUE_GRAPHICS_BIT);
+  });
+  if (chosen) best = families.begin() + std::min<size_t>(*chosen, families.size());
   if (best == families.end() || !(best->queueFlags & VK_QUEUE_COMPUTE_BIT)) {
-    base::fail(KEEL_ERROR_UNSUPPORTED, "it has no compute queue");
+    base::fail(KEEL_ERROR_UNSUPPORTED,
+               chosen ? "that queue family cannot compute" : "it has no compute queue");
   }
   family = best - families.begin();
   family_properties = *best;
+  if (chosen) family_properties.queueCount = 1;
 }
 
 uint32_t Physical::memory_type(uint32_t allowed, VkMemoryPropertyFlags required,

@@ -1,6 +1,7 @@
 // What a physical device has and can do.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "drivers/vulkan/api.h"
@@ -10,7 +11,8 @@ namespace keel::vulkan {
 // Its structs point to each other, so it stays in place.
 struct Physical {
   // Refuses a device that lacks what Keel needs.
-  Physical(const InstanceApi& instance, VkPhysicalDevice handle);
+  Physical(const InstanceApi& instance, VkPhysicalDevice handle,
+           std::optional<uint32_t> chosen_family);
   Physical(const Physical&) = delete;
 
   const VkPhysicalDeviceLimits& limits() const { return properties.properties.limits; }
@@ -53,7 +55,7 @@ struct Physical {
  private:
   void read_extensions(const InstanceApi& instance);
   void read_features(const InstanceApi& instance);
-  void choose_family(const InstanceApi& instance);
+  void choose_family(const InstanceApi& instance, std::optional<uint32_t> chosen);
 };
 
 }  // namespace keel::vulkan

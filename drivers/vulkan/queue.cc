@@ -49,7 +49,7 @@ class Queue final : public driver::Queue {
 
   void submit(driver::Commands commands, uint64_t value) override {
     const driver::Command& first = *commands[0];
-    Batch& batch = batches_.spare();
+    Batch& batch = spare();
     if (first.type == KEEL_DRIVER_REPLAY) {
       batch.replayed = driver::as<Graph>(first.replay.graph).recording_for(first.replay);
     } else {
@@ -58,8 +58,8 @@ class Queue final : public driver::Queue {
       batch.own->record(commands);
       batch.own->end();
     }
-    send(batch.replayed ? *batch.replayed : *batch.own,
-         first.type == KEEL_DRIVER_WAIT ? &first.wait : nullptr, value);
+    send(batch.replayed ? *batch.replayed : *batch.own, first, value);
+    const std::lock_guard lock(batches_mutex_);
     batch.value = submitted_ = value;
     batches_.push();
   }
@@ -70,10 +70,12 @@ class Queue final : public driver::Queue {
     check(vk_.GetSemaphoreCounterValue(vk_.device, timeline_, &counter), "finish the queue's work");
     // A lost device may raise its semaphores to the top, so that no wait hangs.
     if (counter > submitted_) fail_with(VK_ERROR_DEVICE_LOST, "finish the queue's work");
-    for (; !batches_.empty() && batches_.front().value <= counter; batches_.pop()) {
+    while (!batches_.empty() && batches_.front().value <= counter) {
       Batch& batch = batches_.front();
       if (!std::exchange(batch.replayed, nullptr)) batch.own->deliver_timestamps();
+      const std::lock_guard lock(batches_mutex_);
       reached = reached_ = batch.value;
+      batches_.pop();
     }
   }
 
@@ -86,7 +88,7 @@ class Queue final : public driver::Queue {
   }
 
   uint64_t begin_native() override {
-    Batch& batch = batches_.spare();
+    Batch& batch = spare();
     begin(batch);
     batch.own->fence_all();
     lent_ = std::move(batch.own);
@@ -100,33 +102,54 @@ class Queue final : public driver::Queue {
     uint64_t value = 0;
   };
 
+  Batch& spare() {
+    const std::lock_guard lock(batches_mutex_);
+    return batches_.spare();
+  }
+
+  // The value of the batch that reaches `value`. The validation layers lose track of a wait for a
+  // value that is never signalled exactly.
+  uint64_t batch_for(uint64_t value) {
+    const std::lock_guard lock(batches_mutex_);
+    for (size_t index = 0; value > reached_ && index < batches_.size(); ++index) {
+      if (batches_[index].value >= value) return batches_[index].value;
+    }
+    return reached_;
+  }
+
   void begin(Batch& batch) {
     if (!batch.own) batch.own = std::make_unique<Recording>(device_);
     batch.own->begin(VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT);
   }
 
-  void send(const Recording& recording, const keel_driver_wait_t* wait, uint64_t value) {
+  void send(const Recording& recording, const driver::Command& first, uint64_t value) {
     VkCommandBuffer commands = recording.handle();
-    VkSemaphore signalled = timeline_;
-    VkSemaphore awaited =
-        wait ? VkSemaphore{driver::as<Queue>(wait->queue).timeline_} : VK_NULL_HANDLE;
+    auto* foreign = reinterpret_cast<VkSemaphore>(first.native.handle);
+    const bool waits_for_queue = first.type == KEEL_DRIVER_WAIT;
+    const uint32_t waits = waits_for_queue || first.type == KEEL_DRIVER_WAIT_NATIVE;
+    const uint32_t signals = first.type == KEEL_DRIVER_SIGNAL_NATIVE ? 2 : 1;
+    VkSemaphore awaited = waits_for_queue ? driver::as<Queue>(first.wait.queue).timeline_ : foreign;
+    const uint64_t awaited_value =
+        waits_for_queue ? driver::as<Queue>(first.wait.queue).batch_for(first.wait.value)
+                        : first.native.value;
+    const std::array<VkSemaphore, 2> signalled = {timeline_, foreign};
+    const std::array<uint64_t, 2> values = {value, first.native.value};
     const VkPipelineStageFlags stage = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
-    const uint32_t waits = wait != nullptr;
-    const VkTimelineSemaphoreSubmitInfo values{VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
-                                               nullptr,
-                                               waits,
-                                               wait ? &wait->value : nullptr,
-                                               1,
-                                               &value};
+    const VkTimelineSemaphoreSubmitInfo timeline{VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
+                                                 nullptr,
+                                                 waits,
+                                                 &awaited_value,
+                                                 signals,
+                                                 values.data()};
     const VkSubmitInfo info{VK_STRUCTURE_TYPE_SUBMIT_INFO,
-                            &values,
+                            &timeline,
                             waits,
                             &awaited,
                             &stage,
                             1,
                             &commands,
-                            1,
-                            &signalled};
+                            signals,
+                            signalled.data()};
     const std::lock_guard lock(engine_.mutex);
     check(vk_.QueueSubmit(engine_.queue, 1, &info, VK_NULL_HANDLE), "submit commands");
   }
@@ -135,9 +158,11 @@ class Queue final : public driver::Queue {
   const DeviceApi& vk_;
   Engine& engine_;
   Semaphore timeline_;
-  driver::Ring<Batch> batches_;
   std::unique_ptr<Recording> lent_;  // While the caller records into it.
   std::atomic<uint64_t> submitted_{0};
+
+  std::mutex batches_mutex_;  // Guards changes to these two, which other queues read.
+  driver::Ring<Batch> batches_;
   uint64_t reached_ = 0;
 };
 

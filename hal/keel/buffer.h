@@ -26,6 +26,8 @@ typedef void (*keel_cleanup_t)(void* user_data);
 enum {
   // A vendor allocation of its own, which is neither shared with other buffers nor cached.
   KEEL_BUFFER_UNPOOLED = 1 << 0,
+  // Unpooled device memory that keel_buffer_export takes. Needs "exportable_memory".
+  KEEL_BUFFER_EXPORTABLE = 1 << 1,
 };
 
 typedef struct keel_buffer_desc_t {

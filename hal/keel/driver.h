@@ -61,6 +61,12 @@ enum {
   // `queue_drain` sees the end of short work sooner than polling, since the driver only marks the
   // batches so far when it is polled.
   KEEL_DRIVER_QUICK_DRAIN = 1 << 20,
+  KEEL_DRIVER_COOPERATIVE_LAUNCH = 1 << 21,
+  KEEL_DRIVER_IMPORTED_MEMORY = 1 << 22,
+  KEEL_DRIVER_IMPORTED_QUEUES = 1 << 23,
+  KEEL_DRIVER_NATIVE_WAITS = 1 << 24,
+  KEEL_DRIVER_NATIVE_SIGNALS = 1 << 25,
+  KEEL_DRIVER_SHARED_MEMORY = 1 << 26,
 };
 
 typedef struct keel_driver_device_info_t {
@@ -146,6 +152,7 @@ typedef struct keel_driver_launch_t {
   uint32_t argument_count;
   uint32_t indirect_count;
   keel_driver_memory_t* const* indirect;
+  uint32_t flags;  // As in keel_launch_t.
 } keel_driver_launch_t;
 
 typedef struct keel_driver_region_t {
@@ -177,6 +184,12 @@ typedef struct keel_driver_wait_t {
   uint64_t value;
 } keel_driver_wait_t;
 
+// As in keel_queue_wait_native.
+typedef struct keel_driver_event_t {
+  uint64_t handle;
+  uint64_t value;
+} keel_driver_event_t;
+
 typedef struct keel_driver_node_t {
   const struct keel_driver_command_t* command;  // A launch, a copy, a fill or nothing.
   uint64_t revision;                            // Changes when the command does.
@@ -202,7 +215,9 @@ enum {
   KEEL_DRIVER_TIMESTAMP = 4,
   KEEL_DRIVER_WAIT = 5,
   KEEL_DRIVER_REPLAY = 6,
-  KEEL_DRIVER_END_NATIVE = 7,  // Always first in the batch after `queue_begin_native`.
+  KEEL_DRIVER_END_NATIVE = 7,   // Always first in the batch after `queue_begin_native`.
+  KEEL_DRIVER_WAIT_NATIVE = 8,  // These two are alone in their batch.
+  KEEL_DRIVER_SIGNAL_NATIVE = 9,
 };
 
 typedef struct keel_driver_command_t {
@@ -217,6 +232,7 @@ typedef struct keel_driver_command_t {
     uint64_t* timestamp;  // Gets nanoseconds before `queue_poll` reports the batch.
     keel_driver_wait_t wait;
     keel_driver_replay_t replay;
+    keel_driver_event_t native;
   };
 } keel_driver_command_t;
 
@@ -295,6 +311,21 @@ typedef struct keel_driver_t {
   keel_status_t (*graph_create)(keel_driver_device_t* device, const keel_driver_replay_t* nodes,
                                 keel_driver_graph_t** out);
   void (*graph_destroy)(keel_driver_graph_t* graph);
+
+  // As in keel/native.h. `device_import` gives NULL if the handles are of another device, which
+  // need not be open.
+  keel_status_t (*device_import)(keel_driver_device_t* device, const keel_native_t* native,
+                                 keel_driver_device_t** out);
+  keel_status_t (*memory_import)(keel_driver_device_t* device, const keel_native_t* native,
+                                 uint64_t size, keel_driver_memory_t** out,
+                                 keel_driver_memory_info_t* info);
+  keel_status_t (*queue_import)(keel_driver_device_t* device, uint64_t native,
+                                keel_driver_queue_t** out);
+  // Opens the device memory of a descriptor that stays the caller's, or with -1 allocates memory
+  // that can be exported. `info` has the size of the whole block.
+  keel_status_t (*memory_share)(keel_driver_device_t* device, int32_t descriptor, uint64_t size,
+                                keel_driver_memory_t** out, keel_driver_memory_info_t* info);
+  keel_status_t (*memory_export)(keel_driver_memory_t* memory, int32_t* descriptor);
 } keel_driver_t;
 
 // A driver's one entry point. A driver in a library of its own exports it as "keel_driver_entry".

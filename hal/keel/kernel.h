@@ -1,6 +1,6 @@
 // Services for kernels: printf, assert and calls to the host. This is device code, for OpenCL C and
-// CUDA C++, and Keel's compiler always finds it. End the kernel's parameters with KEEL_SERVICES, and
-// give a helper function the same, passing `keel_services`.
+// CUDA C++, and Keel's compiler always finds it. End the kernel's parameters with KEEL_SERVICES,
+// and give a helper function the same, passing `keel_services`.
 //
 //   #include <keel/kernel.h>
 //
@@ -10,20 +10,22 @@
 //   }
 //
 // printf(format, ...) is a statement, and takes a string literal and up to eight numbers.
-// assert(condition) gives the condition. If that is false the work-item goes on, and the queue fails
-// when the kernel has ended.
-// keel_call_host(function, a, b, c) gives the answer of the launch's keel_host_call_t.
+// assert(condition) gives the condition. If that is false the work-item goes on, and the queue
+// fails when the kernel has ended. keel_call_host(function, a, b, c) gives the answer of the
+// launch's keel_host_call_t.
 //
 // KEEL_SERVICES points to 32-bit words, which other compilers can write too:
 //   KEEL_WORD_USED      how many words of records are taken, from KEEL_WORD_RECORDS on
-//   KEEL_WORD_FAILURES  how many asserts failed. The first writes its line, its three global ids and
+//   KEEL_WORD_FAILURES  how many asserts failed. The first writes its line, its three global ids
+//   and
 //                       then two strings, the file and the condition, at KEEL_WORD_FAILURE
 //   a record            its size in words; the number of values, plus bit 8 + i if value i is a
 //                       double; each value in two words; the format as a string
 //   a string            its bytes, and zeros up to a whole word, at least one
 // A host call takes a ticket from KEEL_WORD_TICKETS, waits for its slot to have had its turn, and
 // writes the function and the arguments' halves into the slot's first seven 64-bit words. Each has
-// ticket + 1 in its high half, so that none needs a fence. The answer comes likewise in words 8 and 9.
+// ticket + 1 in its high half, so that none needs a fence. The answer comes likewise in words 8
+// and 9.
 #ifndef KEEL_KERNEL_H_
 #define KEEL_KERNEL_H_
 
@@ -56,7 +58,8 @@
 #define KEEL_DOUBLE_BITS(value) keel_widen(as_uint((float)(value)))
 static inline ulong keel_widen(uint bits) {
   const ulong exponent = bits >> 23 & 255;
-  const ulong rest = (exponent == 255 ? 2047 : exponent + 896) << 52 | (ulong)(bits & 0x7fffff) << 29;
+  const ulong rest = (exponent == 255 ? 2047 : exponent + 896) << 52 | (ulong)(bits & 0x7fffff)
+                                                                           << 29;
   return (ulong)(bits >> 31) << 63 | (exponent == 0 ? 0 : rest);
 }
 #endif
@@ -107,7 +110,8 @@ KEEL_FUNCTION unsigned keel_begin_record(KEEL_SERVICES, KEEL_TEXT format, unsign
   return start;
 }
 
-KEEL_FUNCTION void keel_put_value(KEEL_SERVICES, unsigned start, unsigned index, KEEL_U64 bits, unsigned real) {
+KEEL_FUNCTION void keel_put_value(KEEL_SERVICES, unsigned start, unsigned index, KEEL_U64 bits,
+                                  unsigned real) {
   if (start == 0) return;
   keel_services[start + 1] |= real << (8 + index);
   keel_services[start + 2 + 2 * index] = (unsigned)bits;
@@ -129,9 +133,11 @@ KEEL_FUNCTION int keel_fail(KEEL_SERVICES, KEEL_TEXT file, unsigned line, KEEL_T
 }
 
 // A call gives up after about a minute, so that no kernel can wait for ever.
-KEEL_FUNCTION KEEL_U64 keel_exchange(KEEL_SERVICES, unsigned function, KEEL_U64 a, KEEL_U64 b, KEEL_U64 c) {
+KEEL_FUNCTION KEEL_U64 keel_exchange(KEEL_SERVICES, unsigned function, KEEL_U64 a, KEEL_U64 b,
+                                     KEEL_U64 c) {
   volatile KEEL_GLOBAL unsigned* words = keel_services;
-  const KEEL_U64 mailbox = keel_services[KEEL_WORD_MAILBOX] | (KEEL_U64)keel_services[KEEL_WORD_MAILBOX + 1] << 32;
+  const KEEL_U64 mailbox =
+      keel_services[KEEL_WORD_MAILBOX] | (KEEL_U64)keel_services[KEEL_WORD_MAILBOX + 1] << 32;
   KEEL_U64 patience = (KEEL_U64)keel_services[KEEL_WORD_PATIENCE] << 10;
   const unsigned ticket = KEEL_ADD(keel_services + KEEL_WORD_TICKETS, 1u);
   const unsigned place = ticket % KEEL_SLOTS;
@@ -168,13 +174,14 @@ KEEL_FUNCTION KEEL_U64 keel_exchange(KEEL_SERVICES, unsigned function, KEEL_U64 
 #define keel_call_host(function, a, b, c) keel_exchange(keel_services, function, a, b, c)
 
 #undef assert
-#define assert(condition) ((condition) ? 1 : keel_fail(keel_services, __FILE__, __LINE__, #condition))
+#define assert(condition) \
+  ((condition) ? 1 : keel_fail(keel_services, __FILE__, __LINE__, #condition))
 
-#define KEEL_PUT(index, value)                                                      \
-  {                                                                                 \
-    const KEEL_TYPE(value) keel_value = (value);                                    \
-    const unsigned keel_real = (KEEL_TYPE(value))1 / 2 != 0;                        \
-    keel_put_value(keel_services, keel_start, index,                                \
+#define KEEL_PUT(index, value)                                                                  \
+  {                                                                                             \
+    const KEEL_TYPE(value) keel_value = (value);                                                \
+    const unsigned keel_real = (KEEL_TYPE(value))1 / 2 != 0;                                    \
+    keel_put_value(keel_services, keel_start, index,                                            \
                    keel_real ? KEEL_DOUBLE_BITS(keel_value) : (KEEL_U64)keel_value, keel_real); \
   }
 #define KEEL_PUT_0(f)
@@ -188,11 +195,12 @@ KEEL_FUNCTION KEEL_U64 keel_exchange(KEEL_SERVICES, unsigned function, KEEL_U64 
 #define KEEL_PUT_8(f, a, b, c, d, e, g, h, i) KEEL_PUT_7(f, a, b, c, d, e, g, h) KEEL_PUT(7, i)
 #define KEEL_FIRST(first, ...) first
 #define KEEL_TENTH(f, a, b, c, d, e, g, h, i, tenth, ...) tenth
-#define KEEL_PRINT_COUNTED(count, ...)                                                              \
-  do {                                                                                              \
-    const unsigned keel_start = keel_begin_record(keel_services, KEEL_FIRST(__VA_ARGS__, 0), count); \
-    (void)keel_start;                                                                               \
-    KEEL_PUT_##count(__VA_ARGS__)                                                                   \
+#define KEEL_PRINT_COUNTED(count, ...)                                       \
+  do {                                                                       \
+    const unsigned keel_start =                                              \
+        keel_begin_record(keel_services, KEEL_FIRST(__VA_ARGS__, 0), count); \
+    (void)keel_start;                                                        \
+    KEEL_PUT_##count(__VA_ARGS__)                                            \
   } while (0)
 #define KEEL_PRINT(count, ...) KEEL_PRINT_COUNTED(count, __VA_ARGS__)
 #undef printf

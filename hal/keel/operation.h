@@ -38,18 +38,53 @@ typedef struct keel_launch_extension_t {
   const struct keel_launch_extension_t* next;
 } keel_launch_extension_t;
 
-enum { KEEL_LAUNCH_EXTENSION_CLUSTER = 1 };
+enum {
+  KEEL_LAUNCH_EXTENSION_CLUSTER = 1,
+  KEEL_LAUNCH_EXTENSION_INDIRECT = 2,
+  KEEL_LAUNCH_EXTENSION_SERVICES = 3,
+};
 
-// Runs workgroups in clusters of this size, which must divide the grid. Needs "clusters".
+// Runs workgroups in clusters of this size, which must divide the grid and have at most 8. Needs
+// "clusters".
 typedef struct keel_launch_cluster_t {
   keel_launch_extension_t header;
   uint32_t size[3];
   uint32_t reserved;
 } keel_launch_cluster_t;
 
+// Reads the grid from three uint32_t in a buffer when the launch's turn comes, in place of `grid`.
+// A grid that is too large fails the queue. Not for graphs.
+typedef struct keel_launch_indirect_t {
+  keel_launch_extension_t header;
+  keel_buffer_t* buffer;
+  uint64_t offset;
+} keel_launch_indirect_t;
+
+// These two run on a Keel thread, as host functions do. `text` is not followed by a zero byte.
+typedef void (*keel_print_t)(void* user_data, const char* text, uint64_t size);
+// Answers keel_call_host, while the kernel waits. Any result but KEEL_OK fails the queue.
+typedef keel_status_t (*keel_host_call_t)(void* user_data, uint32_t function,
+                                          const uint64_t arguments[3], uint64_t* answer);
+
+// For a kernel that uses keel/kernel.h. Keel gives its last argument, KEEL_SERVICES. Where the code
+// object has the parameters' names, that also happens without this extension. Not for graphs.
+typedef struct keel_launch_services_t {
+  keel_launch_extension_t header;
+  keel_print_t print;      // Gets the kernel's output once it has ended. NULL: standard output.
+  keel_host_call_t call;   // May be NULL. Needs "host_calls".
+  keel_cleanup_t cleanup;  // As in keel_queue_call.
+  void* user_data;
+} keel_launch_services_t;
+
+enum {
+  // All workgroups run at once, and so may wait for each other. Needs "cooperative_launch", and a
+  // grid of at most "compute_units" times keel_kernel_occupancy.
+  KEEL_LAUNCH_COOPERATIVE = 1 << 0,
+};
+
 typedef struct keel_launch_t {
   uint32_t struct_size;
-  uint32_t flags;  // None yet.
+  uint32_t flags;
   keel_kernel_t* kernel;
   // How many entries of `grid` count: 1 (the default), 2 or 3. A zero among them makes an empty
   // launch. The others must be 0 or 1.

@@ -45,8 +45,9 @@ enum {
   KEEL_ERROR_UNAVAILABLE = 13,  // A driver or tool is missing or would not start.
   KEEL_ERROR_SHUT_DOWN = 14,
   KEEL_ERROR_IO = 15,
-  KEEL_ERROR_ABORTED = 16,   // For callers to fail their own signals and host functions with.
-  KEEL_ERROR_INTERNAL = 17,  // A vendor error with no better status, or a fault in Keel.
+  KEEL_ERROR_ABORTED = 16,        // For callers to fail their own signals and host functions with.
+  KEEL_ERROR_INTERNAL = 17,       // A vendor error with no better status, or a fault in Keel.
+  KEEL_ERROR_ASSERT_FAILED = 18,  // In a kernel. The message has the file, line and work-item.
 };
 
 // Stands for a number that the format or the vendor does not tell.

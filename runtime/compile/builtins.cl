@@ -97,4 +97,11 @@ KEEL_FMAS(double)
   KEEL_BUILTIN float##n keel_erfc(float##n x) { return convert_float##n(erfc(convert_double##n(x))); }
 KEEL_ERFC() KEEL_ERFC(2) KEEL_ERFC(3) KEEL_ERFC(4) KEEL_ERFC(8) KEEL_ERFC(16)
 #define erfc keel_erfc
+
+// libclc's for double turns NaN and infinity into numbers.
+#define KEEL_LDEXP(T, I) KEEL_BUILTIN T keel_ldexp(T x, I n) { return isfinite(x) ? ldexp(x, n) : x; }
+#define KEEL_LDEXPS(n) KEEL_LDEXP(float##n, int##n) KEEL_LDEXP(double##n, int##n) KEEL_LDEXP(float##n, int) KEEL_LDEXP(double##n, int)
+KEEL_LDEXP(float, int) KEEL_LDEXP(double, int)
+KEEL_LDEXPS(2) KEEL_LDEXPS(3) KEEL_LDEXPS(4) KEEL_LDEXPS(8) KEEL_LDEXPS(16)
+#define ldexp keel_ldexp
 #pragma clang diagnostic pop

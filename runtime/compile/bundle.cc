@@ -13,6 +13,27 @@ void append_number(std::string& bytes, uint64_t number) {
   bytes.append(reinterpret_cast<const char*>(&number), sizeof(number));
 }
 
+// NVIDIA's driver 580 gets a comparison wrong that follows a 16-bit min and max with constants.
+std::string widen_min_and_max(std::string_view ptx) {
+  std::string widened;
+  while (!ptx.empty()) {
+    const std::string_view line = ptx.substr(0, ptx.find('\n'));
+    ptx.remove_prefix(std::min(line.size() + 1, ptx.size()));
+    if (!line.starts_with("\tmin.s16 ") && !line.starts_with("\tmax.s16 ")) {
+      widened += base::concat(line, '\n');
+      continue;
+    }
+    const size_t first = line.find(',');
+    const size_t second = line.rfind(',');
+    widened += base::concat(
+        "\t{ .reg .b16 %half; .reg .b32 %wide<2>; mov.b16 %half",
+        line.substr(first, second - first), "; cvt.s32.s16 %wide0, %half; mov.b16 %half",
+        line.substr(second), " cvt.s32.s16 %wide1, %half;", line.substr(0, 4),
+        ".s32 %wide0, %wide0, %wide1; cvt.u16.u32", line.substr(8, first - 8), ", %wide0; }\n");
+  }
+  return widened;
+}
+
 }  // namespace
 
 // An id is an offload kind, a triple and a processor. Of clang's kinds, only OpenMP's takes any
@@ -58,7 +79,7 @@ std::string annotate_ptx(std::string ptx, const Signatures& kernels) {
     if (ptx.find("ntid", end) > ptx.find('{', end))
       ptx.insert(end, "\n.reqntid " + base::join(*kernel.workgroup_size));
   }
-  return comments + ptx;
+  return comments + widen_min_and_max(ptx);
 }
 
 }  // namespace keel::compile

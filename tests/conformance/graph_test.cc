@@ -135,7 +135,8 @@ TEST_P(Conformance, RandomProgramsGiveTheSameResultsBatchedAndUnbatched) {
       own.finish();
       const keel_queue_statistics_t statistics = own.statistics();
       EXPECT_EQ(statistics.commands, 1600);
-      if (flags == KEEL_QUEUE_UNBATCHED || (setting && *setting == '0')) {
+      if (flags == KEEL_QUEUE_UNBATCHED || (setting && *setting == '0') ||
+          device.number("batch_size") == 1) {
         EXPECT_EQ(statistics.batches, 1600);
       } else {
         EXPECT_LT(statistics.batches, 900);

@@ -1,31 +1,13 @@
 // Foreign work, written against each vendor's own API, between two of Keel's operations.
-#include <dlfcn.h>
-#include <hsa/hsa_ext_amd.h>
-
 #include <atomic>
 #include <cstring>
 #include <thread>
 
-#include "drivers/cuda/api.h"
-#include "drivers/opencl/api.h"
-#include "drivers/vulkan/api.h"
 #include "tests/conformance/suite.h"
+#include "tests/conformance/vendor.h"
 
 namespace keel::conformance {
 namespace {
-
-template <typename Function>
-Function vendor(const char* library, const char* name) {
-  return reinterpret_cast<Function>(dlsym(dlopen(library, RTLD_NOW | RTLD_NOLOAD), name));
-}
-
-template <typename T>
-T as(uint64_t handle) {
-  return reinterpret_cast<T>(handle);
-}
-
-#define CUDA(name) vendor<decltype(&(name))>("libcuda.so.1", #name)
-#define HSA(name) vendor<decltype(&(name))>("libhsa-runtime64.so.1", #name)
 
 void write_barrier(hsa_queue_t* ring, hsa_signal_t dependency, hsa_signal_t completion) {
   const uint64_t index = HSA(hsa_queue_add_write_index_relaxed)(ring, 1);

@@ -31,7 +31,11 @@ double sample(const Trial& trial, Measure measure) {
 std::vector<Figure> race(const Case& subject, const std::vector<Trial>& trials, uint64_t rounds) {
   std::vector<std::vector<double>> samples(trials.size());
   for (const Trial& trial : trials) trial.run();
-  for (uint64_t round = 0; round < rounds; ++round) {
+  // Short cases get more rounds, since a moment's disturbance is a larger part of them.
+  const auto enough = std::chrono::steady_clock::now() + rounds * std::chrono::milliseconds(150);
+  for (uint64_t round = 0;
+       round < rounds || (round < 10 * rounds && std::chrono::steady_clock::now() < enough);
+       ++round) {
     for (size_t turn = 0; turn < trials.size(); ++turn) {
       const size_t side = (turn + round) % trials.size();
       trials[side].run();
@@ -96,6 +100,26 @@ void compare(const Device& device, const Settings& settings, const Report& repor
   }
 }
 
+void compare_compilers(const Device& device, const Settings& settings, const Report& report) {
+  if (device.text("driver") != "cuda" || code().find("twins.fatbin").empty()) return;
+  for (const PortableCase& subject : portable_cases()) {
+    if (!settings.wants(subject.name)) continue;
+    std::vector<Trial> trials;
+    for (const char* file : {"portable.bundle", "twins.fatbin"}) {
+      trials.push_back(subject.prepare(device, device.load(code().find(file)),
+                                       {array_bytes(device, settings.shrink), settings.shrink}));
+    }
+    const std::vector<Figure> figures =
+        race({subject.name, Measure::kRate}, trials, settings.rounds);
+    report({subject.name,
+            subject.unit,
+            figures[0],
+            figures[1],
+            {},
+            figures[0].median / figures[1].median});
+  }
+}
+
 }  // namespace
 
 bool Settings::wants(const std::string& name) const {
@@ -105,6 +129,7 @@ bool Settings::wants(const std::string& name) const {
 std::vector<std::string> case_names() {
   std::vector<std::string> names;
   for (const Case& subject : compared_cases()) names.emplace_back(subject.name);
+  for (const PortableCase& subject : portable_cases()) names.emplace_back(subject.name);
   for (const OwnCase& subject : own_cases()) names.push_back(subject.name);
   return names;
 }
@@ -113,8 +138,10 @@ void run(const Device& device, const Settings& settings, const Report& report) {
   // The tests' fake driver does nothing, so it shows Keel's own costs, and can show nothing else.
   const bool fake = device.text("driver") == "fake";
   if (!fake) compare(device, settings, report);
+  compare_compilers(device, settings, report);
   for (const OwnCase& subject : own_cases()) {
     const bool suits = subject.runs_kernels ? !fake : fake || !settings.cases.empty();
+    if (subject.name == "host_call" && !device.has("host_calls")) continue;
     if (!suits || !settings.wants(subject.name)) continue;
     std::vector<double> samples(settings.rounds);
     for (double& value : samples) value = subject.sample(device, settings.shrink);

@@ -33,6 +33,15 @@ struct Case {
 // Those with a baseline.
 std::span<const Case> compared_cases();
 
+// These two are in portable.cc.
+struct PortableCase {
+  const char* name;
+  const char* unit;
+  Trial (*prepare)(const Device& device, const Module& module, const Workload& workload);
+};
+std::span<const PortableCase> portable_cases();
+double microseconds_per_host_call(const Device& device, uint64_t shrink);
+
 // Those about Keel alone. scaling.cc.
 struct OwnCase {
   std::string name;

@@ -120,6 +120,7 @@ std::vector<OwnCase> own_cases() {
                      },
                      true});
   }
+  cases.push_back({"host_call", "us", microseconds_per_host_call, true});
   cases.push_back({"launch_overhead", "ns", [](const Device& device, uint64_t shrink) {
                      return nanoseconds_per_launch(device, 1 + 1'000'000 / shrink);
                    }});

@@ -16,7 +16,7 @@ prepare_linters() {
   need_buildifier
   need_cuda_headers
   need_python
-  python_prefix lint ruff==0.14.0 mypy==1.18.2 || die "could not install ruff and mypy"
+  python_prefix lint clang-tidy==22.1.8 ruff==0.14.0 mypy==1.18.2 || die "could not install the linters"
   FILES=$(git ls-files --cached --others --exclude-standard -- "$@" |
     while read -r file; do [[ ! -e $file ]] || echo "$file"; done)
 }
@@ -33,7 +33,7 @@ tidy() {
   local python
   python=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')
   select_files "$1" | xargs -r -d '\n' -P "$(nproc)" -I{} \
-    clang-tidy-19 --quiet {} -- -I. -Ihal -isystem "$KEEL_CUDA_HOME/include" -isystem "$python" "${@:2}" 2>&1 |
+    "$TOOLS/lint/bin/clang-tidy" --quiet {} -- -I. -Ihal -isystem "$KEEL_CUDA_HOME/include" -isystem "$python" "${@:2}" 2>&1 |
     { grep -v '^[0-9]* warnings\? generated\.$' || true; }
 }
 

@@ -1,3 +1,4 @@
+load("@rules_python//python:defs.bzl", "py_test")
 load("//codeobj/testdata:defs.bzl", "sample_test")
 load("//tools/build:defs.bzl", "keel_binary", "keel_library")
 
@@ -68,4 +69,14 @@ keel_library(
 sample_test(
     name = "inspect_test",
     deps = ["//codeobj/testdata:inspection"],
+)
+
+py_test(
+    name = "commands_test",
+    srcs = ["commands_test.py"],
+    data = [
+        ":keel",
+        "//tests/support/fake:libkeel_fake.so",
+    ],
+    deps = ["//tools/build:unittest_main"],
 )

@@ -109,7 +109,8 @@ Command bench_command() {
       {{"--device", "ID", "A device to measure. By default the best one, under each of its drivers",
         &options->devices},
        {"--case", "NAME", "A case to run. By default all", &options->settings.cases},
-       {"--rounds", "N", "Samples of each side (11)", &options->settings.rounds},
+       {"--rounds", "N", "Samples of each side (11). Short cases take up to ten times as many",
+        &options->settings.rounds},
        {"--shrink", "N", "Divide the work by N, for a quick check", &options->settings.shrink},
        {"--json", "", "Print JSON", &options->json}},
       [options] { run(*options); }};

@@ -22,7 +22,7 @@ REQUIRE_SIZE = "sed '/entry reduce(/,/^)/s/^)/) .reqntid 64, 1, 1/'"
             "kernels.cl",
         ],
         outs = [name + ".ptx"],
-        cmd = "clang-19 -x cl -cl-std=CL2.0 -O2 -Werror -target nvptx64-nvidia-cuda -nogpulib " + flags +
+        cmd = "clang-19 -x cl -cl-std=CL2.0 -O2 -Werror -target nvptx64-nvidia-cuda -nogpulib --cuda-path=/nonexistent " + flags +
               " -include $(location builtins.cl) -S $(location kernels.cl) -o - | " + REQUIRE_SIZE + " >$@",
     )
     for name, flags in [
@@ -46,6 +46,30 @@ ASSEMBLED = {
     )
     for out, flags in ASSEMBLED.items()
 ]
+
+[
+    genrule(
+        name = "cuda_only",
+        srcs = [
+            "cuda_only.cu",
+            "//hal:keel/kernel.h",
+        ],
+        outs = ["cuda_only.ptx"],
+        cmd = NVCC + " -ptx -rdc=true -arch=sm_75 -Ihal $(location cuda_only.cu) -o $@",
+    )
+    for _ in ([NVCC] if NVCC else [])
+]
+
+kernel_bundle(
+    name = "services",
+    src = "services.cl",
+    targets = [
+        "gfx90a",
+        "opencl",
+        "sm_75",
+        "vulkan",
+    ],
+)
 
 code_for_each_processor(
     name = "amd",
@@ -100,7 +124,8 @@ embedded_files(
         ":amd",
         ":clusters",
         ":kernels",
+        ":services",
         ":shaders",
-    ] + ASSEMBLED.keys() + [name + suffix for name in PORTABLE for suffix in [".cl", ".bundle"]],
+    ] + [name + ".cl" for name in PORTABLE] + [name + ".bundle" for name in PORTABLE] + ([":cuda_only"] if NVCC else []) + ASSEMBLED.keys(),
     function = "keel::conformance::code",
 )

@@ -22,7 +22,9 @@ kernel void integers(global uint* failed, int zero) {
   CHECK(abs(-seven) == 7u && abs_diff(seven, -3) == 10u && clamp(seven, -2, 5) == 5);
   CHECK(clz(seven) == 29 && clz((uchar)seven) == 5 && clz(wide) == 21 && popcount(tiny) == 1);
   CHECK(rotate((uchar)(seven << 5), (uchar)2) == 0x83 && rotate((uint)seven, 31u) == 0x80000003u);
-  CHECK(add_sat(tiny, (char)-1) == -128 && sub_sat((uint)seven, 9u) == 0 && add_sat(INT_MAX, seven) == INT_MAX);
+  CHECK(add_sat(tiny, (char)-1) == -128);
+  CHECK(sub_sat((uint)seven, 9u) == 0);
+  CHECK(add_sat(INT_MAX, seven) == INT_MAX);
   CHECK(mul_hi(-wide, wide) == -(49l << 16) && mul_hi(~0u, (uint)seven) == 6 && mad24(seven, 3, 1) == 22);
   CHECK(hadd(INT_MAX, seven) == 0x40000003 && rhadd(seven, 0) == 4);
   CHECK(convert_uchar_sat(-seven) == 0 && convert_short_sat(wide) == 32767 && convert_int_sat(~0u - zero) == INT_MAX);

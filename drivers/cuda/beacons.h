@@ -1,0 +1,51 @@
+// Words of pinned memory that streams write to. Reading one is quicker than asking about an event.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "drivers/cuda/api.h"
+
+namespace keel::cuda {
+
+class Beacons {
+ public:
+  struct Returner {
+    void operator()(uint32_t* word) const {
+      const std::lock_guard lock(owner->mutex_);
+      owner->free_.push_back(word);
+    }
+    Beacons* owner;
+  };
+  using Beacon = std::unique_ptr<uint32_t, Returner>;
+
+  // The context must be current. They live for ever.
+  void allocate() {
+    void* memory = nullptr;
+    free_.reserve(kCount);
+    check(cu.MemHostAlloc(&memory, kCount * kCacheLine, CU_MEMHOSTALLOC_DEVICEMAP),
+          "allocate pinned memory");
+    for (size_t index = 0; index < kCount; ++index)
+      free_.push_back(static_cast<uint32_t*>(memory) + index * kCacheLine / sizeof(uint32_t));
+  }
+
+  // Holds zero. Null when all are taken.
+  Beacon take() {
+    const std::lock_guard lock(mutex_);
+    if (free_.empty()) return {nullptr, {this}};
+    Beacon beacon(free_.back(), {this});
+    free_.pop_back();
+    *beacon = 0;
+    return beacon;
+  }
+
+ private:
+  static constexpr size_t kCount = 1024;
+  static constexpr size_t kCacheLine = 64;
+
+  std::mutex mutex_;  // Guards `free_`.
+  std::vector<uint32_t*> free_;
+};
+
+}  // namespace keel::cuda

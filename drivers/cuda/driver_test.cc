@@ -1,0 +1,225 @@
+// The driver's batching and error paths, on the stand-in for libcuda.
+#include <dlfcn.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstring>
+#include <thread>
+
+#include "base/embedded_files.h"
+#include "keel/keel.hpp"
+#include "tests/support/cuda/stand_in.h"
+#include "tests/support/failing_allocator.h"
+
+namespace keel::conformance {
+base::EmbeddedFiles code();
+}
+
+namespace keel::cuda {
+namespace {
+
+using Words = std::vector<uint32_t>;
+
+// Holds the stand-in's lock until the end of the expression.
+struct Locked {
+  stand_in::State* operator->() const { return state; }
+
+  // Once it is loaded, the driver gets it by its soname.
+  static inline stand_in::State* const state = reinterpret_cast<stand_in::State* (*)()>(
+      dlsym(dlopen("tests/support/cuda/libcuda.so.1", RTLD_NOW), "keel_stand_in"))();
+  const std::lock_guard<std::recursive_mutex> lock{state->mutex};
+};
+
+void fail_call(int count, const char* name, CUresult failure) {
+  const Locked state;
+  state->failing_call = count;
+  state->failing_name = name;
+  state->failure = failure;
+  state->failed.clear();
+}
+
+Kernel load_stir(const Device& device) {
+  return device.load(conformance::code().find("kernels.ptx")).kernel("stir");
+}
+
+// Gives what the launches do to a zero. They are held until all are enqueued.
+uint32_t stir_in_batches(const Queue& queue, const Kernel& stir, const Buffer& word,
+                         uint32_t launches) {
+  const Signal gate = Signal::create();
+  queue.fill(word, 0u);
+  queue.wait(gate, 1);
+  uint32_t expected = 0;
+  for (uint32_t value = 0; value < launches; ++value) {
+    queue.launch(stir, 1, 1, {word, value, 1u});
+    expected = expected * 3 + value;
+  }
+  gate.raise(1);
+  return expected;
+}
+
+class CudaDriver : public testing::Test {
+ protected:
+  void SetUp() override {
+    static std::once_flag opened;  // Opening a device allocates what it keeps for ever.
+    std::call_once(opened, [&] {
+      for (const Device& each : instance.devices())
+        result_of<keel_native_t>(keel_device_native, each.get());
+      Locked()->live.clear();
+    });
+    Locked()->calls.clear();
+  }
+
+  void TearDown() override {
+    fail_call(0, "", CUDA_SUCCESS);
+    EXPECT_EQ(Locked()->misuse, "");
+  }
+
+  // The stand-in's objects that are still alive once Keel has had time to free them.
+  std::string leaks() const {
+    std::string leaked;
+    for (int attempt = 0; attempt < 20'000; ++attempt) {
+      device.trim(KEEL_MEMORY_DEVICE);
+      device.trim(KEEL_MEMORY_PINNED);
+      leaked.clear();
+      for (const auto& [kind, count] : std::map(Locked()->live))
+        leaked += count != 0 ? kind + " " : "";
+      if (leaked.empty()) break;
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+    return leaked;
+  }
+
+  // A little of everything. False if a result is wrong.
+  bool use_the_device() const {
+    static Words host(20'000, 7);
+    const Kernel stir = load_stir(device);
+    const Queue queue = device.create_queue();
+    const Queue other = device.create_queue();
+    const struct Finisher {
+      ~Finisher() {
+        for (const Queue* each : queues) keel_queue_finish(each->get(), KEEL_FOREVER);
+      }
+      std::array<const Queue*, 2> queues;
+    } finisher{{&queue, &other}};
+    const Buffer word = device.allocate(4);
+    const Buffer large = device.allocate(80'000);
+    const Buffer registered = device.register_memory(host.data(), 400);
+    uint32_t expected = 0;
+    for (int round = 0; round < 6; ++round) expected = stir_in_batches(queue, stir, word, 3);
+    const Graph graph = device.create_graph();
+    graph.add(launch(stir, 1, 1, {word, 1u, 1u}));
+    graph.add(copy(registered, large, 4), {0});
+    queue.write(large, host);
+    queue.replay(graph);
+    graph.update(0, launch(stir, 1, 1, {word, 2u, 1u}));
+    other.wait(queue.timeline(), queue.replay(graph));
+    return other.read<uint32_t>(word) == Words{(expected * 3 + 1) * 3 + 2};
+  }
+
+  const Instance instance = Instance::create("cuda");
+  const Device device = instance.device("cuda:0");
+};
+
+TEST_F(CudaDriver, BatchesTravelInRewrittenGraphsWithOneEventEach) {
+  const Queue queue = device.create_queue();
+  const Buffer word = device.allocate(4);
+  const uint32_t expected = stir_in_batches(queue, load_stir(device), word, 6400);
+  queue.finish();
+  auto calls = Locked()->calls;
+  EXPECT_EQ(calls["cuLaunchKernelEx"], 3 * 64);  // Until a chain is worth building.
+  EXPECT_EQ(calls["cuGraphInstantiateWithFlags"], 1);
+  EXPECT_EQ(calls["cuGraphLaunch"], 97);
+  EXPECT_EQ(calls["cuEventRecord"], 101);
+  EXPECT_EQ(queue.read<uint32_t>(word), Words{expected});
+}
+
+TEST_F(CudaDriver, IdleQueueLaunchesAtOnce) {
+  const Queue queue = device.create_queue();
+  queue.launch(load_stir(device), 1, 1, {device.allocate(4), 1u, 0u});
+  EXPECT_EQ(Locked()->calls["cuLaunchKernelEx"], 1);
+}
+
+TEST_F(CudaDriver, ChainThatCannotBeRewrittenFallsBackToPlainLaunches) {
+  const Queue queue = device.create_queue();
+  const Buffer word = device.allocate(4);
+  fail_call(70, "cuGraphExecKernelNodeSetParams", CUDA_ERROR_INVALID_VALUE);
+  const uint32_t expected = stir_in_batches(queue, load_stir(device), word, 1000);
+  EXPECT_EQ(queue.read<uint32_t>(word), Words{expected});
+  EXPECT_EQ(Locked()->failed, "cuGraphExecKernelNodeSetParams");
+}
+
+TEST_F(CudaDriver, ChainsDoNotTouchUnloadedFunctions) {
+  const Queue queue = device.create_queue();
+  const Buffer word = device.allocate(4);
+  for (int round = 1; round <= 3; ++round) {
+    const uint32_t expected = stir_in_batches(queue, load_stir(device), word, 640);
+    EXPECT_EQ(queue.read<uint32_t>(word), Words{expected});
+    device.trim();
+    EXPECT_EQ(Locked()->live["module"], 0);
+  }
+}
+
+TEST_F(CudaDriver, TransfersAreCutWhereRegistrationsMeet) {
+  alignas(16) static std::array<uint8_t, 4096> host{};
+  const Queue queue = device.create_queue();
+  const Buffer inner = device.register_memory(&host[1001], 50);
+  const Buffer whole = device.register_memory(host.data(), host.size());
+  const Buffer there = device.allocate(host.size());
+  std::array<uint8_t, 16> pattern{};
+  std::ranges::generate(pattern, [next = 0]() mutable { return ++next; });
+  queue.fill(whole, pattern);
+  queue.copy(whole, there, host.size());
+  const auto bytes = queue.read<uint8_t>(there);
+  for (size_t at = 0; at < bytes.size(); ++at) ASSERT_EQ(bytes[at], at % 16 + 1) << at;
+}
+
+TEST_F(CudaDriver, EachVendorCallCanFailWithoutALeak) {
+  ASSERT_TRUE(use_the_device());
+  ASSERT_EQ(leaks(), "");
+  int refusals = 0;
+  for (int call = 1; call == 1 || !Locked()->failed.empty(); ++call) {
+    fail_call(call, "", CUDA_ERROR_UNKNOWN);
+    try {
+      ASSERT_TRUE(use_the_device()) << Locked()->failed;
+    } catch (const Error& error) {
+      ++refusals;
+      ASSERT_NE(std::strstr(error.what(), "CUDA_ERROR_INJECTED"), nullptr) << error.what();
+    }
+    ASSERT_EQ(leaks(), "") << "after call " << call << ", " << Locked()->failed;
+  }
+  EXPECT_GT(refusals, 50);
+  fail_call(0, "", CUDA_SUCCESS);
+  EXPECT_TRUE(use_the_device());
+}
+
+TEST_F(CudaDriver, EachHostAllocationCanFailWithoutALeak) {
+  ASSERT_TRUE(use_the_device());
+  int refusals = 0;
+  for (int64_t allocation = 1;; ++allocation) {
+    testing_support::fail_allocation_in("libkeel.so", allocation);
+    try {
+      ASSERT_TRUE(use_the_device()) << allocation;
+    } catch (const Error& error) {
+      ++refusals;
+      ASSERT_EQ(error.status(), KEEL_ERROR_OUT_OF_MEMORY) << error.what();
+    }
+    if (!testing_support::stop_failing_allocations()) break;
+    ASSERT_EQ(leaks(), "") << "after allocation " << allocation;
+  }
+  EXPECT_GT(refusals, 100);
+}
+
+TEST_F(CudaDriver, FaultLosesTheDeviceAndNoOther) {
+  const Device doomed = instance.device("cuda:1");
+  const Queue queue = doomed.create_queue();
+  fail_call(1, "cuEventQuery", CUDA_ERROR_ILLEGAL_ADDRESS);
+  queue.fill(doomed.allocate(4, KEEL_MEMORY_DEVICE, KEEL_BUFFER_UNPOOLED), 1u);
+  EXPECT_EQ(keel_queue_finish(queue.get(), KEEL_FOREVER), KEEL_ERROR_DEVICE_LOST);
+  EXPECT_STREQ(keel_error_message(),
+               "cuda:1: cannot finish the queue's work: injected (CUDA_ERROR_INJECTED, 700)");
+  EXPECT_THROW(doomed.allocate(4), Error);
+  EXPECT_TRUE(use_the_device());
+}
+
+}  // namespace
+}  // namespace keel::cuda

@@ -1,0 +1,125 @@
+// Memory that another library allocated, or that another API or process shares.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/arithmetic.h"
+#include "drivers/cuda/memory.h"
+
+namespace keel::cuda {
+namespace {
+
+// An exportable allocation, Keel's own or another process's, mapped into this one.
+class Mapped final : public Memory {
+ public:
+  Mapped(CUcontext context, CUmemGenericAllocationHandle handle)
+      : context_(context), handle_(handle) {}
+
+  ~Mapped() override {
+    const Current current(context_);
+    if (mapped_) cu.MemUnmap(info.device_address, info.size);
+    if (info.device_address) cu.MemAddressFree(info.device_address, info.size);
+    cu.MemRelease(handle_);
+  }
+
+  void map(uint64_t size, const CUmemLocation& location) {
+    CUdeviceptr address = 0;
+    check(cu.MemAddressReserve(&address, size, 0, 0, 0), "reserve addresses");
+    info = {.size = size, .device_address = address, .native = {address}};
+    check(cu.MemMap(address, size, 0, handle_, 0), "map the shared memory");
+    mapped_ = true;
+    const CUmemAccessDesc access{location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    check(cu.MemSetAccess(address, size, &access, 1), "allow access to the shared memory");
+  }
+
+  int export_descriptor() override {
+    const Current current(context_);
+    int descriptor = -1;
+    check(cu.MemExportToShareableHandle(&descriptor, handle_,
+                                        CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0),
+          "export the memory");
+    return descriptor;
+  }
+
+ private:
+  CUcontext context_;
+  const CUmemGenericAllocationHandle handle_;
+  bool mapped_ = false;
+};
+
+// Vulkan's memory.
+class External final : public Memory {
+ public:
+  External(CUcontext context, int descriptor, uint64_t size) : context_(context) {
+    // A successful import takes the descriptor.
+    const CUDA_EXTERNAL_MEMORY_HANDLE_DESC desc{CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD,
+                                                {.fd = fcntl(descriptor, F_DUPFD_CLOEXEC, 0)},
+                                                size};
+    CUexternalMemory memory = nullptr;
+    if (cu.ImportExternalMemory(&memory, &desc) != CUDA_SUCCESS) {
+      close(desc.handle.fd);
+      fail_with(CUDA_ERROR_INVALID_VALUE, "open the descriptor as GPU memory");
+    }
+    memory_.reset(memory);
+    const CUDA_EXTERNAL_MEMORY_BUFFER_DESC range{0, size};
+    CUdeviceptr address = 0;
+    check(cu.ExternalMemoryGetMappedBuffer(&address, memory, &range), "map the shared memory");
+    info = {.size = size, .device_address = address, .native = {address}};
+  }
+
+  ~External() override {
+    const Current current(context_);
+    cu.MemFree(info.device_address);
+    memory_.reset();
+  }
+
+ private:
+  CUcontext context_;
+  std::unique_ptr<CUextMemory_st, Destroyer<&Api::DestroyExternalMemory>> memory_;
+};
+
+}  // namespace
+
+std::unique_ptr<driver::Memory> Device::share(int descriptor, uint64_t size) {
+  const Current current(context_);
+  const CUmemAllocationProp kind{CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                                 {CU_MEM_LOCATION_TYPE_DEVICE, device_}};
+  CUmemGenericAllocationHandle handle = 0;
+  size_t granule = 0;
+  check(cu.MemGetAllocationGranularity(&granule, &kind, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
+        "ask for the granularity");
+  if (descriptor < 0) {
+    size = base::round_up(size, granule);
+    check(cu.MemCreate(&handle, size, &kind, 0), "allocate");
+  } else if (size % granule != 0 ||
+             cu.MemImportFromShareableHandle(&handle, reinterpret_cast<void*>(intptr_t{descriptor}),
+                                             kind.requestedHandleTypes) != CUDA_SUCCESS) {
+    return std::make_unique<External>(context_, descriptor, size);
+  }
+  auto memory = std::make_unique<Mapped>(context_, handle);
+  memory->map(size, kind.location);
+  return memory;
+}
+
+std::unique_ptr<driver::Memory> Device::import_memory(const keel_native_t& native, uint64_t size) {
+  const Current current(context_);
+  const CUdeviceptr first = native.handles[0] + native.offset;
+  for (const CUdeviceptr byte : {first, first + size - 1}) {
+    CUdeviceptr seen = 0;
+    if (byte < first ||
+        cu.PointerGetAttribute(&seen, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, byte) != CUDA_SUCCESS ||
+        seen != byte) {
+      base::fail(KEEL_ERROR_INVALID_ARGUMENT, base::hex(byte),
+                 " is not in memory that this GPU reaches");
+    }
+  }
+  auto memory = std::make_unique<Memory>();
+  // From an aligned base, so that the runtime's checks of offsets hold for addresses too.
+  memory->info = {.size = size,
+                  .offset = first % 256,
+                  .device_address = first - first % 256,
+                  .native = {first - first % 256}};
+  return memory;
+}
+
+}  // namespace keel::cuda

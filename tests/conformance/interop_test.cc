@@ -1,0 +1,274 @@
+// Other libraries' contexts, memory, streams and events, and memory that is shared.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <atomic>
+
+#include "tests/conformance/suite.h"
+#include "tests/conformance/vendor.h"
+
+namespace keel::conformance {
+namespace {
+
+template <typename T>
+uint64_t bits(T handle) {
+  return reinterpret_cast<uint64_t>(handle);
+}
+
+// Makes vendor objects in a device's context. Those that it does not destroy are left to the exit.
+class Foreigner {
+ public:
+  explicit Foreigner(const Device& device)
+      : driver_(device.text("driver")),
+        own_(result_of<keel_native_t>(keel_device_native, device.get())) {
+    if (driver_ == "cuda") CUDA(cuCtxPushCurrent_v2)(as<CUcontext>(own_.handles[0]));
+  }
+
+  ~Foreigner() {
+    CUcontext popped = nullptr;
+    if (driver_ == "cuda") CUDA(cuCtxPopCurrent_v2)(&popped);
+  }
+
+  keel_native_t context() const {
+    keel_native_t native = own_;
+    if (driver_ == "cuda") {
+      CUcontext context = nullptr;
+      vendor<PFN_cuCtxCreate_v3020>("libcuda.so.1", "cuCtxCreate_v2")(&context, 0, own_.handles[1]);
+      CUDA(cuCtxPopCurrent_v2)(&context);
+      native.handles[0] = bits(context);
+    } else if (driver_ == "opencl") {
+      auto* id = as<cl_device_id>(own_.handles[1]);
+      native.handles[0] = bits(OPENCL(clCreateContext)(nullptr, 1, &id, nullptr, nullptr, nullptr));
+    } else if (driver_ == "vulkan") {
+      const float priority = 1;
+      const VkDeviceQueueCreateInfo queue{
+          VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, nullptr, 0, 0, 1, &priority};
+      const VkPhysicalDeviceVulkan12Features features{
+          .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
+          .timelineSemaphore = 1,
+          .bufferDeviceAddress = 1};
+      const VkDeviceCreateInfo info{VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, &features, 0, 1, &queue};
+      VULKAN(vkCreateDevice)(as<VkPhysicalDevice>(own_.handles[1]), &info, nullptr,
+                             reinterpret_cast<VkDevice*>(native.handles));
+      native.handles[3] = 0;
+    }
+    return native;
+  }
+
+  keel_native_t stream() const {
+    keel_native_t native{sizeof(native)};
+    if (driver_ == "cuda") {
+      CUDA(cuStreamCreate)(reinterpret_cast<CUstream*>(native.handles), CU_STREAM_NON_BLOCKING);
+    } else {
+      native.handles[0] = bits(OPENCL(clCreateCommandQueue)(
+          as<cl_context>(own_.handles[0]), as<cl_device_id>(own_.handles[1]), 0, nullptr));
+    }
+    return native;
+  }
+
+  void fill(const keel_native_t& stream, const Buffer& buffer, uint32_t word) const {
+    const auto memory = result_of<keel_native_t>(keel_buffer_native, buffer.get());
+    if (driver_ == "cuda") {
+      CUDA(cuMemsetD32Async)(memory.handles[0] + memory.offset, word, buffer.size() / 4,
+                             as<CUstream>(stream.handles[0]));
+    } else {
+      OPENCL(clEnqueueFillBuffer)(as<cl_command_queue>(stream.handles[0]),
+                                  as<cl_mem>(memory.handles[0]), &word, 4, memory.offset,
+                                  buffer.size(), 0, nullptr, nullptr);
+    }
+  }
+
+  // One that is not signalled, and becomes so with the value 1.
+  uint64_t event() const {
+    uint64_t event = 0;
+    if (driver_ == "cuda") {
+      CUDA(cuEventCreate)(reinterpret_cast<CUevent*>(&event), CU_EVENT_DISABLE_TIMING);
+    } else if (driver_ == "hsa") {
+      HSA(hsa_signal_create)(1, 0, nullptr, reinterpret_cast<hsa_signal_t*>(&event));
+    } else {
+      const VkSemaphoreTypeCreateInfo type{VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO, nullptr,
+                                           VK_SEMAPHORE_TYPE_TIMELINE};
+      const VkSemaphoreCreateInfo info{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type};
+      VULKAN(vkCreateSemaphore)(as<VkDevice>(own_.handles[0]), &info, nullptr,
+                                reinterpret_cast<VkSemaphore*>(&event));
+    }
+    return event;
+  }
+
+  bool is_signalled(uint64_t event) const {
+    if (driver_ == "cuda") return CUDA(cuEventQuery)(as<CUevent>(event)) == CUDA_SUCCESS;
+    if (driver_ == "hsa") return HSA(hsa_signal_load_scacquire)({event}) == 0;
+    uint64_t value = 0;
+    VULKAN(vkGetSemaphoreCounterValue)(as<VkDevice>(own_.handles[0]), as<VkSemaphore>(event),
+                                       &value);
+    return value == 1;
+  }
+
+ private:
+  const std::string_view driver_;
+  const keel_native_t own_;
+};
+
+// An empty bracket: the vendor then has all earlier work, and the point covers the stream's own.
+uint64_t bracket(const Queue& queue) {
+  result_of<keel_native_t>(keel_queue_begin_native, queue.get(), kPatience);
+  return result_of<uint64_t>(keel_queue_end_native, queue.get());
+}
+
+TEST_P(Conformance, ImportedMemoryIsUsedInPlaceAndGivenBackOnce) {
+  REQUIRE("imported_memory");
+  Words words = random_words(1000);
+  const Buffer owner = device.allocate(4000, KEEL_MEMORY_DEVICE, KEEL_BUFFER_UNPOOLED);
+  queue.write(owner, words);
+  auto native = result_of<keel_native_t>(keel_buffer_native, owner.get());
+  // OpenCL wants a window to be aligned in the buffer, which the owner need not start.
+  const size_t skipped = (1024 - native.offset) / 4;
+  native.offset = 1024;
+  std::atomic<int> released = 0;
+  const keel_cleanup_t count = [](void* counter) { ++*static_cast<std::atomic<int>*>(counter); };
+  const Signal gate = Signal::create();
+  queue.wait(gate, 1);
+  {
+    const auto imported =
+        result_of<Buffer>(keel_buffer_import, device.get(), &native, 400, count, &released);
+    stir(queue, kernel("stir"), imported, 1);
+    queue.fill(imported.view(0, 8), 5u);
+  }
+  EXPECT_EQ(released, 0);
+  gate.raise(1);
+  for (size_t index = 0; index < 100; ++index)
+    words[skipped + index] = index < 2 ? 5 : words[skipped + index] * 3 + 1;
+  EXPECT_TRUE(holds(owner, words));
+  EXPECT_TRUE(eventually([&] { return released > 0; }));
+  EXPECT_REFUSED(result_of<Buffer>(keel_buffer_import, device.get(), &native, uint64_t{1} << 46,
+                                   count, &released),
+                 INVALID_ARGUMENT, "");
+  EXPECT_TRUE(holds(owner, words));
+  EXPECT_EQ(released, 1);
+}
+
+TEST_P(Conformance, ForeignStreamIsOrderedBothWays) {
+  REQUIRE("imported_queues");
+  const Foreigner foreigner(device);
+  const keel_native_t stream = foreigner.stream();
+  const auto imported = result_of<Queue>(keel_queue_import, device.get(), &stream);
+  const Kernel stirrer = kernel("stir");
+  const Buffer buffer = poisoned(100'000);
+  for (uint32_t value = 0; value < 50; ++value) stir(queue, stirrer, buffer, value);
+  const uint64_t commands = imported.statistics().commands;
+  imported.wait(queue.timeline(), queue.fill(buffer, 1u));
+  bracket(imported);
+  foreigner.fill(stream, buffer.view(0, 200'000), 2);
+  queue.wait(imported.timeline(), bracket(imported));
+  stir(queue, stirrer, buffer, 7);
+  Words expected(100'000, 10);
+  std::fill_n(expected.begin(), 50'000, 13);
+  EXPECT_TRUE(holds(buffer, expected));
+  EXPECT_GE(imported.statistics().commands, commands + 2);
+}
+
+TEST_P(Conformance, NativeEventsOrderTwoQueues) {
+  REQUIRE("native_signals");
+  const Foreigner foreigner(device);
+  const uint64_t event = foreigner.event();
+  const Kernel stirrer = kernel("stir");
+  const Queue producer = device.create_queue();
+  Words words = random_words(10'000);
+  const Buffer buffer = upload(words);
+  for (uint32_t value = 0; value < 20; ++value) {
+    stir(producer, stirrer, buffer, value);
+    words = stirred(words, {value});
+  }
+  check(keel_queue_signal_native(producer.get(), event, 1, nullptr));
+  bracket(producer);
+  check(keel_queue_wait_native(queue.get(), event, 1, nullptr));
+  stir(queue, stirrer, buffer, 99);
+  EXPECT_TRUE(holds(buffer, stirred(words, {99})));
+  EXPECT_TRUE(foreigner.is_signalled(event));
+  producer.finish();
+  EXPECT_REFUSED(keel_queue_wait_native(queue.get(), 0, 0, nullptr), INVALID_ARGUMENT, "null");
+}
+
+TEST_P(Conformance, QueueWaitsForAnOpenclEvent) {
+  REQUIRE_DRIVER("opencl");
+  auto* context =
+      as<cl_context>(result_of<keel_native_t>(keel_device_native, device.get()).handles[0]);
+  cl_event event = OPENCL(clCreateUserEvent)(context, nullptr);
+  const auto point = result_of<uint64_t>(keel_queue_wait_native, queue.get(), bits(event), 0);
+  EXPECT_REFUSED(queue.timeline().wait(point, 20 * kMillisecond), TIMEOUT, "timed out");
+  OPENCL(clSetUserEventStatus)(event, CL_COMPLETE);
+  queue.finish(kPatience);
+  OPENCL(clReleaseEvent)(event);
+}
+
+TEST_P(Conformance, KernelsRunInTheCallersContext) {
+  const keel_native_t context = Foreigner(device).context();
+  const std::string driver(device.text("driver"));
+  const Device imported =
+      result_of<Instance>(keel_instance_import, driver.c_str(), &context).devices().at(0);
+  EXPECT_EQ(result_of<keel_native_t>(keel_device_native, imported.get()).handles[0],
+            context.handles[0]);
+  EXPECT_EQ(imported.text("physical_id"), device.text("physical_id"));
+  const Words words = random_words(100);
+  const Buffer buffer = imported.allocate(400);
+  const Queue there = imported.create_queue();
+  there.copy(upload(words), buffer, 400);
+  stir(there, load_kernel(imported, "stir"), buffer, 1);
+  there.finish();
+  EXPECT_TRUE(holds(buffer, stirred(words, {1})));
+}
+
+TEST_P(Conformance, ExportedMemoryIsOneAllocationUnderEveryDriverOfTheGpu) {
+  REQUIRE("exportable_memory");
+  Words words = random_words(1000);
+  const Buffer buffer =
+      device.allocate(5024, KEEL_MEMORY_DEVICE, KEEL_BUFFER_EXPORTABLE).view(1024, 4000);
+  queue.write(buffer, words);
+  auto shared = result_of<keel_shared_memory_t>(keel_buffer_export, buffer.get());
+  for (const Device& other : instance().devices()) {
+    if (!other.has("exportable_memory") || other.text("physical_id") != device.text("physical_id"))
+      continue;
+    const Queue there = other.create_queue();
+    queue.wait(there.timeline(),
+               stir(there, load_kernel(other, "stir"),
+                    result_of<Buffer>(keel_buffer_open_shared, other.get(), &shared), 1));
+    words = stirred(words, {1});
+    EXPECT_TRUE(holds(buffer, words)) << other.id();
+  }
+  close(shared.descriptor);
+  shared.physical_id[0] = '?';
+  EXPECT_REFUSED(result_of<Buffer>(keel_buffer_open_shared, device.get(), &shared),
+                 INVALID_ARGUMENT, "the memory is on");
+  EXPECT_REFUSED(result_of<keel_shared_memory_t>(keel_buffer_export, device.allocate(4).get()),
+                 INVALID_ARGUMENT, "EXPORTABLE");
+}
+
+const Scenario kOpenShared("open_shared", [](const char* id) {
+  keel_shared_memory_t shared{};
+  ASSERT_EQ(read(std::stoi(std::getenv("SHARED_MEMORY_PIPE")), &shared, sizeof(shared)),
+            sizeof(shared));
+  const Device device = instance().device(id);
+  const Queue queue = device.create_queue();
+  stir(queue, load_kernel(device, "stir"),
+       result_of<Buffer>(keel_buffer_open_shared, device.get(), &shared), 8);
+  queue.finish();
+});
+
+TEST_P(Conformance, AnotherProcessWritesExportedMemory) {
+  REQUIRE("exportable_memory");
+  const Words words = random_words(1000);
+  const Buffer buffer = device.allocate(4000, KEEL_MEMORY_DEVICE, KEEL_BUFFER_EXPORTABLE);
+  queue.write(buffer, words);
+  const auto shared = result_of<keel_shared_memory_t>(keel_buffer_export, buffer.get());
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  ASSERT_EQ(write(ends[1], &shared, sizeof(shared)), sizeof(shared));
+  fcntl(shared.descriptor, F_SETFD, 0);  // The child inherits it, under the same number.
+  setenv("SHARED_MEMORY_PIPE", std::to_string(ends[0]).c_str(), 1);
+  EXPECT_TRUE(scenario_passes("open_shared", device));
+  for (const int descriptor : {ends[0], ends[1], shared.descriptor}) close(descriptor);
+  EXPECT_TRUE(holds(buffer, stirred(words, {8})));
+}
+
+}  // namespace
+}  // namespace keel::conformance

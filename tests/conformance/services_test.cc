@@ -1,0 +1,210 @@
+// What kernels can ask of the host, and launches whose shape the device decides.
+#include <atomic>
+#include <set>
+#include <sstream>
+
+#include "tests/conformance/suite.h"
+
+namespace keel::conformance {
+namespace {
+
+Kernel service_kernel(const Device& device, const char* name) {
+  return device.load(code().find("services.bundle")).kernel(name);
+}
+
+struct Host {
+  uint64_t launch(const Queue& queue, keel_launch_t desc, bool answers = false) {
+    const keel_host_call_t call = [](void* self, uint32_t function, const uint64_t* arguments,
+                                     uint64_t* answer) {
+      Host& host = *static_cast<Host*>(self);
+      *answer = arguments[0] * 3 + arguments[1] + arguments[2] + function;
+      ++host.calls;
+      return host.status;
+    };
+    const keel_launch_services_t services{{sizeof(services), KEEL_LAUNCH_EXTENSION_SERVICES},
+                                          [](void* self, const char* text, uint64_t size) {
+                                            static_cast<Host*>(self)->printed.append(text, size);
+                                          },
+                                          answers ? call : nullptr,
+                                          [](void* self) { ++static_cast<Host*>(self)->cleanups; },
+                                          this};
+    desc.extensions = &services.header;
+    return queue.enqueue(desc);
+  }
+
+  std::string printed;
+  keel_status_t status = KEEL_OK;
+  uint64_t calls = 0;
+  std::atomic<int> cleanups = 0;
+};
+
+TEST_P(Conformance, KernelsPrintAsCDoes) {
+  Host host;
+  host.launch(queue,
+              launch(service_kernel(device, "print_values"), 1, 1, {-42, 2.5f, uint64_t{1} << 63}));
+  queue.finish();
+  EXPECT_EQ(host.printed,
+            "plain\n-42     7|ff  |k 2.50 2.500000e+00 9223372036854775808 44\n1 %s\n2 greetings, "
+            "100%\n");
+  EXPECT_EQ(host.cleanups, 1);
+}
+
+TEST_P(Conformance, EveryWorkItemPrintsWholeLinesUpToALimit) {
+  const Kernel print = service_kernel(device, "print_ids");
+  testing::internal::CaptureStdout();
+  queue.launch(print, 5, 64, {});
+  queue.finish();
+  std::istringstream lines(testing::internal::GetCapturedStdout());
+  std::multiset<std::string> seen;
+  std::multiset<std::string> expected;
+  for (std::string line; std::getline(lines, line);) seen.insert(line);
+  for (int item = 0; item < 320; ++item) expected.insert("item " + std::to_string(item));
+  EXPECT_EQ(seen, expected);
+
+  Host host;
+  host.launch(queue, launch(print, 600, 64, {}));
+  queue.finish();
+  // Each record has seven words.
+  EXPECT_EQ(std::ranges::count(host.printed, '\n'), (1 << 18) / 7 + 1);
+  EXPECT_TRUE(host.printed.ends_with("the rest is left out]\n"));
+}
+
+TEST_P(Conformance, FailedAssertFailsItsQueueAndNoOther) {
+  const Kernel store = service_kernel(device, "store_below");
+  const Buffer out = poisoned(4);
+  const Queue own = device.create_queue();
+  const Signal gate = Signal::create();
+  own.wait(gate, 1);
+  const uint64_t passing = own.launch(store, 1, 2, {out, 2u});
+  own.launch(store, 2, 2, {out, 3u});
+  own.fill(out, 0u);
+  gate.raise(1);
+  EXPECT_REFUSED(
+      own.finish(), ASSERT_FAILED,
+      "services.cl:17: assert(index < limit) failed in store_below, in work-item (3, 0, 0)");
+  EXPECT_EQ(keel_signal_wait(own.timeline().get(), passing, 0), KEEL_OK);
+  EXPECT_TRUE(holds(out, {0, 1, 2, kPoison}));
+  EXPECT_REFUSED(queue.launch(store, 1, 1, {out}), INVALID_ARGUMENT, "Keel gives the last");
+  EXPECT_REFUSED(device.create_graph().add(launch(store, 1, 1, {out, 1u})), UNSUPPORTED,
+                 "services");
+  expect_usable();
+}
+
+TEST_P(Conformance, KernelsCallTheHost) {
+  const Kernel ask = service_kernel(device, "ask_host");
+  constexpr uint32_t kItems = 2560;  // With two calls each, the slots are used again.
+  const Buffer out = poisoned(2 * kItems);
+  Host host;
+  if (!device.has("host_calls")) {
+    EXPECT_REFUSED(host.launch(queue, launch(ask, 1, 1, {out, 1u}), true), UNSUPPORTED,
+                   "host_calls");
+    EXPECT_EQ(host.cleanups, 0);
+    return;
+  }
+  std::vector<uint64_t> expected(kItems);
+  const uint64_t added = (uint64_t{1} << 40) + 7;
+  for (uint64_t item = 0; item < kItems; ++item)
+    expected[item] = (item * 3 + added) * 3 + 1 + added;
+  for (int round = 1; round <= 2; ++round) {
+    queue.fill(out, kPoison);
+    host.launch(queue, launch(ask, groups(kItems), 64, {out, 2u}), true);
+    EXPECT_TRUE(same(queue.read<uint64_t>(out), expected));
+    EXPECT_EQ(host.calls, round * 2 * kItems);
+  }
+
+  const std::array queues = {device.create_queue(), device.create_queue()};
+  host.status = KEEL_ERROR_IO;
+  host.launch(queues[0], launch(ask, 1, 64, {out, 3u}), true);
+  EXPECT_REFUSED(queues[0].finish(), IO, "host call 7 of ask_host");
+  host.launch(queues[1], launch(ask, 1, 64, {out, 3u}));
+  EXPECT_REFUSED(queues[1].finish(), ABORTED, "no function to call");
+}
+
+TEST_P(Conformance, IndirectLaunchReadsTheGridThatAKernelWrote) {
+  const Kernel write_grid = service_kernel(device, "write_grid");
+  const Kernel fill = kernel("index_fill");
+  const Buffer grid = poisoned(4);
+  const Buffer out = poisoned(4 * 3 * 2);
+  const auto run = [&](const Queue& on, uint32_t x, uint32_t y, uint32_t z, uint64_t offset = 4) {
+    const keel_launch_indirect_t indirect{
+        {sizeof(indirect), KEEL_LAUNCH_EXTENSION_INDIRECT}, grid.get(), offset};
+    const uint32_t width = 4;
+    const uint32_t height = 3;
+    const std::vector<Argument> arguments = {out, width, height};
+    keel_launch_t desc = launch(fill, {}, 2, arguments);
+    desc.extensions = &indirect.header;
+    on.launch(write_grid, 1, 1, {grid, x, y, z});
+    on.enqueue(desc);
+    on.finish();
+  };
+  Words expected(24, kPoison);
+  run(queue, 2, 0, 2);
+  EXPECT_TRUE(holds(out, expected));
+  run(queue, 1, 3, 2);
+  for (uint32_t at = 0; at < 24; ++at) {
+    if (at % 4 < 2) expected[at] = at % 4 | at / 4 % 3 << 10 | at / 12 << 20;
+  }
+  EXPECT_TRUE(holds(out, expected));
+  EXPECT_REFUSED(run(device.create_queue(), UINT32_MAX, 1, 1), INVALID_ARGUMENT,
+                 "grid[0] is 4294967295");
+  EXPECT_REFUSED(run(queue, 1, 1, 1, 8), INVALID_ARGUMENT, "past the end");
+}
+
+#define REQUIRE_CUDA_KERNELS \
+  REQUIRE_DRIVER("cuda");    \
+  if (code().find("cuda_only.ptx").empty()) GTEST_SKIP() << "the suite was built without nvcc"
+
+TEST_P(Conformance, KernelsLaunchKernelsAmongBatchedOnes) {
+  REQUIRE_CUDA_KERNELS;
+  const Kernel parent = device.load(code().find("cuda_only.ptx")).kernel("parent");
+  const Kernel stirrer = kernel("stir");
+  Words words = random_words(4);
+  const Buffer buffer = upload(words);
+  const Signal gate = Signal::create();
+  queue.wait(gate, 1);
+  for (uint32_t value = 0; value < 200; ++value) {
+    if (value % 9 != 0) {
+      stir(queue, stirrer, buffer, value);
+      words = stirred(words, {value});
+      continue;
+    }
+    queue.launch(parent, 1, 1, {buffer, value});
+    for (uint32_t& word : words) word += value;
+  }
+  gate.raise(1);
+  EXPECT_TRUE(holds(buffer, words));
+}
+
+TEST_P(Conformance, CudaCppKernelsGetServicesThroughTheExtension) {
+  REQUIRE_CUDA_KERNELS;
+  Host host;
+  host.launch(queue, launch(device.load(code().find("cuda_only.ptx")).kernel("print_double"), 1, 1,
+                            {0.123456789012}));
+  queue.finish();
+  EXPECT_EQ(host.printed, "0.123456789012 1\n");
+}
+
+TEST_P(Conformance, CooperativeLaunchSynchronisesTheGridOrIsRefused) {
+  const auto cooperate = [&](keel_launch_t desc) {
+    desc.flags = KEEL_LAUNCH_COOPERATIVE;
+    queue.enqueue(desc);
+  };
+  if (!device.has("cooperative_launch")) {
+    EXPECT_REFUSED(cooperate(launch(kernel("stir"), 1, 64, {poisoned(1), 1u, 1u})), UNSUPPORTED,
+                   "cooperative_launch");
+    return;
+  }
+  REQUIRE_CUDA_KERNELS;
+  const Kernel rotate = device.load(code().find("cuda_only.ptx")).kernel("rotate_across_grid");
+  const uint32_t most = rotate.occupancy(32) * device.number("compute_units");
+  Words words = random_words(most);
+  const Buffer buffer = upload(words);
+  cooperate(launch(rotate, most, 32, {buffer}));
+  std::ranges::rotate(words, words.begin() + 1);
+  EXPECT_TRUE(holds(buffer, words));
+  EXPECT_REFUSED(cooperate(launch(rotate, most + 1, 32, {buffer})), INVALID_ARGUMENT,
+                 "cooperative launch of");
+}
+
+}  // namespace
+}  // namespace keel::conformance

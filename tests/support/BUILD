@@ -1,0 +1,10 @@
+load("//tools/build:defs.bzl", "keel_library")
+
+keel_library(
+    name = "failing_allocator",
+    testonly = True,
+    srcs = ["failing_allocator.cc"],
+    hdrs = ["failing_allocator.h"],
+    visibility = ["//:__subpackages__"],
+    alwayslink = True,
+)

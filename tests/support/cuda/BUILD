@@ -1,0 +1,21 @@
+load("//tools/build:defs.bzl", "keel_binary", "keel_library")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//:__subpackages__"],
+)
+
+keel_library(
+    name = "state",
+    hdrs = ["stand_in.h"],
+    deps = ["@keel_cuda//:headers"],
+)
+
+keel_binary(
+    name = "libcuda.so.1",
+    srcs = ["stand_in.cc"],
+    copts = ["-O0"],
+    linkopts = ["-Wl,-soname,libcuda.so.1"],
+    linkshared = True,
+    deps = [":state"],
+)

@@ -1,0 +1,295 @@
+#include "tests/support/cuda/stand_in.h"
+
+#include <cudaTypedefs.h>
+
+#include <cstring>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <set>
+#include <utility>
+#include <vector>
+
+using Step = std::function<void()>;
+
+struct CUstream_st {
+  std::deque<Step> steps;
+};
+struct CUevent_st {
+  CUstream stream = nullptr;
+};
+struct CUgraph_st {
+  std::vector<Step> nodes;  // A node's handle is its index plus one.
+  std::vector<CUfunction> functions;
+};
+struct CUgraphExec_st : CUgraph_st {};
+
+extern "C" [[gnu::visibility("default")]] keel::stand_in::State* keel_stand_in() {
+  static auto* const kState = new keel::stand_in::State;
+  return kState;
+}
+
+namespace keel::stand_in {
+namespace {
+
+State& state = *keel_stand_in();
+thread_local int contexts = 0;
+auto& loaded = *new std::set<uintptr_t>;  // A module and its functions have one number.
+auto& registered = *new std::map<uintptr_t, uintptr_t>;  // Ends, by start.
+
+void misuse(const std::string& what) { state.misuse += what + "\n"; }
+
+template <typename T>
+void create(T** out, const char* kind) {
+  *out = new T;
+  ++state.live[kind];
+}
+
+void destroy(auto* object, const char* kind) {
+  delete object;
+  --state.live[kind];
+}
+
+void* allocate(size_t size) {
+  ++state.live["memory"];
+  return operator new(size, std::align_val_t{256});
+}
+
+void release(void* memory) {
+  --state.live["memory"];
+  operator delete(memory, std::align_val_t{256});
+}
+
+uint8_t* bytes_at(CUdeviceptr address, size_t size) {
+  for (const auto& [start, end] : registered) {
+    if (address < end && start < address + size && (address < start || end < address + size))
+      misuse("a range crosses a registration");
+  }
+  return reinterpret_cast<uint8_t*>(address);
+}
+
+void check_loaded(CUfunction function) {
+  if (function && !loaded.contains(reinterpret_cast<uintptr_t>(function)))
+    misuse("a function is used after its unload");
+}
+
+Step stir(CUfunction function, void** arguments) {
+  check_loaded(function);
+  return [words = *static_cast<uint32_t**>(arguments[0]),
+          value = *static_cast<uint32_t*>(arguments[1]),
+          count = *static_cast<uint32_t*>(arguments[2])] {
+    for (uint32_t index = 0; index < count; ++index) words[index] = words[index] * 3 + value;
+  };
+}
+
+Step copy(CUdeviceptr to, CUdeviceptr from, size_t size) {
+  return [target = bytes_at(to, size), source = bytes_at(from, size), size] {
+    std::memcpy(target, source, size);
+  };
+}
+
+Step set(CUdeviceptr to, size_t pitch, uint32_t value, size_t size, size_t width, size_t height) {
+  if (to % size != 0) misuse("a memset is misaligned");
+  return [=, target = bytes_at(to, (height - 1) * pitch + width * size)] {
+    for (size_t at = 0; at < width * height; ++at)
+      std::memcpy(target + at / width * pitch + at % width * size, &value, size);
+  };
+}
+
+void run(CUstream stream) {
+  for (; !stream->steps.empty(); stream->steps.pop_front()) stream->steps.front()();
+}
+
+void add_node(CUgraphNode* node, CUgraph graph, Step step, CUfunction function = nullptr) {
+  graph->nodes.push_back(std::move(step));
+  graph->functions.push_back(function);
+  *node = reinterpret_cast<CUgraphNode>(graph->nodes.size());
+}
+
+int attribute(CUdevice_attribute which) {
+  if (which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) return 9;
+  if (which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ||
+      which == CU_DEVICE_ATTRIBUTE_INTEGRATED)
+    return 0;
+  return 1024;
+}
+
+// Counts the call, and says whether it is the one to fail.
+bool enter(const std::string& name) {
+  ++state.calls[name];
+  const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
+  if (has("Ctx") || has("Error")) return false;
+  if (contexts == 0 && !has("Device") && !has("Init") && !has("Version"))
+    misuse(name + " has no context");
+  if (has("Destroy") || has("Free") || has("Unload") || has("Unregister") || has("Synchronize"))
+    return false;
+  if (state.failing_call == 0 || (!state.failing_name.empty() && name != state.failing_name) ||
+      --state.failing_call > 0)
+    return false;
+  state.failed = name;
+  return true;
+}
+
+template <typename Body, typename... Arguments>
+void* wrap(const char* name, CUresult (*)(Arguments...), Body) {
+  static const char* const kName = name;  // One for each body, since each has its own type.
+  return reinterpret_cast<void*>(+[](Arguments... arguments) {
+    const std::lock_guard lock(state.mutex);
+    if (enter(kName)) return state.failure;
+    if constexpr (std::is_void_v<decltype(Body()(arguments...))>) {
+      Body()(arguments...);
+      return CUDA_SUCCESS;
+    } else {
+      return Body()(arguments...);
+    }
+  });
+}
+
+#define CALL(name, version, ...) \
+  {"cu" #name, wrap("cu" #name, PFN_cu##name##_v##version{}, __VA_ARGS__)}
+
+std::map<std::string, void*> functions() {
+  return {
+      CALL(Init, 2000, [](auto) {}),
+      CALL(DriverGetVersion, 2020, [](int* version) { *version = 12040; }),
+      CALL(GetErrorName, 6000, [](auto, const char** text) { *text = "CUDA_ERROR_INJECTED"; }),
+      CALL(GetErrorString, 6000, [](auto, const char** text) { *text = "injected"; }),
+      CALL(DeviceGetCount, 2000, [](int* count) { *count = 2; }),
+      CALL(DeviceGet, 2000, [](int* device, int ordinal) { *device = ordinal; }),
+      CALL(DeviceGetName, 2000,
+           [](char* name, int size, auto) { std::strncpy(name, "Stand-in", size); }),
+      CALL(DeviceGetUuid, 11040, [](auto...) {}),
+      CALL(DeviceGetAttribute, 2000,
+           [](int* value, auto which, auto) { *value = attribute(which); }),
+      CALL(DeviceTotalMem, 3020, [](size_t* size, auto) { *size = 1 << 30; }),
+      CALL(DevicePrimaryCtxRetain, 7000,
+           [](CUcontext* context, auto) { *context = reinterpret_cast<CUcontext>(&state); }),
+      CALL(CtxPushCurrent, 4000, [](auto) { ++contexts; }),
+      CALL(CtxPopCurrent, 4000, [](auto) { --contexts; }),
+      CALL(CtxGetStreamPriorityRange, 5050, [](auto...) {}),
+
+      CALL(MemAlloc, 3020,
+           [](CUdeviceptr* out, size_t size) {
+             *out = reinterpret_cast<CUdeviceptr>(allocate(size));
+           }),
+      CALL(MemHostAlloc, 2020, [](void** out, size_t size, auto) { *out = allocate(size); }),
+      CALL(MemFree, 3020, [](CUdeviceptr memory) { release(reinterpret_cast<void*>(memory)); }),
+      CALL(MemFreeHost, 2000, [](void* memory) { release(memory); }),
+      CALL(MemHostGetDevicePointer, 3020, [](auto...) { return CUDA_ERROR_INVALID_VALUE; }),
+      CALL(MemHostRegister, 6050,
+           [](void* memory, size_t size, auto) {
+             const auto start = reinterpret_cast<uintptr_t>(memory);
+             for (const auto& [first, end] : registered) {
+               if (start < end && first < start + size)
+                 return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+             }
+             registered[start] = start + size;
+             ++state.live["registration"];
+             return CUDA_SUCCESS;
+           }),
+      CALL(MemHostUnregister, 4000,
+           [](void* memory) {
+             state.live["registration"] -= registered.erase(reinterpret_cast<uintptr_t>(memory));
+           }),
+
+      CALL(ModuleLoadDataEx, 2010,
+           [](CUmodule* out, auto...) {
+             static uintptr_t last = 0;
+             *out = reinterpret_cast<CUmodule>(*loaded.insert(++last).first);
+             ++state.live["module"];
+           }),
+      CALL(ModuleUnload, 2000,
+           [](CUmodule module) {
+             state.live["module"] -= loaded.erase(reinterpret_cast<uintptr_t>(module));
+           }),
+      CALL(ModuleGetFunction, 2000,
+           [](CUfunction* out, CUmodule module, auto) {
+             *out = reinterpret_cast<CUfunction>(module);
+           }),
+      CALL(FuncGetAttribute, 2020,
+           [](int* value, auto which, auto) {
+             *value = which == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 1024 : 0;
+           }),
+      CALL(FuncSetAttribute, 9000, [](auto...) {}),
+
+      CALL(StreamCreateWithPriority, 5050, [](CUstream* out, auto...) { create(out, "stream"); }),
+      CALL(StreamDestroy, 4000, [](CUstream stream) { destroy(stream, "stream"); }),
+      CALL(StreamSynchronize, 2000, [](CUstream stream) { run(stream); }),
+      CALL(StreamWaitEvent, 3020, [](auto, CUevent event, auto) { run(event->stream); }),
+      CALL(StreamWriteValue32, 11070,
+           [](CUstream stream, auto to, auto value, auto) {
+             stream->steps.push_back(set(to, 0, value, 4, 1, 1));
+           }),
+      CALL(EventCreate, 2000, [](CUevent* out, auto) { create(out, "event"); }),
+      CALL(EventDestroy, 4000, [](CUevent event) { destroy(event, "event"); }),
+      CALL(EventRecord, 2000, [](CUevent event, CUstream stream) { event->stream = stream; }),
+      CALL(EventQuery, 2000,
+           [](CUevent event) {
+             return state.paused ? CUDA_ERROR_NOT_READY : (run(event->stream), CUDA_SUCCESS);
+           }),
+      CALL(EventElapsedTime, 2000, [](float* milliseconds, auto...) { *milliseconds = 1; }),
+
+      CALL(LaunchKernelEx, 11060,
+           [](const CUlaunchConfig* config, CUfunction function, void** arguments, auto) {
+             config->hStream->steps.push_back(stir(function, arguments));
+           }),
+      CALL(MemcpyAsync, 4000,
+           [](auto to, auto from, size_t size, CUstream stream) {
+             stream->steps.push_back(copy(to, from, size));
+           }),
+      CALL(MemsetD8Async, 3020,
+           [](auto to, auto value, size_t count, CUstream stream) {
+             stream->steps.push_back(set(to, 0, value, 1, count, 1));
+           }),
+      CALL(MemsetD32Async, 3020,
+           [](auto to, auto value, size_t count, CUstream stream) {
+             stream->steps.push_back(set(to, 0, value, 4, count, 1));
+           }),
+      CALL(MemsetD2D32Async, 3020,
+           [](auto to, auto pitch, auto value, auto width, auto height, CUstream stream) {
+             stream->steps.push_back(set(to, pitch, value, 4, width, height));
+           }),
+
+      CALL(GraphCreate, 10000, [](CUgraph* out, auto) { create(out, "graph"); }),
+      CALL(GraphDestroy, 10000, [](CUgraph graph) { destroy(graph, "graph"); }),
+      CALL(GraphAddKernelNode, 12000,
+           [](auto* node, auto graph, auto, auto, auto* kernel) {
+             add_node(node, graph, stir(kernel->func, kernel->kernelParams), kernel->func);
+           }),
+      CALL(GraphAddMemcpyNode, 10000,
+           [](auto* node, auto graph, auto, auto, auto* row, auto) {
+             add_node(node, graph, copy(row->dstDevice, row->srcDevice, row->WidthInBytes));
+           }),
+      CALL(GraphInstantiateWithFlags, 11040,
+           [](CUgraphExec* out, CUgraph graph, auto) {
+             create(out, "executable");
+             static_cast<CUgraph_st&>(**out) = *graph;
+           }),
+      CALL(GraphExecDestroy, 10000,
+           [](CUgraphExec executable) { destroy(executable, "executable"); }),
+      CALL(GraphExecKernelNodeSetParams, 12000,
+           [](CUgraphExec executable, CUgraphNode node, auto* kernel) {
+             const size_t index = reinterpret_cast<size_t>(node) - 1;
+             check_loaded(std::exchange(executable->functions[index], kernel->func));
+             executable->nodes[index] = stir(kernel->func, kernel->kernelParams);
+           }),
+      CALL(GraphLaunch, 10000,
+           [](CUgraphExec executable, CUstream stream) {
+             stream->steps.insert(stream->steps.end(), executable->nodes.begin(),
+                                  executable->nodes.end());
+           }),
+  };
+}
+
+}  // namespace
+}  // namespace keel::stand_in
+
+extern "C" [[gnu::visibility("default")]] CUresult cuGetProcAddress(
+    const char* name, void** function, int, cuuint64_t, CUdriverProcAddressQueryResult*) {
+  static const auto kFunctions = keel::stand_in::functions();
+  const auto found = kFunctions.find(name);
+  *function = found != kFunctions.end()
+                  ? found->second
+                  : reinterpret_cast<void*>(+[] { return CUDA_ERROR_NOT_SUPPORTED; });
+  return CUDA_SUCCESS;
+}

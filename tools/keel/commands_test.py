@@ -1,0 +1,154 @@
+"""keel devices, keel run and keel bench, as a user runs them."""
+
+import ast
+import json
+import os
+import struct
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from tools.build import unittest_main
+
+KEEL = Path("tools/keel/keel").resolve()
+FAKE = Path("tests/support/fake/libkeel_fake.so").resolve()
+SOURCE = """
+kernel void saxpy(float a, global const float* x, global float* y, uint n) {
+  if (get_global_id(0) < n) y[get_global_id(0)] += a * x[get_global_id(0)];
+}
+kernel void echo(global ulong* out, char a, ushort b, long c, double d, local uint* scratch) {
+  scratch[0] = b;
+  out[0] = a; out[1] = scratch[0]; out[2] = c; out[3] = as_ulong(d);
+}
+"""
+
+
+def npy(values, shape=None, descr="<f4", order=False):
+    header = repr({"descr": descr, "fortran_order": order, "shape": shape or (len(values),)})
+    header = header.ljust(117) + "\n"
+    data = struct.pack(f"<{len(values)}f", *values)
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header.encode() + data
+
+
+def read_npy(path):
+    contents = path.read_bytes()
+    start = 10 + struct.unpack_from("<H", contents, 8)[0]
+    return ast.literal_eval(contents[10:start].decode()), contents[start:]
+
+
+class Commands(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (self.folder / "k.cl").write_text(SOURCE)
+        (self.folder / "x.npy").write_bytes(npy([1, 2, 3, 4, 5, 6]))
+        (self.folder / "y.npy").write_bytes(npy([10] * 6, (2, 3)))
+
+    def keel(self, line, status=0, **variables):
+        scratch = os.environ["TEST_TMPDIR"]
+        environment = os.environ | {"XDG_CACHE_HOME": scratch, "XDG_RUNTIME_DIR": scratch}
+        done = subprocess.run(
+            [KEEL, *line.split()],
+            cwd=self.folder,
+            env=environment | variables,
+            capture_output=True,
+            text=True,
+        )
+        self.assertEqual(done.returncode, status, done.stderr)
+        return done.stderr if status else done.stdout
+
+    def saxpy(self, arguments, status=0, device="opencl:0"):
+        options = f"--device {device} --kernel saxpy --grid 2 --block 4 --json"
+        return self.keel(f"run k.cl {options} {arguments}", status)
+
+    def test_devices_lists_every_driver_with_its_devices_or_its_reason(self):
+        report = json.loads(self.keel("devices --json"))
+        names = [driver["name"] for driver in report["drivers"]]
+        self.assertEqual(names, ["cuda", "hsa", "opencl", "vulkan"])
+        table = self.keel("devices")
+        for driver in report["drivers"]:
+            devices = [one for one in report["devices"] if one["driver"] == driver["name"]]
+            self.assertEqual(driver["available"], bool(devices))
+            self.assertTrue(devices or driver["reason"] in table)
+        for device in report["devices"]:
+            self.assertTrue(device["target"] and device["physical_id"])
+            self.assertRegex(table, f"(?m)^{device['id']} +")
+
+    def test_devices_shows_every_property_of_one(self):
+        (device,) = json.loads(self.keel("devices vulkan:0 --json"))["devices"]
+        self.assertGreaterEqual(device["vulkan.push_constants"], 128)
+        self.assertEqual(device["graphs"], "native")
+        self.assertRegex(self.keel("devices vulkan:0"), r"max_local_memory +\d+ KiB")
+        self.assertIn("vulkan:0", self.keel("devices vulkan:99", 1))
+        self.assertIn("metal", self.keel("devices", 1, KEEL_DRIVERS="metal"))
+
+    def test_run_keeps_the_shape_of_an_array_on_every_device(self):
+        for device in json.loads(self.keel("devices --json"))["devices"]:
+            arguments = "f32:2.5 in:x.npy inout:y.npy:out.npy u32:5"
+            report = json.loads(self.saxpy(arguments, device=device["id"]))
+            self.assertEqual(report["device"], device["id"])
+            self.assertGreater(report["seconds"], 0)
+            header, data = read_npy(self.folder / "out.npy")
+            self.assertEqual(header["shape"], (2, 3))
+            self.assertEqual(struct.unpack("<6f", data), (12.5, 15, 17.5, 20, 22.5, 10))
+            (self.folder / "out.npy").unlink()
+
+    def test_run_passes_each_type_bit_for_bit(self):
+        for half in "0.1", "-65504", "6e-8", "0", "2047.9":
+            values = f"i8:-128 f16:{half} i64:-9223372036854775808 f64:0.1 local:4"
+            options = "--device opencl --kernel echo --grid 1 --block 1"
+            self.keel(f"run k.cl {options} out:o.npy:i64:4 {values}")
+            header, data = read_npy(self.folder / "o.npy")
+            self.assertEqual((header["descr"], header["shape"]), ("<i8", (4,)))
+            self.assertEqual(data, struct.pack("<qe6xqd", -128, float(half), -(2**63), 0.1))
+
+    def test_run_names_a_wrong_argument(self):
+        for argument, cause in {
+            "u8:256": "out of range",
+            "i8:-129": "out of range",
+            "u32:-1": "not a number",
+            "f16:65520": "out of range",
+            "f32:1,5": "not a number",
+            "f8:1": "no type",
+            "inout:y.npy": "inout:FILE:OUT",
+            "2.5": "TYPE:VALUE",
+        }.items():
+            self.assertIn(cause, self.saxpy(argument, 2))
+        self.assertIn("--grid", self.keel("run k.cl --grid 1,2,3,4", 2))
+        self.assertIn("two arguments", self.saxpy("f32:1 out:o:u8:1 out:./o:u8:1 u32:0", 2))
+
+    def test_failed_run_names_the_cause_and_leaves_files_alone(self):
+        for contents, cause in [
+            (b"", "not a .npy file"),
+            (npy([1])[:40], "inside its header"),
+            (npy([1, 2])[:-1], "needs 8 bytes of data, and it has 7"),
+            (npy([1], descr=">f4"), "big-endian"),
+            (npy([1], descr="<U1"), "not a plain number"),
+            (npy([1], order=True), "Fortran"),
+        ]:
+            (self.folder / "bad.npy").write_bytes(contents)
+            self.assertIn(cause, self.saxpy("f32:1 inout:y.npy:y.npy in:bad.npy u32:1", 1))
+        before = {path: path.read_bytes() for path in self.folder.iterdir()}
+        self.assertIn("takes 4", self.saxpy("f32:1 in:x.npy inout:y.npy:y.npy", 1))
+        self.assertIn("no/o", self.saxpy("f32:1 inout:x.npy:y.npy out:no/o:f32:6 u32:6", 1))
+        self.assertIn("absent", self.saxpy("f32:1 in:absent inout:y.npy:y.npy u32:6", 1))
+        self.assertEqual({path: path.read_bytes() for path in self.folder.iterdir()}, before)
+
+    def test_bench_compares_every_case_with_the_vendor(self):
+        line = "bench --device opencl:0 --device vulkan:0 --shrink 1000 --rounds 1 --json"
+        results = json.loads(self.keel(line))["results"]
+        compared = [result for result in results if result["vendor"]]
+        self.assertGreaterEqual(len(compared), 2 * 11)
+        for result in compared:
+            ratio = result["keel"] / result["vendor"]
+            expected = 1 / ratio if result["unit"] == "us" else ratio
+            self.assertAlmostEqual(result["speedup"] / expected, 1)
+
+    def test_bench_measures_keel_alone_on_the_fake_driver(self):
+        table = self.keel("bench --shrink 1000 --rounds 1", KEEL_DRIVERS=str(FAKE))
+        self.assertRegex(table, r"fake:0 +launch_overhead +\d")
+        self.assertIn("launch_chain", self.keel("bench --case launch_chian", 2))
+
+
+if __name__ == "__main__":
+    unittest_main.main()
