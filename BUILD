@@ -4,11 +4,10 @@ package(default_visibility = ["//visibility:public"])
 
 exports_files([
     "LICENSE",
+    "docs/julia.md",
     "docs/python.md",
     "pyproject.toml",
 ])
-
-exports_files(["LICENSE"])
 
 # Keel, linked into whatever depends on it.
 cc_library(

@@ -54,3 +54,14 @@ py_test(
     ],
     deps = [":installed"],
 )
+
+py_test(
+    name = "julia_test",
+    srcs = ["julia_test.py"],
+    data = [
+        "//:docs/julia.md",
+        "//bindings/julia",
+    ],
+    env_inherit = ["KEEL_JULIA"],
+    deps = [":installed"],
+)

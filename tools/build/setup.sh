@@ -130,14 +130,14 @@ need_python() {
   export KEEL_PYTHON=$TOOLS/python/bin/python
 }
 
-# Exports KEEL_JULIA, the command. Without one on PATH or a conda, the Julia tests skip.
+# Exports KEEL_JULIA, the command. Without a conda or Julia 1.12 on PATH, the Julia tests skip.
 need_julia() {
   if conda_prefix julia julia=1.12; then
     export KEEL_JULIA=$TOOLS/julia/bin/julia
   elif command -v micromamba mamba conda >/dev/null; then
     die "could not install Julia from conda-forge"
   elif command -v julia >/dev/null; then
-    KEEL_JULIA=$(julia --startup-file=no -e 'print(joinpath(Sys.BINDIR, "julia"))')
+    KEEL_JULIA=$(julia --startup-file=no -e 'VERSION < v"1.12" || print(joinpath(Sys.BINDIR, "julia"))')
     export KEEL_JULIA
   fi
 }

@@ -1,0 +1,19 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
+
+filegroup(
+    name = "julia",
+    srcs = ["Project.toml"] + glob(["src/*.jl"]),
+    visibility = ["//tests/install:__pkg__"],
+)
+
+sh_test(
+    name = "julia_test",
+    timeout = "long",
+    srcs = ["test/run.sh"],
+    args = ["$(rootpath //:libkeel.so.0)"],
+    data = glob(["test/*.jl"]) + [
+        ":julia",
+        "//:libkeel.so.0",
+    ],
+    env_inherit = ["KEEL_JULIA"],
+)

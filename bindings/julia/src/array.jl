@@ -1,0 +1,96 @@
+# KeelArray: its shape, its views, and what it refuses.
+
+"""
+    KeelArray{T}(undef, dims...; on = device())
+    KeelArray(array; on = device())
+
+A dense array in a device's memory. `on` is a `Device` or a `Queue`. Operations on the array run in
+the order of their calls, and `wait(array)` waits for them.
+"""
+struct KeelArray{T,N} <: AbstractArray{T,N}
+    queue::Queue
+    buffer::Buffer
+    offset::Int  # In bytes.
+    dims::Dims{N}
+end
+
+function KeelArray{T}(::UndefInitializer, dims::Dims{N}; on = device()) where {T,N}
+    queue = queue_of(on)
+    return KeelArray{T,N}(queue, device_buffer(queue, byte_count(T, dims)), 0, dims)
+end
+
+KeelArray{T}(::UndefInitializer, dims::Integer...; options...) where {T} =
+    KeelArray{T}(undef, Int.(dims); options...)
+KeelArray{T,N}(::UndefInitializer, dims::Vararg{Integer,N}; options...) where {T,N} =
+    KeelArray{T}(undef, dims...; options...)
+KeelArray{T,N}(::UndefInitializer, dims::Dims{N}; options...) where {T,N} =
+    KeelArray{T}(undef, dims; options...)
+KeelArray{T}(array::AbstractArray; on = array isa KeelArray ? array.queue : device()) where {T} =
+    copyto!(KeelArray{T}(undef, size(array); on), array)
+KeelArray(array::AbstractArray{T}; options...) where {T} = KeelArray{T}(array; options...)
+
+device(array::KeelArray) = array.queue.device
+Base.wait(array::KeelArray; timeout::Real = Inf) = wait(array.queue; timeout)
+
+Base.size(array::KeelArray) = array.dims
+Base.sizeof(array::KeelArray{T}) where {T} = length(array) * sizeof(T)
+Base.IndexStyle(::Type{<:KeelArray}) = IndexLinear()
+Base.similar(array::KeelArray, ::Type{T}, dims::Dims) where {T} =
+    KeelArray{T}(undef, dims; on = array.queue)
+Base.copy(array::KeelArray) = KeelArray(array)
+Base.deepcopy_internal(array::KeelArray, seen::IdDict) = get!(() -> copy(array), seen, array)
+
+Base.Array{T,N}(array::KeelArray{<:Any,N}) where {T,N} =
+    copyto!(Array{T}(undef, size(array)), array)
+Base.collect(array::KeelArray) = Array(array)
+Base.show(io::IO, array::KeelArray) = show(io, Array(array))
+
+function Base.show(io::IO, ::MIME"text/plain", array::KeelArray)
+    print(io, summary(array), " on ", device(array).id)
+    isempty(array) && return
+    println(io, ':')
+    Base.print_array(IOContext(io, :typeinfo => eltype(array)), Array(array))
+end
+
+# The elements from `first` on, in the same memory.
+part(array::KeelArray{T}, first::Integer, dims::Dims{N}) where {T,N} =
+    KeelArray{T,N}(array.queue, array.buffer, array.offset + (first - 1) * sizeof(T), dims)
+
+overlaps(a::KeelArray, b::KeelArray) =
+    a.buffer === b.buffer && a.offset < b.offset + sizeof(b) && b.offset < a.offset + sizeof(a)
+
+function Base.reshape(array::KeelArray, dims::Dims)
+    byte_count(eltype(array), dims) == sizeof(array) ||
+        throw(DimensionMismatch("cannot reshape the size $(size(array)) to $dims"))
+    return part(array, 1, dims)
+end
+
+const ON_THE_HOST = "Copy the array to the host with Array(...), or write a kernel."
+
+one_by_one() = unsupported("this would go through a KeelArray one element at a time. ", ON_THE_HOST)
+
+function Base.view(array::KeelArray, indices...)
+    all(index -> index isa Union{Integer,Colon,AbstractUnitRange{Int},CartesianIndex}, indices) ||
+        unsupported("a KeelArray takes only integers, colons and unit ranges as indices. ",
+                    ON_THE_HOST)
+    places = view(LinearIndices(array), indices...)
+    isempty(places) && return part(array, 1, size(places))
+    last(places) - first(places) + 1 == length(places) ||
+        unsupported("the part $indices of a $(summary(array)) is not contiguous. ", ON_THE_HOST)
+    return part(array, first(places), size(places))
+end
+
+# Every generic algorithm of Julia's ends up in these two, so none can run slowly in silence.
+function Base.getindex(array::KeelArray, indices...)
+    selected = view(array, indices...)
+    return ndims(selected) == 0 ? one_by_one() : copy(selected)
+end
+
+function Base.setindex!(array::KeelArray, source, indices...)
+    selected = view(array, indices...)
+    ndims(selected) == 0 && one_by_one()
+    source isa AbstractArray || throw(ArgumentError("to set many elements to one value, use .="))
+    Base.setindex_shape_check(source, size(selected)...)
+    copyto!(selected, source)
+    return array
+end

@@ -1,0 +1,115 @@
+# Copies and fills.
+
+struct CopyDesc
+    struct_size::UInt32
+    flags::UInt32
+    source::NTuple{3,UInt64}  # Buffer, plain memory and offset.
+    target::NTuple{3,UInt64}
+    extent::NTuple{3,UInt64}
+    dimensions::UInt32
+    reserved::UInt32
+    pitches::NTuple{4,UInt64}
+end
+
+struct FillDesc
+    struct_size::UInt32
+    pattern_size::UInt32
+    pattern::Pointer
+    buffer::Pointer
+    offset::UInt64
+    size::UInt64
+end
+
+const InBuffer{T} = Union{KeelArray{T},PinnedArray{T}}
+const Dense{T} = Union{InBuffer{T},Array{T}}
+
+offset(array::KeelArray) = array.offset
+offset(::PinnedArray) = 0
+side(array::InBuffer, skip::Int) = (UInt64(array.buffer.pointer), 0, offset(array) + skip)
+side(array::Array, skip::Int) = (0, UInt64(pointer(array)), skip)
+
+function enqueue_bytes(queue::Queue, target::Dense, to::Int, source::Dense, from::Int, bytes::Int)
+    @nospecialize
+    GC.@preserve target source in_turn(queue, Any[target, source]) do
+        desc = CopyDesc(sizeof(CopyDesc), 0, side(source, from), side(target, to), (bytes, 0, 0),
+                        0, 0, (0, 0, 0, 0))
+        @result UInt64 keel_queue_copy(queue::Pointer, desc::Ref{CopyDesc})
+    end
+end
+
+"""
+    enqueue_copy!(queue, target, source) -> Point
+
+Copies without waiting. Each side is a `KeelArray` of any device, or a `PinnedArray`.
+"""
+function enqueue_copy!(queue::Queue, target::InBuffer{T}, source::InBuffer{T}) where {T}
+    length(target) == length(source) ||
+        throw(DimensionMismatch("cannot copy $(length(source)) elements to $(length(target))"))
+    return enqueue_bytes(queue, target, 0, source, 0, length(source) * sizeof(T))
+end
+
+function copy_with_host!(queue, target::Dense{T}, to, source::Dense{T}, from, count) where {T}
+    point = enqueue_bytes(queue, target, (to - 1) * sizeof(T), source, (from - 1) * sizeof(T),
+                          count * sizeof(T))
+    GC.@preserve target source try
+        wait(point)
+    catch
+        # The wait was interrupted, and the queue still borrows the host's memory.
+        isready(point) || Threads.@spawn GC.@preserve target source wait(point)
+        rethrow()
+    end
+end
+
+function copy_elements!(target::KeelArray{T}, to, source::KeelArray{S}, from, count) where {T,S}
+    target, source = part(target, to, (count,)), part(source, from, (count,))
+    S == T || (source = similar(source, T) .= source)
+    enqueue_copy!(target.queue, target, overlaps(target, source) ? copy(source) : source)
+end
+
+function copy_elements!(target::KeelArray{T}, to, source::AbstractArray, from, count) where {T}
+    if !(source isa Dense{T})
+        source, from = copyto!(Vector{T}(undef, count), 1, source, from, count), 1
+    end
+    copy_with_host!(target.queue, target, to, source, from, count)
+end
+
+function copy_elements!(target::AbstractArray, to, source::KeelArray{T}, from, count) where {T}
+    target isa Dense{T} && return copy_with_host!(source.queue, target, to, source, from, count)
+    copyto!(target, to, Array(part(source, from, (count,))), 1, count)
+end
+
+for (Target, Source) in (KeelArray => KeelArray, KeelArray => AbstractArray,
+                         AbstractArray => KeelArray)
+    @eval function Base.copyto!(target::$Target, to::Integer, source::$Source, from::Integer,
+                                count::Integer)
+        count < 0 && throw(ArgumentError("cannot copy $count elements"))
+        count == 0 && return target
+        checkbounds(target, to:to+count-1)
+        checkbounds(source, from:from+count-1)
+        copy_elements!(target, Int(to), source, Int(from), Int(count))
+        return target
+    end
+    @eval Base.copyto!(target::$Target, source::$Source) =
+        copyto!(target, firstindex(target), source, firstindex(source), length(source))
+end
+
+function Base.fill!(array::KeelArray{T}, element) where {T}
+    pattern = T[element]
+    isempty(array) && return array
+    if sizeof(T) in (1, 2, 4, 8, 16)
+        (; queue, buffer) = array
+        GC.@preserve pattern buffer begin
+            desc = FillDesc(sizeof(FillDesc), sizeof(T), pointer(pattern), buffer.pointer,
+                            array.offset, sizeof(array))
+            @checked keel_queue_fill(queue::Pointer, desc::Ref{FillDesc}, C_NULL::Pointer)
+        end
+    else  # No device fills with a pattern of this size, so double what is done.
+        copyto!(array, pattern)
+        done = 1
+        while done < length(array)
+            copyto!(array, done + 1, array, 1, min(done, length(array) - done))
+            done *= 2
+        end
+    end
+    return array
+end

@@ -1,0 +1,93 @@
+# The process's one instance, and its devices.
+
+"One GPU or CPU, as one driver sees it. `device[key]` gives one of its `properties`."
+mutable struct Device <: Handle
+    const pointer::Pointer  # Lives as long as the process.
+    const id::String
+    const lock::ReentrantLock  # Guards `queue` and `kernels`.
+    queue::Union{Handle,Nothing}
+    const kernels::Dict{Vector{Any},Any}
+    @atomic uncollected_bytes::Int
+end
+
+Base.show(io::IO, device::Device) = print(io, "Keel.device(", repr(device.id), ")")
+
+device_id(pointer) = unsafe_string(@ccall libkeel.keel_device_id(pointer::Pointer)::Cstring)
+
+# While a vendor starts, it may have replaced the signal handler by which Julia stops threads for a
+# collection. Keel puts that back before it returns.
+const instance = OncePerProcess{Pointer}() do
+    collects = GC.enable(false)
+    try
+        @result Pointer keel_instance_create(C_NULL::Pointer)
+    finally
+        GC.enable(collects)
+    end
+end
+
+const all_devices = OncePerProcess{Vector{Device}}() do
+    count = @ccall libkeel.keel_instance_device_count(instance()::Pointer)::UInt32
+    map(0:Int(count)-1) do index
+        pointer = @result Pointer keel_instance_device(instance()::Pointer, index::UInt32)
+        Device(pointer, device_id(pointer), ReentrantLock(), nothing, Dict(), 0)
+    end
+end
+
+"The devices of all drivers, or of those in the environment's `KEEL_DRIVERS`."
+devices() = copy(all_devices())
+
+"""
+    device(id = nothing)
+
+Finds a device by its id (`"cuda:0"`) or its driver (`"vulkan"`). The default is the one in the
+environment's `KEEL_DEVICE`, or else the best.
+"""
+function device(id::Union{AbstractString,Nothing} = nothing)
+    found = @result Pointer keel_instance_find_device(instance()::Pointer,
+                                                      something(id, C_NULL)::Cstring)
+    wanted = device_id(found)
+    @ccall libkeel.keel_device_release(found::Pointer)::Cvoid
+    return only(device for device in all_devices() if device.id == wanted)
+end
+
+struct DriverInfo
+    struct_size::UInt32
+    status::Int32
+    name::Cstring
+    reason::Cstring
+end
+
+"Each driver's `name`, whether it is `available`, and the `reason` if it is not."
+function drivers()
+    count = @ccall libkeel.keel_instance_driver_count(instance()::Pointer)::UInt32
+    map(0:Int(count)-1) do index
+        info = @result DriverInfo keel_instance_driver(instance()::Pointer, index::UInt32)
+        (name = unsafe_string(info.name), available = info.status == OK,
+         reason = unsafe_string(info.reason))
+    end
+end
+
+struct Property
+    struct_size::UInt32
+    type::UInt32
+    key::Cstring
+    text::Cstring
+    number::UInt64
+end
+
+const TEXT, CAPABILITY = 1, 4
+
+value(property::Property) =
+    property.type == TEXT       ? unsafe_string(property.text) :
+    property.type == CAPABILITY ? Symbol(unsafe_string(property.text)) : Int(property.number)
+
+Base.getindex(device::Device, key::AbstractString) =
+    value(@result Property keel_device_property(device::Pointer, key::Cstring))
+
+"A `Dict` of strings, integers and capabilities, which are `:native`, `:emulated` or `:absent`."
+function properties(device::Device)
+    count = @ccall libkeel.keel_device_property_count(device::Pointer)::UInt32
+    list = [@result Property keel_device_property_at(device::Pointer, (i - 1)::UInt32)
+            for i in 1:count]
+    return Dict{String,Any}(unsafe_string(property.key) => value(property) for property in list)
+end

@@ -1,0 +1,151 @@
+# Modules, kernels and launches.
+
+struct ModuleDesc
+    struct_size::UInt32
+    flags::UInt32
+    path::Cstring
+    bytes::Pointer
+    size::UInt64
+    options::Cstring
+end
+
+"Code that is loaded on one device. `load` and `load_file` make one."
+mutable struct CodeModule <: Handle
+    pointer::Pointer
+    const device::Device
+
+    function CodeModule(device::Device, path::Union{String,Nothing}, code::String, options::String)
+        GC.@preserve path code options begin
+            desc = ModuleDesc(sizeof(ModuleDesc), 0, c_string(path),
+                              path === nothing ? pointer(code) : C_NULL, sizeof(code),
+                              c_string(isempty(options) ? nothing : options))
+            loaded = @result Pointer keel_module_load(device::Pointer, desc::Ref{ModuleDesc})
+        end
+        @owned keel_module_release new(loaded, device)
+    end
+end
+
+c_string(text::String) = Base.unsafe_convert(Cstring, text)
+c_string(::Nothing) = Cstring(C_NULL)
+
+"""
+    load(device, code; options = "") -> CodeModule
+
+`code` is a string or bytes: a code object, or source, which is compiled with `options`.
+"""
+load(device::Device, code::Union{AbstractString,AbstractVector{UInt8}}; options = "") =
+    CodeModule(device, nothing, String(code[:]), String(options))
+
+"As `load`, from a file."
+load_file(device::Device, path::AbstractString; options = "") =
+    CodeModule(device, String(path), "", String(options))
+
+"The names of a module's kernels."
+kernel_names(code::CodeModule) = GC.@preserve code String[
+    unsafe_string(@ccall libkeel.keel_module_kernel_name(code::Pointer, (i - 1)::UInt32)::Cstring)
+    for i in 1:@ccall libkeel.keel_module_kernel_count(code::Pointer)::UInt32]
+
+"""
+    variable(code::CodeModule, name, T) -> KeelArray{T,1}
+
+A global variable. Needs the capability `"global_variables"`.
+"""
+function variable(code::CodeModule, name::AbstractString, ::Type{T}) where {T}
+    buffer = Buffer(@result Pointer keel_module_variable(code::Pointer, name::Cstring))
+    bytes = Int(info(buffer).size)
+    count, rest = divrem(bytes, byte_count(T, ()))
+    rest == 0 || throw(ArgumentError("$name has $bytes bytes, which is no whole number of $T"))
+    return KeelArray{T,1}(default_queue(code.device), buffer, 0, (count,))
+end
+
+"""
+    Kernel(code::CodeModule, name = nothing)
+
+The name may be left out if the module has one kernel.
+"""
+mutable struct Kernel <: Handle
+    pointer::Pointer
+    const device::Device
+
+    function Kernel(code::CodeModule, name::Union{AbstractString,Nothing} = nothing)
+        found = @result Pointer keel_module_kernel(code::Pointer, something(name, C_NULL)::Cstring)
+        @owned keel_kernel_release new(found, code.device)
+    end
+end
+
+"The argument for a parameter in local (shared) memory."
+struct LocalMemory
+    bytes::UInt64
+end
+
+struct Argument
+    kind::UInt32
+    flags::UInt32
+    value::Pointer
+    buffer::Pointer
+    offset::UInt64
+    size::UInt64
+    set_and_binding::UInt64
+end
+
+const VALUE, BUFFER, LOCAL = 1, 2, 3
+
+# Adds whatever the argument points to to `roots`.
+argument(array::InBuffer{T}, roots) where {T} =
+    Argument(BUFFER, 0, C_NULL, array.buffer.pointer, offset(array), length(array) * sizeof(T), 0)
+argument(memory::LocalMemory, roots) = Argument(LOCAL, 0, C_NULL, C_NULL, 0, memory.bytes, 0)
+
+function argument(value::T, roots) where {T}
+    isbitstype(T) || throw(ArgumentError(
+        "a kernel cannot take a $T. Pass a KeelArray, a PinnedArray, LocalMemory or a bits value."))
+    box = Ref(value)
+    push!(roots, box)
+    return Argument(VALUE, 0, pointer_from_objref(box), C_NULL, 0, sizeof(T), 0)
+end
+
+struct LaunchDesc
+    struct_size::UInt32
+    flags::UInt32
+    kernel::Pointer
+    dimensions::UInt32
+    grid::NTuple{3,UInt32}
+    workgroup_size::NTuple{3,UInt32}
+    local_bytes::UInt32
+    arguments::Ptr{Argument}
+    argument_count::UInt32
+    argument_size::UInt32
+    unused::NTuple{4,UInt64}
+end
+
+function three(sizes, name::String, least::Int)
+    least <= length(sizes) <= 3 && all(size -> 0 <= size <= typemax(UInt32), sizes) ||
+        throw(ArgumentError("$name takes one to three sizes of 32 bits, not $sizes"))
+    return ntuple(axis -> axis <= length(sizes) ? UInt32(sizes[axis]) : UInt32(0), 3)
+end
+
+function enqueue_launch(queue::Queue, kernel::Kernel, operands::Vector{Any}, grid, workgroup,
+                        local_bytes)
+    roots = Any[kernel, operands]
+    arguments = Argument[argument(operand, roots) for operand in operands]
+    GC.@preserve roots arguments begin
+        desc = LaunchDesc(sizeof(LaunchDesc), 0, kernel.pointer, length(grid),
+                          three(grid, "grid", 1), three(workgroup, "workgroup", 0), local_bytes,
+                          pointer(arguments), length(arguments), sizeof(Argument), (0, 0, 0, 0))
+        in_turn(queue, operands) do
+            @result UInt64 keel_queue_launch(queue::Pointer, desc::Ref{LaunchDesc})
+        end
+    end
+end
+
+"""
+    launch([queue], kernel, arguments...; grid, workgroup = (), local_bytes = 0) -> Point
+
+`grid` counts workgroups, and `workgroup` is by default the kernel's own size. Each is an integer or
+up to three. An argument is a `KeelArray`, a `PinnedArray`, `LocalMemory`, or a bits value of the
+parameter's exact type.
+"""
+launch(queue::Queue, kernel::Kernel, arguments...; grid, workgroup = (), local_bytes::Integer = 0) =
+    enqueue_launch(queue, kernel, Any[arguments...], grid, workgroup, local_bytes)
+
+launch(kernel::Kernel, arguments...; options...) =
+    launch(default_queue(kernel.device), kernel, arguments...; options...)

@@ -1,0 +1,85 @@
+# Loading libkeel, calling it, and owning its handles.
+
+# Once a library with this soname is loaded, from whichever folder, `ccall` finds it by that name.
+const libkeel = "libkeel.so.0"
+
+function __init__()
+    built = joinpath(@__DIR__, "..", "..", "..", "bazel-bin", libkeel)
+    path = get(ENV, "KEEL_LIBRARY", isfile(built) ? built : libkeel)
+    try
+        dlopen(path)
+    catch cause
+        error(sprint(showerror, cause), "\nRun `./dev install PREFIX` in Keel's repository, and ",
+              "set KEEL_LIBRARY to PREFIX/lib/$libkeel.")
+    end
+end
+
+"A failure. `status` is the C API's, such as `:out_of_memory`, `:timeout` or `:unsupported`."
+struct KeelError <: Exception
+    status::Symbol
+    message::String
+end
+
+Base.showerror(io::IO, e::KeelError) = print(io, "KeelError(:", e.status, "): ", e.message)
+
+unsupported(cause...) = throw(KeelError(:unsupported, string(cause...)))
+
+const OK, OUT_OF_MEMORY, TIMEOUT, ABORTED = Int32.((0, 2, 8, 16))
+
+# The message belongs to the thread, so the task must not yield between the call and this.
+function check(status::Int32)
+    status == OK && return
+    name = unsafe_string(@ccall libkeel.keel_status_name(status::Int32)::Cstring)
+    message = unsafe_string(@ccall libkeel.keel_error_message()::Cstring)
+    throw(KeelError(Symbol(replace(name, ' ' => '_')), message))
+end
+
+"Calls a C function and gives its status. Other threads can collect garbage while it blocks."
+macro status(call)
+    name, arguments... = call.args
+    esc(:(@ccall gc_safe = true libkeel.$name($(arguments...))::Int32))
+end
+
+"Calls a C function, and throws if it fails."
+macro checked(call)
+    esc(:(check(@status $call)))
+end
+
+"Calls a C function with one more argument, of type `Ref{T}`, and gives what it leaves there."
+macro result(T, call)
+    result = gensym()
+    call = Expr(:call, call.args..., :($result::Ref{$T}))
+    esc(:(let $result = output($T); @checked $call; $result[] end))
+end
+
+const Pointer = Ptr{Cvoid}
+
+# A struct must come in with its size, and zeros.
+function output(::Type{T}) where {T}
+    result = Ref{T}()
+    GC.@preserve result begin
+        start = Base.unsafe_convert(Ptr{T}, result)
+        Libc.memset(start, 0, sizeof(T))
+        isstructtype(T) && unsafe_store!(Ptr{UInt32}(start), sizeof(T))
+    end
+    return result
+end
+
+"Holds one reference, in `pointer`. After `finalize` that is null, which the C API refuses."
+abstract type Handle end
+
+Base.cconvert(::Type{Pointer}, handle::Handle) = handle
+Base.unsafe_convert(::Type{Pointer}, handle::Handle) = handle.pointer
+Base.broadcastable(handle::Handle) = Ref(handle)
+
+# A copy would have the pointer without a reference.
+Base.deepcopy_internal(handle::Handle, ::IdDict) = handle
+
+# Release never blocks and is safe in any order, on any thread and under queued work, which is all
+# that a finalizer needs.
+macro owned(release, handle)
+    esc(:(finalizer($handle) do dying
+        @ccall libkeel.$release(dying.pointer::Pointer)::Cvoid
+        dying.pointer = C_NULL
+    end))
+end

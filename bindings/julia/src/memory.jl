@@ -1,0 +1,131 @@
+# Buffers, and their bargain with the garbage collector.
+
+mutable struct Buffer <: Handle
+    pointer::Pointer
+    Buffer(pointer::Pointer) = @owned keel_buffer_release new(pointer)
+end
+
+const DEVICE_MEMORY, PINNED_MEMORY = UInt32(0), UInt32(1)
+
+struct BufferDesc
+    struct_size::UInt32
+    flags::UInt32
+    size::UInt64
+    kind::UInt32
+    reserved::UInt32
+end
+
+struct BufferInfo
+    struct_size::UInt32
+    kind::UInt32
+    size::UInt64
+    device::Pointer
+    host_pointer::Pointer
+    device_address::UInt64
+end
+
+info(buffer::Buffer) = @result BufferInfo keel_buffer_info(buffer::Pointer)
+
+function byte_count(::Type{T}, dims::Dims) where {T}
+    isbitstype(T) && sizeof(T) > 0 || throw(ArgumentError("a device cannot hold elements of $T"))
+    all(>=(0), dims) || throw(ArgumentError("the size $dims is negative"))
+    return foldl(Base.checked_mul, dims; init = sizeof(T))
+end
+
+# The collector cannot see how much a dead buffer holds, so it is called after each eighth of the
+# device's memory, and when that runs out.
+function allocate(attempt, device::Device, kind::UInt32, bytes::Int)
+    if (@atomic device.uncollected_bytes += bytes) > device["total_memory"]::Int ÷ 8
+        @atomic device.uncollected_bytes = 0
+        GC.gc(false)
+    end
+    desc, buffer = BufferDesc(sizeof(BufferDesc), 0, bytes, kind, 0), Ref{Pointer}()
+    status = attempt(desc, buffer)
+    for remedy in (() -> GC.gc(false), GC.gc, () -> let_queued_work_end(device))
+        status == OUT_OF_MEMORY || break
+        remedy()
+        status = attempt(desc, buffer)
+    end
+    check(status)
+    return Buffer(buffer[])
+end
+
+# Queued work holds its buffers. The wait is limited, since that work may wait for the caller.
+function let_queued_work_end(device::Device)
+    try
+        wait(default_queue(device); timeout = 5)
+    catch cause
+        cause isa KeelError || rethrow()
+    end
+end
+
+device_buffer(queue::Queue, bytes::Int) = allocate(queue.device, DEVICE_MEMORY, bytes) do desc, out
+    @status keel_queue_allocate(queue::Pointer, desc::Ref{BufferDesc}, out::Ref{Pointer},
+                                C_NULL::Pointer)
+end
+
+pinned_buffer(device::Device, bytes::Int) = allocate(device, PINNED_MEMORY, bytes) do desc, out
+    @status keel_buffer_allocate(device::Pointer, desc::Ref{BufferDesc}, out::Ref{Pointer})
+end
+
+struct PoolStatistics
+    struct_size::UInt32
+    reserved::UInt32
+    numbers::NTuple{6,UInt64}
+end
+
+"The device's pool, in bytes: `used` by arrays and queued work, `held` in all, and its `peak`."
+function memory_statistics(device::Device = device())
+    pool = @result PoolStatistics keel_pool_statistics(device::Pointer, DEVICE_MEMORY::UInt32)
+    return NamedTuple{(:used, :held, :peak)}(Int.(pool.numbers[1:3]))
+end
+
+"Bounds the bytes that the device's pool may hold. `nothing` lifts the bound."
+limit_memory!(device::Device, bytes::Union{Integer,Nothing}) =
+    @checked keel_pool_set_limit(device::Pointer, DEVICE_MEMORY::UInt32,
+                                 something(bytes, typemax(UInt64))::UInt64)
+
+"Returns the pool's unused memory to the vendor."
+trim_memory!(device::Device = device()) =
+    @checked keel_pool_trim(device::Pointer, DEVICE_MEMORY::UInt32, 0::UInt64)
+
+"""
+    PinnedArray{T}(undef, dims...; on = device())
+    PinnedArray(array; on = device())
+
+An array in page-locked host memory, which `enqueue_copy!` and kernels can use. Wait for their point
+before touching it.
+"""
+struct PinnedArray{T,N} <: DenseArray{T,N}
+    buffer::Buffer
+    start::Ptr{T}
+    dims::Dims{N}
+
+    function PinnedArray{T}(::UndefInitializer, dims::Dims{N}; on::Device = device()) where {T,N}
+        buffer = pinned_buffer(on, byte_count(T, dims))
+        return new{T,N}(buffer, info(buffer).host_pointer, dims)
+    end
+end
+
+PinnedArray{T}(::UndefInitializer, dims::Integer...; options...) where {T} =
+    PinnedArray{T}(undef, Int.(dims); options...)
+PinnedArray(array::AbstractArray{T}; options...) where {T} =
+    copyto!(PinnedArray{T}(undef, size(array); options...), array)
+
+Base.size(array::PinnedArray) = array.dims
+Base.IndexStyle(::Type{<:PinnedArray}) = IndexLinear()
+Base.elsize(::Type{<:PinnedArray{T}}) where {T} = sizeof(T)
+Base.dataids(array::PinnedArray) = (UInt(array.start),)
+Base.unaliascopy(array::PinnedArray) = PinnedArray(array)
+Base.unsafe_convert(::Type{Ptr{T}}, array::PinnedArray{T}) where {T} = array.start
+
+@inline function Base.getindex(array::PinnedArray, index::Int)
+    @boundscheck checkbounds(array, index)
+    GC.@preserve array unsafe_load(array.start, index)
+end
+
+@inline function Base.setindex!(array::PinnedArray, element, index::Int)
+    @boundscheck checkbounds(array, index)
+    GC.@preserve array unsafe_store!(array.start, element, index)
+    return array
+end

@@ -1,0 +1,86 @@
+# Queues, and the order between them.
+
+struct QueueDesc
+    struct_size::UInt32
+    flags::UInt32
+    priority::Int32
+    max_pending::UInt32
+end
+
+"""
+    Queue(device = device(); priority = 0, max_pending = 0)
+
+Runs operations in order. Each returns at once with its `Point`, and starts by itself.
+"""
+mutable struct Queue <: Handle
+    pointer::Pointer
+    const device::Device
+    const timeline::Signal
+
+    function Queue(device::Device = device(); priority::Integer = 0, max_pending::Integer = 0)
+        desc = QueueDesc(sizeof(QueueDesc), 0, priority, max_pending)
+        pointer = @result Pointer keel_queue_create(device::Pointer, desc::Ref{QueueDesc})
+        timeline = @ccall libkeel.keel_queue_timeline(pointer::Pointer)::Pointer
+        @ccall libkeel.keel_signal_retain(timeline::Pointer)::Cvoid
+        @owned keel_queue_release new(pointer, device, Signal(timeline))
+    end
+end
+
+Base.show(io::IO, queue::Queue) = print(io, "Keel.Queue(", queue.device, ")")
+
+device(queue::Queue) = queue.device
+
+has_failed(queue::Queue) =
+    OK != @status keel_signal_read(queue.timeline::Pointer, Ref{UInt64}()::Ref{UInt64})
+
+"The queue of the arrays that name no other. Once it has failed, a new one takes its place."
+default_queue(device::Device = device()) = @lock device.lock begin
+    (device.queue === nothing || has_failed(device.queue::Queue)) && (device.queue = Queue(device))
+    device.queue::Queue
+end
+
+queue_of(queue::Queue) = queue
+queue_of(device::Device) = default_queue(device)
+
+struct QueueStatistics
+    struct_size::UInt32
+    reserved::UInt32
+    last_point::UInt64
+    pending::UInt64
+    commands::UInt64
+    batches::UInt64
+end
+
+"The point of the queue's newest operation."
+function last_point(queue::Queue)
+    statistics = @result QueueStatistics keel_queue_statistics(queue::Pointer)
+    return Point(queue.timeline, statistics.last_point)
+end
+
+"Waits for all that is enqueued."
+Base.wait(queue::Queue; timeout::Real = Inf) = wait(last_point(queue); timeout)
+
+"Holds the queue's later operations until the point, which may be of any device or of the host."
+wait!(queue::Queue, (; signal, value)::Point) = Point(
+    queue.timeline, @result UInt64 keel_queue_wait(queue::Pointer, signal::Pointer, value::UInt64))
+
+"Raises the signal when the queue gets here."
+signal!(queue::Queue, signal::Signal, value::Integer) = Point(
+    queue.timeline,
+    @result UInt64 keel_queue_signal(queue::Pointer, signal::Pointer, value::UInt64))
+
+"Fails the queue as `:cancelled`, from the first operation that has not started."
+cancel!(queue::Queue) = @checked keel_queue_cancel(queue::Pointer)
+
+# Enqueues an operation so that it also takes its turn on the queues of the arrays that it uses.
+function in_turn(enqueue, queue::Queue, operands::Vector{Any})
+    others = Queue[]
+    for operand in operands
+        other = operand isa KeelArray ? operand.queue : queue
+        other === queue || other in others || push!(others, other)
+    end
+    foreach(other -> wait!(queue, last_point(other)), others)
+    point = Point(queue.timeline, enqueue())
+    foreach(other -> wait!(other, point), others)
+    return point
+end

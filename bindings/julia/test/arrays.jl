@@ -1,0 +1,107 @@
+"Whether `f` gives the same type, size and elements on the device as on the host."
+function agrees(f, device, arrays...; by = isequal)
+    result = f(map(array -> KeelArray(array; on = device), arrays)...)
+    expected = f(map(copy, arrays)...)
+    expected isa AbstractArray || return typeof(result) == typeof(expected) && by(result, expected)
+    return result isa KeelArray{eltype(expected),ndims(expected)} && by(Array(result), expected)
+end
+
+function test_arrays(device)
+    on = device
+    matrix, column, row = rand(Float32, 37, 5), rand(Float32, 37), rand(Float32, 1, 5)
+    x = KeelArray(matrix; on)
+
+    @testset "$(device.id): copies, views and fills" begin
+        @test Array(x) == collect(copy(x)) == Array(deepcopy(x)) == matrix
+        @test Array(KeelArray(matrix'; on)) == matrix'
+        @test Array{Float64}(x) == matrix
+        @test agrees((a, b) -> copyto!(a, 5, b, 2, 30), device, matrix, column)
+        @test agrees(a -> copyto!(a, 3, a, 1, 100), device, matrix)
+        @test agrees(a -> reshape(a[:, 2:3], :)[3:70], device, matrix)
+        @test agrees(a -> (a[:, 4] = column; a[2:9, 1] .= 3; a), device, matrix)
+        for element in (true, Int16(-2), 1.5, 1.0 + 2im, (0x1, 0x2, 0x3))
+            y = KeelArray([element for _ in 1:2]; on)
+            @test Array(fill!(similar(y, 11), element)) == fill(element, 11)
+        end
+        @test repr(KeelArray([1, 2]; on)) == "[1, 2]"
+        @test endswith(repr("text/plain", KeelArray([1, 2]; on)), "on $(device.id):\n 1\n 2")
+        @test_throws BoundsError copyto!(x, ones(Float32, 186))
+        @test_throws BoundsError view(x, :, 6)
+        @test_throws DimensionMismatch reshape(x, 36, 5)
+        @test_throws InexactError fill!(KeelArray([1]; on), 0.5)
+        @test_throws "cannot hold" KeelArray(["text"]; on)
+        @test_throws "negative" KeelArray{Int,2}(undef, -1, -1; on)
+        @test_throws OverflowError KeelArray{Int}(undef, 2^31, 2^31; on)
+    end
+
+    @testset "$(device.id): a broadcast is one launch, compiled once" begin
+        y = similar(x)
+        y .= 2 .* x .+ sqrt.(x) .- 1
+        kernels, before = length(device.kernels), Keel.last_point(x.queue).value
+        y .= 3 .* x .+ sqrt.(x) .- 5
+        @test (length(device.kernels), Keel.last_point(x.queue).value) == (kernels, before + 1)
+        @test Array(y) ≈ 3 .* matrix .+ sqrt.(matrix) .- 5
+    end
+
+    @testset "$(device.id): broadcasts of all shapes" begin
+        for dims in ((37, 5, 3), (300, 2, 2), (0, 5, 3))
+            arrays = rand(Int32, dims), rand(Int8, dims[1]), rand(Int16, 1, dims[2]),
+                     rand(Int32, dims[1], 1, dims[3])
+            @test agrees((a, b, c, d) -> a .+ b .* c .- d .+ (3:2:2dims[1]+1), device, arrays...)
+        end
+        @test agrees((a, b) -> a .= b, device, matrix, row)
+        @test agrees(a -> map!(abs, a, map(-, a, fill!(similar(a), 0.5))), device, column)
+        @test agrees(a -> a .= ifelse.(a .> 0.5f0, a, 0), device, column)
+        @test agrees(a -> (view(a, 2:37) .+= view(a, 1:36); a), device, column)
+        @test only(Array(KeelArray(fill(2f0); on) .* π)) == 2f0 * π
+        @test_throws DimensionMismatch x .+ KeelArray(ones(Float32, 36); on)
+    end
+
+    @testset "$(device.id): more elements than one row of workgroups" begin
+        count = 65535 * 256 + 777
+        y = fill!(KeelArray{UInt8}(undef, count; on), 1)
+        y .+= y
+        @test sum(y) === UInt64(2count)
+    end
+
+    @testset "$(device.id): reductions" begin
+        for count in (1, 63, 64, 65, 100_003)
+            data = randn(Float32, count)
+            @test agrees(sum, device, abs.(data); by = isapprox)
+            @test agrees(maximum, device, data .- 10)
+            @test agrees(minimum, device, data .+ 10)
+        end
+        @test agrees(maximum, device, Float32[1, NaN, 3])
+        @test agrees(minimum, device, Float32[0, -0.0, 0])
+        @test agrees(a -> sum(abs2, a; init = 0.5), device, rand(Int8, 50))
+        @test agrees(a -> count(>(0.5f0), a), device, column)
+        @test x == copy(x) && x != copyto!(copy(x), Float32[2])
+        cube = rand(Int64, 70, 3, 130)
+        for dims in (1, 3, (1, 3), 4)
+            @test agrees(a -> sum(a; dims), device, cube)
+        end
+        @test agrees(sum, device, Float32[]) && agrees(any, device, Bool[])
+        @test agrees(a -> sum(a; dims = 1), device, zeros(0, 3))
+        @test_throws "empty collection" maximum(KeelArray(Float32[]; on))
+    end
+
+    @testset "$(device.id): what a device cannot do says so" begin
+        for f in (() -> x[1], () -> setindex!(x, 0, 1, 2), () -> first(x), () -> x' .+ 1,
+                  () -> x * x', () -> [e for e in x], () -> findmax(x), () -> x == matrix)
+            @test is_unsupported(f, "one element at a time")
+        end
+        @test is_unsupported(() -> x[2, :], "not contiguous")
+        @test is_unsupported(() -> sort(vec(x)), "Copy the array to the host")
+        @test is_unsupported(() -> x[[1, 2]], "unit ranges")
+        @test is_unsupported(() -> x .+ matrix, "Matrix{Float32}")
+        @test is_unsupported(() -> copy(matrix) .= x, "into a Matrix")
+        @test is_unsupported(() -> x .+ im, "Complex")
+        @test is_unsupported(() -> nextfloat.(x), "nextfloat\\(::Float32\\)")
+        @test is_unsupported(() -> x .+ rand.(), "rand")
+        @test is_unsupported(() -> (e -> 2e).(x), "cannot run")
+        @test is_unsupported(() -> reduce(-, x), "cannot reduce with -")
+        for other in setdiff(Keel.devices(), [device])
+            @test is_unsupported(() -> x .+ KeelArray(x; on = other), other.id)
+        end
+    end
+end

@@ -1,0 +1,109 @@
+const SOURCE = """
+    typedef struct { float scale; int shift; } Line;
+    kernel void line(global float* x, Line f) {
+      const size_t i = get_global_id(0) + get_global_id(1) * get_global_size(0);
+      x[i] = f.scale * x[i] + f.shift + EXTRA;
+    }
+    kernel void mirror(global int* x, local int* tile) {
+      tile[get_local_id(0)] = x[get_global_id(0)];
+      barrier(CLK_LOCAL_MEM_FENCE);
+      x[get_global_id(0)] = tile[get_local_size(0) - 1 - get_local_id(0)];
+    }
+    """
+
+struct Line
+    scale::Float32
+    shift::Int32
+end
+
+function test_devices()
+    @testset "devices are found by id and by driver" begin
+        @test !isempty(Keel.devices())
+        @test Keel.device() in Keel.devices()
+        for device in Keel.devices()
+            @test Keel.device(device.id) === device
+            @test Keel.device(device["driver"])["driver"] == device["driver"]
+            @test Keel.properties(device)["total_memory"] === device["total_memory"] >= 1
+            @test device["graphs"] in (:native, :emulated)
+            @test only(d for d in Keel.drivers() if d.name == device["driver"]).available
+        end
+        @test all(driver -> driver.available || !isempty(driver.reason), Keel.drivers())
+        @test contains(failure(() -> Keel.device("opencl:99")), r"^not_found: .*opencl:99")
+        @test startswith(failure(() -> Keel.device()["colour"]), "not_found")
+    end
+
+    @testset "work passes through every device, enqueued in reverse" begin
+        start, data = Signal(), rand(Int32, 1000)
+        queues = Queue.([Keel.devices(); Keel.device()])
+        arrays = [KeelArray(data), (KeelArray(zero(data); on = queue) for queue in queues)...]
+        for stage in length(queues):-1:1
+            Keel.wait!(queues[stage], Point(start, stage))
+        end
+        for stage in eachindex(queues)
+            Keel.enqueue_copy!(queues[stage], arrays[stage+1], arrays[stage])
+            Keel.signal!(queues[stage], start, stage + 1)
+        end
+        @test !isready(Keel.last_point(queues[end]))
+        Keel.raise!(start, 1)
+        @test Array(arrays[end]) == data
+    end
+end
+
+function test_launches(device)
+    code = Keel.load(device, SOURCE; options = "-DEXTRA=7")
+    line, mirror = Kernel(code, "line"), Kernel(code, "mirror")
+
+    @testset "$(device.id): kernels take arrays, views, structs and local memory" begin
+        @test sort(Keel.kernel_names(code)) == ["line", "mirror"]
+        data = Float32.(rand(-99:99, 32, 7))
+        x = KeelArray(data; on = device)
+        point = launch(line, view(x, :, 2:7), Line(0.5, -3); grid = (2, 3), workgroup = (16, 2))
+        wait(point)
+        @test isready(point)
+        @test Array(x) == [data[:, 1] 0.5f0 * data[:, 2:7] .+ 4]
+        y = KeelArray{Int32}(1:64; on = device)
+        launch(Queue(device), mirror, y, LocalMemory(4 * 32); grid = 2, workgroup = 32)
+        @test Array(y) == [32:-1:1; 64:-1:33]
+    end
+
+    @testset "$(device.id): pinned arrays are copied and computed on without a wait" begin
+        queue, gate = Queue(device), Signal()
+        up, down = (PinnedArray(zeros(Float32, 32); on = device) for _ in 1:2)
+        x = KeelArray{Float32}(undef, 32; on = queue)
+        Keel.wait!(queue, Point(gate, 1))
+        Keel.enqueue_copy!(queue, x, up)
+        Keel.enqueue_copy!(queue, down, x)
+        done = launch(queue, line, down, Line(2, 0); grid = 1, workgroup = (32, 1))
+        up .= 1:32
+        Keel.raise!(gate, 1)
+        wait(done)
+        @test down == 2 .* (1:32) .+ 7
+        @test_throws BoundsError down[33]
+        @test_throws DimensionMismatch Keel.enqueue_copy!(queue, x[1:3], up)
+    end
+
+    @testset "$(device.id): bad code and bad arguments are named" begin
+        x = KeelArray(ones(Float32, 32); on = device)
+        @test contains(failure(() -> Keel.load(device, SOURCE)), r"^compile_failed: .*EXTRA"s)
+        @test contains(failure(() -> Keel.load_file(device, "absent.cl")), "absent.cl")
+        @test startswith(failure(() -> Keel.load(device, UInt8[3, 2, 0x23, 7, 0])), "bad_code")
+        @test contains(failure(() -> Kernel(code, "circle")), r"^not_found: .*circle")
+        @test contains(failure(() -> Keel.variable(code, "absent", Int32)), r"absent|global_var")
+        launch_with(arguments...) = launch(line, arguments...; grid = 1, workgroup = 32)
+        @test_throws "takes 2 arguments" launch_with(x)
+        @test_throws "takes a buffer" launch_with(1f0, x)
+        @test_throws "cannot take a Vector{Float32}" launch_with(ones(Float32, 32), Line(1, 1))
+        @test_throws "grid takes" launch(line, x, Line(1, 1); grid = -1)
+        @test_throws "grid takes" launch(line, x, Line(1, 1); grid = (1, 1, 1, 1))
+        launch(line, x, Line(1, 1); grid = 0, workgroup = 32)
+        @test Array(x) == ones(32)
+    end
+
+    @testset "$(device.id): a cancelled default queue is replaced" begin
+        x, gate = KeelArray([1]; on = device), Signal()
+        Keel.wait!(x.queue, Point(gate, 1))
+        GC.@preserve gate Keel.cancel!(x.queue)
+        @test startswith(failure(() -> Array(x)), "cancelled")
+        @test Array(KeelArray([2]; on = device)) == [2]
+    end
+end

@@ -1,0 +1,59 @@
+# Tests every device, while another thread collects garbage.
+
+# Each line here runs a few times at most, so compiling it would take longer.
+module KeelTests
+Base.Experimental.@compiler_options optimize = 0 compile = min infer = false
+
+using Keel, Random, Test
+using Keel: Kernel, LocalMemory, Point, Queue, Signal, launch
+
+"The status and the message of the `KeelError` that `f` throws."
+function failure(f)
+    try
+        f()
+        "no failure"
+    catch cause
+        cause isa KeelError ? "$(cause.status): $(cause.message)" : rethrow()
+    end
+end
+
+is_unsupported(f, cause) = contains(failure(f), Regex("^unsupported: .*$cause"))
+
+include("signals.jl")
+include("launches.jl")
+include("arrays.jl")
+include("operations.jl")
+include("lifetimes.jl")
+
+# For `./dev test`, which counts the cases in this file.
+write_report(path, cases) = open(path, "w") do io
+    println(io, "<testsuite>")
+    for case in cases
+        counts = Test.get_test_counts(case)
+        wrong = counts.fails + counts.errors + counts.cumulative_fails + counts.cumulative_errors
+        outcome = wrong > 0 ? "<failure/>" : ""
+        println(io, "<testcase name=\"$(case.description)\">$outcome</testcase>")
+    end
+    println(io, "</testsuite>")
+end
+
+Random.seed!(1)
+const finished = Threads.Atomic{Bool}(false)
+const collector = Threads.@spawn while !finished[]
+    GC.gc(false)
+    sleep(0.1)
+end
+
+@testset "Keel" verbose = true begin
+    test_signals()
+    test_devices()
+    for device in Keel.devices()
+        foreach(test -> test(device), (test_launches, test_arrays, test_operations, test_lifetimes))
+    end
+    finished[] = true
+    wait(collector)
+    haskey(ENV, "XML_OUTPUT_FILE") &&
+        write_report(ENV["XML_OUTPUT_FILE"], Test.get_testset().results)
+end
+
+end
