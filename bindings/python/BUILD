@@ -67,6 +67,7 @@ TEST_DATA = [
 
 HSA_TESTS = [
     "tests/api_test.py",
+    "tests/array_test.py",
     "tests/guide_test.py",
 ]
 

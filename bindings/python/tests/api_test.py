@@ -138,6 +138,17 @@ def test_a_bad_launch_is_named_and_enqueues_nothing(device, queue, affine, chang
     assert queue.statistics().last_point == 0
 
 
+def test_structures_are_passed_by_value(device, queue):
+    class Pair(ctypes.Structure):
+        _fields_ = ("first", ctypes.c_int), ("second", ctypes.c_float)
+
+    source = """typedef struct { int first; float second; } Pair;
+        kernel void add(global float* x, Pair pair) { *x = pair.first + pair.second; }"""
+    x = device.allocate(4)
+    queue.launch(device.load(source).kernel(), 1, 1, x, Pair(2, 0.5))
+    assert read(queue, x) == [2.5]
+
+
 def test_launch_options(device, queue, affine):
     x, grid = device.allocate(32), device.allocate(12)
     queue.fill(x, 0)

@@ -2,6 +2,8 @@
 
 import gc
 import operator
+import os
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import keel
@@ -275,6 +277,28 @@ def test_other_reductions():
         ka.zeros((2, 0)).max(1)
 
 
+def test_random_views_agree_with_numpy():
+    random = np.random.default_rng(1)
+    for _ in range(int(os.environ.get("KEEL_TEST_ROUNDS", 60))):
+        host = sample(random.choice([1, 2, 3, 17, 40], 3), "i4").astype("f4")
+        steps, order = random.choice([1, 1, -1, 2, -3], 3), random.permutation(3).tolist()
+        key = tuple(slice(random.choice([None, None, 1]), None, step) for step in steps)
+        wanted, got = (it[key].transpose(order) for it in (host, ka.asarray(host)))
+        axes = tuple(order[: random.integers(4)])
+        check(got.sum(axes), np.asarray(wanted.sum(axes)))
+        check(got + got[:, ::-1, :1], wanted + wanted[:, ::-1, :1])
+        check(got @ got.transpose(0, 2, 1), wanted @ wanted.transpose(0, 2, 1))
+
+
+def test_threads_share_a_device():
+    def work(seed):
+        host = sample(3000, "i4", seed).astype("f4")
+        compare(lambda xp, x: (x + x).sum(), host)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(100)))
+
+
 def test_matmul():
     pairs = [
         ((1, 1), (1, 1)),
@@ -320,6 +344,14 @@ def test_arrays_are_arguments_of_kernels(device):
     assert array.get()[:, :3].tolist() == [[0, 0, 0], [7, 7, 0], [0, 0, 0]]
     with pytest.raises(ValueError, match="not contiguous"):
         array.queue.launch(kernel, 1, 2, array.T)
+
+
+def test_a_buffer_becomes_an_array_with_no_copy(device):
+    buffer = device.allocate(16, "pinned")
+    memoryview(buffer)[:] = np.arange(4, dtype="i4").tobytes()
+    check(ka.frombuffer(buffer[4:], "i4"), np.array([1, 2, 3], "i4"))
+    with pytest.raises(ValueError, match="multiples of 4 bytes"):
+        ka.frombuffer(buffer[:6], "i4")
 
 
 def test_a_failed_queue_can_be_replaced(device):

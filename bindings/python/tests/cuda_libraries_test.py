@@ -4,6 +4,7 @@ import gc
 import os
 import threading
 import weakref
+from types import SimpleNamespace
 
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
@@ -42,6 +43,11 @@ class InterfaceOnly:
     def __init__(self, array):
         self.array = array
         self.__cuda_array_interface__ = array.__cuda_array_interface__
+
+
+def unordered(array):
+    data = array.buffer.device_address, False
+    return {"version": 3, "shape": array.shape, "typestr": array.dtype.str, "data": data}
 
 
 def cupy_stream(side):
@@ -172,6 +178,31 @@ def test_exported_memory_is_not_reused_under_the_consumer():
     others = [ka.zeros(COUNT, "f4") for _ in range(8)]
     others[0].queue.finish()
     assert total.item() == COUNT
+
+
+def test_cuda_events_order_both_ways():
+    stream, event = cupy.cuda.Stream(non_blocking=True), cupy.cuda.Event()
+    array, _ = slowly_filled(3.0)
+    array.queue.signal_native(event.ptr)
+    with array.queue.native():
+        stream.wait_event(event)
+    with stream:
+        shared = cupy.asarray(SimpleNamespace(__cuda_array_interface__=unordered(array)))
+        assert shared.sum().item() == 3 * COUNT
+        cupy.RawKernel(SLOW, "slow")((1,), (256,), (shared, np.float32(2)))
+        event.record()
+    array.queue.wait_native(event.ptr)
+    assert array.sum().item() == 2 * COUNT
+
+
+def test_variables_and_cooperative_launches():
+    source = """__device__ int total;
+        extern "C" __global__ void count() { atomicAdd(&total, gridDim.x); }"""
+    module, queue = keel.device().load(source), ka.queue()
+    queue.launch(module.kernel(), 4, 2, cooperative=True)
+    clustered = bool(queue.device.capability("clusters"))
+    queue.launch(module.kernel(), 6, 1, **({"cluster": 2} if clustered else {}))
+    assert ka.frombuffer(module.variable("total"), "i4").item() == 4 * 2 * 4 + 6 * 6
 
 
 def test_a_triton_cubin_runs():
