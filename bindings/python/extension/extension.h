@@ -23,10 +23,15 @@ struct HandleKind {
   PyTypeObject* type;  // The package's class.
 };
 
-#define KEEL_DECLARE_KIND(name)                                                             \
-  inline constinit HandleKind name##_kind{                                                  \
-      #name, [](void* it) { keel_##name##_retain(static_cast<keel_##name##_t*>(it)); },     \
-      [](void* it) { keel_##name##_release(static_cast<keel_##name##_t*>(it)); }, nullptr}; \
+template <typename T, void (*kFunction)(T*)>
+void untyped(void* handle) {
+  kFunction(static_cast<T*>(handle));
+}
+
+#define KEEL_DECLARE_KIND(name)                                                                  \
+  inline constinit HandleKind name##_kind{#name, untyped<keel_##name##_t, keel_##name##_retain>, \
+                                          untyped<keel_##name##_t, keel_##name##_release>,       \
+                                          nullptr};                                              \
   inline HandleKind& kind_of(keel_##name##_t*) { return name##_kind; }
 KEEL_DECLARE_KIND(instance)
 KEEL_DECLARE_KIND(device)
