@@ -38,6 +38,7 @@ NEEDS_TOOLKIT = ["cublas"] if CUBLAS else []
     keel_binary(
         name = name,
         srcs = [name + ".cc"],
+        data = [name + ".cu"],
         deps = [
             "//:keel",
             "@keel_cuda//:cublas",

@@ -76,15 +76,20 @@ struct Property
 end
 
 const TEXT, CAPABILITY = 1, 4
+const UNKNOWN = typemax(UInt64)
 
 value(property::Property) =
     property.type == TEXT       ? unsafe_string(property.text) :
-    property.type == CAPABILITY ? Symbol(unsafe_string(property.text)) : Int(property.number)
+    property.type == CAPABILITY ? Symbol(unsafe_string(property.text)) :
+    property.number == UNKNOWN  ? nothing : Int(property.number)
 
 Base.getindex(device::Device, key::AbstractString) =
     value(@result Property keel_device_property(device::Pointer, key::Cstring))
 
-"A `Dict` of strings, integers and capabilities, which are `:native`, `:emulated` or `:absent`."
+"""
+A `Dict` of strings, integers and capabilities, which are `:native`, `:emulated` or `:absent`. A
+number that the vendor does not tell is `nothing`.
+"""
 function properties(device::Device)
     count = @ccall libkeel.keel_device_property_count(device::Pointer)::UInt32
     list = [@result Property keel_device_property_at(device::Pointer, (i - 1)::UInt32)
