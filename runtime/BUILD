@@ -2,8 +2,14 @@ load("//tools/build:defs.bzl", "keel_library", "keel_test")
 
 keel_library(
     name = "boundary",
-    srcs = ["boundary.cc"],
-    hdrs = ["boundary.h"],
+    srcs = [
+        "boundary.cc",
+        "trace.cc",
+    ],
+    hdrs = [
+        "boundary.h",
+        "trace.h",
+    ],
     visibility = ["//runtime:__subpackages__"],
     deps = ["//base"],
     alwayslink = True,
@@ -20,6 +26,7 @@ keel_library(
         exclude = [
             "*_test.cc",
             "boundary.*",
+            "trace.*",
             "builtin_drivers.h",
         ],
     ),

@@ -257,6 +257,7 @@ uint64_t enqueue_assisted(Queue& queue, const Launch& launch) {
   const auto job = base::make_ref<AssistedLaunch>(queue, launch);
   return queue.enqueue([&](Operation& operation) {
     operation.type = Operation::Type::kJob;
+    operation.name = launch.kernel().name;
     operation.owner = job;
     job->arm();
   });

@@ -8,6 +8,7 @@
 
 #include "base/failure.h"
 #include "keel/status.h"
+#include "runtime/trace.h"
 
 namespace keel::runtime {
 
@@ -15,7 +16,8 @@ namespace keel::runtime {
 keel_status_t report(const base::Failure& failure) noexcept;
 
 // Runs the body of a public function.
-keel_status_t guard(auto&& body) noexcept {
+keel_status_t guard(auto&& body, const char* function = __builtin_FUNCTION()) noexcept {
+  const trace::Call call(function);
   try {
     body();
     return KEEL_OK;

@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "base/arithmetic.h"
+#include "runtime/guarded.h"
 #include "runtime/instance.h"
 #include "runtime/signal.h"
 
@@ -20,6 +21,9 @@ Ref<Buffer> Buffer::allocate(Device& device, const keel_buffer_desc_t* given, Qu
     if (desc.size > 0) return share(device, -1, desc.size);
   }
   Pool& pool = device.open().pool(desc.kind);
+  // Without suballocation, an argument could not start after a guard.
+  if (debug::on() && desc.size > 0 && device.hardware.has(KEEL_DRIVER_SUBALLOCATION)) [[unlikely]]
+    return allocate_guarded(device, pool, desc.size);
   Ref<Allocation> allocation;
   if (desc.size == 0) {
     allocation = base::make_ref<Allocation>(device.hardware, desc.kind);

@@ -15,6 +15,7 @@ class Device : public Handle<Device, keel_device_t> {
   static constexpr const char* kNoun = "device";
 
   Device(Instance& instance, Hardware& hardware) : instance(instance), hardware(hardware) {
+    can_be_lent = true;
     hardware.add_user();
   }
   ~Device() { hardware.remove_user(); }

@@ -21,7 +21,8 @@ class JobOf final : public Job {
   Body body_;
 };
 
-void make_job(Operation& operation, auto body) {
+void make_job(Operation& operation, std::string_view name, auto body) {
+  operation.name = name;
   operation.owner = base::make_ref<JobOf<decltype(body)>>(std::move(body));
   operation.type = Type::kJob;
 }
@@ -47,7 +48,7 @@ uint64_t enqueue_copy(Queue& queue, const keel_copy_t* given) {
   }
   return queue.enqueue([&](Operation& operation) {
     copy.use_memory(operation);
-    make_job(operation, [copy] { run_staged(copy); });
+    make_job(operation, "staged copy", [copy] { run_staged(copy); });
   });
 }
 
@@ -101,12 +102,15 @@ void call_host_function(Instance& instance, keel_host_function_t function, void*
   }
 }
 
-keel_status_t copy_and_wait(keel_queue_t* handle, const keel_copy_t& copy, keel_buffer_t* buffer) {
-  return guard([&] {
-    Queue& queue = Queue::from(handle);
-    Buffer::from(buffer);
-    wait_for(queue.timeline(), enqueue_copy(queue, &copy), kNever);
-  });
+keel_status_t copy_and_wait(keel_queue_t* handle, const keel_copy_t& copy, keel_buffer_t* buffer,
+                            const char* function = __builtin_FUNCTION()) {
+  return guard(
+      [&] {
+        Queue& queue = Queue::from(handle);
+        Buffer::from(buffer);
+        wait_for(queue.timeline(), enqueue_copy(queue, &copy), kNever);
+      },
+      function);
 }
 
 }  // namespace
@@ -118,17 +122,17 @@ keel_status_t keel_queue_create(keel_device_t* device, const keel_queue_desc_t* 
                                 keel_queue_t** out) {
   return guard([&] {
     auto& result = cleared(out);
-    result = (new Queue(Device::from(device), read_optional_struct(desc, "the queue descriptor")))
-                 ->handle();
+    result = hand_over(keel::base::make_ref<Queue>(
+        Device::from(device), read_optional_struct(desc, "the queue descriptor")));
   });
 }
 
 void keel_queue_retain(keel_queue_t* handle) {
-  if (Queue* queue = Queue::find(handle)) queue->add_handle();
+  if (Queue* queue = Queue::counted(handle, 1)) queue->add_handle();
 }
 
 void keel_queue_release(keel_queue_t* handle) {
-  if (Queue* queue = Queue::find(handle)) queue->remove_handle();
+  if (Queue* queue = Queue::counted(handle, -1)) queue->remove_handle();
 }
 
 keel_signal_t* keel_queue_timeline(keel_queue_t* handle) {
@@ -160,7 +164,7 @@ keel_status_t keel_queue_fill(keel_queue_t* handle, const keel_fill_t* given, ui
     return queue.enqueue([&](Operation& operation) {
       if (fill.is_for_device()) return fill.record(operation);
       operation.use(*fill.allocation);
-      make_job(operation, [fill] { fill.run_on_host(); });
+      make_job(operation, "fill", [fill] { fill.run_on_host(); });
     });
   });
 }
@@ -184,7 +188,7 @@ keel_status_t keel_queue_call(keel_queue_t* handle, keel_host_function_t functio
     Instance& instance = queue.device().instance;
     return queue.enqueue([&](Operation& operation) {
       const auto held = keel::base::make_ref<Cleanup>(instance);
-      make_job(operation, [&instance, function, user_data, held] {
+      make_job(operation, "host function", [&instance, function, user_data, held] {
         call_host_function(instance, function, user_data, *held);
       });
       held->arm(cleanup, user_data);

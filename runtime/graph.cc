@@ -189,7 +189,7 @@ using namespace keel::runtime;
 keel_status_t keel_graph_create(keel_device_t* device, keel_graph_t** out) {
   return guard([&] {
     auto& result = cleared(out);
-    result = (new Graph(Device::from(device)))->handle();
+    result = hand_over(keel::base::make_ref<Graph>(Device::from(device)));
   });
 }
 

@@ -35,6 +35,7 @@ auto rank(const Device& device) {
 Instance::Instance(const char* names) {
   Process& process = Process::get();
   if (Process::exiting()) fail(KEEL_ERROR_SHUT_DOWN, "the process is exiting");
+  trace::start();
   if (!names) names = base::text_setting("KEEL_DRIVERS");
   if (names) {
     for (const std::string_view name : split_names(names)) drivers.push_back(&process.driver(name));
@@ -128,6 +129,7 @@ void Instance::shut_down(Time deadline) {
     drain(now() + kGrace);  // For the clean-ups of what was cancelled.
   }
   closed_ = true;
+  trace::flush();
   if (unfinished > 0 || !poll_until(deadline, [&] { return callbacks_ == 0; })) {
     fail(KEEL_ERROR_TIMEOUT, "shutdown timed out with ", unfinished, " busy queues and ",
          callbacks_.load(), " running callbacks. Work that had not started is cancelled.");
@@ -167,7 +169,8 @@ keel_status_t keel_instance_create(const keel_instance_desc_t* given, keel_insta
     auto& result = cleared(out);
     const auto desc = read_optional_struct(given, "the instance descriptor");
     check_flags(desc.flags, 0, "the instance descriptor");
-    result = (new Instance(desc.drivers))->handle();
+    Process::get();  // Before the first handle, which KEEL_DEBUG must see.
+    result = hand_over(keel::base::make_ref<Instance>(desc.drivers));
   });
 }
 

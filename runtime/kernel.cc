@@ -87,7 +87,7 @@ keel_status_t keel_module_kernel(keel_module_t* handle, const char* name, keel_k
   return guard([&] {
     auto& result = cleared(out);
     Module& module = Module::from(handle);
-    result = (new Kernel(module, module.find_kernel(name), {}))->handle();
+    result = hand_over(keel::base::make_ref<Kernel>(module, module.find_kernel(name), Constants()));
   });
 }
 
@@ -143,7 +143,8 @@ keel_status_t keel_kernel_specialize(keel_kernel_t* handle, uint32_t count, cons
       }
       constants[id] = bits;
     }
-    result = (new Kernel(*kernel.module, kernel.name, std::move(constants)))->handle();
+    result =
+        hand_over(keel::base::make_ref<Kernel>(*kernel.module, kernel.name, std::move(constants)));
   });
 }
 

@@ -163,6 +163,7 @@ void Launch::record(Work& work) const {
   launch.indirect = work.indirect.data();
   launch.indirect_count = work.indirect.size();
   work.command.type = KEEL_DRIVER_LAUNCH;
+  work.name = kernel_.name;
   work.heavy |= work_items >= kHeavyWorkItems;
 }
 

@@ -69,7 +69,7 @@ keel_status_t keel_instance_import(const char* driver, const keel_native_t* devi
     const auto native = read_struct(device, "the native handles");
     if (native.handles[0] == 0) fail(KEEL_ERROR_INVALID_ARGUMENT, "the context is null");
     Driver& started = Process::get().driver(&required(driver, "the driver's name"));
-    result = (new Instance(started, started.import(native)))->handle();
+    result = hand_over(keel::base::make_ref<Instance>(started, started.import(native)));
   });
 }
 
@@ -99,7 +99,8 @@ keel_status_t keel_queue_import(keel_device_t* device, const keel_native_t* stre
   return guard([&] {
     auto& result = cleared(out);
     const auto native = read_struct(stream, "the native handles");
-    result = (new Queue(Device::from(device), {}, &native))->handle();
+    result =
+        hand_over(keel::base::make_ref<Queue>(Device::from(device), keel_queue_desc_t{}, &native));
   });
 }
 

@@ -1,6 +1,7 @@
 // An entry in a queue.
 #pragma once
 
+#include <memory>
 #include <span>
 
 #include "runtime/box.h"
@@ -13,6 +14,14 @@ namespace keel::runtime {
 class Job : public base::RefCounted {
  public:
   virtual void run() = 0;
+};
+
+// Only while there is a trace.
+struct Timing {
+  Time ready = 0;  // When it was enqueued, and then when its turn came.
+  Time started = 0;
+  std::array<uint64_t, 2> device{};
+  std::array<keel_driver_command_t, 2> commands{};
 };
 
 struct Operation : Work {
@@ -51,6 +60,7 @@ struct Operation : Work {
   HostBox host{};
   Ref<Signal> signal;
   uint64_t value = 0;
+  std::unique_ptr<Timing> timing;
   Ref<base::RefCounted> owner;  // The job, or the queue that the vendor waits for.
 };
 

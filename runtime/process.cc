@@ -14,6 +14,7 @@ Process& Process::get() {
   if (process) return *process;
   static const int kWatchingForks = pthread_atfork(nullptr, nullptr, after_fork);
   static_cast<void>(kWatchingForks);
+  debug::start();
   std::unique_ptr<Process> created(new Process(inherited_));
   return current_.compare_exchange_strong(process, created.get()) ? *created.release() : *process;
 }
@@ -22,6 +23,7 @@ Process& Process::get() {
 void Process::after_fork() {
   if (const Process* parent = current_.exchange(nullptr)) inherited_ = parent;
   generation_.fetch_add(1);
+  debug::enabled = false;
 }
 
 bool Process::started_by_ancestor(std::string_view name) const {

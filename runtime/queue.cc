@@ -38,7 +38,7 @@ Queue::Queue(Device& device, const keel_queue_desc_t& desc, const keel_native_t*
       id_(next_id()),
       nonblocking_(desc.flags & KEEL_QUEUE_NONBLOCKING),
       max_pending_(desc.max_pending ? desc.max_pending : kDefaultMaxPending),
-      batch_size_(device.instance.batching && !(desc.flags & KEEL_QUEUE_UNBATCHED)
+      batch_size_(device.instance.batching && !trace::on() && !(desc.flags & KEEL_QUEUE_UNBATCHED)
                       ? hardware_.info.batch_size
                       : 1),
       native_(stream ? import_native(hardware_, *stream) : create_native(hardware_, desc)),
@@ -206,6 +206,32 @@ Ref<Queue> Queue::blocker() const noexcept {
   return {};
 }
 
+std::string Queue::describe_stall(int depth) {
+  Lock lock(mutex_);
+  const std::string subject = base::concat("\n  ", debug::describe(*this), " on ", hardware_.id);
+  const Operation* oldest = operations_.oldest();
+  if (!oldest) return base::concat(subject, " is idle after point ", last_point());
+  const std::string at = base::concat(subject, " is at point ", oldest->point, ", which ");
+  if (oldest->type == Operation::Type::kNative) return at + "waits for keel_queue_end_native";
+  if (oldest->type != Operation::Type::kWait)
+    return at + (fence_ == Fence::kJob ? "runs on the host" : "is with the device");
+  const Ref<Signal> signal = oldest->signal;
+  const uint64_t value = oldest->value;
+  lock.unlock();
+  return at + "waits for " + describe_point(*signal, value, depth + 1);
+}
+
+std::string describe_point(Signal& signal, uint64_t value, int depth) {
+  const Ref<Queue> queue = signal.queue();
+  const std::string owner = signal.is_timeline && queue
+                                ? "the timeline of " + debug::describe(*queue)
+                                : debug::describe(signal);
+  return base::concat(value, " on ", owner, ", which is at ", signal.value(),
+                      !queue                 ? " and which no queue has been asked to raise"
+                      : depth < kDeepestHelp ? queue->describe_stall(depth)
+                                             : "");
+}
+
 bool Queue::help(int depth) noexcept {
   Lock lock(mutex_, std::try_to_lock);
   if (!lock) return true;
@@ -280,7 +306,7 @@ uint64_t Queue::begin_native(Time deadline) {
       fail(KEEL_ERROR_INVALID_ARGUMENT,
            "the stream is already lent: call keel_queue_end_native first");
     if (next_ || fence_ != Fence::kNone || !has_room()) return false;
-    Operation& operation = operations_.spare();
+    Operation& operation = spare();
     mark_progress();
     throw_if_unusable();
     hardware_.check(hardware_.table.queue_begin_native(native_.get(), &stream));

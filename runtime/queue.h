@@ -14,6 +14,7 @@
 #include "runtime/instance.h"
 #include "runtime/operation.h"
 #include "runtime/pacing.h"
+#include "runtime/queue_trace.h"
 
 namespace keel::runtime {
 
@@ -30,6 +31,11 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   QueueId id() const { return id_; }
   uint64_t last_point() const { return last_point_.load(std::memory_order_acquire); }
   keel_queue_statistics_t statistics();
+  void show_label(const std::string& label) const {
+    if (trace_) trace_->name(label);
+  }
+  // What it is waiting for, and what that is waiting for in turn.
+  std::string describe_stall(int depth = 0);
 
   // The caller's references are counted apart: once they are gone, nothing can be enqueued.
   void add_handle() noexcept;
@@ -44,7 +50,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
     if (failure_ || operations_.size() >= max_pending_ || !device_->instance.in_use() ||
         !hardware_.is_usable()) [[unlikely]]
       make_room(lock);
-    Operation& operation = operations_.spare();
+    Operation& operation = spare();
     try {
       describe(operation);
     } catch (...) {
@@ -99,6 +105,12 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   void destroy() noexcept override;
 
   // All of these need the lock. They are in queue.cc,
+  Operation& spare() {
+    Operation& operation = operations_.spare();
+    if (trace_) [[unlikely]]
+      operation.timing = std::make_unique<Timing>(now());
+    return operation;
+  }
   void throw_if_unusable() const;
   void make_room(Lock& lock);
   uint64_t commit() noexcept;
@@ -145,6 +157,8 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   Operation* next_ = nullptr;  // The first that has not started.
   std::vector<const keel_driver_command_t*> batch_;
   Pacing pacing_;
+  const std::unique_ptr<QueueTrace> trace_ =
+      trace::on() ? std::make_unique<QueueTrace>(hardware_, id_) : nullptr;
   Errand errand_{*this};
   Signal* awaited_ = nullptr;       // What `errand_` listens to.
   Operation* foreign_ = nullptr;    // While the caller has the stream.
@@ -167,12 +181,15 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
 };
 
 // The body of a public function that enqueues. `body(queue)` gives the point.
-keel_status_t on_queue(keel_queue_t* handle, uint64_t* point, auto body) {
-  return guard([&] {
-    if (point) *point = 0;
-    const uint64_t enqueued = body(Queue::from(handle));
-    if (point) *point = enqueued;
-  });
+keel_status_t on_queue(keel_queue_t* handle, uint64_t* point, auto body,
+                       const char* function = __builtin_FUNCTION()) {
+  return guard(
+      [&] {
+        if (point) *point = 0;
+        const uint64_t enqueued = body(Queue::from(handle));
+        if (point) *point = enqueued;
+      },
+      function);
 }
 
 }  // namespace keel::runtime

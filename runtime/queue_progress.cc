@@ -61,6 +61,8 @@ bool Queue::start_next() noexcept {
 
 // Starts an operation that the device has no part in.
 bool Queue::pass(Operation& operation) noexcept {
+  if (trace_) [[unlikely]]
+    trace_->note_start(operation);
   operation.batch = last_batch_.load(std::memory_order_relaxed);
   started_point_.store(operation.point, std::memory_order_release);
   next_ = operation.next;
@@ -124,8 +126,9 @@ bool Queue::submit_batch() noexcept {
     }
     commands = std::span(batch_).first(count);
   }
+  const auto sent = trace_ ? trace_->surround(*first, commands) : commands;
   const keel_status_t status =
-      hardware_.table.queue_submit(native_.get(), commands.data(), commands.size(), last->point);
+      hardware_.table.queue_submit(native_.get(), sent.data(), sent.size(), last->point);
   if (status != KEEL_OK) [[unlikely]] {
     break_down(hardware_.failure(status));
     return false;
@@ -162,6 +165,8 @@ bool Queue::retire() noexcept {
   for (Operation* operation = operations_.oldest();
        operation != next_ && operation->batch <= reached_; operation = operations_.oldest()) {
     if (operation->type != Type::kCommand && !conclude(*operation)) break;
+    if (trace_) [[unlikely]]
+      trace_->note_end(*operation);
     point = operation->point;
     in_flight_ -= operation->commands_sent;
     operations_.pop();

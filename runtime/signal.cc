@@ -98,16 +98,16 @@ keel_status_t keel_signal_create(uint64_t initial_value, keel_signal_t** out) {
   return guard([&] {
     auto& result = cleared(out);
     Process::get();  // From here on, forks are counted.
-    result = (new Signal(initial_value))->handle();
+    result = hand_over(keel::base::make_ref<Signal>(initial_value));
   });
 }
 
 void keel_signal_retain(keel_signal_t* handle) {
-  if (Signal* signal = Signal::find(handle)) signal->add_raiser();
+  if (Signal* signal = Signal::counted(handle, 1)) signal->add_raiser();
 }
 
 void keel_signal_release(keel_signal_t* handle) {
-  if (Signal* signal = Signal::find(handle)) signal->remove_raiser();
+  if (Signal* signal = Signal::counted(handle, -1)) signal->remove_raiser();
 }
 
 keel_status_t keel_signal_read(keel_signal_t* handle, uint64_t* value) {

@@ -36,7 +36,9 @@ class Signal final : public base::RefCounted, public Handle<Signal, keel_signal_
 
   // A signal of the host's, with one raiser; or with a queue, that queue's timeline.
   explicit Signal(uint64_t value, Queue* queue = nullptr)
-      : is_timeline(queue != nullptr), value_(value), queue_(queue) {}
+      : is_timeline(queue != nullptr), value_(value), queue_(queue) {
+    can_be_lent = is_timeline;
+  }
 
   uint64_t value() const { return value_.load(std::memory_order_acquire); }
   // Null unless it has failed.
@@ -87,6 +89,9 @@ class Signal final : public base::RefCounted, public Handle<Signal, keel_signal_
   Queue* queue_;
   Ref<Signal> raising_timeline_;
 };
+
+// With the queues that it depends on, a line for each.
+std::string describe_point(Signal& signal, uint64_t value, int depth = 0);
 
 // Blocks until the point is reached. Throws its failure, or a timeout.
 void wait_for(Signal& signal, uint64_t value, Time deadline);

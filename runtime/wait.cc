@@ -13,6 +13,7 @@ namespace {
 
 // How long to spin for a point that no device is working towards.
 constexpr Time kIdleSpin = 20 * kMicrosecond;
+constexpr Time kStall = 2 * kSecond;
 
 struct Point final : Listener {
   Signal::State state() const { return signal->state(value); }
@@ -68,14 +69,27 @@ std::optional<size_t> sleep(std::span<Point> points, Mode mode, Time deadline) {
     point.event = &event;
     point.signal->subscribe(point, point.value);
   }
+  const struct Unsubscriber {
+    ~Unsubscriber() {
+      for (Point& point : points) point.signal->unsubscribe(point);
+    }
+    std::span<Point> points;
+  } unsubscriber{points};
   std::optional<size_t> decided;
-  for (;;) {
+  for (Time complain_at = debug::on() ? now() + kStall : kNever;;) {
     const uint32_t epoch = event.epoch();
     decided = decide(points, mode);
     if (decided || now() >= deadline) break;
-    event.wait(epoch, deadline);
+    if (now() >= complain_at) {
+      for (const Point& point : points.first(std::min<size_t>(points.size(), 4))) {
+        if (point.state() == Signal::State::kPending)
+          debug::report("a thread has long been waiting for " +
+                        describe_point(*point.signal, point.value));
+      }
+      complain_at = kNever;
+    }
+    event.wait(epoch, std::min(deadline, complain_at));
   }
-  for (Point& point : points) point.signal->unsubscribe(point);
   return decided;
 }
 

@@ -98,7 +98,7 @@ keel_status_t keel_waiter_create(keel_waiter_t** out) {
   return guard([&] {
     auto& result = cleared(out);
     Process::get();  // From here on, forks are counted.
-    result = (new Waiter)->handle();
+    result = hand_over(keel::base::make_ref<Waiter>());
   });
 }
 

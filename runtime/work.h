@@ -1,6 +1,7 @@
 // One checked launch, copy or fill, with all that it points to and keeps alive.
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "keel/driver.h"
@@ -48,6 +49,7 @@ class Work {
   // It may run long, or talk to the host. It gets a batch of its own, which costs it little, so
   // that it neither waits to be sent nor delays the news of earlier points.
   bool heavy = false;
+  std::string_view name;  // Of a launch's kernel, or of a job.
   QueueId queue = kNoQueue;
   std::vector<uint8_t> packed;
   std::vector<keel_driver_argument_t> arguments;

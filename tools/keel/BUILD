@@ -1,6 +1,7 @@
 load("@rules_python//python:defs.bzl", "py_test")
 load("//codeobj/testdata:defs.bzl", "sample_test")
-load("//tools/build:defs.bzl", "keel_binary", "keel_library")
+load("//tools/build:defs.bzl", "embedded_files", "keel_binary", "keel_library")
+load("//tools/build:kernels.bzl", "kernel_bundle")
 
 keel_binary(
     name = "keel",
@@ -15,9 +16,12 @@ keel_library(
         "bench.cc",
         "compile.cc",
         "devices.cc",
+        "doctor.cc",
         "main.cc",
         "npy.cc",
         "npy.h",
+        "probe.cc",
+        "probe.h",
         "run.cc",
         "run_argument.cc",
         "run_argument.h",
@@ -27,6 +31,7 @@ keel_library(
     visibility = ["//bindings/python:__pkg__"],
     deps = [
         ":command",
+        ":doctor_code",
         ":inspect",
         "//:keel_static",
         "//base",
@@ -79,4 +84,18 @@ py_test(
         "//tests/support/fake:libkeel_fake.so",
     ],
     deps = ["//tools/build:unittest_main"],
+)
+
+kernel_bundle(
+    name = "doctor_kernel",
+    src = "doctor.cl",
+)
+
+embedded_files(
+    name = "doctor_code",
+    srcs = [
+        "doctor.cl",
+        ":doctor_kernel",
+    ],
+    function = "keel::tool::doctor_code",
 )

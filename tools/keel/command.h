@@ -35,6 +35,7 @@ struct Command {
 Command bench_command();
 Command compile_command();
 Command devices_command();
+Command doctor_command();
 Command inspect_command();
 Command run_command();
 

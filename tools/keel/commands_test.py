@@ -82,6 +82,55 @@ class Commands(unittest.TestCase):
         self.assertIn("vulkan:0", self.keel("devices vulkan:99", 1))
         self.assertIn("metal", self.keel("devices", 1, KEEL_DRIVERS="metal"))
 
+    def broken_library(self, body):
+        source = f"#include <unistd.h>\n__attribute__((constructor)) void f(void) {{ {body}; }}"
+        (self.folder / "bad.c").write_text(source)
+        subprocess.run(["gcc", "-shared", "-o", "bad.so", "bad.c"], cwd=self.folder, check=True)
+        return self.folder / "bad.so"
+
+    def test_devices_survives_a_vendor_that_crashes_beside_a_good_one(self):
+        library = str(self.broken_library("__builtin_trap()"))
+        (self.folder / "bad.icd").write_text(library)
+        (self.folder / "good.icd").write_text(Path("/etc/OpenCL/vendors/pocl.icd").read_text())
+        icd = {"file_format_version": "1.0.0", "ICD": {"library_path": library}}
+        icd["ICD"]["api_version"] = "1.2.0"
+        (self.folder / "bad.json").write_text(json.dumps(icd))
+        lavapipe = next(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"))
+        variables = {
+            "KEEL_DRIVERS": "opencl,vulkan",
+            "OCL_ICD_VENDORS": str(self.folder),
+            "VK_ICD_FILENAMES": f"{self.folder}/bad.json:{lavapipe}",
+        }
+        report = json.loads(self.keel("devices --json", **variables))
+        self.assertEqual([one["id"] for one in report["devices"]], ["opencl:0", "vulkan:0"])
+        for driver, culprit in zip(report["drivers"], ["bad.icd", "bad.json"], strict=True):
+            self.assertFalse(driver["available"])
+            self.assertRegex(driver["reason"], f"crashed.*The cause is .*{culprit}")
+        self.assertIn("2 of the checks failed", self.keel("doctor", 1, **variables))
+
+    def test_doctor_runs_a_kernel_on_each_device_and_outlasts_a_hang(self):
+        findings = json.loads(self.keel("doctor --json"))["findings"]
+        for device in "opencl:0", "vulkan:0":
+            results = [one["result"] for one in findings if one["subject"] == device]
+            self.assertEqual(results, ["ok", "ok"])
+        hanging = str(self.broken_library("sleep(100)"))
+        self.assertIn("1 of the checks", self.keel("doctor --timeout 1", 1, KEEL_DRIVERS=hanging))
+
+    def test_trace_has_calls_and_device_times(self):
+        for device in "opencl:0", "vulkan:0":
+            options = f"--device {device} --kernel saxpy --grid 2 --block 4"
+            line = f"run k.cl {options} f32:2 in:x.npy inout:y.npy:o.npy u32:5"
+            self.keel(line, KEEL_TRACE="t.json")
+            events = json.loads((self.folder / "t.json").read_text())
+            spans = {event["name"]: event for event in events if event["ph"] == "X"}
+            self.assertLessEqual({"keel_queue_write", "keel_module_load", "wait"}, set(spans))
+            kernel, call, download = spans["saxpy"], spans["keel_queue_launch"], spans["copy"]
+            self.assertGreater(kernel["dur"], 0)
+            self.assertLess(call["ts"], kernel["ts"])
+            self.assertLessEqual(kernel["ts"] + kernel["dur"], download["ts"] + 0.002)
+            self.assertEqual(kernel["tid"], download["tid"])
+        self.assertIn("KEEL_TRACE", self.keel(line, 1, KEEL_TRACE="no/t.json"))
+
     def test_run_keeps_the_shape_of_an_array_on_every_device(self):
         for device in json.loads(self.keel("devices --json"))["devices"]:
             arguments = "f32:2.5 in:x.npy inout:y.npy:out.npy u32:5"

@@ -2,98 +2,92 @@
 #include <memory>
 
 #include "base/text.h"
-#include "keel/keel.hpp"
 #include "tools/keel/command.h"
+#include "tools/keel/open_device.h"
 #include "tools/keel/output.h"
+#include "tools/keel/probe.h"
 
 namespace keel::tool {
 namespace {
+
+constexpr uint64_t kTimeoutSeconds = 60;
 
 struct Options {
   std::string device;
   bool json = false;
 };
 
-// Without `all`, leaves out the one that has to open the device.
-std::vector<keel_property_t> properties_of(const Device& device, bool all) {
-  std::vector<keel_property_t> properties;
-  if (!all) {
-    for (const char* key :
-         {"id", "driver", "name", "vendor", "type", "target", "physical_id", "total_memory"}) {
-      properties.push_back(device.property(key));
-    }
+void show_one(const Device& device, bool as_json) {
+  std::vector<keel_property_t> properties(keel_device_property_count(device.get()));
+  for (uint32_t index = 0; index < properties.size(); ++index) {
+    properties[index] = result_of<keel_property_t>(keel_device_property_at, device.get(), index);
   }
-  for (uint32_t index = 0; all && index < keel_device_property_count(device.get()); ++index) {
-    properties.push_back(result_of<keel_property_t>(keel_device_property_at, device.get(), index));
+  Table table({{""}, {""}});
+  JsonWriter json;
+  if (as_json) json.begin_object().key("devices").begin_array().begin_object();
+  for (const keel_property_t& property : properties) {
+    const bool bytes = property.type == KEEL_PROPERTY_BYTES;
+    const bool number = bytes || property.type == KEEL_PROPERTY_NUMBER;
+    if (as_json)
+      number ? json.field(property.key, property.number) : json.field(property.key, property.text);
+    table.add_row({property.key, bytes    ? base::byte_count(property.number)
+                                 : number ? std::to_string(property.number)
+                                          : property.text});
   }
-  return properties;
+  as_json ? void(json.end().end().end()) : table.print();
 }
 
-bool is_number(const keel_property_t& property) {
-  return property.type == KEEL_PROPERTY_NUMBER || property.type == KEEL_PROPERTY_BYTES;
-}
-
-void print_json(const Instance& instance, const std::vector<Device>& devices, bool all) {
-  std::vector<std::vector<keel_property_t>> lists;
-  lists.reserve(devices.size());
-  for (const Device& device : devices) lists.push_back(properties_of(device, all));
+void print_json(const std::vector<ProbedDriver>& drivers) {
   JsonWriter json;
   json.begin_object().key("drivers").begin_array();
-  for (const keel_driver_info_t& driver : instance.drivers()) {
-    json.begin_object().field("name", driver.name).field("available", driver.status == KEEL_OK);
-    json.field("reason", *driver.reason ? driver.reason : nullptr).end();
+  for (const ProbedDriver& driver : drivers) {
+    json.begin_object()
+        .field("name", driver.name)
+        .field("available", !driver.broken && !driver.devices.empty());
+    json.field("reason", driver.reason.empty() ? nullptr : driver.reason.c_str()).end();
   }
   json.end().key("devices").begin_array();
-  for (const auto& properties : lists) {
-    json.begin_object();
-    for (const keel_property_t& property : properties) {
-      is_number(property) ? json.field(property.key, property.number)
-                          : json.field(property.key, property.text);
+  for (const ProbedDriver& driver : drivers) {
+    for (const ProbedDevice& device : driver.devices) {
+      json.begin_object();
+      for (const auto& [key, value] : device.properties)
+        key == "total_memory" ? json.field(key, std::stoull(value)) : json.field(key, value);
+      json.end();
     }
-    json.end();
   }
   json.end().end();
 }
 
-void print_properties(const Device& device) {
-  Table table({{""}, {""}});
-  for (const keel_property_t& property : properties_of(device, true)) {
-    table.add_row({property.key, property.type == KEEL_PROPERTY_BYTES
-                                     ? base::byte_count(property.number)
-                                 : is_number(property) ? std::to_string(property.number)
-                                                       : property.text});
-  }
-  table.print();
-}
-
-void print_list(const Instance& instance) {
+void print_list(const std::vector<ProbedDriver>& drivers) {
   Table table({{"ID"}, {"NAME"}, {"TYPE"}, {"TARGET"}, {"MEMORY", Table::kRight}, {"PHYSICAL ID"}});
-  for (const Device& device : instance.devices()) {
-    table.add_row({{device.id(), Style::kBold},
-                   device.text("name"),
-                   device.text("type"),
-                   device.text("target"),
-                   base::byte_count(device.number("total_memory")),
-                   device.text("physical_id")});
+  bool found = false;
+  for (const ProbedDriver& driver : drivers) {
+    for (const auto& [fields, variable] : driver.devices) {
+      found = true;
+      table.add_row({{fields.at("id"), Style::kBold},
+                     fields.at("name"),
+                     fields.at("type"),
+                     fields.at("target"),
+                     base::byte_count(std::stoull(fields.at("total_memory"))),
+                     fields.at("physical_id")});
+    }
   }
-  table.print();
-  if (instance.devices().empty()) print_line("No device was found.");
+  found ? table.print() : print_line("No device was found.");
   bool first = true;
-  for (const keel_driver_info_t& driver : instance.drivers()) {
-    if (!*driver.reason) continue;
+  for (const ProbedDriver& driver : drivers) {
+    if (driver.reason.empty()) continue;
     if (std::exchange(first, false)) print_line();
     print_line(base::concat(driver.name,
-                            driver.status == KEEL_OK ? ": " : " is unavailable: ", driver.reason),
-               Style::kFaint);
+                            driver.broken || driver.devices.empty() ? " is unavailable: " : ": ",
+                            driver.reason),
+               driver.broken ? Style::kBad : Style::kFaint);
   }
 }
 
 void run(const Options& options) {
-  const Instance instance = Instance::create();
-  if (options.device.empty())
-    return options.json ? print_json(instance, instance.devices(), false) : print_list(instance);
-  const Device device = instance.device(options.device.c_str());
-  options.json ? print_json(instance, {device}, true) : print_properties(device);
+  if (!options.device.empty()) return show_one(open_device(options.device), options.json);
+  const std::vector<ProbedDriver> drivers = probe_drivers(kTimeoutSeconds);
+  options.json ? print_json(drivers) : print_list(drivers);
 }
 
 }  // namespace

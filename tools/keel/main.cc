@@ -54,8 +54,8 @@ void add_command(CLI::App& app, const Command& command) {
 }
 
 void run(int count, char** arguments) {
-  const std::vector<Command> commands = {devices_command(), inspect_command(), compile_command(),
-                                         run_command(), bench_command()};
+  const std::vector<Command> commands = {devices_command(), doctor_command(), inspect_command(),
+                                         compile_command(), run_command(),    bench_command()};
   CLI::App app("Runs and inspects GPU code on CUDA, HSA, OpenCL and Vulkan.", "keel");
   app.set_version_flag("--version", version());
   app.require_subcommand(0, 1);

@@ -93,6 +93,7 @@ PyMethodDef functions[] = {
     // status.h
     BOUND(status_name),
     BOUND(version),
+    BOUND(set_label),
     // instance.h
     BOUND(instance_create),
     BOUND(instance_shutdown),

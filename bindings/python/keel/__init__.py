@@ -30,6 +30,7 @@ from ._errors import (
     WrongTargetError,
 )
 from ._graphs import Graph
+from ._handles import set_label
 from ._modules import Kernel, KernelInfo, Module, Parameter
 from ._operations import Binding, Local
 from ._queues import Queue, QueueStatistics, Timestamp
@@ -87,6 +88,7 @@ __all__ = [
     "devices",
     "drivers",
     "package_folder",
+    "set_label",
     "wait_all",
     "wait_any",
 ]

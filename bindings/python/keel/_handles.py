@@ -26,6 +26,11 @@ def wraps(kind: str) -> Callable[[Class], Class]:
     return register
 
 
+def set_label(handle: _keel.Handle, label: str) -> None:
+    """Names an object in the reports of KEEL_DEBUG, and a queue in the trace of KEEL_TRACE."""
+    _keel.set_label(handle.handle, label)
+
+
 def known(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: None if value == UNKNOWN else value for name, value in fields.items()}
 

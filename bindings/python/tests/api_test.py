@@ -357,6 +357,17 @@ def test_exported_memory_opens_with_no_copy(device, queue):
     assert queue.read(second) == b"\5" * 4096
 
 
+def test_a_label_names_a_queue_in_the_trace(run_python, monkeypatch, tmp_path):
+    monkeypatch.setenv("KEEL_TRACE", str(tmp_path / "trace.json"))
+    run_python("""
+        import keel
+        queue = keel.device().queue()
+        keel.set_label(queue, "the uploads")
+        queue.fill(queue.allocate(16), 0).wait()
+    """)
+    assert "the uploads" in (tmp_path / "trace.json").read_text()
+
+
 def test_code_objects_are_read_without_a_device(tmp_path):
     path = tmp_path / "café.ptx"
     path.write_text(PTX)

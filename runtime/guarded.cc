@@ -1,0 +1,74 @@
+#include "runtime/guarded.h"
+
+#include <algorithm>
+
+#include "runtime/copy.h"
+
+namespace keel::runtime {
+namespace {
+
+constexpr uint64_t kGuardBytes = 256;
+constexpr uint8_t kGuard = 0xa5;
+constexpr Extent kGuardExtent = {kGuardBytes, 1, 1};
+
+class Guarded final : public Reaped<Allocation> {
+ public:
+  Guarded(Ref<Allocation> whole, uint64_t size)
+      : Reaped(whole->hardware, whole->hardware, whole->kind),
+        whole_(std::move(whole)),
+        size_(size) {
+    memory = whole_->memory;
+    native = whole_->native;
+    offset = whole_->offset + kGuardBytes;
+    address = whole_->address ? whole_->address + kGuardBytes : 0;
+    host = whole_->host ? whole_->host + kGuardBytes : nullptr;
+    const Staging::Lease lane = hardware.staging.lease(true);
+    for (const int side : {0, 1}) {
+      std::fill_n(lane->await(side, kGuardExtent).bytes, kGuardBytes, kGuard);
+      lane->start_upload(side, guard(side), kGuardExtent);
+    }
+    lane->await(1, kGuardExtent);
+  }
+
+  const HandleHeader* owner = nullptr;
+
+ private:
+  ~Guarded() override {
+    try {
+      const Staging::Lease lane = hardware.staging.lease(true);
+      for (const int side : {0, 1}) {
+        lane->start_download(side, guard(side), kGuardExtent);
+        const uint8_t* bytes = lane->await(side, kGuardExtent).bytes;
+        const int64_t at =
+            std::find_if(bytes, bytes + kGuardBytes, [](uint8_t byte) { return byte != kGuard; }) -
+            bytes;
+        if (at == kGuardBytes || !owner) continue;
+        debug::report(
+            base::concat(debug::describe(*owner), " on ", hardware.id, " has ", size_,
+                         " bytes, and something wrote to byte ",
+                         side == 0 ? at - int64_t{kGuardBytes} : at + static_cast<int64_t>(size_)));
+      }
+    } catch (const std::exception&) {
+      return;  // A device that is lost cannot be read.
+    }
+  }
+
+  keel_driver_region_t guard(int side) const {
+    return tight_region(memory, side == 0 ? offset - kGuardBytes : offset + size_, kGuardExtent);
+  }
+
+  const Ref<Allocation> whole_;
+  const uint64_t size_;
+};
+
+}  // namespace
+
+Ref<Buffer> allocate_guarded(Device& device, Pool& pool, uint64_t size) {
+  pool.check_size(size);
+  const auto guarded = base::make_ref<Guarded>(pool.allocate(size + 2 * kGuardBytes), size);
+  auto buffer = base::make_ref<Buffer>(device, guarded, size);
+  guarded->owner = buffer.get();
+  return buffer;
+}
+
+}  // namespace keel::runtime

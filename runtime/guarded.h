@@ -1,0 +1,11 @@
+// KEEL_DEBUG: known bytes on both sides of a buffer, which are checked when its memory is freed.
+#pragma once
+
+#include "runtime/buffer.h"
+
+namespace keel::runtime {
+
+// Blocks.
+Ref<Buffer> allocate_guarded(Device& device, Pool& pool, uint64_t size);
+
+}  // namespace keel::runtime

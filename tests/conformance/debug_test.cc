@@ -1,0 +1,60 @@
+// KEEL_DEBUG's reports.
+#include "tests/conformance/suite.h"
+
+namespace keel::conformance {
+namespace {
+
+const Scenario kMisuse("misuse", [](const char* id) {
+  const Device device = instance().device(id);
+  const Queue queue = device.create_queue();
+  keel_set_label(queue.get(), "main");
+  {
+    const Buffer overrun = device.allocate(400);
+    keel_set_label(overrun.get(), "short");
+    // A Vulkan binding ends with its range, so this goes by address.
+    queue.launch(device.load(code().find("services.bundle")).kernel("store_below"), 1, 101,
+                 {overrun, 101u});
+    queue.finish();
+  }
+  device.trim();
+
+  keel_buffer_t* stale = nullptr;
+  {
+    const Buffer buffer = device.allocate(4);
+    keel_set_label(stale = buffer.get(), "old");
+  }
+  EXPECT_REFUSED(keel_queue_write(queue.get(), stale, 0, "", 0), INVALID_ARGUMENT, "was released");
+
+  const Queue other = device.create_queue();
+  const Signal gate = Signal::create();
+  keel_set_label(gate.get(), "gate");
+  keel_signal_retain(gate.get());
+  queue.wait(other.timeline(), other.wait(gate, 5));
+  if (device.get() == instance().devices()[0].get()) {
+    EXPECT_REFUSED(queue.finish(2500 * kMillisecond), TIMEOUT, "");
+  }
+  gate.raise(5);
+});
+
+TEST_P(Conformance, DebugModeReportsOverrunsStaleHandlesStallsAndLeaks) {
+  REQUIRE("device_addresses");
+  setenv("KEEL_DEBUG", "1", 1);
+  testing::internal::CaptureStderr();
+  const testing::AssertionResult passed = scenario_passes("misuse", device);
+  const std::string report = testing::internal::GetCapturedStderr();
+  unsetenv("KEEL_DEBUG");
+  EXPECT_TRUE(passed);
+  std::vector<std::string> expected = {"\"short\" on " + std::string(device.id()) +
+                                           " has 400 bytes, and something wrote to byte 400",
+                                       "\"old\" is used after its last release",
+                                       "handles that were never released: 2\n  instance #1\n  signal #"};
+  if (device.get() == instance().devices()[0].get()) {
+    expected.insert(expected.end(), {"\"main\" on ", "waits for 1 on the timeline of queue #",
+                                     "\"gate\", which is at 0 and which no queue"});
+  }
+  for (const std::string& part : expected)
+    EXPECT_NE(report.find(part), std::string::npos) << part << "\nis not in\n" << report;
+}
+
+}  // namespace
+}  // namespace keel::conformance

@@ -1,0 +1,138 @@
+// `keel doctor`.
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <memory>
+#include <numeric>
+
+#include "base/embedded_files.h"
+#include "base/text.h"
+#include "tools/keel/command.h"
+#include "tools/keel/open_device.h"
+#include "tools/keel/output.h"
+#include "tools/keel/probe.h"
+
+namespace keel::tool {
+
+base::EmbeddedFiles doctor_code();
+
+namespace {
+
+struct Options {
+  uint64_t timeout = 60;
+  bool json = false;
+};
+
+struct Finding {
+  std::string subject;
+  std::string check;
+  std::string result;  // "ok", "absent" or "failed".
+  std::string detail;
+};
+
+// Throws if the result is wrong. Gives the reason if the tool that `file` needs is missing.
+std::string run_kernel(const std::string& id, const char* file) {
+  const Device device = open_device(id);
+  std::vector<uint32_t> words(256);
+  std::iota(words.begin(), words.end(), 0);
+  const Queue queue = device.create_queue();
+  const Buffer buffer = device.allocate(words.size() * sizeof(uint32_t));
+  queue.write(buffer, words);
+  try {
+    queue.launch(device.load(doctor_code().find(file)).kernel(), 4, 64, {buffer});
+  } catch (const Error& error) {
+    if (error.status() == KEEL_ERROR_UNAVAILABLE || error.status() == KEEL_ERROR_WRONG_TARGET)
+      return error.what();
+    throw;
+  }
+  for (uint32_t& word : words) word *= word;
+  if (queue.read<uint32_t>(buffer) != words)
+    throw std::runtime_error("the result is wrong. Reinstall the vendor's driver.");
+  return "";
+}
+
+void examine(const ProbedDevice& device, uint64_t timeout, std::vector<Finding>& findings) {
+  const std::string& id = device.properties.at("id");
+  for (const auto& [check, file] :
+       {std::pair("runs a kernel", "doctor_kernel.bundle"), {"compiles source", "doctor.cl"}}) {
+    const Outcome outcome =
+        run_in_child(device.variable, timeout, [&id, file = file] { return run_kernel(id, file); });
+    const char* result = !outcome.failure.empty() ? "failed"
+                         : outcome.text.empty()   ? "ok"
+                                                  : "absent";
+    findings.push_back({id, check, result,
+                        outcome.failure + outcome.text +
+                            (outcome.broken ? ". Update or reinstall the vendor's driver." : "")});
+  }
+}
+
+// Containers often have the library without the file that registers it.
+bool hides_nvidia_opencl(const ProbedDriver& driver, uint64_t timeout) {
+  const bool listed = std::ranges::any_of(driver.devices, [](const ProbedDevice& device) {
+    return device.properties.at("vendor").starts_with("NVIDIA");
+  });
+  const auto look = [] { return dlopen("libnvidia-opencl.so.1", RTLD_LAZY) ? "found" : ""; };
+  return driver.name == "opencl" && !listed && !run_in_child("", timeout, look).text.empty();
+}
+
+void print(const std::vector<Finding>& findings, bool as_json) {
+  Table table({{"SUBJECT"}, {"CHECK"}, {"RESULT"}, {""}});
+  JsonWriter json;
+  if (as_json) json.begin_object().key("findings").begin_array();
+  for (const auto& [subject, check, result, detail] : findings) {
+    if (as_json)
+      json.begin_object()
+          .field("subject", subject)
+          .field("check", check)
+          .field("result", result)
+          .field("detail", detail)
+          .end();
+    table.add_row({subject,
+                   check,
+                   {result, result == "ok"       ? Style::kGood
+                            : result == "failed" ? Style::kBad
+                                                 : Style::kWarning},
+                   detail});
+  }
+  as_json ? void(json.end().end()) : table.print();
+}
+
+void run(const Options& options) {
+  if (options.timeout == 0 || options.timeout > 86'400)
+    throw UsageError("--timeout takes 1 to 86400 seconds");
+  std::vector<Finding> findings;
+  bool any_device = false;
+  for (const ProbedDriver& driver : probe_drivers(options.timeout)) {
+    findings.push_back({driver.name, "starts",
+                        driver.broken            ? "failed"
+                        : driver.devices.empty() ? "absent"
+                                                 : "ok",
+                        driver.reason});
+    if (hides_nvidia_opencl(driver, options.timeout)) {
+      findings.push_back({driver.name, "lists NVIDIA's GPUs", "absent",
+                          "NVIDIA's OpenCL is installed but not registered. Write "
+                          "libnvidia-opencl.so.1 into /etc/OpenCL/vendors/nvidia.icd."});
+    }
+    for (const ProbedDevice& device : driver.devices) examine(device, options.timeout, findings);
+    any_device |= !driver.devices.empty();
+  }
+  print(findings, options.json);
+  if (const auto failed = std::ranges::count(findings, "failed", &Finding::result); failed > 0) {
+    throw std::runtime_error(base::concat(failed, " of the checks failed"));
+  }
+  if (!any_device) throw std::runtime_error("no device was found");
+}
+
+}  // namespace
+
+Command doctor_command() {
+  const auto options = std::make_shared<Options>();
+  return {"doctor",
+          "Try each driver and device, and say how to mend what fails",
+          "Exits with 1 if a check fails or there is no device. What is only absent is no failure.",
+          {{"--timeout", "SECONDS", "For each check (60)", &options->timeout},
+           {"--json", "", "Print JSON", &options->json}},
+          [options] { run(*options); }};
+}
+
+}  // namespace keel::tool

@@ -1,0 +1,163 @@
+#include "tools/keel/probe.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <cstring>
+
+#include "base/settings.h"
+#include "keel/keel.hpp"
+
+namespace keel::tool {
+namespace {
+
+constexpr std::array kMainKeys = {"id",   "driver", "name",        "vendor",
+                                  "type", "target", "physical_id", "total_memory"};
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts(1);
+  for (const char next : text)
+    next == separator ? void(parts.emplace_back()) : parts.back().push_back(next);
+  return parts;
+}
+
+[[noreturn]] void be_the_child(int pipe, const std::string& variable,
+                               const std::function<std::string()>& body) {
+  dup2(STDERR_FILENO, STDOUT_FILENO);  // A vendor's chatter must not get into the JSON.
+  const size_t equals = variable.find('=');
+  if (equals != std::string::npos)
+    setenv(variable.substr(0, equals).c_str(), &variable[equals + 1], 1);
+  std::string text;
+  try {
+    text = '+' + body();
+  } catch (const std::exception& error) {
+    text = std::string("-") + error.what();
+  }
+  text += '\n';
+  _exit(write(pipe, text.data(), text.size()) != static_cast<ssize_t>(text.size()));
+}
+
+// Fields that end in a zero byte: the driver's name and reason, then each device's main properties.
+std::string describe_driver(const std::string& name) {
+  const Instance instance = Instance::create(name.c_str());
+  const keel_driver_info_t driver = instance.drivers().at(0);
+  std::string text = base::concat(driver.name, '\0', driver.reason);
+  for (const Device& device : instance.devices()) {
+    for (const char* key : kMainKeys) {
+      const keel_property_t property = device.property(key);
+      text += '\0' + (property.type == KEEL_PROPERTY_TEXT ? property.text
+                                                          : std::to_string(property.number));
+    }
+  }
+  return text;
+}
+
+ProbedDriver probe(const std::string& name, const std::string& variable, uint64_t timeout) {
+  const Outcome outcome = run_in_child(variable, timeout, [&] { return describe_driver(name); });
+  if (outcome.broken) return {name, outcome.failure, true};
+  if (!outcome.failure.empty()) throw std::runtime_error(outcome.failure);
+  const std::vector<std::string> fields = split(outcome.text, '\0');
+  ProbedDriver driver{fields[0], fields[1]};
+  for (size_t at = 2; at < fields.size();) {
+    ProbedDevice& device = driver.devices.emplace_back(Fields(), variable);
+    for (const char* key : kMainKeys) device.properties[key] = fields.at(at++);
+  }
+  return driver;
+}
+
+// For each file that registers a vendor with this driver's loader, how to use that one alone.
+std::vector<std::string> single_vendors(const std::string& driver) {
+  if (driver != "opencl" && driver != "vulkan") return {};
+  const char* variable = driver == "opencl" ? "OCL_ICD_VENDORS" : "VK_ICD_FILENAMES";
+  const char* setting = base::text_setting(variable);
+  const std::vector<std::string> patterns =
+      driver == "opencl"
+          ? std::vector{base::concat(setting ? setting : "/etc/OpenCL/vendors", "/*.icd")}
+          : split(setting ? setting : "/etc/vulkan/icd.d/*.json:/usr/share/vulkan/icd.d/*.json",
+                  ':');
+  std::vector<std::string> choices;
+  for (const std::string& pattern : patterns) {
+    glob_t found{};
+    glob(pattern.c_str(), 0, nullptr, &found);
+    for (size_t index = 0; index < found.gl_pathc; ++index)
+      choices.push_back(base::concat(variable, '=', found.gl_pathv[index]));
+    globfree(&found);
+  }
+  return choices;
+}
+
+// One vendor's crash takes the whole loader down, so each gets a process of its own.
+void find_the_culprit(ProbedDriver& driver, uint64_t timeout) {
+  for (const std::string& variable : single_vendors(driver.name)) {
+    const ProbedDriver alone = probe(driver.name, variable, timeout);
+    if (alone.broken) {
+      driver.reason += base::concat(". The cause is ", variable.substr(variable.find('=') + 1),
+                                    ": reinstall its driver, or remove the file");
+    } else if (!alone.devices.empty()) {
+      driver.reason +=
+          base::concat(". ", alone.devices[0].properties.at("name"), " works with ", variable);
+    }
+    driver.devices.insert(driver.devices.end(), alone.devices.begin(), alone.devices.end());
+  }
+}
+
+}  // namespace
+
+Outcome run_in_child(const std::string& variable, uint64_t timeout_seconds,
+                     const std::function<std::string()>& body) {
+  std::array<int, 2> ends{};
+  std::fflush(nullptr);
+  const pid_t child = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
+  if (child < 0)
+    throw std::runtime_error(base::concat("cannot start a process: ", std::strerror(errno)));
+  if (child == 0) be_the_child(ends[1], variable, body);
+  close(ends[1]);
+
+  using Clock = std::chrono::steady_clock;
+  const auto deadline = Clock::now() + std::chrono::seconds(timeout_seconds);
+  std::string text;
+  std::array<char, 4096> bytes{};
+  bool ended = false;
+  while (!ended && Clock::now() < deadline) {
+    pollfd readable{ends[0], POLLIN};
+    if (poll(&readable, 1, 100) <= 0) continue;
+    const ssize_t count = read(ends[0], bytes.data(), bytes.size());
+    text.append(bytes.data(), std::max<ssize_t>(count, 0));
+    ended = count == 0;
+  }
+  close(ends[0]);
+  if (!ended) {
+    kill(child, SIGKILL);  // Not waited for: a process that is stuck in the kernel may never go.
+    return {"", base::concat("it gave no answer in ", timeout_seconds, " seconds"), true};
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  if (WIFSIGNALED(status))
+    return {"", base::concat("it crashed: ", strsignal(WTERMSIG(status))), true};
+  if (!text.ends_with('\n'))
+    return {"", base::concat("it ended the process, with status ", WEXITSTATUS(status)), true};
+  const std::string message = text.substr(1, text.size() - 2);
+  return text[0] == '+' ? Outcome{message} : Outcome{"", message};
+}
+
+std::vector<ProbedDriver> probe_drivers(uint64_t timeout_seconds) {
+  const char* setting = base::text_setting("KEEL_DRIVERS");
+  std::vector<ProbedDriver> drivers;
+  std::vector<std::string> seen;
+  for (std::string name : split(setting ? setting : "cuda,hsa,opencl,vulkan", ',')) {
+    name.erase(name.find_last_not_of(' ') + 1).erase(0, name.find_first_not_of(' '));
+    if (name.empty() || std::ranges::count(seen, name) > 0) continue;
+    ProbedDriver& driver =
+        drivers.emplace_back(probe(seen.emplace_back(name), "", timeout_seconds));
+    if (driver.broken) find_the_culprit(driver, timeout_seconds);
+  }
+  return drivers;
+}
+
+}  // namespace keel::tool
