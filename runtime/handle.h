@@ -28,7 +28,7 @@ class HandleHeader {
   void count_caller(int change) {
     if (debug::on()) [[unlikely]] {
       if (callers_ < 0) callers_ = 0;
-      if ((callers_ += change) == 0 && !can_be_lent) callers_ = -1;
+      if (callers_.fetch_add(change) == -change && !can_be_lent) callers_ = -1;
     }
   }
 

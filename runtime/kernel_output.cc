@@ -17,8 +17,8 @@ std::string_view string_in(std::span<const uint32_t> words) {
 }
 
 // `style` is the directive up to its length. Its numbers have at most three digits.
-std::string format_value(std::string style, std::string_view length, char conversion, uint64_t bits,
-                         bool real) {
+std::string format_value(const std::string& style, std::string_view length, char conversion,
+                         uint64_t bits, bool real) {
   std::array<char, 1400> text{};
   const double number =
       real ? std::bit_cast<double>(bits) : static_cast<double>(static_cast<int64_t>(bits));

@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 
+#include "base/prefetch.h"
 #include "runtime/box.h"
 #include "runtime/signal.h"
 #include "runtime/work.h"
@@ -86,6 +87,11 @@ class OperationList {
 
   Operation& push() {
     Operation& operation = *std::exchange(spare_, spare_->next);
+    // After a vendor's calls, they are in no near cache.
+    if (spare_) {
+      spare_->prefetch_contents();
+      if (spare_->next) base::prefetch(spare_->next, sizeof(Operation));
+    }
     operation.next = nullptr;
     operation.secure(oldest_ ? newest_ : nullptr);
     (oldest_ ? newest_->next : oldest_) = &operation;
@@ -97,6 +103,7 @@ class OperationList {
 
   void pop() {
     Operation& operation = *std::exchange(oldest_, oldest_->next);
+    if (oldest_) base::prefetch(oldest_, sizeof(Operation));
     operation.reset();
     operation.next = std::exchange(spare_, &operation);
     --size_;

@@ -126,6 +126,10 @@ bool Queue::submit_batch() noexcept {
     }
     commands = std::span(batch_).first(count);
   }
+  // A long batch takes a while to send, which the monitor need not spin through.
+  if (commands.size() > 8)
+    set_due(
+        std::max(due_.load(std::memory_order_relaxed), pacing_.last_activity() + Pacing::kLeisure));
   const auto sent = trace_ ? trace_->surround(*first, commands) : commands;
   const keel_status_t status =
       hardware_.table.queue_submit(native_.get(), sent.data(), sent.size(), last->point);

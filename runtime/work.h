@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/prefetch.h"
 #include "keel/driver.h"
 #include "runtime/allocation.h"
 
@@ -33,6 +34,12 @@ class Work {
       at < searched ? void(previous->held_[at] = nullptr) : held_[index]->retain();
     }
     secured_ = true;
+  }
+
+  void prefetch_contents() const {
+    __builtin_prefetch(packed.data());
+    __builtin_prefetch(held_.data());
+    base::prefetch(arguments.data(), arguments.size() * sizeof(arguments[0]));
   }
 
   void clear() noexcept {

@@ -27,7 +27,7 @@ class Beacons {
     check(cu.MemHostAlloc(&memory, kCount * kCacheLine, CU_MEMHOSTALLOC_DEVICEMAP),
           "allocate pinned memory");
     for (size_t index = 0; index < kCount; ++index)
-      free_.push_back(static_cast<uint32_t*>(memory) + index * kCacheLine / sizeof(uint32_t));
+      free_.push_back(reinterpret_cast<uint32_t*>(static_cast<char*>(memory) + index * kCacheLine));
   }
 
   // Holds zero. Null when all are taken.

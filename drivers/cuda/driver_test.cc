@@ -71,6 +71,7 @@ class CudaDriver : public testing::Test {
 
   void TearDown() override {
     fail_call(0, "", CUDA_SUCCESS);
+    EXPECT_EQ(leaks(), "");
     EXPECT_EQ(Locked()->misuse, "");
   }
 

@@ -71,7 +71,8 @@ void Kernel::launch(const keel_driver_launch_t& launch, cl_command_queue queue) 
     whole &= argument.offset == 0;
     imported |= !driver::as<Memory>(argument.memory).is_svm();
   }
-  (twin_ && (whole || imported) ? *twin_ : kernel_).launch(launch, device_.frees, queue);
+  (twin_ && (whole || imported) ? *twin_ : kernel_)
+      .launch(launch, device_.frees.load(std::memory_order_acquire), queue);
 }
 
 BoundKernel::BoundKernel(cl_program program, const char* name, bool by_address)

@@ -1,6 +1,7 @@
 // An in-order command queue, with markers that tell how far it has come.
 #include <mutex>
 
+#include "base/prefetch.h"
 #include "drivers/opencl/memory.h"
 #include "drivers/opencl/module.h"
 #include "drivers/support/ring.h"
@@ -15,12 +16,23 @@ void check_finished(cl_int error) {
                ", most likely from a kernel's fault");
 }
 
+using base::prefetch;
+
 class Queue final : public driver::Queue {
  public:
   Queue(Device& device, CommandQueue queue) : device_(device), queue_(std::move(queue)) {}
 
   void submit(driver::Commands commands, uint64_t value) override {
-    for (const driver::Command* command : commands) send(*command, value);
+    for (size_t index = 0; index < commands.size(); ++index) {
+      // Each of the vendor's calls empties the nearest caches.
+      if (index + 2 < commands.size()) prefetch(commands[index + 2], sizeof(driver::Command));
+      if (index + 1 < commands.size() && commands[index + 1]->type == KEEL_DRIVER_LAUNCH) {
+        const keel_driver_launch_t& next = commands[index + 1]->launch;
+        prefetch(next.arguments, next.argument_count * sizeof(*next.arguments));
+        prefetch(next.packed, next.packed_size);
+      }
+      send(*commands[index], value);
+    }
     submitted_.store(value, std::memory_order_release);
     // NVIDIA's queues start without a flush, which would add a sixth to a launch. Should one not,
     // the runtime soon polls, and that flushes.

@@ -73,7 +73,7 @@ void Memory::allocate(keel_memory_kind_t kind, const Origin& origin) {
           "pin the memory");
     needs.memoryTypeBits &= properties.memoryTypeBits;
     chain(request, host);
-  } else if (origin.type) {
+  } else if (origin.type == kFile) {
     origin.descriptor >= 0 ? chain(request, file) : chain(request, exported);
   }
   request.memoryTypeIndex = choose_type(device_.physical, kind, needs.memoryTypeBits);

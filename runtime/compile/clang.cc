@@ -21,7 +21,7 @@ Strings common_options(const Job& job) {
 // The oldest PTX that has the architecture, so that old drivers take it. PTX for sm_90 also runs on
 // later GPUs, which clang may not know.
 Strings nvidia_options(std::string target) {
-  const int number = std::atoi(&target[3]);
+  const int number = std::strtol(&target[3], nullptr, 10);
   if (number > 90 && target.back() <= '9') target = "sm_90";
   const int ptx = target.back() > '9' ? (number > 90 ? 88 : 80)
                   : number >= 89      ? 78

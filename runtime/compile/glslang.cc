@@ -38,6 +38,10 @@ Product opencl_with_glslang(const Job& job) {
   const Scratch scratch;
   for (size_t index = 0; index < shaders.size(); ++index) {
     const std::string& name = parsed.kernels[index].name;
+    if (name.starts_with("keel_")) {
+      base::fail(KEEL_ERROR_COMPILE_FAILED,
+                 "on Vulkan, names that start with keel_ are Keel's own: rename the kernel ", name);
+    }
     std::string warnings;  // They would be about lines that the user never wrote.
     try {
       product.entries.push_back(

@@ -84,7 +84,7 @@ Strings toolkit_includes(const Tool& nvrtc) {
 
 Product opencl_with_nvrtc(const Job& job) {
   // PTX for sm_90 also runs on later GPUs, which this NVRTC may not know.
-  const int architecture = std::min(std::atoi(&job.target[3]), 90);
+  const int architecture = std::min(std::strtol(&job.target[3], nullptr, 10), 90L);
   Strings options = {base::concat("-arch=compute_", architecture), "-std=c++17", "-default-device"};
   for (const std::string& option : job.source.options) {
     if (option == "-cl-fast-relaxed-math") options.emplace_back("-use_fast_math");

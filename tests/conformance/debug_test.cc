@@ -44,10 +44,11 @@ TEST_P(Conformance, DebugModeReportsOverrunsStaleHandlesStallsAndLeaks) {
   const std::string report = testing::internal::GetCapturedStderr();
   unsetenv("KEEL_DEBUG");
   EXPECT_TRUE(passed);
-  std::vector<std::string> expected = {"\"short\" on " + std::string(device.id()) +
-                                           " has 400 bytes, and something wrote to byte 400",
-                                       "\"old\" is used after its last release",
-                                       "handles that were never released: 2\n  instance #1\n  signal #"};
+  std::vector<std::string> expected = {
+      "\"short\" on " + std::string(device.id()) +
+          " has 400 bytes, and something wrote to byte 400",
+      "\"old\" is used after its last release",
+      "handles that were never released: 2\n  instance #1\n  signal #"};
   if (device.get() == instance().devices()[0].get()) {
     expected.insert(expected.end(), {"\"main\" on ", "waits for 1 on the timeline of queue #",
                                      "\"gate\", which is at 0 and which no queue"});

@@ -261,6 +261,7 @@ TEST_P(Conformance, ModulesLoadFromFilesAndFromBytesThatAreThenFreed) {
   std::ranges::fill(bytes, '?');
 
   std::vector<std::string> names;
+  names.reserve(keel_module_kernel_count(from_file.get()));
   for (uint32_t index = 0; index < keel_module_kernel_count(from_file.get()); ++index) {
     names.emplace_back(keel_module_kernel_name(from_file.get(), index));
   }

@@ -29,7 +29,7 @@ int find_code(dl_phdr_info* library, size_t, void* name) {
 void* allocate(size_t size, size_t alignment, const void* caller) {
   const bool counts = reinterpret_cast<uintptr_t>(caller) - code_start < code_size;
   void* memory = nullptr;
-  if ((counts && countdown > 0 && --countdown == 0) ||
+  if ((counts && countdown > 0 && countdown.fetch_sub(1) == 1) ||
       posix_memalign(&memory, alignment, size) != 0)
     throw std::bad_alloc();
   return memory;

@@ -296,7 +296,9 @@ std::string Shader::atomic(const Place& place, std::string_view function,
 std::string Shader::declarations(std::string_view local_length) const {
   std::string text;
   for (const auto& [type, is_volatile] : references_) {
-    const int alignment = type == "uvec4" ? 16 : type == "uint" ? 4 : std::atoi(&type[4]) / 8;
+    const int alignment = type == "uvec4"  ? 16
+                          : type == "uint" ? 4
+                                           : std::strtol(&type[4], nullptr, 10) / 8;
     // Only coherent writes are seen by others after a fence, but they bypass caches.
     text +=
         concat("layout(buffer_reference, std430, buffer_reference_align = ", alignment, ") ",

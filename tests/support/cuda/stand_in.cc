@@ -123,9 +123,9 @@ bool enter(const std::string& name) {
     misuse(name + " has no context");
   if (has("Destroy") || has("Free") || has("Unload") || has("Unregister") || has("Synchronize"))
     return false;
-  if (state.failing_call == 0 || (!state.failing_name.empty() && name != state.failing_name) ||
-      --state.failing_call > 0)
+  if (state.failing_call == 0 || (!state.failing_name.empty() && name != state.failing_name))
     return false;
+  if (--state.failing_call > 0) return false;
   state.failed = name;
   return true;
 }

@@ -145,6 +145,20 @@ void update(Wave& wave, const Transfer& transfer, uint32_t lane, std::byte* byte
     const uint32_t value = wave.vectors[transfer.data][lane] >> 16 * transfer.half.value_or(0);
     place.bytes[0] = static_cast<std::byte>(value);
     if (transfer.size == 2) place.bytes[1] = static_cast<std::byte>(value >> 8);
+  } else if (transfer.size == 8 && place.word_stride == 4 &&
+             reinterpret_cast<uint64_t>(place.bytes) % 8 == 0) {
+    // Hardware does not tear an aligned pair of words, which the host may be using too.
+    const std::atomic_ref pair(*reinterpret_cast<uint64_t*>(place.bytes));
+    if (transfer.access == Access::kStore) {
+      return pair.store(
+          wave.vectors[transfer.data][lane] | uint64_t{wave.vectors[transfer.data + 1][lane]} << 32,
+          std::memory_order_release);
+    }
+    const uint64_t both = pair.load(std::memory_order_acquire);
+    for (const uint32_t word : {0, 1}) {
+      const uint32_t value = both >> 32 * word;
+      write_lane(wave, transfer.destination + word, lane, value, value == kPoison);
+    }
   } else {
     for (uint32_t word = 0; word < transfer.words(); ++word) {
       std::byte* bytes = place.bytes + word * place.word_stride;
