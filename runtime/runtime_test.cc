@@ -107,6 +107,11 @@ TEST(Structs, MayBeLongerAsLongAsTheRestIsZero) {
 
 class Scheduling : public testing::Test {
  protected:
+  // An earlier test's released queues may still be finishing, and hold memory of the same pool.
+  void SetUp() override {
+    while (device.pool_statistics().used_bytes > 256) device.trim();
+  }
+
   void TearDown() override {
     controls.paused = false;
     controls.submit_failure = controls.poll_failure = controls.allocation_failure = KEEL_OK;

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import struct
 import subprocess
 import sys
 import tempfile
@@ -13,9 +14,13 @@ from codeobj.testdata import samples
 
 FUZZER = Path(__file__).parent / "code_object_fuzzer"
 
+ANNOTATION = b"// keel.kernel k x:buffer:8:4 y:local:0:16\n"
+
 
 def ptx_seeds() -> list[bytes]:
-    return [(samples.SOURCES / "declarations.ptx").read_bytes(), samples.clang_ptx().read_bytes()]
+    plain = [(samples.SOURCES / "declarations.ptx").read_bytes(), samples.clang_ptx().read_bytes()]
+    entry = b".version 7.0\n.target sm_75\n.entry k(.param .u64 a, .param .u64 b) { ret; }\n"
+    return [*plain, ANNOTATION + entry]
 
 
 def cubin_seeds() -> list[bytes]:
@@ -49,7 +54,10 @@ def bundle_seeds() -> list[bytes]:
     forms = itertools.product((1, 2, 3), ("zlib", "zstd"))
     compressed = [samples.compressed_bundle(plain, *form) for form in forms]
     binaries = [samples.offload_binaries(images), samples.offload_binary_version_2(images)]
-    return [plain, *compressed, *binaries]
+    source = b"// keel.opencl-c -DX\n" + ANNOTATION + b"kernel void k() {}"
+    name = b"openmp-spirv64-unknown-unknown--opencl"
+    header = struct.pack("<4Q", 1, 56 + len(name), len(source), len(name))
+    return [plain, *compressed, *binaries, b"__CLANG_OFFLOAD_BUNDLE__" + header + name + source]
 
 
 def host_seeds() -> list[bytes]:

@@ -11,7 +11,11 @@ namespace keel::tool {
 // An empty id gives the default device. Starts no driver that is not needed.
 inline Device open_device(const std::string& id) {
   const std::string driver = id.substr(0, id.find(':'));
-  const bool all = id.empty() || std::getenv("KEEL_DRIVERS");
+  // A driver that KEEL_DRIVERS gives by its path has no name until it has started.
+  const char* chosen = std::getenv("KEEL_DRIVERS");
+  const bool all = id.empty() || (chosen && *chosen &&
+                                  (',' + std::string(chosen) + ',').find(',' + driver + ',') ==
+                                      std::string::npos);
   return Instance::create(all ? nullptr : driver.c_str()).device(id.empty() ? nullptr : id.c_str());
 }
 

@@ -10,7 +10,7 @@ skip() {
   cat >"${XML_OUTPUT_FILE:-/dev/null}" <<END
 <testsuites><testsuite name="rocr"><testcase name="$rocr"><skipped message="$1"/></testcase></testsuite></testsuites>
 END
-  touch "${TEST_SHARD_STATUS_FILE:-/dev/null}"
+  : >"${TEST_SHARD_STATUS_FILE:-/dev/null}"
   exit 0
 }
 
