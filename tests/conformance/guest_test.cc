@@ -34,6 +34,14 @@ std::string read_file(const std::string& path) {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
+// The fields of a thread's `stat` up to its processor times. Later ones are the whole process's.
+std::string own_times(const std::string& stat) {
+  size_t end = 0;
+  for (int field = 0; field < 15 && end != std::string::npos; ++field)
+    end = stat.find(' ', end + 1);
+  return stat.substr(0, end);
+}
+
 // Keel's threads, with how often each has been switched out.
 std::map<std::string, std::string> keel_threads() {
   std::map<std::string, std::string> threads;
@@ -42,7 +50,7 @@ std::map<std::string, std::string> keel_threads() {
     const std::string status = read_file(task.path() / "status");
     threads[task.path()] =
         status.substr(std::min(status.find("voluntary_ctxt_switches"), status.size())) +
-        read_file(task.path() / "stat");
+        own_times(read_file(task.path() / "stat"));
   }
   return threads;
 }
