@@ -19,10 +19,10 @@ cc_library(
 )
 
 cc_binary(
-    name = "libkeel.so.0",
+    name = "libkeel.so.1",
     additional_linker_inputs = ["//tools/build:exports.lds"],
     linkopts = [
-        "-Wl,-soname,libkeel.so.0",
+        "-Wl,-soname,libkeel.so.1",
         "-Wl,--version-script=$(location //tools/build:exports.lds)",
         "-Wl,--no-undefined",
         # Its threads and its exit handler outlive a dlclose.
@@ -35,6 +35,6 @@ cc_binary(
 # Keel as the shared library, which several libraries in one process can share.
 cc_library(
     name = "keel",
-    srcs = [":libkeel.so.0"],
+    srcs = [":libkeel.so.1"],
     deps = ["//hal"],
 )

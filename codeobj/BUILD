@@ -17,6 +17,7 @@ SOURCES = glob(
         "*_test.cc",
         "annotations.h",
         "codeobj.h",
+        "value_types.h",
     ],
 ) + ["spirv_grammar.cc"]
 
@@ -26,6 +27,7 @@ keel_library(
     hdrs = [
         "annotations.h",
         "codeobj.h",
+        "value_types.h",
     ],
     visibility = [
         "//drivers:__subpackages__",
@@ -44,6 +46,7 @@ filegroup(
     srcs = SOURCES + [
         "annotations.h",
         "codeobj.h",
+        "value_types.h",
     ],
     visibility = ["//tests/fuzz:__pkg__"],
 )

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "codeobj/bytes.h"
+#include "codeobj/value_types.h"
 
 namespace keel::codeobj {
 namespace {
@@ -97,6 +98,7 @@ Kernel read_kernel(const Object& map) {
   }
   for (const Object& argument : list(map, ".args")) {
     add_parameter({.name = text(argument, ".name"),
+                   .type = opencl_value_type(text(argument, ".type_name")),
                    .detail = text(argument, ".value_kind"),
                    .size = number(argument, ".size"),
                    .offset = number(argument, ".offset"),
@@ -202,6 +204,7 @@ AmdgpuMetadata read_yaml_metadata(std::string_view note) {
       if (!parameter) parameter.emplace();
       if (key == "Name") parameter->name = value;
       if (key == "ValueKind") parameter->detail = snake_case(value);
+      if (key == "TypeName") parameter->type = opencl_value_type(value);
       if (key == "Size") parameter->size = parse_number(value);
       if (key == "Align") alignment = parse_number(value).value_or(1);
       if (key == "PointeeAlign") parameter->pointee_alignment = parse_number(value);

@@ -4,11 +4,14 @@
 #include <charconv>
 
 #include "codeobj/bytes.h"
+#include "codeobj/value_types.h"
 
 namespace keel::codeobj {
 namespace {
 
 constexpr std::string_view kKernelMagic = "// keel.kernel ";
+constexpr std::string_view kNameStart = "keel_";
+constexpr std::string_view kNameMiddle = "_argument_";
 // By keel_parameter_kind_t.
 constexpr std::array<std::string_view, 5> kKinds = {"unknown", "value", "buffer", "local",
                                                     "opaque"};
@@ -34,7 +37,8 @@ Parameter read_parameter(std::string_view text) {
   if (parameter.kind == kKinds.size())
     refuse("a keel.kernel comment has the unknown kind ", quote(kind));
   parameter.size = read_number(take(text, ':'));
-  parameter.pointee_alignment = read_number(text);
+  parameter.pointee_alignment = read_number(take(text, ':'));
+  parameter.type = value_type_of_word(take(text, ':'));
   return parameter;
 }
 
@@ -67,6 +71,9 @@ void Annotations::apply(Kernel& kernel) const {
     const Parameter& more = told->parameters[index];
     if (!more.name.empty()) parameter.name = more.name;
     if (!parameter.size) parameter.size = more.size;
+    // PTX has its own types, in which a signed integer, a pointer and an offset all look alike.
+    if (more.type != KEEL_VALUE_UNKNOWN || more.kind > KEEL_PARAMETER_VALUE)
+      parameter.type = more.type;
     if (parameter.kind != KEEL_PARAMETER_UNKNOWN) continue;
     parameter.kind = more.kind;
     parameter.pointee_alignment = more.pointee_alignment;
@@ -78,9 +85,28 @@ std::string write_annotation(const Kernel& kernel) {
   std::string line = base::concat(kKernelMagic, kernel.name);
   for (const Parameter& parameter : kernel.parameters) {
     line += base::concat(' ', parameter.name, ':', kKinds.at(parameter.kind), ':',
-                         parameter.size.value_or(0), ':', parameter.pointee_alignment.value_or(0));
+                         parameter.size.value_or(0), ':', parameter.pointee_alignment.value_or(0),
+                         ':', value_type_word(parameter.type));
   }
   return line + '\n';
+}
+
+std::string push_constant_name(const Parameter& parameter) {
+  const bool local = parameter.kind == KEEL_PARAMETER_LOCAL;
+  return base::concat(kNameStart, local ? "local" : value_type_word(parameter.type), kNameMiddle,
+                      parameter.name);
+}
+
+void restore_from_push_constant_name(Parameter& parameter) {
+  const size_t middle = parameter.name.find(kNameMiddle, kNameStart.size());
+  if (!parameter.name.starts_with(kNameStart) || middle == std::string::npos) return;
+  const std::string word = parameter.name.substr(kNameStart.size(), middle - kNameStart.size());
+  parameter.name.erase(0, middle + kNameMiddle.size());
+  parameter.type = value_type_of_word(word);
+  if (word == "local" && parameter.size == 8) {
+    parameter.kind = KEEL_PARAMETER_LOCAL;
+    parameter.takes_local_offset = true;
+  }
 }
 
 }  // namespace keel::codeobj

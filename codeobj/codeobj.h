@@ -55,6 +55,7 @@ struct Binding {
 struct Parameter {
   std::string name;
   keel_parameter_kind_t kind = KEEL_PARAMETER_UNKNOWN;
+  keel_value_type_t type = KEEL_VALUE_UNKNOWN;
   // For hidden and opaque parameters, what it is: "hidden_block_count_x", "image".
   std::string detail;
   // In the packed argument block; on Vulkan, in the push constants.

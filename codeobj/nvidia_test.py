@@ -47,6 +47,10 @@ class PtxTest(InspectionTest):
             [a["kind"] for a in kernels["pointers"]["args"]],
             ["value", "buffer", "local", None, "value", "value", "value"],
         )
+        self.assertEqual(
+            [a["type"] for a in kernels["pointers"]["args"]],
+            ["integer", None, None, "integer", "float", None, None],
+        )
         self.assertEqual(kernels["pointers"]["workgroup_size"], [8, 4, 1])
         self.assertEqual(kernels["pointers"]["local_bytes"], 64 + 16)
         self.assertEqual([a["offset"] for a in kernels["overaligned"]["args"]], [0, None, None])

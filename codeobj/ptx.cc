@@ -79,6 +79,15 @@ struct Declared {
   std::optional<uint64_t> size;
 };
 
+// Compilers write .u for signed integers too, and .b, or an array of it, for anything at all.
+keel_value_type_t value_type(const Type& type, const Declared& declared) {
+  const uint64_t size = scalar_size(type.scalar);
+  if (type.pointer || size == 0 || type.scalar.starts_with(".b")) return KEEL_VALUE_UNKNOWN;
+  if (declared.size != size || type.scalar.ends_with("x2")) return KEEL_VALUE_COMPOSITE;
+  if (type.scalar.starts_with(".f")) return KEEL_VALUE_FLOAT;
+  return type.scalar.starts_with(".s") ? KEEL_VALUE_SIGNED : KEEL_VALUE_INTEGER;
+}
+
 // A function or a variable.
 struct Entity {
   bool kernel = false;
@@ -319,6 +328,7 @@ class Reader {
     const Declared declared = read_declared(type);
     Parameter parameter{.name = std::string(declared.name),
                         .kind = classify(type, declared),
+                        .type = value_type(type, declared),
                         .pointee_alignment = type.pointee_alignment};
     if (parameter.kind == KEEL_PARAMETER_OPAQUE) parameter.detail = type.scalar.substr(1);
     if (declared.size) parameter.size = narrow(*declared.size, "the size of a parameter");

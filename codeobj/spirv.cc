@@ -35,15 +35,7 @@ std::string_view opaque_name(uint32_t opcode) {
 void restore_signature(Kernel& kernel, uint32_t local_words_constant) {
   kernel.local_words_constant = local_words_constant;
   kernel.workgroup_size_is_open = kernel.workgroup_size_constants[0].has_value();
-  for (Parameter& parameter : kernel.parameters) {
-    if (parameter.name.starts_with(kArgumentPrefix)) {
-      parameter.name.erase(0, kArgumentPrefix.size());
-    } else if (parameter.name.starts_with(kLocalArgumentPrefix) && parameter.size == 8) {
-      parameter.name.erase(0, kLocalArgumentPrefix.size());
-      parameter.kind = KEEL_PARAMETER_LOCAL;
-      parameter.takes_local_offset = true;
-    }
-  }
+  for (Parameter& parameter : kernel.parameters) restore_from_push_constant_name(parameter);
 }
 
 class Reader {
@@ -85,6 +77,23 @@ class Reader {
   // What a pointer type points to, or 0.
   uint32_t pointee(uint32_t type) const {
     return opcode_of(type) == SpvOpTypePointer ? (*module_.global(type))[3] : 0;
+  }
+
+  // A signedness of 0 stands for both "unsigned" and "not told".
+  keel_value_type_t value_type(uint32_t id) const {
+    switch (opcode_of(id)) {
+      case SpvOpTypeInt:
+        return (*module_.global(id))[3] == 1 ? KEEL_VALUE_SIGNED : KEEL_VALUE_INTEGER;
+      case SpvOpTypeFloat:  // A further operand names an encoding other than IEEE's.
+        return module_.global(id)->size() == 3 ? KEEL_VALUE_FLOAT : KEEL_VALUE_UNKNOWN;
+      case SpvOpTypeVector:
+      case SpvOpTypeMatrix:
+      case SpvOpTypeArray:
+      case SpvOpTypeStruct:
+        return KEEL_VALUE_COMPOSITE;
+      default:
+        return KEEL_VALUE_UNKNOWN;
+    }
   }
 
   uint32_t data_type(const Instruction& variable) const {
@@ -233,6 +242,7 @@ class Reader {
       const bool pointer = opcode == SpvOpTypePointer || opcode == kOpTypeUntypedPointer;
       Parameter parameter{.name = std::string(module_.name(type, member)),
                           .kind = pointer ? KEEL_PARAMETER_BUFFER : KEEL_PARAMETER_VALUE,
+                          .type = value_type(block[2 + member]),
                           .offset = module_.decoration(type, SpvDecorationOffset, member)};
       if (!parameter.offset) refuse("push constant ", quote(parameter.name), " has no offset");
       const auto extent = layout_.member_extent(block, member);
@@ -262,6 +272,7 @@ class Reader {
       parameter.kind = KEEL_PARAMETER_OPAQUE;
       parameter.detail = opaque_name(opcode);
     }
+    parameter.type = value_type(type);
     if (const auto size = size_of(type)) parameter.size = narrow(*size, "the size of a parameter");
     return parameter;
   }

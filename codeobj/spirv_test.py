@@ -93,6 +93,13 @@ class SpirvTest(InspectionTest):
             [columns(kernel["args"], "set", "binding") for kernel in kernels], [[(3, 0)], [(3, 1)]]
         )
 
+    def test_push_constants_have_the_sources_types(self):
+        arguments = by_name(self.image(samples.glsl("vulkan1.0")))["main"]["args"]
+        self.assertEqual(
+            [item["type"] for item in arguments[-6:]],
+            [None, "float", None, "composite", "composite", "composite"],
+        )
+
     def test_the_opencl_flavour(self):
         image = self.image(samples.assembled("opencl"))
         self.assertEqual(image["target"], "opencl")

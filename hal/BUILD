@@ -12,7 +12,7 @@ exports_files(["keel/kernel.h"])
 
 filegroup(
     name = "headers",
-    srcs = PUBLIC_HEADERS,
+    srcs = PUBLIC_HEADERS + ["keel/driver.h"],
     visibility = ["//visibility:public"],
 )
 

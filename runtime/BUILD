@@ -8,6 +8,7 @@ keel_library(
     ],
     hdrs = [
         "boundary.h",
+        "plain_handle.h",
         "trace.h",
     ],
     visibility = ["//runtime:__subpackages__"],
@@ -26,6 +27,7 @@ keel_library(
         exclude = [
             "*_test.cc",
             "boundary.*",
+            "plain_handle.h",
             "trace.*",
             "builtin_drivers.h",
         ],

@@ -15,12 +15,14 @@ constinit base::ThreadMessage message;
 
 keel_status_t report(const base::Failure& failure) noexcept { return message.set(failure); }
 
-void check_struct(const void* bytes, size_t size, size_t first_size, size_t known_size,
-                  const char* what) {
+void check_struct_size(size_t size, size_t first_size, const char* what) {
   if (size < first_size || size > kLargestStruct) {
     base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the size of ", what, " is given as ", size,
                ". Set it to the struct's sizeof.");
   }
+}
+
+void check_later_fields(const void* bytes, size_t size, size_t known_size, const char* what) {
   const auto* begin = static_cast<const char*>(bytes);
   if (size > known_size &&
       std::any_of(begin + known_size, begin + size, [](char c) { return c; })) {

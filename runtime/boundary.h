@@ -39,38 +39,54 @@ T& cleared(T* out) {
   return required(out, "the output pointer") = T{};
 }
 
-// Refuses a size that no version of the struct had, and fields from a later version that are set.
-void check_struct(const void* bytes, size_t size, size_t first_size, size_t known_size,
-                  const char* what);
+// Refuses a size that no version of the struct can have.
+void check_struct_size(size_t size, size_t first_size, const char* what);
 
-// Copies a caller's struct, which may be of another version. `first_size` is the struct's size in
-// the first release: once a struct has grown, its readers must pass it.
+// Refuses fields from a later version that are set.
+void check_later_fields(const void* bytes, size_t size, size_t known_size, const char* what);
+
+// A struct's size in its first release. Specialise this here when the struct grows.
 template <typename T>
-T read_sized(const void* bytes, size_t size, const char* what, size_t first_size = sizeof(T)) {
+inline constexpr size_t kFirstSize = sizeof(T);
+
+template <typename T>
+T read_any_version(const void* bytes, size_t size, const char* what) {
   if (size == sizeof(T)) [[likely]]
     return *static_cast<const T*>(bytes);
-  check_struct(bytes, size, first_size, sizeof(T), what);
+  check_struct_size(size, kFirstSize<T>, what);
+  check_later_fields(bytes, size, sizeof(T), what);
   T copy{};
   std::memcpy(&copy, bytes, std::min(size, sizeof(T)));
   return copy;
 }
 
+// Copies a caller's struct, which may be of another version.
 template <typename T>
-T read_struct(const T* given, const char* what, size_t first_size = sizeof(T)) {
-  return read_sized<T>(given, required(given, what).struct_size, what, first_size);
+T read_sized(const void* bytes, size_t size, const char* what) {
+  T copy = read_any_version<T>(bytes, size, what);
+  if constexpr (requires { copy.reserved; }) {
+    if (copy.reserved != 0)
+      base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the reserved field of ", what, " is not zero");
+  }
+  return copy;
+}
+
+template <typename T>
+T read_struct(const T* given, const char* what) {
+  return read_sized<T>(given, required(given, what).struct_size, what);
 }
 
 // As read_struct, where null means all defaults.
 template <typename T>
-T read_optional_struct(const T* given, const char* what, size_t first_size = sizeof(T)) {
-  return given ? read_struct(given, what, first_size) : T{};
+T read_optional_struct(const T* given, const char* what) {
+  return given ? read_struct(given, what) : T{};
 }
 
 // Fills as much of a caller's struct as both versions have, and sets its size to that.
 template <typename T>
-void write_struct(T* out, T value, const char* what, size_t first_size = sizeof(T)) {
-  const size_t size = std::min<size_t>(required(out, what).struct_size, sizeof(T));
-  check_struct(out, size, first_size, sizeof(T), what);
+void write_struct(T* out, T value, const char* what) {
+  check_struct_size(required(out, what).struct_size, kFirstSize<T>, what);
+  const size_t size = std::min<size_t>(out->struct_size, sizeof(T));
   value.struct_size = size;
   std::memcpy(out, &value, size);
 }

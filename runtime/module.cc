@@ -29,6 +29,7 @@ codeobj::Kernel signature_from(const std::string& name, const keel_driver_kernel
     codeobj::Parameter& parameter = signature.parameters.emplace_back();
     parameter.name = given.name;
     parameter.kind = given.kind;
+    parameter.type = given.type;
     prefer(parameter.size, given.size);
     prefer(parameter.offset, given.offset);
   }

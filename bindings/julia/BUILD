@@ -10,10 +10,10 @@ sh_test(
     name = "julia_test",
     timeout = "long",
     srcs = ["test/run.sh"],
-    args = ["$(rootpath //:libkeel.so.0)"],
+    args = ["$(rootpath //:libkeel.so.1)"],
     data = glob(["test/*.jl"]) + [
         ":julia",
-        "//:libkeel.so.0",
+        "//:libkeel.so.1",
     ],
     env_inherit = ["KEEL_JULIA"],
 )

@@ -6,7 +6,7 @@ keel_binary(
     name = "_keel.abi3.so",
     srcs = glob(["extension/*"]),
     copts = ["-fno-exceptions"],
-    # It names libkeel.so.0, so a process that has one already shares it.
+    # It names libkeel.so.1, so a process that has one already shares it.
     linkopts = ["-Wl,-rpath,$$ORIGIN"],
     linkshared = True,
     deps = [
@@ -23,10 +23,10 @@ SELF_CONTAINED = [
 ]
 
 cc_binary(
-    name = "linked/libkeel.so.0",
+    name = "linked/libkeel.so.1",
     additional_linker_inputs = ["//tools/build:exports.lds"],
     linkopts = SELF_CONTAINED + [
-        "-Wl,-soname,libkeel.so.0,--no-undefined,-z,nodelete",
+        "-Wl,-soname,libkeel.so.1,--no-undefined,-z,nodelete",
         "-Wl,--version-script=$(location //tools/build:exports.lds)",
     ],
     linkshared = True,
@@ -49,7 +49,7 @@ genrule(
         "keel/py.typed",
         ":_keel.abi3.so",
         ":linked/keel",
-        ":linked/libkeel.so.0",
+        ":linked/libkeel.so.1",
         "//:LICENSE",
         "//:pyproject.toml",
         "//hal:headers",

@@ -1,6 +1,7 @@
 // Describes and launches kernels.
 #include <cstring>
 
+#include "codeobj/value_types.h"
 #include "drivers/opencl/memory.h"
 #include "drivers/opencl/module.h"
 
@@ -38,10 +39,11 @@ Kernel::Kernel(Device& device, cl_program program, const char* name, const codeo
     keel_parameter_kind_t kind = parameter_kind(index);
     if (kind == KEEL_PARAMETER_UNKNOWN && known && index < known->parameters.size())
       kind = known->parameters[index].kind;
-    const uint64_t size =
-        scalar_size(query_text(cl.GetKernelArgInfo, kernel_.get(), index, CL_KERNEL_ARG_TYPE_NAME));
-    parameters_.push_back({sizeof(keel_parameter_info_t), kind, names_[index].c_str(), size,
-                           KEEL_UNKNOWN, KEEL_UNKNOWN, KEEL_UNKNOWN});
+    const std::string type =
+        query_text(cl.GetKernelArgInfo, kernel_.get(), index, CL_KERNEL_ARG_TYPE_NAME);
+    parameters_.push_back({sizeof(keel_parameter_info_t), kind, names_[index].c_str(),
+                           scalar_size(type), KEEL_UNKNOWN, KEEL_UNKNOWN, KEEL_UNKNOWN, "",
+                           codeobj::opencl_value_type(type)});
   }
   info.parameters = parameters_.data();
 }

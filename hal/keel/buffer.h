@@ -10,9 +10,9 @@
 
 typedef struct keel_buffer_t keel_buffer_t;
 
+// Where memory lives, and when the host and the device agree on its bytes.
 typedef uint32_t keel_memory_kind_t;
 enum {
-  // Where it lives, and when the host and the device agree on its bytes.
   KEEL_MEMORY_DEVICE = 0,        // On the device; through copies.
   KEEL_MEMORY_PINNED = 1,        // In page-locked host memory; when a signal is reached.
   KEEL_MEMORY_FINE_GRAINED = 2,  // Where both can reach it; while a kernel runs.
@@ -20,9 +20,11 @@ enum {
   KEEL_MEMORY_REGISTERED = 4,    // In the caller's memory; when a signal is reached.
 };
 
-// Runs on a Keel thread, under no lock. It may make calls that do not block.
+// Tells the caller that Keel has let go of something. It runs on a Keel thread, under no lock, and
+// may make calls that do not block.
 typedef void (*keel_cleanup_t)(void* user_data);
 
+// The flags of keel_buffer_desc_t.
 enum {
   // A vendor allocation of its own, which is neither shared with other buffers nor cached.
   KEEL_BUFFER_UNPOOLED = 1 << 0,
@@ -42,6 +44,8 @@ typedef struct keel_buffer_desc_t {
 // ask the vendor. Before it reports out of memory, it frees what the pools hold and tries again.
 KEEL_API keel_status_t keel_buffer_allocate(keel_device_t* device, const keel_buffer_desc_t* desc,
                                             keel_buffer_t** out);
+KEEL_API void keel_buffer_retain(keel_buffer_t* buffer);
+KEEL_API void keel_buffer_release(keel_buffer_t* buffer);
 
 // Blocks. Pins the caller's memory in place. Ranges may be unaligned and may overlap. The memory is
 // borrowed until `released` runs, which is after the buffer, its views and the work on them are
@@ -51,10 +55,9 @@ KEEL_API keel_status_t keel_buffer_register(keel_device_t* device, void* memory,
                                             keel_cleanup_t released, void* user_data,
                                             keel_buffer_t** out);
 
+// A buffer for `size` bytes of this one from `offset`. It shares the memory, and keeps it alive.
 KEEL_API keel_status_t keel_buffer_view(keel_buffer_t* buffer, uint64_t offset, uint64_t size,
                                         keel_buffer_t** out);
-KEEL_API void keel_buffer_retain(keel_buffer_t* buffer);
-KEEL_API void keel_buffer_release(keel_buffer_t* buffer);
 
 // Keeps the memory until the point is reached or has failed. For memory that kernels reach only
 // through a stored address.
@@ -72,6 +75,7 @@ typedef struct keel_buffer_info_t {
   uint64_t device_address;
 } keel_buffer_info_t;
 
+// Describes a buffer. The answer never changes.
 KEEL_API keel_status_t keel_buffer_info(keel_buffer_t* buffer, keel_buffer_info_t* info);
 
 // Each device has one pool for each kind but registered, which all instances share.
@@ -82,10 +86,11 @@ typedef struct keel_pool_statistics_t {
   uint64_t held_bytes;  // Taken from the vendor: used or cached.
   uint64_t peak_held_bytes;
   uint64_t limit_bytes;
-  uint64_t allocations;
-  uint64_t vendor_allocations;
+  uint64_t allocations;         // How many the pool has made so far,
+  uint64_t vendor_allocations;  // and how often it has asked the vendor.
 } keel_pool_statistics_t;
 
+// Gives the present figures of the pool for one kind of memory.
 KEEL_API keel_status_t keel_pool_statistics(keel_device_t* device, keel_memory_kind_t kind,
                                             keel_pool_statistics_t* statistics);
 

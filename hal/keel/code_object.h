@@ -22,15 +22,14 @@ typedef struct keel_code_object_desc_t {
   uint64_t size;
 } keel_code_object_desc_t;
 
-// Blocks. Recognises the format by content.
+// Blocks. Opens a file, whose format is recognised by content.
 KEEL_API keel_status_t keel_code_object_open(const keel_code_object_desc_t* desc,
                                              keel_code_object_t** out);
 KEEL_API void keel_code_object_retain(keel_code_object_t* object);
 KEEL_API void keel_code_object_release(keel_code_object_t* object);
 
-// "fatbin", "offload-bundle", "host", or the format of its one image. "" and 0 for a null handle.
+// "fatbin", "offload-bundle", "host", or the format of its one image. "" for a bad handle.
 KEEL_API const char* keel_code_object_format(keel_code_object_t* object);
-KEEL_API uint32_t keel_code_object_image_count(keel_code_object_t* object);
 
 typedef struct keel_image_info_t {
   uint32_t struct_size;
@@ -45,6 +44,8 @@ typedef struct keel_image_info_t {
   const char* section;      // Of the host file, or "".
 } keel_image_info_t;
 
+// List the images, without reading them. The count is 0 for a bad handle.
+KEEL_API uint32_t keel_code_object_image_count(keel_code_object_t* object);
 KEEL_API keel_status_t keel_code_object_image(keel_code_object_t* object, uint32_t image,
                                               keel_image_info_t* info);
 
@@ -53,20 +54,23 @@ KEEL_API keel_status_t keel_code_object_image(keel_code_object_t* object, uint32
 KEEL_API keel_status_t keel_code_object_choose(keel_code_object_t* object, keel_device_t* device,
                                                uint32_t* image);
 
-// The same for a device that is not at hand. `target` is such as "sm_90" or "gfx90a:xnack-". The
-// version is the newest PTX, AMD code object or SPIR-V that its driver takes, or zeros for any.
+// As keel_code_object_choose, for a device that is not at hand. `target` is such as "sm_90" or
+// "gfx90a:xnack-". The version is the newest PTX, AMD code object or SPIR-V that its driver takes,
+// or zeros for any.
 KEEL_API keel_status_t keel_code_object_choose_for_target(keel_code_object_t* object,
                                                           const char* target, uint32_t newest_major,
                                                           uint32_t newest_minor, uint32_t* image);
 
-// Blocks. An image of the format "ir" or "unknown" gives only its bytes.
+// Blocks. Decompresses and checks an image. One of the format "ir" or "unknown" gives only its
+// bytes.
 KEEL_API keel_status_t keel_code_object_read(keel_code_object_t* object, uint32_t image,
                                              keel_code_t** out);
 KEEL_API void keel_code_retain(keel_code_t* code);
 KEEL_API void keel_code_release(keel_code_t* code);
 
+// The flags of keel_code_info_t.
 enum {
-  KEEL_CODE_NEEDS_LINKING = 1,  // Relocatable, or uses functions or variables that it lacks.
+  KEEL_CODE_NEEDS_LINKING = 1 << 0,  // Relocatable, or uses functions or variables that it lacks.
 };
 
 typedef struct keel_code_info_t {
@@ -80,11 +84,13 @@ typedef struct keel_code_info_t {
   uint32_t reserved;
 } keel_code_info_t;
 
+// Gives the image's bytes, and the counts for the functions below.
 KEEL_API keel_status_t keel_code_info(keel_code_t* code, keel_code_info_t* info);
 
+// The flags of keel_kernel_details_t.
 enum {
-  KEEL_KERNEL_DYNAMIC_STACK = 1,       // It may need more than its scratch_bytes.
-  KEEL_KERNEL_PARAMETERS_UNKNOWN = 2,  // The file has no metadata, so none are listed.
+  KEEL_KERNEL_DYNAMIC_STACK = 1 << 0,       // It may need more than its scratch_bytes.
+  KEEL_KERNEL_PARAMETERS_UNKNOWN = 1 << 1,  // The file has no metadata, so none are listed.
 };
 
 typedef struct keel_kernel_details_t {
@@ -95,15 +101,14 @@ typedef struct keel_kernel_details_t {
   uint64_t workgroup_size_constants[3];  // The ids that set each dimension, or KEEL_UNKNOWN.
 } keel_kernel_details_t;
 
-// `details` may be NULL.
+// Describes a kernel as the file has it. `details` may be NULL.
 KEEL_API keel_status_t keel_code_kernel(keel_code_t* code, uint32_t kernel,
                                         keel_kernel_info_t* info, keel_kernel_details_t* details);
 
-// The hidden parameters follow the others, and are named by their kind, such as
-// "hidden_block_count_x". `detail` may be NULL. It says what an opaque parameter is, such as
-// "image", and whether a Vulkan buffer is "uniform" or "storage". Otherwise it is "".
+// Describes one of a kernel's parameters. The hidden ones follow the others, and are named by their
+// kind, such as "hidden_block_count_x".
 KEEL_API keel_status_t keel_code_parameter(keel_code_t* code, uint32_t kernel, uint32_t parameter,
-                                           keel_parameter_info_t* info, const char** detail);
+                                           keel_parameter_info_t* info);
 
 typedef struct keel_variable_info_t {
   uint32_t struct_size;
@@ -112,10 +117,10 @@ typedef struct keel_variable_info_t {
   uint64_t size;
 } keel_variable_info_t;
 
+// Describes a global variable.
 KEEL_API keel_status_t keel_code_variable(keel_code_t* code, uint32_t variable,
                                           keel_variable_info_t* info);
 
-// A SPIR-V specialization constant.
 typedef struct keel_constant_info_t {
   uint32_t struct_size;
   uint32_t id;
@@ -124,6 +129,7 @@ typedef struct keel_constant_info_t {
   uint64_t default_bits;
 } keel_constant_info_t;
 
+// Describes a SPIR-V specialization constant. They are in the order of their ids.
 KEEL_API keel_status_t keel_code_constant(keel_code_t* code, uint32_t constant,
                                           keel_constant_info_t* info);
 

@@ -31,7 +31,8 @@ typedef struct keel_compile_desc_t {
   uint32_t reserved;
 } keel_compile_desc_t;
 
-// Blocks. If the source is at fault, answers KEEL_ERROR_COMPILE_FAILED with the compiler's log.
+// Blocks. Compiles for each target. If the source is at fault, answers KEEL_ERROR_COMPILE_FAILED
+// with the compiler's log.
 KEEL_API keel_status_t keel_compile(const keel_compile_desc_t* desc, keel_bundle_t** out);
 KEEL_API void keel_bundle_retain(keel_bundle_t* bundle);
 KEEL_API void keel_bundle_release(keel_bundle_t* bundle);
@@ -45,6 +46,7 @@ typedef struct keel_bundle_info_t {
   const char* log;  // The compilers' warnings, or "".
 } keel_bundle_info_t;
 
+// Gives the bundle's bytes, to store or to load.
 KEEL_API keel_status_t keel_bundle_info(keel_bundle_t* bundle, keel_bundle_info_t* info);
 
 #endif  // KEEL_COMPILE_H_

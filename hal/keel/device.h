@@ -6,10 +6,11 @@
 
 typedef struct keel_device_t keel_device_t;
 
+// An instance gives the first reference.
 KEEL_API void keel_device_retain(keel_device_t* device);
 KEEL_API void keel_device_release(keel_device_t* device);
 
-// Such as "cuda:0". "" for a bad handle.
+// The driver's name and an index, such as "cuda:0". "" for a bad handle.
 KEEL_API const char* keel_device_id(keel_device_t* device);
 
 typedef uint32_t keel_property_type_t;
@@ -27,7 +28,8 @@ enum {
   KEEL_CAPABILITY_NATIVE = 2,
 };
 
-// docs/devices.md lists the keys. Those that start with a driver's name are that driver's own.
+// A fact, a limit or a capability of a device. `keel devices ID` shows the keys. Those that start
+// with a driver's name are that driver's own.
 typedef struct keel_property_t {
   uint32_t struct_size;
   keel_property_type_t type;
@@ -36,15 +38,16 @@ typedef struct keel_property_t {
   uint64_t number;
 } keel_property_t;
 
+// List the properties, or find one by its key. The count is 0 for a bad handle. Blocks for
+// "free_memory" alone, which asks the vendor each time.
 KEEL_API uint32_t keel_device_property_count(keel_device_t* device);
-
-// These two block for "free_memory" alone, which asks the vendor each time.
 KEEL_API keel_status_t keel_device_property_at(keel_device_t* device, uint32_t index,
                                                keel_property_t* property);
 KEEL_API keel_status_t keel_device_property(keel_device_t* device, const char* key,
                                             keel_property_t* property);
 
-// Absent also for a key that this version does not know, and for a bad handle.
+// Whether the device has a capability, such as one that a function "needs". Absent also for a key
+// that this version does not know, and for a bad handle.
 KEEL_API keel_capability_t keel_device_capability(keel_device_t* device, const char* key);
 
 #endif  // KEEL_DEVICE_H_

@@ -19,6 +19,8 @@
 #include "keel/native.h"
 #include "keel/signature.h"
 
+// The runtime takes only its own version. It changes when a struct does that a driver gives in an
+// array, such as keel_parameter_info_t.
 #define KEEL_DRIVER_VERSION 1
 
 typedef struct keel_driver_device_t keel_driver_device_t;
@@ -225,7 +227,7 @@ typedef struct keel_driver_command_t {
   // If set, the command may overlap the ones before it in its batch, back to and including the last
   // one that is not independent. A driver is free to ignore this.
   uint32_t independent;
-  union {
+  __extension__ union {
     keel_driver_launch_t launch;
     keel_driver_copy_t copy;
     keel_driver_fill_t fill;

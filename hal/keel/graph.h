@@ -18,11 +18,12 @@ typedef struct keel_graph_node_t {
   const keel_fill_t* fill;
 } keel_graph_node_t;
 
+// Makes an empty graph, for the queues of one device.
 KEEL_API keel_status_t keel_graph_create(keel_device_t* device, keel_graph_t** out);
 KEEL_API void keel_graph_retain(keel_graph_t* graph);
 KEEL_API void keel_graph_release(keel_graph_t* graph);
 
-// Nodes are numbered from 0, and hold their buffers and kernels. `index` may be NULL.
+// Adds a node. Nodes are numbered from 0, and hold their buffers and kernels. `index` may be NULL.
 KEEL_API keel_status_t keel_graph_add(keel_graph_t* graph, const keel_graph_node_t* node,
                                       uint32_t* index);
 

@@ -5,6 +5,7 @@
 //
 // After fork(), the parent's handles answer KEEL_ERROR_FORKED and releasing them does nothing. The
 // child can create an instance, but the drivers that the parent started are unavailable in it.
+// Code objects and bundles belong to no instance, and stay usable.
 #ifndef KEEL_INSTANCE_H_
 #define KEEL_INSTANCE_H_
 
@@ -21,8 +22,8 @@ typedef struct keel_instance_desc_t {
   const char* drivers;
 } keel_instance_desc_t;
 
-// Blocks. `desc` may be NULL. A driver that cannot start is no error: keel_instance_driver says
-// why.
+// Blocks. Starts the drivers. `desc` may be NULL. A driver that cannot start is no error:
+// keel_instance_driver says why.
 KEEL_API keel_status_t keel_instance_create(const keel_instance_desc_t* desc,
                                             keel_instance_t** out);
 KEEL_API void keel_instance_retain(keel_instance_t* instance);
@@ -41,11 +42,12 @@ typedef struct keel_driver_info_t {
   const char* reason;  // Why it is not, or why it left a device out. Otherwise "".
 } keel_driver_info_t;
 
-// The counts are 0 for a bad handle.
+// List the drivers that were asked for, available or not. The count is 0 for a bad handle.
 KEEL_API uint32_t keel_instance_driver_count(keel_instance_t* instance);
 KEEL_API keel_status_t keel_instance_driver(keel_instance_t* instance, uint32_t index,
                                             keel_driver_info_t* info);
 
+// List the devices of the available drivers. The count is 0 for a bad handle.
 KEEL_API uint32_t keel_instance_device_count(keel_instance_t* instance);
 KEEL_API keel_status_t keel_instance_device(keel_instance_t* instance, uint32_t index,
                                             keel_device_t** out);

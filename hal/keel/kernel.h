@@ -9,19 +9,21 @@
 //     printf("x is %g\n", x[get_global_id(0)]);
 //   }
 //
-// printf(format, ...) is a statement, and takes a string literal and up to eight numbers.
-// assert(condition) gives the condition. If that is false the work-item goes on, and the queue
-// fails when the kernel has ended. keel_call_host(function, a, b, c) gives the answer of the
-// launch's keel_host_call_t.
+//  - `printf(format, ...)` is a statement, and takes a string literal and up to eight numbers.
+//  - `assert(condition)` gives the condition. If that is false the work-item goes on, and the queue
+//    fails when the kernel has ended.
+//  - `keel_call_host(function, a, b, c)` gives the answer of the launch's keel_host_call_t.
 //
 // KEEL_SERVICES points to 32-bit words, which other compilers can write too:
+//
 //   KEEL_WORD_USED      how many words of records are taken, from KEEL_WORD_RECORDS on
-//   KEEL_WORD_FAILURES  how many asserts failed. The first writes its line, its three global ids
-//   and
-//                       then two strings, the file and the condition, at KEEL_WORD_FAILURE
+//   KEEL_WORD_FAILURES  how many asserts failed
+//   KEEL_WORD_FAILURE   the first one's line, its three global ids, and two strings of
+//                       KEEL_FAILURE_STRING_WORDS each: the file and the condition
 //   a record            its size in words; the number of values, plus bit 8 + i if value i is a
 //                       double; each value in two words; the format as a string
 //   a string            its bytes, and zeros up to a whole word, at least one
+//
 // A host call takes a ticket from KEEL_WORD_TICKETS, waits for its slot to have had its turn, and
 // writes the function and the arguments' halves into the slot's first seven 64-bit words. Each has
 // ticket + 1 in its high half, so that none needs a fence. The answer comes likewise in words 8

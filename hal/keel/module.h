@@ -25,13 +25,16 @@ KEEL_API keel_status_t keel_module_load(keel_device_t* device, const keel_module
 KEEL_API void keel_module_retain(keel_module_t* module);
 KEEL_API void keel_module_release(keel_module_t* module);
 
-// 0 for a bad handle, and NULL for a bad index.
+// List the module's kernels. A bad handle or index gives 0 and NULL.
 KEEL_API uint32_t keel_module_kernel_count(keel_module_t* module);
 KEEL_API const char* keel_module_kernel_name(keel_module_t* module, uint32_t index);
 
-// Blocks, so that no launch has to. `name` may be NULL if the module has one kernel.
+// Blocks, so that no launch has to. Finds a kernel and readies it. `name` may be NULL if the module
+// has one kernel.
 KEEL_API keel_status_t keel_module_kernel(keel_module_t* module, const char* name,
                                           keel_kernel_t** out);
+KEEL_API void keel_kernel_retain(keel_kernel_t* kernel);
+KEEL_API void keel_kernel_release(keel_kernel_t* kernel);
 
 // A global variable, as a device buffer that keeps the module loaded. Needs "global_variables".
 KEEL_API keel_status_t keel_module_variable(keel_module_t* module, const char* name,
@@ -42,13 +45,13 @@ KEEL_API keel_status_t keel_module_variable(keel_module_t* module, const char* n
 KEEL_API keel_status_t keel_module_binary(keel_module_t* module, const void** bytes,
                                           uint64_t* size);
 
-KEEL_API void keel_kernel_retain(keel_kernel_t* kernel);
-KEEL_API void keel_kernel_release(keel_kernel_t* kernel);
+// Describe a kernel as its device has it, and each of its `parameter_count` parameters.
 KEEL_API keel_status_t keel_kernel_info(keel_kernel_t* kernel, keel_kernel_info_t* info);
 KEEL_API keel_status_t keel_kernel_parameter(keel_kernel_t* kernel, uint32_t index,
                                              keel_parameter_info_t* info);
 
-// How many workgroups of this many work-items fit on one compute unit at once. Needs "occupancy".
+// How many workgroups fit on one compute unit at once, if each has `workgroup_size` work-items and
+// `local_bytes` of dynamic local memory. Needs "occupancy".
 KEEL_API keel_status_t keel_kernel_occupancy(keel_kernel_t* kernel, uint32_t workgroup_size,
                                              uint64_t local_bytes, uint32_t* workgroups);
 

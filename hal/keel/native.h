@@ -1,11 +1,11 @@
 // The vendor's own handles, for mixing Keel with other GPU code.
 //
-//            device                          buffer                   stream            event
-//   CUDA     CUcontext, CUdevice             CUdeviceptr              CUstream          CUevent
-//   OpenCL   cl_context, cl_device_id        cl_mem                   cl_command_queue  cl_event
-//   Vulkan   VkDevice, VkPhysicalDevice,     VkBuffer, VkDeviceMemory VkCommandBuffer,  VkSemaphore
-//            VkInstance, queue family                                 recording
-//   HSA      hsa_agent_t                     the agent's pointer      hsa_queue_t* hsa_signal_t
+//           Device                       Buffer               Stream            Event
+//   CUDA    CUcontext, CUdevice          CUdeviceptr          CUstream          CUevent
+//   OpenCL  cl_context, cl_device_id     cl_mem               cl_command_queue  cl_event
+//   Vulkan  VkDevice, VkPhysicalDevice,  VkBuffer,            VkCommandBuffer,  VkSemaphore
+//           VkInstance, queue family     VkDeviceMemory       recording
+//   HSA     hsa_agent_t                  the agent's pointer  hsa_queue_t*      hsa_signal_t
 //
 // Keel never takes ownership of a handle, and never gives it away. Those that it gives live as long
 // as the Keel object that they came from.
@@ -22,11 +22,12 @@ typedef struct keel_native_t {
   uint64_t offset;      // Where a buffer starts in handles[0].
 } keel_native_t;
 
-// Blocks, if the device has not been used yet.
+// Gives the device's handles. Blocks, if the device has not been used yet.
 KEEL_API keel_status_t keel_device_native(keel_device_t* device, keel_native_t* native);
 
-// To lend a buffer to other code, retain it. When that code has finished, or has enqueued its last
-// use on an imported queue, release it, after keel_buffer_retain_until in the second case.
+// Gives the buffer's handles. To lend it to other code, retain it. When that code has finished, or
+// has enqueued its last use on an imported queue, release it, after keel_buffer_retain_until in the
+// second case.
 KEEL_API keel_status_t keel_buffer_native(keel_buffer_t* buffer, keel_native_t* native);
 
 // Blocks until the vendor has all earlier work, and gives the stream. What the caller puts on it
@@ -59,10 +60,11 @@ KEEL_API keel_status_t keel_buffer_import(keel_device_t* device, const keel_nati
 KEEL_API keel_status_t keel_queue_import(keel_device_t* device, const keel_native_t* stream,
                                          keel_queue_t** out);
 
-// These wait for, and signal, an event that is borrowed until the point. `value` is for timeline
-// semaphores. An HSA signal is awaited until it is 0, and signalled by subtracting 1. What ends the
-// wait must be with the vendor already, or the device may stall. They need "native_waits" and
-// "native_signals". The vendor has the signal once a later keel_queue_begin_native has returned.
+// Enqueue a wait for, and a signal of, an event that is borrowed until the point. `value` is for
+// timeline semaphores. An HSA signal is awaited until it is 0, and signalled by subtracting 1. What
+// ends the wait must be with the vendor already, or the device may stall. They need "native_waits"
+// and "native_signals". The vendor has the signal once a later keel_queue_begin_native has
+// returned.
 KEEL_API keel_status_t keel_queue_wait_native(keel_queue_t* queue, uint64_t event, uint64_t value,
                                               uint64_t* point);
 KEEL_API keel_status_t keel_queue_signal_native(keel_queue_t* queue, uint64_t event, uint64_t value,
@@ -79,12 +81,12 @@ typedef struct keel_shared_memory_t {
   char physical_id[48];
 } keel_shared_memory_t;
 
-// Blocks. For a buffer that was allocated with KEEL_BUFFER_EXPORTABLE. The descriptor is new, keeps
-// the memory alive, and is the caller's to close.
+// Blocks. Shares a buffer that was allocated with KEEL_BUFFER_EXPORTABLE. The descriptor is new,
+// keeps the memory alive, and is the caller's to close.
 KEEL_API keel_status_t keel_buffer_export(keel_buffer_t* buffer, keel_shared_memory_t* shared);
 
-// Blocks. The descriptor stays the caller's. Order the two sides' work with signals. Needs
-// "exportable_memory".
+// Blocks. Opens what keel_buffer_export gave, as a buffer of this device. The descriptor stays the
+// caller's. Order the two sides' work with signals. Needs "exportable_memory".
 KEEL_API keel_status_t keel_buffer_open_shared(keel_device_t* device,
                                                const keel_shared_memory_t* shared,
                                                keel_buffer_t** out);

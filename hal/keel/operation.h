@@ -13,6 +13,7 @@ enum {
   KEEL_ARGUMENT_LOCAL = 3,   // `size` bytes of local memory.
 };
 
+// The flags of keel_argument_t.
 enum {
   // The argument is for Vulkan's `set` and `binding`, wherever it stands in the list. It is ignored
   // if the shader does not use that binding, since optimisers drop unused ones. For formats without
@@ -20,6 +21,7 @@ enum {
   KEEL_ARGUMENT_NAMES_BINDING = 1 << 0,
 };
 
+// One argument of a launch. The fields that its kind and flags do not name are ignored.
 typedef struct keel_argument_t {
   keel_argument_kind_t kind;
   uint32_t flags;
@@ -31,13 +33,14 @@ typedef struct keel_argument_t {
   uint32_t binding;
 } keel_argument_t;
 
-// Every launch extension starts with this.
+// Every launch extension starts with this. A launch has at most one of each type.
 typedef struct keel_launch_extension_t {
   uint32_t struct_size;  // Of the whole extension.
   uint32_t type;
   const struct keel_launch_extension_t* next;
 } keel_launch_extension_t;
 
+// The types of keel_launch_extension_t.
 enum {
   KEEL_LAUNCH_EXTENSION_CLUSTER = 1,
   KEEL_LAUNCH_EXTENSION_INDIRECT = 2,
@@ -60,9 +63,12 @@ typedef struct keel_launch_indirect_t {
   uint64_t offset;
 } keel_launch_indirect_t;
 
-// These two run on a Keel thread, as host functions do. `text` is not followed by a zero byte.
+// Takes a kernel's output, on a Keel thread as a host function does. `text` is not followed by a
+// zero byte.
 typedef void (*keel_print_t)(void* user_data, const char* text, uint64_t size);
-// Answers keel_call_host, while the kernel waits. Any result but KEEL_OK fails the queue.
+
+// Answers keel_call_host, on a Keel thread and while the kernel waits. Any result but KEEL_OK fails
+// the queue.
 typedef keel_status_t (*keel_host_call_t)(void* user_data, uint32_t function,
                                           const uint64_t arguments[3], uint64_t* answer);
 
@@ -76,6 +82,7 @@ typedef struct keel_launch_services_t {
   void* user_data;
 } keel_launch_services_t;
 
+// The flags of keel_launch_t.
 enum {
   // All workgroups run at once, and so may wait for each other. Needs "cooperative_launch", and a
   // grid of at most "compute_units" times keel_kernel_occupancy.

@@ -19,6 +19,7 @@
 
 typedef struct keel_queue_t keel_queue_t;
 
+// The flags of keel_queue_desc_t.
 enum {
   KEEL_QUEUE_NONBLOCKING = 1 << 0,  // At `max_pending`, always answer KEEL_ERROR_QUEUE_FULL.
   KEEL_QUEUE_UNBATCHED = 1 << 1,    // Hand each operation to the vendor on its own.
@@ -31,17 +32,17 @@ typedef struct keel_queue_desc_t {
   uint32_t max_pending;  // The default is 65,536.
 } keel_queue_desc_t;
 
-// Blocks. `desc` may be NULL.
+// Blocks. Makes a queue. `desc` may be NULL. Work that is enqueued still runs after its release.
 KEEL_API keel_status_t keel_queue_create(keel_device_t* device, const keel_queue_desc_t* desc,
                                          keel_queue_t** out);
 KEEL_API void keel_queue_retain(keel_queue_t* queue);
-// Work that is enqueued still runs.
 KEEL_API void keel_queue_release(keel_queue_t* queue);
 
-// Lent. NULL for a bad handle.
+// Lend the queue's timeline and its device. NULL for a bad handle.
 KEEL_API keel_signal_t* keel_queue_timeline(keel_queue_t* queue);
 KEEL_API keel_device_t* keel_queue_device(keel_queue_t* queue);
 
+// Enqueue a launch, a copy or a fill. One that is empty succeeds, in order.
 KEEL_API keel_status_t keel_queue_launch(keel_queue_t* queue, const keel_launch_t* launch,
                                          uint64_t* point);
 KEEL_API keel_status_t keel_queue_copy(keel_queue_t* queue, const keel_copy_t* copy,
@@ -54,7 +55,8 @@ KEEL_API keel_status_t keel_queue_fill(keel_queue_t* queue, const keel_fill_t* f
 KEEL_API keel_status_t keel_queue_wait(keel_queue_t* queue, keel_signal_t* signal, uint64_t value,
                                        uint64_t* point);
 
-// Raises the signal, unless it is higher by then. On a failed queue, fails the signal.
+// Raises the signal after all earlier work, unless it is higher by then. On a failed queue, fails
+// the signal.
 KEEL_API keel_status_t keel_queue_signal(keel_queue_t* queue, keel_signal_t* signal, uint64_t value,
                                          uint64_t* point);
 
@@ -62,7 +64,8 @@ KEEL_API keel_status_t keel_queue_signal(keel_queue_t* queue, keel_signal_t* sig
 // block. Any result but KEEL_OK fails the queue.
 typedef keel_status_t (*keel_host_function_t)(void* user_data);
 
-// If this call succeeds, `cleanup` (may be NULL) runs exactly once, even if `function` is skipped.
+// Runs `function` on the host after all earlier work, and holds later work until it returns. If
+// this call succeeds, `cleanup` (may be NULL) runs exactly once, even if `function` is skipped.
 KEEL_API keel_status_t keel_queue_call(keel_queue_t* queue, keel_host_function_t function,
                                        keel_cleanup_t cleanup, void* user_data, uint64_t* point);
 
@@ -76,7 +79,7 @@ KEEL_API keel_status_t keel_queue_timestamp(keel_queue_t* queue, uint64_t* nanos
 KEEL_API keel_status_t keel_queue_allocate(keel_queue_t* queue, const keel_buffer_desc_t* desc,
                                            keel_buffer_t** out, uint64_t* point);
 
-// These block until a copy from or to plain host memory has finished, after all earlier work.
+// Blocks until a copy from or to plain host memory has finished, after all earlier work.
 KEEL_API keel_status_t keel_queue_write(keel_queue_t* queue, keel_buffer_t* buffer, uint64_t offset,
                                         const void* memory, uint64_t size);
 KEEL_API keel_status_t keel_queue_read(keel_queue_t* queue, keel_buffer_t* buffer, uint64_t offset,
@@ -97,6 +100,7 @@ typedef struct keel_queue_statistics_t {
   uint64_t batches;     // and in how many batches.
 } keel_queue_statistics_t;
 
+// Gives the queue's present figures.
 KEEL_API keel_status_t keel_queue_statistics(keel_queue_t* queue,
                                              keel_queue_statistics_t* statistics);
 

@@ -14,6 +14,7 @@ typedef struct keel_waiter_t keel_waiter_t;
 // A timeout that never ends.
 #define KEEL_FOREVER UINT64_MAX
 
+// Makes a signal that the host, and the queues of any device, can raise and wait for.
 KEEL_API keel_status_t keel_signal_create(uint64_t initial_value, keel_signal_t** out);
 KEEL_API void keel_signal_retain(keel_signal_t* signal);
 KEEL_API void keel_signal_release(keel_signal_t* signal);
@@ -21,14 +22,16 @@ KEEL_API void keel_signal_release(keel_signal_t* signal);
 // Gives the value. A failed signal gives the last value that it reached, and its failure.
 KEEL_API keel_status_t keel_signal_read(keel_signal_t* signal, uint64_t* value);
 
-// Refuses a lower value, and a queue's timeline.
+// Sets the value, and wakes what waits for it. Refuses a lower value, and a queue's timeline.
 KEEL_API keel_status_t keel_signal_raise(keel_signal_t* signal, uint64_t value);
 
-// The first failure stays. `message` is copied and may be NULL. Refuses a queue's timeline.
+// Fails every point that is not yet reached. The first failure stays. `message` is copied and may
+// be NULL. Refuses KEEL_OK, KEEL_ERROR_TIMEOUT, and a queue's timeline.
 KEEL_API keel_status_t keel_signal_fail(keel_signal_t* signal, keel_status_t status,
                                         const char* message);
 
-// Blocks until the point is reached or has failed. A timeout of 0 only asks.
+// Blocks until the point is reached or has failed, and gives its status, or else
+// KEEL_ERROR_TIMEOUT. A timeout of 0 only asks.
 KEEL_API keel_status_t keel_signal_wait(keel_signal_t* signal, uint64_t value, uint64_t timeout_ns);
 
 // Blocks until all `count` points are reached, or one has failed.
@@ -47,18 +50,18 @@ KEEL_API keel_status_t keel_waiter_create(keel_waiter_t** out);
 KEEL_API void keel_waiter_retain(keel_waiter_t* waiter);
 KEEL_API void keel_waiter_release(keel_waiter_t* waiter);
 
-// -1 for a bad handle.
+// The file descriptor to poll, which lives as long as the waiter. -1 for a bad handle.
 KEEL_API int32_t keel_waiter_descriptor(keel_waiter_t* waiter);
 
-// Makes `tag` ready once the point is reached or has failed; keel_signal_wait with no timeout then
-// tells which. Refuses a tag that is armed or ready.
+// Makes `tag` ready once the point is reached or has failed; keel_signal_wait with a timeout of 0
+// then tells which. Refuses a tag that is armed or ready.
 KEEL_API keel_status_t keel_waiter_arm(keel_waiter_t* waiter, keel_signal_t* signal, uint64_t value,
                                        uint64_t tag);
 
 // Forgets an armed or ready tag. KEEL_ERROR_NOT_FOUND if there is none.
 KEEL_API keel_status_t keel_waiter_cancel(keel_waiter_t* waiter, uint64_t tag);
 
-// Takes up to `capacity` ready tags, oldest first.
+// Takes up to `capacity` ready tags, oldest first, and gives how many in `count`.
 KEEL_API keel_status_t keel_waiter_take(keel_waiter_t* waiter, uint64_t* tags, uint32_t capacity,
                                         uint32_t* count);
 

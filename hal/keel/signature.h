@@ -15,6 +15,17 @@ enum {
   KEEL_PARAMETER_HIDDEN = 5,  // Filled in by the driver. Only code_object.h lists these.
 };
 
+// How a kernel reads the bytes of a value. The parameter's `size` gives the width.
+typedef uint32_t keel_value_type_t;
+enum {
+  KEEL_VALUE_UNKNOWN = 0,  // The format does not tell, or the parameter is no value.
+  KEEL_VALUE_SIGNED = 1,
+  KEEL_VALUE_UNSIGNED = 2,
+  KEEL_VALUE_INTEGER = 3,    // Signed or not. In a parameter of unknown kind, perhaps an address.
+  KEEL_VALUE_FLOAT = 4,      // IEEE 754.
+  KEEL_VALUE_COMPOSITE = 5,  // A struct, an array, a vector or a matrix.
+};
+
 typedef struct keel_parameter_info_t {
   uint32_t struct_size;
   keel_parameter_kind_t kind;
@@ -23,6 +34,11 @@ typedef struct keel_parameter_info_t {
   uint64_t offset;   // Where it is in that block.
   uint64_t set;      // Vulkan bindings have these two in place of size and offset.
   uint64_t binding;
+  // What an opaque parameter is, such as "image", and whether a Vulkan buffer is "uniform" or
+  // "storage". Otherwise, and where the format does not tell, "".
+  const char* detail;
+  keel_value_type_t type;  // A launch checks only the size: this is for callers that convert.
+  uint32_t reserved;
 } keel_parameter_info_t;
 
 typedef struct keel_kernel_info_t {

@@ -3,12 +3,14 @@
 // These rules hold for every Keel header:
 //  - Every function is thread-safe, and there is no current device. A function that can wait for a
 //    device, a compiler or a disk says "Blocks". The others only ever take short internal locks.
-//  - Handles are reference-counted. A function whose last parameter is `T** out` gives the caller
-//    one reference, and sets `*out` to NULL when it fails. A function that returns a handle lends
-//    it for as long as its argument lives. Children keep their parents alive. Release never blocks
-//    and accepts NULL.
+//  - Handles are reference-counted. A parameter `T** out` gives the caller one reference, and is
+//    set to NULL when the call fails. A function that returns a handle lends it for as long as its
+//    argument lives. Children keep their parents alive. Release never blocks.
+//  - A bad handle is NULL, of another type, or from before a fork. Retain and release ignore one.
 //  - Structs start with `struct_size`, which the caller sets to their sizeof, for input and output
-//    alike. Zero in any other field means the default. Unknown flags are refused.
+//    alike. On output, Keel lowers it to the number of bytes that it has filled.
+//  - Zero in any other field means the default. Unknown flags, and a `reserved` field that is not
+//    zero, are refused. Later versions may add values and flags to what Keel gives.
 //  - Strings are UTF-8. Those that Keel returns live as long as the handle they came from.
 #ifndef KEEL_STATUS_H_
 #define KEEL_STATUS_H_
@@ -22,11 +24,12 @@
 #define KEEL_API __attribute__((visibility("default")))
 #endif
 
-#define KEEL_VERSION_MAJOR 0
-#define KEEL_VERSION_MINOR 1
+// The version of these headers.
+#define KEEL_VERSION_MAJOR 1
+#define KEEL_VERSION_MINOR 0
 #define KEEL_VERSION_PATCH 0
 
-// Later versions may add statuses. Treat one that you do not know as a failure.
+// What a call answers. Treat a status that you do not know as a failure.
 typedef int32_t keel_status_t;
 enum {
   KEEL_OK = 0,

@@ -1,12 +1,15 @@
 #include "runtime/code_object/code_object.h"
 
+#include "base/ref.h"
 #include "runtime/boundary.h"
 #include "runtime/code_object/signature.h"
 
 using namespace keel;
 using namespace keel::runtime;
 
-struct keel_code_t final : base::RefCounted {
+struct keel_code_t final : PlainHandle<keel_code_t> {
+  static constexpr const char* kNoun = "code";
+
   keel_code_t(keel_code_object_t& object, size_t image)
       : parent(&object), code(object.file.extract(image)) {
     if (codeobj::is_image(object.file.images()[image].format)) {
@@ -30,12 +33,10 @@ const auto& item(const auto& items, uint32_t index, const char* what) {
 const char* static_text(std::string_view text) { return text.data(); }
 
 const codeobj::File& file_of(keel_code_object_t* object) {
-  return required(object, "the code object").file;
+  return keel_code_object_t::from(object).file;
 }
 
-const codeobj::Contents& contents_of(keel_code_t* code) {
-  return required(code, "the code").contents;
-}
+const codeobj::Contents& contents_of(keel_code_t* code) { return keel_code_t::from(code).contents; }
 
 keel_kernel_details_t details_of(const codeobj::Kernel& kernel) {
   const auto& ids = kernel.workgroup_size_constants;
@@ -45,12 +46,6 @@ keel_kernel_details_t details_of(const codeobj::Kernel& kernel) {
   if (kernel.dynamic_stack) details.flags |= KEEL_KERNEL_DYNAMIC_STACK;
   if (!kernel.parameters_known) details.flags |= KEEL_KERNEL_PARAMETERS_UNKNOWN;
   return details;
-}
-
-const char* detail_of(const codeobj::Parameter& parameter) {
-  if (parameter.kind == KEEL_PARAMETER_OPAQUE) return parameter.detail.c_str();
-  if (!parameter.binding) return "";
-  return parameter.binding->uniform ? "uniform" : "storage";
 }
 
 }  // namespace
@@ -70,19 +65,20 @@ keel_status_t keel_code_object_open(const keel_code_object_desc_t* desc, keel_co
 }
 
 void keel_code_object_retain(keel_code_object_t* object) {
-  if (object) object->retain();
+  keel_code_object_t::retain_handle(object);
 }
 
 void keel_code_object_release(keel_code_object_t* object) {
-  if (object) object->release();
+  keel_code_object_t::release_handle(object);
 }
 
 const char* keel_code_object_format(keel_code_object_t* object) {
-  return object ? static_text(codeobj::format_name(object->file.format())) : "";
+  return keel_code_object_t::find(object) ? static_text(codeobj::format_name(object->file.format()))
+                                          : "";
 }
 
 uint32_t keel_code_object_image_count(keel_code_object_t* object) {
-  return object ? object->file.images().size() : 0;
+  return keel_code_object_t::find(object) ? object->file.images().size() : 0;
 }
 
 keel_status_t keel_code_object_image(keel_code_object_t* object, uint32_t image,
@@ -124,13 +120,9 @@ keel_status_t keel_code_object_read(keel_code_object_t* object, uint32_t image, 
   });
 }
 
-void keel_code_retain(keel_code_t* code) {
-  if (code) code->retain();
-}
+void keel_code_retain(keel_code_t* code) { keel_code_t::retain_handle(code); }
 
-void keel_code_release(keel_code_t* code) {
-  if (code) code->release();
-}
+void keel_code_release(keel_code_t* code) { keel_code_t::release_handle(code); }
 
 keel_status_t keel_code_info(keel_code_t* code, keel_code_info_t* info) {
   return guard([&] {
@@ -156,7 +148,7 @@ keel_status_t keel_code_kernel(keel_code_t* code, uint32_t kernel, keel_kernel_i
 }
 
 keel_status_t keel_code_parameter(keel_code_t* code, uint32_t kernel, uint32_t parameter,
-                                  keel_parameter_info_t* info, const char** detail) {
+                                  keel_parameter_info_t* info) {
   return guard([&] {
     const codeobj::Kernel& owner = item(contents_of(code).kernels, kernel, "kernel");
     const size_t visible = owner.parameters.size();
@@ -165,7 +157,6 @@ keel_status_t keel_code_parameter(keel_code_t* code, uint32_t kernel, uint32_t p
                                           ? owner.parameters[parameter]
                                           : owner.hidden_parameters[parameter - visible];
     write_struct(info, parameter_info(found), "the parameter's info");
-    if (detail) *detail = detail_of(found);
   });
 }
 

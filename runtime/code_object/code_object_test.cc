@@ -79,13 +79,13 @@ TEST_F(CodeObject, HiddenParametersFollowTheOthers) {
   ASSERT_STREQ(kernel.name, "sized");
   EXPECT_EQ(kernel.parameter_count, 1);
   keel_parameter_info_t parameter{sizeof parameter};
-  ASSERT_EQ(keel_code_parameter(code_, 2, 1, &parameter, nullptr), KEEL_OK);
+  ASSERT_EQ(keel_code_parameter(code_, 2, 1, &parameter), KEEL_OK);
   EXPECT_EQ(parameter.kind, KEEL_PARAMETER_HIDDEN);
   EXPECT_STREQ(parameter.name, "hidden_block_count_x");
   EXPECT_EQ(parameter.binding, KEEL_UNKNOWN);
   const uint32_t last = details.hidden_parameter_count;
-  EXPECT_EQ(keel_code_parameter(code_, 2, last, &parameter, nullptr), KEEL_OK);
-  expect_invalid(keel_code_parameter(code_, 2, last + 1, &parameter, nullptr), "no parameter");
+  EXPECT_EQ(keel_code_parameter(code_, 2, last, &parameter), KEEL_OK);
+  expect_invalid(keel_code_parameter(code_, 2, last + 1, &parameter), "no parameter");
 }
 
 TEST_F(CodeObject, CodeOutlivesTheCallersBytesAndItsParent) {

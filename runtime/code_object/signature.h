@@ -12,6 +12,12 @@ uint64_t or_unknown(const std::optional<T>& number) {
   return number ? uint64_t{*number} : KEEL_UNKNOWN;
 }
 
+inline const char* detail_of(const codeobj::Parameter& parameter) {
+  if (parameter.kind == KEEL_PARAMETER_OPAQUE) return parameter.detail.c_str();
+  if (!parameter.binding) return "";
+  return parameter.binding->uniform ? "uniform" : "storage";
+}
+
 inline keel_parameter_info_t parameter_info(const codeobj::Parameter& parameter) {
   const bool hidden = parameter.kind == KEEL_PARAMETER_HIDDEN;
   return {.struct_size = sizeof(keel_parameter_info_t),
@@ -20,7 +26,9 @@ inline keel_parameter_info_t parameter_info(const codeobj::Parameter& parameter)
           .size = or_unknown(parameter.size),
           .offset = or_unknown(parameter.offset),
           .set = parameter.binding ? parameter.binding->set : KEEL_UNKNOWN,
-          .binding = parameter.binding ? parameter.binding->binding : KEEL_UNKNOWN};
+          .binding = parameter.binding ? parameter.binding->binding : KEEL_UNKNOWN,
+          .detail = detail_of(parameter),
+          .type = parameter.type};
 }
 
 inline keel_kernel_info_t kernel_info(const codeobj::Kernel& kernel) {

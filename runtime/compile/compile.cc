@@ -11,8 +11,11 @@
 #include "runtime/boundary.h"
 #include "runtime/code_object/mapped_file.h"
 #include "runtime/compile/cache.h"
+#include "runtime/plain_handle.h"
 
-struct keel_bundle_t final : keel::base::RefCounted {
+struct keel_bundle_t final : keel::runtime::PlainHandle<keel_bundle_t> {
+  static constexpr const char* kNoun = "bundle";
+
   std::string bytes;
   std::string log;
 };
@@ -126,7 +129,7 @@ Source read_source(const keel_compile_desc_t& desc) {
 }
 
 void compile_bundle(const keel_compile_desc_t& desc, keel_bundle_t& bundle) {
-  runtime::check_flags(desc.flags | desc.reserved, 0, "the compile descriptor");
+  runtime::check_flags(desc.flags, 0, "the compile descriptor");
   Strings targets;
   for (uint32_t index = 0; index < desc.target_count; ++index) {
     const char* target = (&runtime::required(desc.targets, "the array of targets"))[index];
@@ -169,17 +172,13 @@ keel_status_t keel_compile(const keel_compile_desc_t* desc, keel_bundle_t** out)
   });
 }
 
-void keel_bundle_retain(keel_bundle_t* bundle) {
-  if (bundle) bundle->retain();
-}
+void keel_bundle_retain(keel_bundle_t* bundle) { keel_bundle_t::retain_handle(bundle); }
 
-void keel_bundle_release(keel_bundle_t* bundle) {
-  if (bundle) bundle->release();
-}
+void keel_bundle_release(keel_bundle_t* bundle) { keel_bundle_t::release_handle(bundle); }
 
 keel_status_t keel_bundle_info(keel_bundle_t* bundle, keel_bundle_info_t* info) {
   return guard([&] {
-    const std::string& bytes = required(bundle, "the bundle").bytes;
+    const std::string& bytes = keel_bundle_t::from(bundle).bytes;
     write_struct(info, {.bytes = bytes.data(), .size = bytes.size(), .log = bundle->log.c_str()},
                  "the bundle info");
   });

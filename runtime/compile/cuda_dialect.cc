@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "codeobj/annotations.h"
+#include "codeobj/value_types.h"
 #include "runtime/compile/routes.h"
 
 namespace keel::compile {
@@ -186,15 +187,20 @@ class Rewriter {
     }
     View name;
     View kind = "unknown";
+    keel_value_type_t type = KEEL_VALUE_UNKNOWN;
     bool local = false;
     for (size_t at = first; at < end; ++at) {
       if (is_word(text(at))) name = text(at);
       if (kind == "unknown" && is_number_type(text(at))) kind = "value";
+      if (type == KEEL_VALUE_UNKNOWN) type = codeobj::opencl_value_type(text(at));
+      if (text(at) == "unsigned") type = KEEL_VALUE_UNSIGNED;
       if (text(at) == "*") kind = "buffer";
       local |= is_keyword(text(at), "local");
     }
+    if (kind == "buffer") type = KEEL_VALUE_UNKNOWN;
     if (!local || macro != macros_.end())
-      return concat(' ', name, ':', local ? "opaque" : kind, ":0:0");
+      return concat(' ', name, ':', local ? "opaque" : kind,
+                    ":0:0:", codeobj::value_type_word(type));
     prologue += concat(cut(first, end), " = keel::Local{keel_offset_", first, "}; ");
     tokens_[first].output = concat("ulong keel_offset_", first);
     return concat(' ', name, ":local:0:128");

@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/failure.h"
+#include "codeobj/value_types.h"
 
 namespace keel::compile {
 namespace {
@@ -112,8 +113,11 @@ codeobj::Kernel read_signature(View ir, View definition) {
     parameter.kind = space == 0   ? KEEL_PARAMETER_VALUE
                      : space == 3 ? KEEL_PARAMETER_LOCAL
                                   : KEEL_PARAMETER_BUFFER;
+    parameter.type = codeobj::opencl_value_type(string_in(types.at(index)));
     if (declared.size() != names.size()) continue;
     const View by_value = after(declared[index], "byval(");
+    if (!by_value.empty() || declared[index].starts_with('<'))
+      parameter.type = KEEL_VALUE_COMPOSITE;
     parameter.size = measure(ir, by_value.empty() ? declared[index] : by_value).size;
     if (space == 3) parameter.pointee_alignment = number_at(after(declared[index], "align "));
   }

@@ -11,6 +11,12 @@ typedef struct __attribute__((aligned(16))) { char tag; double real[2]; } Wide;
 kernel __attribute__((reqd_work_group_size(4, 2 * 3, 1)))
 void mixed(constant float* in, ulong count, local int* scratch, short3 small, Wide wide) {}
 """
+TYPES = """
+typedef float int32;
+typedef struct { float only; } Box;
+kernel void types(char a, unsigned int b, ulong c, float d, double e, float2 f, global float* g,
+                  int32 h, Box i) { *g = a + b + c + d + e + f.x + h + i.only; }
+"""
 NVPTX_IR = """target triple = "nvptx64-nvidia-cuda"
 define ptx_kernel void @twice(ptr addrspace(1) %out) {
   %id = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
@@ -78,6 +84,9 @@ class Routes(CompileTest):
                 ("wide", "value", 32),
             ],
         )
+        self.assertEqual(
+            [item["type"] for item in kernel["args"][:4]], [None, "unsigned", None, "composite"]
+        )
         if image["format"] == "ptx":
             self.assertEqual(kernel["workgroup_size"], [4, 6, 1])
 
@@ -87,6 +96,22 @@ class Routes(CompileTest):
         ptx, opencl = self.images()
         self.assert_signature(ptx)
         self.assert_signature(opencl)
+
+    def test_every_target_tells_the_types_of_values(self):
+        self.write("types.cl", TYPES)
+        self.compile(
+            "types.cl", "sm_75", *"--target opencl --target vulkan --target gfx90a".split()
+        )
+        told = ["signed", "unsigned", "unsigned", "float", "float", "composite", None]
+        self.assertEqual(
+            {it["format"]: [a["type"] for a in it["kernels"][0]["args"]] for it in self.images()},
+            {
+                "ptx": [*told, "float", "composite"],
+                "opencl-c": [*told, "float", "composite"],
+                "spirv": [*told, "float", "composite"],
+                "amdgpu": [*told, None, None],  # Its metadata has only the typedefs' names.
+            },
+        )
 
     def test_opencl_c_reaches_ptx_without_clang(self):
         self.need_nvrtc()

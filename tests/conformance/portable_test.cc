@@ -95,6 +95,13 @@ TEST_P(Portable, MathsIsAsExactAsOpenclRequires) {
   check_maths<double>(device, queue, kernel("maths_double", "maths"), random);
 }
 
+TEST_P(Portable, ValuesHaveTheirTypes) {
+  const Kernel saxpy = kernel("saxpy");
+  EXPECT_EQ(saxpy.parameter(0).type, KEEL_VALUE_UNKNOWN);
+  EXPECT_EQ(saxpy.parameter(2).type, KEEL_VALUE_FLOAT);
+  EXPECT_EQ(saxpy.parameter(3).type, KEEL_VALUE_UNSIGNED);
+}
+
 TEST_P(Portable, ParametersHaveTheirNamesAndKinds) {
   const Kernel by_value = kernel("by_value");
   EXPECT_STREQ(by_value.parameter(0).name, "out");

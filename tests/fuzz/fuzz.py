@@ -14,7 +14,7 @@ from codeobj.testdata import samples
 
 FUZZER = Path(__file__).parent / "code_object_fuzzer"
 
-ANNOTATION = b"// keel.kernel k x:buffer:8:4 y:local:0:16\n"
+ANNOTATION = b"// keel.kernel k x:buffer:8:4 y:local:0:16 z:value:4:0:float\n"
 
 
 def ptx_seeds() -> list[bytes]:

@@ -16,7 +16,7 @@ EMPTY_REGISTRY = 'name = "Empty"\nuuid = "0b0e5a53-53f6-4b6c-9d5c-3a1f6c2e7d10"\
 
 @unittest.skipUnless(os.environ.get("KEEL_JULIA"), "needs Julia 1.12")
 class Julia(InstalledTest):
-    def julia(self, code, library="prefix/lib/libkeel.so.0"):
+    def julia(self, code, library="prefix/lib/libkeel.so.1"):
         return self.attempt(
             *(os.environ["KEEL_JULIA"], "--startup-file=no", "-O0", "-e", code),
             HOME=self.folder,

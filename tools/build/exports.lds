@@ -1,4 +1,5 @@
-KEEL_0 {
+/* A function that is added later is listed by name, under the version of its release. */
+KEEL_1.0 {
   global: keel_*;
   local: *;
 };

@@ -8,7 +8,7 @@ pack() {
   "${BAZEL[@]}" build //tools/keel //tests/conformance //tests/support/fake:libkeel_fake.so //examples:for_gpu
   mkdir -p "$folder"/{bin,lib,loaders}
   install -s -t "$folder/bin" bazel-bin/tools/keel/keel bazel-bin/tests/conformance/conformance
-  install -s -t "$folder/lib" bazel-bin/libkeel.so.0 bazel-bin/tests/support/fake/libkeel_fake.so
+  install -s -t "$folder/lib" bazel-bin/libkeel.so.1 bazel-bin/tests/support/fake/libkeel_fake.so
   install -t "$folder/bin" tools/bench/inspect_vs_cuobjdump.py
   install -s -t "$folder/bin" bazel-bin/examples/saxpy
   [[ ! -e bazel-bin/examples/cublas ]] || install -s -t "$folder/bin" bazel-bin/examples/cublas

@@ -22,6 +22,11 @@ const char* kind_name(keel_parameter_kind_t kind) {
   return kNames[kind < kNames.size() ? kind : 0];
 }
 
+const char* type_name(keel_value_type_t type) {
+  constexpr std::array kNames = {"", "signed", "unsigned", "integer", "float", "composite"};
+  return kNames[type < kNames.size() ? type : 0];
+}
+
 InspectedImage::InspectedImage(keel_code_object_t* object, uint32_t index) {
   keel_code_t* code = nullptr;
   if (keel_code_object_read(object, index, &code) != KEEL_OK) {
@@ -46,8 +51,8 @@ std::vector<InspectedKernel> InspectedImage::kernels(
     if (!filters.empty() && std::ranges::none_of(filters, matches)) continue;
     const uint32_t visible = kernel.info.parameter_count;
     for (uint32_t place = 0; place < visible + kernel.details.hidden_parameter_count; ++place) {
-      InspectedParameter parameter{.info = {sizeof parameter.info}};
-      check(keel_code_parameter(code_.get(), index, place, &parameter.info, &parameter.detail));
+      keel_parameter_info_t parameter{sizeof parameter};
+      check(keel_code_parameter(code_.get(), index, place, &parameter));
       (place < visible ? kernel.parameters : kernel.hidden_parameters).push_back(parameter);
     }
     kernels.push_back(std::move(kernel));

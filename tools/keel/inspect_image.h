@@ -17,21 +17,18 @@ struct ListedImage {
   std::string version() const;
 };
 
-struct InspectedParameter {
-  keel_parameter_info_t info;
-  const char* detail;
-};
-
 struct InspectedKernel {
   keel_kernel_info_t info;
   keel_kernel_details_t details;
   std::string demangled;  // The name itself, unless it is a C++ name.
-  std::vector<InspectedParameter> parameters;
-  std::vector<InspectedParameter> hidden_parameters;
+  std::vector<keel_parameter_info_t> parameters;
+  std::vector<keel_parameter_info_t> hidden_parameters;
 };
 
 // "value", "buffer" and so on.
 const char* kind_name(keel_parameter_kind_t kind);
+// "signed", "float" and so on, or "" if it is not known.
+const char* type_name(keel_value_type_t type);
 
 class InspectedImage {
  public:

@@ -92,15 +92,16 @@ class JsonReport : public InspectReport {
     json_.end();
   }
 
-  void write_parameters(const char* key, const std::vector<InspectedParameter>& parameters) {
+  void write_parameters(const char* key, const std::vector<keel_parameter_info_t>& parameters) {
     json_.key(key).begin_array();
-    for (const auto& [info, detail] : parameters) {
+    for (const keel_parameter_info_t& info : parameters) {
       json_.begin_object()
           .field("name", or_null(info.name))
           .field("kind", info.kind == KEEL_PARAMETER_UNKNOWN ? nullptr : kind_name(info.kind))
+          .field("type", or_null(type_name(info.type)))
           .known_field("size", info.size)
           .known_field("offset", info.offset);
-      if (*detail) json_.field("detail", detail);
+      if (*info.detail) json_.field("detail", info.detail);
       if (info.binding != KEEL_UNKNOWN) json_.field("set", info.set).field("binding", info.binding);
       json_.end();
     }

@@ -37,9 +37,9 @@ image 0: ptx v8.1 for sm_80, {path.stat().st_size} B, 1 kernel
   void shapes::fill<short>(short*, short)
     symbol {FILL}
     workgroup 64 x 1 x 1, subgroup 32, local 0 B
-    ARG  KIND     OFFSET  SIZE  NAME
-      0  unknown       0     8  out
-      1  value         8     2  value
+    ARG  KIND     TYPE     OFFSET  SIZE  NAME
+      0  unknown  integer       0     8  out
+      1  value    integer       8     2  value
 
   SIZE  VARIABLE
     12  shapes::count
@@ -51,7 +51,10 @@ image 0: ptx v8.1 for sm_80, {path.stat().st_size} B, 1 kernel
         self.assertEqual((report["format"], report["image_count"]), ("ptx", 1))
         kernel = by_name(report["images"][0])[FILL]
         self.assertEqual(kernel["demangled"], samples.run("llvm-cxxfilt-19", FILL).strip())
-        self.assertEqual(kernel["args"], [{"name": "out", "kind": None, "size": 8, "offset": 0}])
+        self.assertEqual(
+            kernel["args"],
+            [{"name": "out", "kind": None, "type": "integer", "size": 8, "offset": 0}],
+        )
         self.assertIsNone(kernel["registers"])
 
     def test_a_large_file_gets_a_summary_unless_more_is_asked_for(self):

@@ -135,6 +135,7 @@ void print_kernel(const InspectedKernel& kernel) {
   }
   Table table({{"ARG", Table::kRight},
                {"KIND"},
+               {"TYPE"},
                {"SET", Table::kRight},
                {"BINDING", Table::kRight},
                {"OFFSET", Table::kRight},
@@ -142,12 +143,12 @@ void print_kernel(const InspectedKernel& kernel) {
                {"NAME"}});
   size_t index = 0;
   for (const auto* parameters : {&kernel.parameters, &kernel.hidden_parameters}) {
-    for (const auto& [info, detail] : *parameters) {
+    for (const keel_parameter_info_t& info : *parameters) {
       const std::string kind =
-          concat(kind_name(info.kind), *detail ? concat(" (", detail, ')') : "");
+          concat(kind_name(info.kind), *info.detail ? concat(" (", info.detail, ')') : "");
       table.add_row({info.kind == KEEL_PARAMETER_HIDDEN ? "" : concat(index++), kind,
-                     known(info.set), known(info.binding), known(info.offset), known(info.size),
-                     info.name});
+                     type_name(info.type), known(info.set), known(info.binding), known(info.offset),
+                     known(info.size), info.name});
     }
   }
   table.print(4);

@@ -58,6 +58,26 @@ function variable(code::CodeModule, name::AbstractString, ::Type{T}) where {T}
     return KeelArray{T,1}(default_queue(code.device), buffer, 0, (count,))
 end
 
+struct KernelInfo
+    struct_size::UInt32
+    parameter_count::UInt32
+    unused::NTuple{10,UInt64}
+end
+
+struct ParameterInfo
+    struct_size::UInt32
+    kind::UInt32
+    name::Cstring
+    size::UInt64
+    unused::NTuple{4,UInt64}
+    type::UInt32
+    reserved::UInt32
+end
+
+parameters_of(kernel::Pointer) = ParameterInfo[
+    @result ParameterInfo keel_kernel_parameter(kernel::Pointer, (i - 1)::UInt32)
+    for i in 1:(@result KernelInfo keel_kernel_info(kernel::Pointer)).parameter_count]
+
 """
     Kernel(code::CodeModule, name = nothing)
 
@@ -66,10 +86,11 @@ The name may be left out if the module has one kernel.
 mutable struct Kernel <: Handle
     pointer::Pointer
     const device::Device
+    const parameters::Vector{ParameterInfo}
 
     function Kernel(code::CodeModule, name::Union{AbstractString,Nothing} = nothing)
         found = @result Pointer keel_module_kernel(code::Pointer, something(name, C_NULL)::Cstring)
-        @owned keel_kernel_release new(found, code.device)
+        @owned keel_kernel_release new(found, code.device, parameters_of(found))
     end
 end
 
@@ -101,6 +122,30 @@ function argument(value::T, roots) where {T}
     box = Ref(value)
     push!(roots, box)
     return Argument(VALUE, 0, pointer_from_objref(box), C_NULL, 0, sizeof(T), 0)
+end
+
+const SIGNED, UNSIGNED, INTEGER, FLOAT, COMPOSITE = 1:5
+
+# Gives a number the type of its parameter, where the code tells that.
+as_parameter(value, ::Kernel, ::Int) = value
+
+function as_parameter(value::Real, kernel::Kernel, index::Int)
+    index <= length(kernel.parameters) || return value
+    (; type, size) = kernel.parameters[index]
+    refuse(wanted) = throw(ArgumentError("argument $index is $value, but the kernel takes $wanted"))
+    type == COMPOSITE && refuse("a struct or a vector")
+    (type in SIGNED:FLOAT && size in (1, 2, 4, 8)) || return value
+    width = trailing_zeros(size) + 1
+    if type == FLOAT
+        rounded = (Float16, Float16, Float32, Float64)[width](value)
+        isinf(rounded) == isinf(value) || refuse("a $(typeof(rounded))")
+        return rounded
+    end
+    S = (Int8, Int16, Int32, Int64)[width]
+    U = unsigned(S)
+    least, most = type == UNSIGNED ? 0 : typemin(S), type == SIGNED ? typemax(S) : typemax(U)
+    value isa Integer && least <= value <= most || refuse("an integer from $least to $most")
+    return value % U
 end
 
 struct LaunchDesc
@@ -141,11 +186,15 @@ end
     launch([queue], kernel, arguments...; grid, workgroup = (), local_bytes = 0) -> Point
 
 `grid` counts workgroups, and `workgroup` is by default the kernel's own size. Each is an integer or
-up to three. An argument is a `KeelArray`, a `PinnedArray`, `LocalMemory`, or a bits value of the
-parameter's exact type.
+up to three. An argument is a `KeelArray`, a `PinnedArray`, `LocalMemory`, or a bits value. A number
+is converted to its parameter's type. Other values, and numbers where the code tells no type, must
+have the exact type.
 """
-launch(queue::Queue, kernel::Kernel, arguments...; grid, workgroup = (), local_bytes::Integer = 0) =
-    enqueue_launch(queue, kernel, Any[arguments...], grid, workgroup, local_bytes)
+function launch(queue::Queue, kernel::Kernel, arguments...; grid, workgroup = (),
+                local_bytes::Integer = 0)
+    operands = Any[as_parameter(value, kernel, index) for (index, value) in enumerate(arguments)]
+    return enqueue_launch(queue, kernel, operands, grid, workgroup, local_bytes)
+end
 
 launch(kernel::Kernel, arguments...; options...) =
     launch(default_queue(kernel.device), kernel, arguments...; options...)

@@ -1,7 +1,7 @@
 # Loading libkeel, calling it, and owning its handles.
 
 # Once a library with this soname is loaded, from whichever folder, `ccall` finds it by that name.
-const libkeel = "libkeel.so.0"
+const libkeel = "libkeel.so.1"
 
 function __init__()
     built = joinpath(@__DIR__, "..", "..", "..", "bazel-bin", libkeel)

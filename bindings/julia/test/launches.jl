@@ -4,6 +4,9 @@ const SOURCE = """
       const size_t i = get_global_id(0) + get_global_id(1) * get_global_size(0);
       x[i] = f.scale * x[i] + f.shift + EXTRA;
     }
+    kernel void numbers(global float* x, float a, int b, uchar c, float2 unused) {
+      x[0] = a, x[1] = b, x[2] = c;
+    }
     kernel void mirror(global int* x, local int* tile) {
       tile[get_local_id(0)] = x[get_global_id(0)];
       barrier(CLK_LOCAL_MEM_FENCE);
@@ -54,7 +57,7 @@ function test_launches(device)
     line, mirror = Kernel(code, "line"), Kernel(code, "mirror")
 
     @testset "$(device.id): kernels take arrays, views, structs and local memory" begin
-        @test sort(Keel.kernel_names(code)) == ["line", "mirror"]
+        @test sort(Keel.kernel_names(code)) == ["line", "mirror", "numbers"]
         data = Float32.(rand(-99:99, 32, 7))
         x = KeelArray(data; on = device)
         point = launch(line, view(x, :, 2:7), Line(0.5, -3); grid = (2, 3), workgroup = (16, 2))
@@ -64,6 +67,20 @@ function test_launches(device)
         y = KeelArray{Int32}(1:64; on = device)
         launch(Queue(device), mirror, y, LocalMemory(4 * 32); grid = 2, workgroup = 32)
         @test Array(y) == [32:-1:1; 64:-1:33]
+    end
+
+    @testset "$(device.id): numbers take their parameters' types" begin
+        x, numbers = KeelArray(zeros(Float32, 3); on = device), Kernel(code, "numbers")
+        launch_with(values...) = launch(numbers, x, values...; grid = 1, workgroup = 1)
+        launch_with(3, -7, 255, (0f0, 0f0))
+        @test Array(x) == [3, -7, 255]
+        launch_with(π, Int8(-1), true, (0f0, 0f0))
+        @test Array(x) == [Float32(π), -1, 1]
+        @test_throws "argument 2 is 1.0e300, but the kernel takes a Float32" launch_with(1e300)
+        @test_throws "argument 3 is 2.0, but the kernel takes an integer" launch_with(1, 2f0)
+        @test_throws "from -2147483648 to 2147483647" launch_with(1, 2^31)
+        @test_throws "from 0 to 255" launch_with(1, 2, -1)
+        @test_throws "a struct or a vector" launch_with(1, 2, 3, 4.0)
     end
 
     @testset "$(device.id): pinned arrays are copied and computed on without a wait" begin

@@ -98,39 +98,66 @@ class ArgumentReader {
     return true;
   }
 
-  // A number of Python's takes the size of its parameter.
+  // A number of Python's takes the type of its parameter. Where that is not known, it keeps its
+  // own.
   bool read_number(uint32_t index, PyObject* object) {
     keel_parameter_info_t info{sizeof(info)};
     // With no such parameter, the launch is refused for a better reason than could be given here.
     if (!find_parameter(index, info)) return set_value(index, "", 1);
-    const uint64_t size = info.size;
-    if (PyFloat_CheckExact(object) && (size == 4 || size == 8)) {
-      const double wide = PyFloat_AsDouble(object);
-      const auto narrow = static_cast<float>(wide);
-      if (size == 8) return set_value(index, &wide, size);
-      return std::isinf(narrow) == std::isinf(wide) ? set_value(index, &narrow, size)
-                                                    : overflow(index, object, size);
+    if (info.type == KEEL_VALUE_COMPOSITE) return mismatch(index, object, "a struct or a vector");
+    const bool is_float = PyFloat_CheckExact(object);
+    if (info.type == KEEL_VALUE_FLOAT || (info.type == KEEL_VALUE_UNKNOWN && is_float)) {
+      if (info.size == 4 || info.size == 8) return read_float(index, object, info.size);
+    } else if (is_float) {
+      return mismatch(index, object, "an integer");
+    } else if (info.size >= 1 && info.size <= 8) {
+      return read_integer(index, object, info);
     }
-    if (!PyFloat_CheckExact(object) && size >= 1 && size <= 8) {
-      int beyond = 0;
-      int64_t bits = PyLong_AsLongLongAndOverflow(object, &beyond);
-      if (beyond > 0 && size == 8) {
-        bits = PyLong_AsUnsignedLongLong(object);
-        beyond = PyErr_Occurred() != nullptr;
-      }
-      const bool fits = size == 8 || bits >> 8 * size == 0 || bits >> (8 * size - 1) == -1;
-      return fits && !beyond ? set_value(index, &bits, size) : overflow(index, object, size);
-    }
+    if (info.type == KEEL_VALUE_FLOAT)
+      return mismatch(index, object, "a half, such as numpy.float16");
     return PyErr_Format(PyExc_TypeError,
                         "the kernel does not tell which type argument %u (%R) should have. Give "
                         "a scalar of NumPy or ctypes, or bytes.",
                         index, object);
   }
 
-  static bool overflow(uint32_t index, PyObject* object, unsigned size) {
+  bool read_float(uint32_t index, PyObject* object, uint64_t size) {
+    const double wide = PyFloat_AsDouble(object);
+    if (wide == -1 && PyErr_Occurred()) return overflow(index, object, size, "");
+    if (size == 8) return set_value(index, &wide, size);
+    const auto narrow = static_cast<float>(wide);
+    return std::isinf(narrow) == std::isinf(wide) ? set_value(index, &narrow, size)
+                                                  : overflow(index, object, size, "");
+  }
+
+  bool read_integer(uint32_t index, PyObject* object, const keel_parameter_info_t& info) {
+    const uint64_t size = info.size;
+    int beyond = 0;
+    int64_t bits = PyLong_AsLongLongAndOverflow(object, &beyond);
+    const int64_t top = bits >> (8 * size - 1);
+    const bool fits_signed = !beyond && (top == 0 || top == -1);
+    bool fits_unsigned = !beyond && (top == 0 || top == 1);
+    if (beyond > 0 && size == 8) {
+      bits = PyLong_AsUnsignedLongLong(object);
+      fits_unsigned = !PyErr_Occurred();
+    }
+    if (info.type == KEEL_VALUE_SIGNED && !fits_signed)
+      return overflow(index, object, size, " with a sign");
+    if (info.type == KEEL_VALUE_UNSIGNED && !fits_unsigned)
+      return overflow(index, object, size, " without a sign");
+    return fits_signed || fits_unsigned ? set_value(index, &bits, size)
+                                        : overflow(index, object, size, "");
+  }
+
+  static bool mismatch(uint32_t index, PyObject* object, const char* wanted) {
+    return PyErr_Format(PyExc_TypeError, "argument %u is %R, but the kernel takes %s", index,
+                        object, wanted);
+  }
+
+  static bool overflow(uint32_t index, PyObject* object, unsigned size, const char* how) {
     PyErr_Clear();
-    return PyErr_Format(PyExc_OverflowError, "argument %u (%R) does not fit in %u bytes", index,
-                        object, size);
+    return PyErr_Format(PyExc_OverflowError, "argument %u (%R) does not fit in %u bytes%s", index,
+                        object, size, how);
   }
 
   Call& call_;

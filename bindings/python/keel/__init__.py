@@ -98,7 +98,7 @@ __version__ = f"{_version // 1000000}.{_version // 1000 % 1000}.{_version % 1000
 
 
 def package_folder() -> Path:
-    """Where libkeel.so.0 and include/keel are, for extensions that share this library."""
+    """Where libkeel.so.1 and include/keel are, for extensions that share this library."""
     return Path(__file__).parent
 
 

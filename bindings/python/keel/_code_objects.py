@@ -72,7 +72,7 @@ class Code(_keel.Handle):
     def _kernel(self, kernel: int) -> KernelDetails:
         info, details = _keel.code_kernel(self, kernel)
         indices = range(info["parameter_count"] + details["hidden_parameter_count"])
-        parameters = (make_parameter(*_keel.code_parameter(self, kernel, at)) for at in indices)
+        parameters = (make_parameter(_keel.code_parameter(self, kernel, at)) for at in indices)
         ids = details["workgroup_size_constants"]
         return KernelDetails(
             **kernel_fields(info, parameters),

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ._buffers import Buffer
 
 _PARAMETER_KINDS = "unknown", "value", "buffer", "local", "opaque", "hidden"
+_VALUE_TYPES = {1: "signed", 2: "unsigned", 3: "integer", 4: "float", 5: "composite"}
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Parameter:
     offset: int | None
     set: int | None
     binding: int | None
-    detail: str = ""
+    detail: str
+    type: str | None  # Of a value: "signed", "unsigned", "integer", "float" or "composite".
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,9 @@ class KernelInfo:
     scalar_registers: int | None
 
 
-def make_parameter(info: dict[str, Any], detail: str = "") -> Parameter:
-    return Parameter(**known(info | {"kind": _PARAMETER_KINDS[info["kind"]]}), detail=detail)
+def make_parameter(info: dict[str, Any]) -> Parameter:
+    names = {"kind": _PARAMETER_KINDS[info["kind"]], "type": _VALUE_TYPES.get(info["type"])}
+    return Parameter(**known(info | names))
 
 
 def kernel_fields(info: dict[str, Any], parameters: Iterable[Parameter]) -> dict[str, Any]:

@@ -113,6 +113,21 @@ def test_launches_take_each_kind_of_scalar(device, queue, affine, values):
     assert read(queue, x) == [0.5 * i - 3 + 8 for i in range(24)]
 
 
+def test_an_int_is_converted_for_a_float_parameter(device, queue, affine):
+    assert [it.type for it in affine.info.parameters] == [None, "float", "signed", "unsigned"]
+    x = device.allocate(4 * 4)
+    queue.launch(affine, 1, 4, x, 3, -(2**31), 0)
+    assert read(queue, x) == [np.float32(3 * i - 2**31) for i in range(4)]
+    queue.launch(affine, 1, 4, x, -3, 1, 2**64 - 1)
+    assert read(queue, x) == [16, 13, 10, 7]
+
+
+def test_a_number_is_refused_for_a_vector(device, queue):
+    kernel = device.load("kernel void k(global float2* x, float2 v) { *x = v; }").kernel()
+    with pytest.raises(TypeError, match="argument 1 is 1.0, but the kernel takes a struct or a"):
+        queue.launch(kernel, 1, 1, device.allocate(8), 1.0)
+
+
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
@@ -127,6 +142,10 @@ def test_launches_take_each_kind_of_scalar(device, queue, affine, values):
         ({4: np.float64(2)}, keel.InvalidArgumentError, r"parameter 1 \(a\)"),
         ({5: 2**32}, OverflowError, "argument 2 .* does not fit in 4 bytes"),
         ({5: -(2**31) - 1}, OverflowError, "argument 2 .* does not fit in 4 bytes"),
+        ({5: 2**31}, OverflowError, "argument 2 .* does not fit in 4 bytes with a sign"),
+        ({6: -1}, OverflowError, "argument 3 .* does not fit in 8 bytes without a sign"),
+        ({4: 10**400}, OverflowError, "argument 1 .* does not fit in 4 bytes"),
+        ({5: 2.0}, TypeError, "argument 2 is 2.0, but the kernel takes an integer"),
         ({6: 2**64}, OverflowError, "argument 3 .* does not fit in 8 bytes"),
         ({7: 1}, keel.InvalidArgumentError, "takes 4 arguments, but 5"),
     ],

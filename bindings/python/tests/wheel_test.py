@@ -67,7 +67,7 @@ def test_it_needs_only_libraries_that_every_linux_has(prefix):
 
 
 def test_it_shares_a_libkeel_that_is_already_loaded(prefix, tmp_path):
-    (library,) = prefix.glob("lib/*/site-packages/keel/libkeel.so.0")
+    (library,) = prefix.glob("lib/*/site-packages/keel/libkeel.so.1")
     other = shutil.copy(library, tmp_path)
     program = f"""
 import ctypes

@@ -116,9 +116,7 @@ std::string Translator::entry_point(const codeobj::Kernel& signature, const Node
   for (const Node* parameter : parameters_of(kernel)) {
     const Type& type = type_of(*parameter);
     const bool local = type.kind == Type::kPointer && type.element->space == Space::kLocal;
-    const std::string name =
-        concat(local ? codeobj::kLocalArgumentPrefix : codeobj::kArgumentPrefix,
-               signature.parameters.at(arguments.size()).name);
+    const std::string name = codeobj::push_constant_name(signature.parameters.at(arguments.size()));
     offset = base::round_up(offset, type.alignment);
     members += concat("layout(offset = ", std::exchange(offset, offset + type.size), ") ");
     if (type.kind == Type::kPointer) {

@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.16)
 project(saxpy C CXX)
-find_package(keel 0.1 REQUIRED)
+find_package(keel 1.0 REQUIRED)
 
 add_executable(saxpy examples/saxpy.c)
 target_link_libraries(saxpy keel::keel)

@@ -11,7 +11,7 @@ genrule(
     srcs = glob(["*.in"]) + [
         ":static_inputs",
         "//:LICENSE",
-        "//:libkeel.so.0",
+        "//:libkeel.so.1",
         "//hal:headers",
         "//tools/keel",
     ],

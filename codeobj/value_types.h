@@ -1,0 +1,17 @@
+// The types of value parameters, from the names that formats and compilers give them.
+#pragma once
+
+#include <string_view>
+
+#include "keel/signature.h"
+
+namespace keel::codeobj {
+
+// Of a type of OpenCL C, such as "uint" or "float4". A typedef's name tells nothing.
+keel_value_type_t opencl_value_type(std::string_view name);
+
+// The words that `keel compile` stores, such as "signed". A word of a later version is unknown.
+std::string_view value_type_word(keel_value_type_t type);
+keel_value_type_t value_type_of_word(std::string_view word);
+
+}  // namespace keel::codeobj
