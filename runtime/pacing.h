@@ -20,14 +20,17 @@ class Pacing {
   // one. They are equal so that going from one state to the other never has to wake it.
   static constexpr Time kLeisure = 2 * kMillisecond;
 
-  explicit Pacing(uint32_t batch_size) : batch_size_(batch_size) {}
+  // A poll is dear where it costs as much as a launch.
+  Pacing(uint32_t batch_size, bool polls_are_dear)
+      : batch_size_(batch_size), thrift_(polls_are_dear ? 8 : 1) {}
 
   bool caller_is_quick(Time time) const { return time - enqueued_at_ < 20 * kMicrosecond; }
 
-  // `pressing`: the answer decides whether commands are sent.
-  bool should_poll(Time time, bool pressing) const {
-    return time - polled_at_ > 500 * kMicrosecond ||
-           (pressing && time - last_contact() > 15 * kMicrosecond);
+  // `awaited`: someone listens for the queue's progress. `pressing`: the answer decides whether
+  // commands are sent.
+  bool should_poll(Time time, bool awaited, bool pressing) const {
+    return time - polled_at_ > (awaited ? 1 : thrift_) * 500 * kMicrosecond ||
+           (pressing && time - last_contact() > thrift_ * 15 * kMicrosecond);
   }
 
   // False once a batch is complete. Batches start small, so that the device never waits for one.
@@ -88,6 +91,7 @@ class Pacing {
   static constexpr uint32_t kMostUnclocked = 7;
 
   const uint32_t batch_size_;
+  const Time thrift_;
   uint32_t wanted_ = kFirstBatch;
   uint32_t gathered_ = 0;
   uint32_t stride_ = 0;

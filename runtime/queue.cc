@@ -6,7 +6,6 @@ namespace {
 
 constexpr uint32_t kDefaultMaxPending = 65536;
 constexpr uint64_t kSparesKept = 1024;
-constexpr int kDeepestHelp = 16;
 
 QueueId next_id() {
   static constinit std::atomic<QueueId> last{kNoQueue};
@@ -45,7 +44,7 @@ Queue::Queue(Device& device, const keel_queue_desc_t& desc, const keel_native_t*
       timeline_(base::make_ref<Signal>(0, this)),
       operations_(id_),
       batch_(batch_size_),
-      pacing_(batch_size_) {}
+      pacing_(batch_size_, hardware_.has(KEEL_DRIVER_QUICK_DRAIN)) {}
 
 Queue::~Queue() {
   if (lent_) hardware_.table.queue_drain(native_.get());
@@ -130,7 +129,7 @@ uint64_t Queue::commit() noexcept {
   const Time time = in_flight_ > 0 ? now() : 0;  // An idle device must not wait for the clock.
   const bool may_gather = in_flight_ > 0 && batch_size_ > 1 && operation.light() &&
                           pacing_.caller_is_quick(time) && hardware_.monitor.alert(time);
-  if (in_flight_ > 0 && pacing_.should_poll(time, may_gather || !has_room())) {
+  if (in_flight_ > 0 && pacing_.should_poll(time, is_awaited(), may_gather || !has_room())) {
     poll();
     retire();
   }
@@ -150,7 +149,7 @@ void Queue::schedule(Time time, bool attended) noexcept {
   } else if (pacing_.gathering()) {
     due = time + Pacing::kQuiet;
   } else if (in_flight_ > 0 && fence_ != Fence::kDrain) {
-    if (signals_started_ > 0 || timeline_->has_listeners() || (next_ && has_room())) {
+    if (is_awaited() || (next_ && has_room())) {
       due = attended ? pacing_.next_refill(time) : pacing_.next_poll(time, hardware_.spin_time());
     } else {
       due = next_ ? pacing_.next_refill(time) : time + Pacing::kLeisure;
@@ -189,60 +188,18 @@ bool Queue::tend(Time time) noexcept {
     failure_ = base::make_failure(KEEL_ERROR_CANCELLED,
                                   "the queue was released without keel_queue_end_native");
   }
-  advance();
-  poll();
-  advance();
+  catch_up();
   schedule(now(), false);
   return true;
-}
-
-Ref<Queue> Queue::blocker() const noexcept {
-  for (const Operation* operation : {operations_.oldest(), next_}) {
-    if (operation && operation->type == Operation::Type::kWait &&
-        operation->signal->state(operation->value) == Signal::State::kPending) {
-      return operation->signal->queue();
-    }
-  }
-  return {};
-}
-
-std::string Queue::describe_stall(int depth) {
-  Lock lock(mutex_);
-  const std::string subject = base::concat("\n  ", debug::describe(*this), " on ", hardware_.id);
-  const Operation* oldest = operations_.oldest();
-  if (!oldest) return base::concat(subject, " is idle after point ", last_point());
-  const std::string at = base::concat(subject, " is at point ", oldest->point, ", which ");
-  if (oldest->type == Operation::Type::kNative) return at + "waits for keel_queue_end_native";
-  if (oldest->type != Operation::Type::kWait)
-    return at + (fence_ == Fence::kJob ? "runs on the host" : "is with the device");
-  const Ref<Signal> signal = oldest->signal;
-  const uint64_t value = oldest->value;
-  lock.unlock();
-  return at + "waits for " + describe_point(*signal, value, depth + 1);
-}
-
-std::string describe_point(Signal& signal, uint64_t value, int depth) {
-  const Ref<Queue> queue = signal.queue();
-  const std::string owner = signal.is_timeline && queue
-                                ? "the timeline of " + debug::describe(*queue)
-                                : debug::describe(signal);
-  return base::concat(value, " on ", owner, ", which is at ", signal.value(),
-                      !queue                 ? " and which no queue has been asked to raise"
-                      : depth < kDeepestHelp ? queue->describe_stall(depth)
-                                             : "");
 }
 
 bool Queue::help(int depth) noexcept {
   Lock lock(mutex_, std::try_to_lock);
   if (!lock) return true;
   if (!operations_.oldest() || Process::exiting()) return false;
-  if (next_) advance();
-  const bool polled = in_flight_ > 0 && fence_ != Fence::kDrain;
-  poll();
-  advance();
-  schedule(polled ? pacing_.last_contact() : now(), true);
+  schedule(catch_up() ? pacing_.last_contact() : now(), true);
   const bool moving = in_flight_ > 0 || fence_ != Fence::kNone;
-  const Ref<Queue> other = depth < kDeepestHelp ? blocker() : Ref<Queue>();
+  const Ref<Queue> other = depth < kLongestChain ? blocker() : Ref<Queue>();
   lock.unlock();
   if (!other || other.get() == this) return moving;
   const uint64_t before = other->timeline().value();
@@ -252,9 +209,7 @@ bool Queue::help(int depth) noexcept {
 void Queue::refresh() noexcept {
   const Lock lock(mutex_, std::try_to_lock);
   if (!lock || !operations_.oldest() || Process::exiting()) return;
-  advance();
-  poll();
-  advance();
+  catch_up();
   schedule(now(), false);
 }
 
@@ -274,7 +229,7 @@ void Queue::drain_if_quicker(uint64_t point) noexcept {
   if (point != last_point_ || !pacing_.finished_within(hardware_.spin_time())) return;
   advance();
   schedule(now(), true);
-  if (next_ || in_flight_ == 0 || failure_) return;
+  if (next_ || in_flight_ == 0 || failure_ || last_heavy_ > reached_) return;
   lock.unlock();
   hardware_.table.queue_drain(native_.get());  // The next poll gives the result.
 }

@@ -21,6 +21,8 @@ namespace keel::runtime {
 class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public base::Link<Queue> {
  public:
   static constexpr const char* kNoun = "queue";
+  // How far `help` and `describe_stall` follow queues that wait for each other.
+  static constexpr int kLongestChain = 16;
 
   // Blocks.
   Queue(Device& device, const keel_queue_desc_t& desc, const keel_native_t* stream = nullptr);
@@ -98,6 +100,14 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
     Queue& queue;
   };
 
+  // A wait that is held on the host: `point` cannot start until another queue's timeline has
+  // `value`.
+  struct Obstacle {
+    uint64_t point = 0;
+    Ref<Signal> timeline;
+    uint64_t value = 0;
+  };
+
   // What keeps later operations from starting.
   enum class Fence : uint8_t { kNone, kDownload, kJob, kDrain };
 
@@ -116,13 +126,19 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   uint64_t commit() noexcept;
   void schedule(Time time, bool attended) noexcept;
   void set_due(Time due) noexcept;
-  Ref<Queue> blocker() const noexcept;
+  bool is_awaited() const { return signals_started_ > 0 || timeline_->has_listeners(); }
 
-  // and these in queue_progress.cc.
+  // in queue_stall.cc,
+  Ref<Queue> blocker() const noexcept;
+  void set_obstacle(Obstacle obstacle) noexcept;
+  bool closes_circle(const Operation& wait) noexcept;
+
+  // and in queue_progress.cc.
   bool has_room() const {
     return in_flight_ == 0 || in_flight_ + batch_size_ <= hardware_.info.window;
   }
   void advance() noexcept;
+  bool catch_up() noexcept;
   bool start_next() noexcept;
   bool start_wait(Operation& wait) noexcept;
   bool delegate_wait(Operation& wait) noexcept;
@@ -130,7 +146,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   bool pass(Operation& operation) noexcept;
   bool submit_batch() noexcept;
   void mark_progress() noexcept;
-  void poll() noexcept;
+  bool poll() noexcept;
   bool retire() noexcept;
   bool conclude(Operation& operation) noexcept;
   void break_down(const Failure& failure) noexcept;
@@ -151,6 +167,8 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   Ref<Allocation> bounce_;
   std::mutex scratch_mutex_;  // Guards `scratch_`.
   std::array<Ref<Buffer>, KEEL_MEMORY_FINE_GRAINED + 1> scratch_;
+  std::mutex obstacle_mutex_;  // Guards `obstacle_`, which other queues read.
+  Obstacle obstacle_;
 
   PollingMutex mutex_;  // Guards the rest, and calls on `native_`. Atomics can be read without it.
   OperationList operations_;
@@ -170,6 +188,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   uint64_t in_flight_ = 0;  // Commands.
   uint64_t signals_started_ = 0;
   uint64_t reached_ = 0;
+  uint64_t last_heavy_ = 0;  // The batch of the newest heavy operation.
   uint64_t commands_ = 0;
   uint64_t batches_ = 0;
   std::atomic<uint64_t> last_point_{0};

@@ -28,6 +28,14 @@ void Queue::advance() noexcept {
     skip_the_rest();
 }
 
+// Sends before it polls, so that the device does not wait for the poll. True if it did poll.
+bool Queue::catch_up() noexcept {
+  if (next_) advance();
+  const bool polled = poll();
+  advance();
+  return polled;
+}
+
 // False if it has to wait.
 bool Queue::start_next() noexcept {
   Operation& operation = *next_;
@@ -73,6 +81,11 @@ bool Queue::start_wait(Operation& wait) noexcept {
   const Signal::State state = wait.signal->state(wait.value);
   if (state == Signal::State::kPending && !delegate_wait(wait)) {
     if (awaited_) return false;
+    if (wait.signal->is_timeline && closes_circle(wait)) {
+      failure_ = base::make_failure(KEEL_ERROR_CANCELLED,
+                                    "queues wait for each other in a circle, so none could go on");
+      return false;
+    }
     awaited_ = wait.signal.get();
     return !awaited_->subscribe(errand_, wait.value);
   }
@@ -99,7 +112,9 @@ bool Queue::delegate_wait(Operation& wait) noexcept {
 }
 
 void Queue::stop_listening() noexcept {
-  if (awaited_) std::exchange(awaited_, nullptr)->unsubscribe(errand_);
+  if (!awaited_) return;
+  std::exchange(awaited_, nullptr)->unsubscribe(errand_);
+  set_obstacle({});
 }
 
 // A driver whose drain is quick marks its progress only when polled. Without a mark here, the news
@@ -143,6 +158,7 @@ bool Queue::submit_batch() noexcept {
     operation->batch = last->point;
   }
   last->commands_sent = commands.size();
+  if (first->heavy) last_heavy_ = last->point;
   pacing_.note_batch(now(), in_flight_ == 0);
   in_flight_ += commands.size();
   commands_ += commands.size();
@@ -153,13 +169,14 @@ bool Queue::submit_batch() noexcept {
   return true;
 }
 
-void Queue::poll() noexcept {
-  if (in_flight_ == 0 || fence_ == Fence::kDrain) return;
+bool Queue::poll() noexcept {
+  if (in_flight_ == 0 || fence_ == Fence::kDrain) return false;
   const keel_status_t status = hardware_.table.queue_poll(native_.get(), &reached_);
   pacing_.note_poll(now());
   unpolled_ = false;
   if (status != KEEL_OK) [[unlikely]]
     break_down(hardware_.failure(status));
+  return true;
 }
 
 // Resources go before the timeline rises, so that whoever sees a point can reuse its memory.

@@ -14,13 +14,15 @@ namespace {
 // How long to spin for a point that no device is working towards.
 constexpr Time kIdleSpin = 20 * kMicrosecond;
 constexpr Time kStall = 2 * kSecond;
+constexpr uint32_t kMostReserved = 4096;
 
 struct Point final : Listener {
-  Signal::State state() const { return signal->state(value); }
+  Signal::State state() const { return signal->state(value - early); }
   void notify() noexcept override { event->notify(); }
 
   Signal* signal = nullptr;
   uint64_t value = 0;
+  uint64_t early = 0;  // By how many points a sleep ends too soon.
   Ref<Queue> queue;
   Event* event = nullptr;
 };
@@ -67,7 +69,7 @@ std::optional<size_t> sleep(std::span<Point> points, Mode mode, Time deadline) {
   for (Point& point : points) {
     point.queue = {};  // If its last handle goes, the wait is cancelled.
     point.event = &event;
-    point.signal->subscribe(point, point.value);
+    point.signal->subscribe(point, point.value - point.early);
   }
   const struct Unsubscriber {
     ~Unsubscriber() {
@@ -103,9 +105,9 @@ std::optional<size_t> wait(std::span<Point> points, Mode mode, Time deadline) {
   // Waking takes time, which is best spent while the last operation still runs.
   if (Point& last = points[0];
       points.size() == 1 && last.signal->is_timeline && last.signal->value() + 1 < last.value) {
-    --last.value;
+    last.early = 1;
     sleep(points, mode, deadline);
-    ++last.value;
+    last.early = 0;
     decided = spin(points, mode, deadline);
   }
   return decided ? decided : sleep(points, mode, deadline);
@@ -125,23 +127,24 @@ void wait_or_throw(std::span<Point> points, Mode mode, Time deadline, uint32_t* 
   }
 }
 
-std::vector<Point> read_points(uint32_t count, keel_signal_t* const* signals,
-                               const uint64_t* values) {
-  required(signals, "the array of signals");
-  required(values, "the array of values");
-  std::vector<Point> points(count);
-  for (uint32_t index = 0; index < count; ++index) {
-    points[index].signal = &Signal::from(signals[index]);
-    points[index].value = values[index];
-  }
-  return points;
-}
-
 Point make_point(Signal& signal, uint64_t value) {
   Point point;
   point.signal = &signal;
   point.value = value;
   return point;
+}
+
+std::vector<Point> read_points(uint32_t count, keel_signal_t* const* signals,
+                               const uint64_t* values) {
+  required(signals, "the array of signals");
+  required(values, "the array of values");
+  std::vector<Point> points;
+  points.reserve(std::min(count, kMostReserved));  // The count may be wild.
+  for (uint32_t index = 0; index < count; ++index) {
+    Signal& signal = Signal::from(signals[index]);
+    points.push_back(make_point(signal, values[index]));
+  }
+  return points;
 }
 
 }  // namespace

@@ -30,6 +30,7 @@ const Scenario kMisuse("misuse", [](const char* id) {
   keel_set_label(gate.get(), "gate");
   keel_signal_retain(gate.get());
   queue.wait(other.timeline(), other.wait(gate, 5));
+  queue.wait(gate, 0);
   if (device.get() == instance().devices()[0].get()) {
     EXPECT_REFUSED(queue.finish(2500 * kMillisecond), TIMEOUT, "");
   }
@@ -50,7 +51,8 @@ TEST_P(Conformance, DebugModeReportsOverrunsStaleHandlesStallsAndLeaks) {
       "\"old\" is used after its last release",
       "handles that were never released: 2\n  instance #1\n  signal #"};
   if (device.get() == instance().devices()[0].get()) {
-    expected.insert(expected.end(), {"\"main\" on ", "waits for 1 on the timeline of queue #",
+    expected.insert(expected.end(), {"waiting for 3 on the timeline of ", "\"main\" on ",
+                                     "waits for 1 on the timeline of queue #",
                                      "\"gate\", which is at 0 and which no queue"});
   }
   for (const std::string& part : expected)

@@ -1,0 +1,68 @@
+// What a queue that does not move is waiting for.
+#include "runtime/queue.h"
+
+namespace keel::runtime {
+
+Ref<Queue> Queue::blocker() const noexcept {
+  for (const Operation* operation : {operations_.oldest(), next_}) {
+    if (operation && operation->type == Operation::Type::kWait &&
+        operation->signal->state(operation->value) == Signal::State::kPending) {
+      return operation->signal->queue();
+    }
+  }
+  return {};
+}
+
+std::string Queue::describe_stall(int depth) {
+  Lock lock(mutex_);
+  const std::string subject = base::concat("\n  ", debug::describe(*this), " on ", hardware_.id);
+  const Operation* oldest = operations_.oldest();
+  if (!oldest) return base::concat(subject, " is idle after point ", last_point());
+  const std::string at = base::concat(subject, " is at point ", oldest->point, ", which ");
+  if (oldest->type == Operation::Type::kNative) return at + "waits for keel_queue_end_native";
+  if (oldest->type != Operation::Type::kWait)
+    return at + (fence_ == Fence::kJob ? "runs on the host" : "is with the device");
+  const Ref<Signal> signal = oldest->signal;
+  const uint64_t value = oldest->value;
+  lock.unlock();
+  return at + "waits for " + describe_point(*signal, value, depth + 1);
+}
+
+std::string describe_point(Signal& signal, uint64_t value, int depth) {
+  const Ref<Queue> queue = signal.queue();
+  const std::string owner = signal.is_timeline && queue
+                                ? "the timeline of " + debug::describe(*queue)
+                                : debug::describe(signal);
+  return base::concat(value, " on ", owner, ", which is at ", signal.value(),
+                      !queue                         ? " and which no queue has been asked to raise"
+                      : depth < Queue::kLongestChain ? queue->describe_stall(depth)
+                                                     : "");
+}
+
+void Queue::set_obstacle(Obstacle obstacle) noexcept {
+  const std::lock_guard lock(obstacle_mutex_);
+  std::swap(obstacle_, obstacle);
+}
+
+// An obstacle is a fact about the order of two points, and so stays true once it has been read.
+// Each queue shows its own before it follows the others', so the last to join a circle sees it
+// whole.
+bool Queue::closes_circle(const Operation& wait) noexcept {
+  Obstacle next{wait.point, wait.signal, wait.value};
+  set_obstacle(next);
+  while (const Ref<Queue> other = next.timeline->queue()) {
+    if (other.get() == this) {
+      if (next.value < wait.point) break;
+      set_obstacle({});
+      return true;
+    }
+    std::unique_lock lock(other->obstacle_mutex_);
+    const Obstacle theirs = other->obstacle_;
+    lock.unlock();
+    if (!theirs.timeline || theirs.point > next.value) break;
+    next = theirs;
+  }
+  return false;
+}
+
+}  // namespace keel::runtime

@@ -1,0 +1,58 @@
+// Queues that cannot go on.
+#include <future>
+
+#include "tests/conformance/suite.h"
+
+namespace keel::conformance {
+namespace {
+
+TEST_P(Conformance, QueuesThatWaitForEachOtherInACircleAreCancelled) {
+  for (const size_t count : {2, 3, 40}) {
+    std::vector<Queue> ring(count);
+    for (Queue& member : ring) member = device.create_queue();
+    const Buffer words = poisoned(count);
+    // Each waits for the fill that follows the next one's wait.
+    for (size_t index = 0; index + 1 < count; ++index) {
+      ring[index].wait(ring[index + 1].timeline(), 2);
+      ring[index].fill(words.view(4 * index, 4), 0u);
+    }
+    ring.back().wait(ring[0].timeline(), 2);
+    for (const Queue& member : ring) EXPECT_REFUSED(member.finish(kPatience), CANCELLED, "circle");
+    EXPECT_TRUE(holds(words, Words(count, kPoison)));
+  }
+}
+
+TEST_P(Conformance, CircleThatTwoThreadsCloseAtOnceIsCancelled) {
+  for (int round = 0; round < 50; ++round) {
+    const Queue first = device.create_queue();
+    const Queue second = device.create_queue();
+    auto other = std::async(std::launch::async, [&] { first.wait(second.timeline(), 1); });
+    second.wait(first.timeline(), 1);
+    other.get();
+    EXPECT_REFUSED(first.finish(kPatience), CANCELLED, "circle");
+    EXPECT_REFUSED(second.finish(kPatience), CANCELLED, "circle");
+  }
+}
+
+TEST_P(Conformance, QueuesThatWaitForEachOtherInTurnAreNoCircle) {
+  constexpr uint32_t kTurns = 20;
+  const Kernel stirrer = kernel("stir");
+  const Queue other = device.create_queue();
+  const Buffer words = upload(Words(64, 1));
+  Words expected(64, 1);
+  const uint64_t start = queue.statistics().last_point;
+  // All of one queue's turns are enqueued before any of the other's.
+  for (uint32_t turn = 0; turn < kTurns; ++turn) {
+    other.wait(queue.timeline(), start + 2 * turn + 1);
+    stir(other, stirrer, words, 100 + turn);
+  }
+  for (uint32_t turn = 0; turn < kTurns; ++turn) {
+    stir(queue, stirrer, words, turn);
+    queue.wait(other.timeline(), 2 * turn + 2);
+    expected = stirred(expected, {turn, 100 + turn});
+  }
+  EXPECT_TRUE(holds(words, expected));
+}
+
+}  // namespace
+}  // namespace keel::conformance
