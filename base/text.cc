@@ -1,9 +1,26 @@
 #include "base/text.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 
 namespace keel::base {
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts(1);
+  for (const char next : text)
+    next == separator ? void(parts.emplace_back()) : parts.back().push_back(next);
+  return parts;
+}
+
+std::vector<std::string> split_names(std::string_view list) {
+  std::vector<std::string> names;
+  for (std::string& name : split(list, ',')) {
+    name.erase(name.find_last_not_of(' ') + 1).erase(0, name.find_first_not_of(' '));
+    if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return names;
+}
 
 std::string hex(uint64_t value) {
   std::array<char, 16> digits{};

@@ -1,10 +1,11 @@
-// Builds messages.
+// Builds and splits text.
 #pragma once
 
 #include <concepts>
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace keel::base {
 
@@ -34,6 +35,12 @@ std::string join(const auto& items, std::string_view separator, auto project) {
 std::string join(const auto& items, std::string_view separator = ", ") {
   return join(items, separator, [](const auto& item) { return item; });
 }
+
+// Keeps empty parts.
+std::vector<std::string> split(std::string_view text, char separator);
+
+// The names in a list with commas, each once and without the spaces round it.
+std::vector<std::string> split_names(std::string_view list);
 
 // "0x1f".
 std::string hex(uint64_t value);

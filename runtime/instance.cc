@@ -10,18 +10,6 @@
 namespace keel::runtime {
 namespace {
 
-std::vector<std::string_view> split_names(std::string_view list) {
-  std::vector<std::string_view> names;
-  while (!list.empty()) {
-    std::string_view name = list.substr(0, list.find(','));
-    list.remove_prefix(std::min(name.size() + 1, list.size()));
-    name.remove_prefix(std::min(name.find_first_not_of(' '), name.size()));
-    name = name.substr(0, name.find_last_not_of(' ') + 1);
-    if (!name.empty() && std::ranges::find(names, name) == names.end()) names.push_back(name);
-  }
-  return names;
-}
-
 // Lower is better. Drivers that are not built in come last.
 auto rank(const Device& device) {
   const auto builtin = builtin_drivers();
@@ -38,7 +26,8 @@ Instance::Instance(const char* names) {
   trace::start();
   if (!names) names = base::text_setting("KEEL_DRIVERS");
   if (names) {
-    for (const std::string_view name : split_names(names)) drivers.push_back(&process.driver(name));
+    for (const std::string& name : base::split_names(names))
+      drivers.push_back(&process.driver(name));
   } else {
     for (const BuiltinDriver& driver : builtin_drivers())
       drivers.push_back(&process.driver(driver.name));

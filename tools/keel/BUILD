@@ -25,6 +25,8 @@ keel_library(
         "run.cc",
         "run_argument.cc",
         "run_argument.h",
+        "vendor_files.cc",
+        "vendor_files.h",
     ],
     # The option parser is slow to optimise, and runs once.
     copts = ["-O1"],
@@ -54,7 +56,10 @@ keel_library(
         "output.h",
         "pending_file.h",
     ],
-    deps = ["//hal"],
+    deps = [
+        "//base",
+        "//hal",
+    ],
 )
 
 keel_library(

@@ -1,9 +1,11 @@
 // Finds the device that a command was given.
 #pragma once
 
-#include <cstdlib>
+#include <algorithm>
 #include <string>
 
+#include "base/settings.h"
+#include "base/text.h"
 #include "keel/keel.hpp"
 
 namespace keel::tool {
@@ -12,10 +14,9 @@ namespace keel::tool {
 inline Device open_device(const std::string& id) {
   const std::string driver = id.substr(0, id.find(':'));
   // A driver that KEEL_DRIVERS gives by its path has no name until it has started.
-  const char* chosen = std::getenv("KEEL_DRIVERS");
-  const bool all = id.empty() || (chosen && *chosen &&
-                                  (',' + std::string(chosen) + ',').find(',' + driver + ',') ==
-                                      std::string::npos);
+  const char* chosen = base::text_setting("KEEL_DRIVERS");
+  const bool all =
+      id.empty() || (chosen && std::ranges::count(base::split_names(chosen), driver) == 0);
   return Instance::create(all ? nullptr : driver.c_str()).device(id.empty() ? nullptr : id.c_str());
 }
 

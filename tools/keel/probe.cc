@@ -1,7 +1,6 @@
 #include "tools/keel/probe.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,19 +12,13 @@
 
 #include "base/settings.h"
 #include "keel/keel.hpp"
+#include "tools/keel/vendor_files.h"
 
 namespace keel::tool {
 namespace {
 
 constexpr std::array kMainKeys = {"id",   "driver", "name",        "vendor",
                                   "type", "target", "physical_id", "total_memory"};
-
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts(1);
-  for (const char next : text)
-    next == separator ? void(parts.emplace_back()) : parts.back().push_back(next);
-  return parts;
-}
 
 [[noreturn]] void be_the_child(int pipe, const std::string& variable,
                                const std::function<std::string()>& body) {
@@ -47,7 +40,10 @@ std::vector<std::string> split(std::string_view text, char separator) {
 std::string describe_driver(const std::string& name) {
   const Instance instance = Instance::create(name.c_str());
   const keel_driver_info_t driver = instance.drivers().at(0);
-  std::string text = base::concat(driver.name, '\0', driver.reason);
+  std::string reason = driver.reason;
+  for (const std::string& sentence : vendors_that_do_not_load(name))
+    reason += (reason.empty() ? "" : reason.ends_with('.') ? " " : ". ") + sentence;
+  std::string text = base::concat(driver.name, '\0', reason);
   for (const Device& device : instance.devices()) {
     for (const char* key : kMainKeys) {
       const keel_property_t property = device.property(key);
@@ -62,7 +58,7 @@ ProbedDriver probe(const std::string& name, const std::string& variable, uint64_
   const Outcome outcome = run_in_child(variable, timeout, [&] { return describe_driver(name); });
   if (outcome.broken) return {name, outcome.failure, true};
   if (!outcome.failure.empty()) throw std::runtime_error(outcome.failure);
-  const std::vector<std::string> fields = split(outcome.text, '\0');
+  const std::vector<std::string> fields = base::split(outcome.text, '\0');
   ProbedDriver driver{fields[0], fields[1]};
   for (size_t at = 2; at < fields.size();) {
     ProbedDevice& device = driver.devices.emplace_back(Fields(), variable);
@@ -71,34 +67,14 @@ ProbedDriver probe(const std::string& name, const std::string& variable, uint64_
   return driver;
 }
 
-// For each file that registers a vendor with this driver's loader, how to use that one alone.
-std::vector<std::string> single_vendors(const std::string& driver) {
-  if (driver != "opencl" && driver != "vulkan") return {};
-  const char* variable = driver == "opencl" ? "OCL_ICD_VENDORS" : "VK_ICD_FILENAMES";
-  const char* setting = base::text_setting(variable);
-  const std::vector<std::string> patterns =
-      driver == "opencl"
-          ? std::vector{base::concat(setting ? setting : "/etc/OpenCL/vendors", "/*.icd")}
-          : split(setting ? setting : "/etc/vulkan/icd.d/*.json:/usr/share/vulkan/icd.d/*.json",
-                  ':');
-  std::vector<std::string> choices;
-  for (const std::string& pattern : patterns) {
-    glob_t found{};
-    glob(pattern.c_str(), 0, nullptr, &found);
-    for (size_t index = 0; index < found.gl_pathc; ++index)
-      choices.push_back(base::concat(variable, '=', found.gl_pathv[index]));
-    globfree(&found);
-  }
-  return choices;
-}
-
 // One vendor's crash takes the whole loader down, so each gets a process of its own.
 void find_the_culprit(ProbedDriver& driver, uint64_t timeout) {
-  for (const std::string& variable : single_vendors(driver.name)) {
+  for (const std::string& file : vendor_files(driver.name)) {
+    const std::string variable = only_vendor(driver.name, file);
     const ProbedDriver alone = probe(driver.name, variable, timeout);
     if (alone.broken) {
-      driver.reason += base::concat(". The cause is ", variable.substr(variable.find('=') + 1),
-                                    ": reinstall its driver, or remove the file");
+      driver.reason +=
+          base::concat(". The cause is ", file, ": reinstall its driver, or remove the file");
     } else if (!alone.devices.empty()) {
       driver.reason +=
           base::concat(". ", alone.devices[0].properties.at("name"), " works with ", variable);
@@ -149,12 +125,8 @@ Outcome run_in_child(const std::string& variable, uint64_t timeout_seconds,
 std::vector<ProbedDriver> probe_drivers(uint64_t timeout_seconds) {
   const char* setting = base::text_setting("KEEL_DRIVERS");
   std::vector<ProbedDriver> drivers;
-  std::vector<std::string> seen;
-  for (std::string name : split(setting ? setting : "cuda,hsa,opencl,vulkan", ',')) {
-    name.erase(name.find_last_not_of(' ') + 1).erase(0, name.find_first_not_of(' '));
-    if (name.empty() || std::ranges::count(seen, name) > 0) continue;
-    ProbedDriver& driver =
-        drivers.emplace_back(probe(seen.emplace_back(name), "", timeout_seconds));
+  for (const std::string& name : base::split_names(setting ? setting : "cuda,hsa,opencl,vulkan")) {
+    ProbedDriver& driver = drivers.emplace_back(probe(name, "", timeout_seconds));
     if (driver.broken) find_the_culprit(driver, timeout_seconds);
   }
   return drivers;

@@ -11,13 +11,6 @@
 namespace keel::tool {
 namespace {
 
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts(1);
-  for (const char next : text)
-    next == separator ? void(parts.emplace_back()) : parts.back().push_back(next);
-  return parts;
-}
-
 template <typename T>
 T parse(std::string_view text) {
   T value{};
@@ -77,7 +70,7 @@ void read_type(const std::string& name, RunArgument& argument) {
 }
 
 void read(const std::string& text, RunArgument& argument) {
-  const std::vector<std::string> parts = split(text, ':');
+  const std::vector<std::string> parts = base::split(text, ':');
   const std::string& kind = parts[0];
   const size_t fields = kind == "out" ? 4 : kind == "inout" ? 3 : 2;
   if ((parts.size() != fields && !(kind == "in" && parts.size() > fields)) ||
@@ -117,7 +110,7 @@ RunArgument::RunArgument(const std::string& text) {
 std::vector<uint32_t> parse_dimensions(const std::string& text, const char* option) {
   std::vector<uint32_t> numbers;
   try {
-    for (const std::string& part : split(text, ',')) numbers.push_back(parse<uint32_t>(part));
+    for (const std::string& part : base::split(text, ',')) numbers.push_back(parse<uint32_t>(part));
     if (numbers.size() > 3) throw UsageError("there are too many");
   } catch (const UsageError& error) {
     throw UsageError(
