@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <numbers>
+#include <numeric>
 #include <random>
 
 namespace keel::bench {
@@ -112,7 +113,16 @@ Trial alloc_free(Contender& contender, const Workload& workload) {
   std::vector<uint64_t> sizes(shrunk(200, workload));
   for (uint64_t& size : sizes)
     size = std::llround(256 * std::exp2(std::uniform_real_distribution(0.0, 18.0)(random)));
-  return {[=, &contender] { contender.churn(sizes); }, [] { return true; },
+  return {[=, &contender] { contender.churn(sizes, std::nullopt); },
+          [=, &contender] {
+            std::vector<uint32_t> words(2 * sizes.size());
+            const auto half = words.begin() + sizes.size();
+            std::iota(words.begin(), half, 1);
+            const BufferId relay = upload(contender, words);
+            contender.churn(sizes, relay);
+            std::iota(half, words.end(), 1);
+            return download<uint32_t>(contender, relay, words.size()) == words;
+          },
           static_cast<double>(sizes.size())};
 }
 

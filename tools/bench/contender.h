@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "base/embedded_files.h"
@@ -51,9 +52,13 @@ class Contender {
   virtual void download(BufferId source, void* memory, uint64_t size) = 0;
   // Between pinned and device memory.
   virtual void copy(BufferId source, BufferId target, uint64_t size) = 0;
-  // Allocates device memory of each size and frees it.
-  virtual void churn(std::span<const uint64_t> sizes) = 0;
+  // Allocates device memory of each size and frees it. To check that, give `relay`: each of its
+  // first words then moves, through the `last_word` of one allocation, to its second half.
+  virtual void churn(std::span<const uint64_t> sizes, std::optional<BufferId> relay) = 0;
 };
+
+// The offset of the last word in whole blocks of 256 bytes.
+inline uint64_t last_word(uint64_t size) { return size / 256 * 256 - 4; }
 
 Kernel load_kernel(const Device& device, uint32_t kernel);
 

@@ -97,10 +97,16 @@ class DirectCuda final : public Contender {
     transfer(buffers_[source].first, buffers_[target].first, size);
   }
 
-  void churn(std::span<const uint64_t> sizes) override {
-    for (const uint64_t size : sizes) {
+  void churn(std::span<const uint64_t> sizes, std::optional<BufferId> relay) override {
+    for (size_t index = 0; index < sizes.size(); ++index) {
+      const uint64_t size = sizes[index];
       CUdeviceptr address = 0;
       check(allocate_async_(&address, size, stream_));
+      if (relay) {
+        const CUdeviceptr from = buffers_[*relay].first + 4 * index;
+        transfer(from, address + last_word(size), 4);
+        transfer(address + last_word(size), from + 4 * sizes.size(), 4);
+      }
       check(free_async_(address, stream_));
     }
     finish();

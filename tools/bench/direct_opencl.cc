@@ -96,13 +96,21 @@ class DirectOpencl final : public Contender {
   }
 
   // OpenCL takes the memory only when it is first used.
-  void churn(std::span<const uint64_t> sizes) override {
-    for (const uint64_t size : sizes) {
+  void churn(std::span<const uint64_t> sizes, std::optional<BufferId> relay) override {
+    for (size_t index = 0; index < sizes.size(); ++index) {
+      const uint64_t size = sizes[index];
       const auto buffer =
           make<opencl::Buffer>(kAction, cl.CreateBuffer, context_, 0, size, nullptr);
       cl_mem handle = buffer.get();
       check(cl.EnqueueMigrateMemObjects(
           queue_.get(), 1, &handle, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, nullptr, nullptr));
+      if (relay) {
+        cl_mem words = buffers_[*relay].buffer.get();
+        check(cl.EnqueueCopyBuffer(queue_.get(), words, handle, 4 * index, last_word(size), 4, 0,
+                                   nullptr, nullptr));
+        check(cl.EnqueueCopyBuffer(queue_.get(), handle, words, last_word(size),
+                                   4 * (sizes.size() + index), 4, 0, nullptr, nullptr));
+      }
       check(cl.Finish(queue_.get()));
     }
   }

@@ -1,4 +1,5 @@
-// The baseline on Vulkan. It has a VkDevice of its own, since Keel's queues are Keel's.
+// The baseline on Vulkan. It has a VkDevice of its own, since Keel's queues are Keel's, and uses
+// the same queue family.
 #include <cstring>
 #include <map>
 #include <optional>
@@ -19,7 +20,7 @@ class DirectVulkan final : public Contender {
   explicit DirectVulkan(const keel_native_t& native) {
     VkPhysicalDevice physical = find_twin(reinterpret_cast<VkPhysicalDevice>(native.handles[1]));
     instance_.GetPhysicalDeviceMemoryProperties2(physical, &memory_);
-    open(physical);
+    open(physical, native.handles[3]);
     create_pipelines();
   }
 
@@ -66,25 +67,31 @@ class DirectVulkan final : public Contender {
 
   void upload(const void* memory, BufferId target, uint64_t size) override {
     std::memcpy(staging(size).host, memory, size);
-    transfer(staging(size), buffers_[target], size);
+    transfer(staging(size), buffers_[target], {0, 0, size});
   }
 
   void download(BufferId source, void* memory, uint64_t size) override {
-    transfer(buffers_[source], staging(size), size);
+    transfer(buffers_[source], staging(size), {0, 0, size});
     std::memcpy(memory, staging(size).host, size);
   }
 
   void copy(BufferId source, BufferId target, uint64_t size) override {
-    transfer(buffers_[source], buffers_[target], size);
+    transfer(buffers_[source], buffers_[target], {0, 0, size});
   }
 
-  void churn(std::span<const uint64_t> sizes) override {
+  void churn(std::span<const uint64_t> sizes, std::optional<BufferId> relay) override {
     const uint32_t type = memory_type(UINT32_MAX, false);
-    for (const uint64_t size : sizes) {
-      const vulkan::DeviceMemory memory(
-          vk_, vk_.AllocateMemory,
-          VkMemoryAllocateInfo{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, size, type},
-          kAction);
+    for (size_t index = 0; index < sizes.size(); ++index) {
+      const uint64_t size = sizes[index];
+      Memory made{.memory = {vk_, vk_.AllocateMemory,
+                             VkMemoryAllocateInfo{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr,
+                                                  size, type},
+                             kAction}};
+      if (!relay) continue;
+      made.buffer = create_buffer(last_word(size) + 4);
+      check(vk_.BindBufferMemory(vk_.device, made.buffer, made.memory, 0));
+      transfer(buffers_[*relay], made, {4 * index, last_word(size), 4});
+      transfer(made, buffers_[*relay], {last_word(size), 4 * (sizes.size() + index), 4});
     }
   }
 
@@ -110,11 +117,7 @@ class DirectVulkan final : public Contender {
     vulkan::fail_with(VK_ERROR_INITIALIZATION_FAILED, "find the device again");
   }
 
-  void open(VkPhysicalDevice physical) {
-    uint32_t family = 0;
-    const auto families = vulkan::enumerate<VkQueueFamilyProperties>(
-        instance_.GetPhysicalDeviceQueueFamilyProperties, physical);
-    while (!(families[family].queueFlags & VK_QUEUE_COMPUTE_BIT)) ++family;
+  void open(VkPhysicalDevice physical, uint32_t family) {
     const float priority = 1;
     const VkDeviceQueueCreateInfo queue{
         VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, nullptr, 0, family, 1, &priority};
@@ -193,15 +196,17 @@ class DirectVulkan final : public Contender {
     vulkan::fail_with(VK_ERROR_FEATURE_NOT_PRESENT, "find a memory type");
   }
 
-  Memory create_memory(uint64_t size, bool pinned) const {
+  vulkan::Buffer create_buffer(uint64_t size) const {
     constexpr VkBufferUsageFlags kUsage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
                                           VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
                                           VK_BUFFER_USAGE_TRANSFER_DST_BIT;
-    Memory made{.buffer = {vk_, vk_.CreateBuffer,
-                           VkBufferCreateInfo{VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, nullptr, 0,
-                                              size, kUsage},
-                           kAction},
-                .size = size};
+    return {vk_, vk_.CreateBuffer,
+            VkBufferCreateInfo{VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, nullptr, 0, size, kUsage},
+            kAction};
+  }
+
+  Memory create_memory(uint64_t size, bool pinned) const {
+    Memory made{.buffer = create_buffer(size), .size = size};
     VkMemoryRequirements needs{};
     vk_.GetBufferMemoryRequirements(vk_.device, made.buffer, &needs);
     made.memory = {vk_, vk_.AllocateMemory,
@@ -263,12 +268,11 @@ class DirectVulkan final : public Contender {
     vk_.CmdDispatch(commands, launch.groups, 1, 1);
   }
 
-  void transfer(const Memory& source, const Memory& target, uint64_t size) {
+  void transfer(const Memory& source, const Memory& target, const VkBufferCopy& region) {
     constexpr VkPipelineStageFlags kTransfer = VK_PIPELINE_STAGE_TRANSFER_BIT;
     constexpr VkPipelineStageFlags kAll = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
     constexpr VkAccessFlags kAny = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT;
     VkCommandBuffer commands = begin(ring_[0], VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT);
-    const VkBufferCopy region{0, 0, size};
     barrier(commands, kAll, VK_ACCESS_MEMORY_WRITE_BIT, kTransfer, kAny);
     vk_.CmdCopyBuffer(commands, source.buffer, target.buffer, 1, &region);
     barrier(commands, kTransfer, VK_ACCESS_TRANSFER_WRITE_BIT, kAll | VK_PIPELINE_STAGE_HOST_BIT,

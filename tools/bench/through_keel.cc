@@ -53,8 +53,14 @@ class ThroughKeel final : public Contender {
     queue_.finish();
   }
 
-  void churn(std::span<const uint64_t> sizes) override {
-    for (const uint64_t size : sizes) queue_.allocate(size);
+  void churn(std::span<const uint64_t> sizes, std::optional<BufferId> relay) override {
+    for (size_t index = 0; index < sizes.size(); ++index) {
+      const Buffer buffer = queue_.allocate(sizes[index]);
+      if (!relay) continue;
+      const Buffer word = buffer.view(last_word(sizes[index]), 4);
+      queue_.copy(buffers_[*relay].view(4 * index, 4), word, 4);
+      queue_.copy(word, buffers_[*relay].view(4 * (sizes.size() + index), 4), 4);
+    }
     queue_.finish();
   }
 
