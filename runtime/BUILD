@@ -55,6 +55,7 @@ keel_test(
     name = "runtime_test",
     srcs = ["runtime_test.cc"],
     data = ["//tests/support/fake:libkeel_fake.so"],
+    visibility = ["//tests/sanitizers:__pkg__"],
     deps = [
         "//:keel",
         "//tests/support:failing_allocator",

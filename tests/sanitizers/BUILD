@@ -1,0 +1,46 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
+load("//tools/build:defs.bzl", "keel_test")
+
+# `./dev sanitize` runs this under each of the configurations asan and tsan.
+test_suite(
+    name = "sanitizers",
+    tags = ["manual"],
+    tests = [
+        ":conformance_test",
+        ":planted_test",
+        "//runtime:runtime_test",
+    ],
+)
+
+sh_test(
+    name = "conformance_test",
+    size = "large",
+    srcs = ["//tests/conformance:run.sh"],
+    args = ["$(rootpath //tests/conformance)"],
+    data = [
+        "leaks.txt",
+        "races.txt",
+        "//tests/conformance",
+    ],
+    env = {
+        "KEEL_DRIVERS": "opencl,vulkan",
+        "LSAN_OPTIONS": "suppressions=$(rootpath leaks.txt)",
+        "TSAN_OPTIONS": "suppressions=$(rootpath races.txt)",
+    },
+    tags = ["manual"],
+)
+
+keel_test(
+    name = "planted_test",
+    srcs = ["planted_test.cc"],
+    data = [
+        "leaks.txt",
+        "races.txt",
+    ],
+    env = {
+        "LSAN_OPTIONS": "suppressions=$(rootpath leaks.txt)",
+        "TSAN_OPTIONS": "suppressions=$(rootpath races.txt)",
+    },
+    tags = ["manual"],
+    deps = ["//:keel"],
+)
