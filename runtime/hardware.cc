@@ -98,7 +98,8 @@ void Hardware::run() noexcept {
 codeobj::Target Hardware::code_target() const {
   codeobj::Target target{info.target};
   const auto [major, minor] = info.newest_code_version;
-  if (major != 0) target.newest = codeobj::Version{major, minor};
+  // An OpenCL device lists the SPIR-V that it takes, so there no version means none.
+  if (major != 0 || target.name == "opencl") target.newest = codeobj::Version{major, minor};
   return target;
 }
 

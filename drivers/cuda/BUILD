@@ -1,42 +1,9 @@
-load("//tools/build:defs.bzl", "keel_library", "keel_test")
+load("//drivers:defs.bzl", "keel_driver")
+load("//tools/build:defs.bzl", "keel_test")
 
-# The benchmarks' baselines call the vendor through this too.
-keel_library(
-    name = "api",
-    srcs = ["api.cc"],
-    hdrs = ["api.h"],
-    visibility = [
-        "//tests:__subpackages__",
-        "//tools/bench:__pkg__",
-    ],
-    deps = [
-        "//base",
-        "@keel_cuda//:headers",
-    ],
-)
-
-keel_library(
+keel_driver(
     name = "cuda",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = [
-            "*_test.cc",
-            "api.*",
-            "driver.h",
-        ],
-    ),
-    hdrs = ["driver.h"],
-    visibility = ["//drivers:__pkg__"],
-    deps = [
-        ":api",
-        "//base",
-        "//codeobj",
-        "//drivers/support",
-        "//hal:driver",
-    ],
+    api_deps = ["@keel_cuda//:headers"],
 )
 
 keel_test(
@@ -47,7 +14,6 @@ keel_test(
         "//:keel",
         "//base",
         "//tests/conformance/kernels:code",
-        "//tests/support:failing_allocator",
         "//tests/support/cuda:state",
     ],
 )

@@ -5,8 +5,12 @@
 namespace keel::cuda {
 namespace {
 
+// Newer than the oldest headers that Keel builds with.
+constexpr int kErrorContained = 226;
+constexpr int kErrorTensorMemoryLeak = 721;
+
 keel_status_t status_of(CUresult result) {
-  switch (result) {
+  switch (static_cast<int>(result)) {
     case CUDA_ERROR_OUT_OF_MEMORY:
       return KEEL_ERROR_OUT_OF_MEMORY;
     case CUDA_ERROR_INVALID_VALUE:
@@ -47,7 +51,10 @@ keel_status_t status_of(CUresult result) {
     case CUDA_ERROR_LAUNCH_FAILED:
     case CUDA_ERROR_LAUNCH_TIMEOUT:
     case CUDA_ERROR_MISALIGNED_ADDRESS:
+    case CUDA_ERROR_MPS_CLIENT_TERMINATED:
     case CUDA_ERROR_NVLINK_UNCORRECTABLE:
+    case kErrorContained:
+    case kErrorTensorMemoryLeak:
       return KEEL_ERROR_DEVICE_LOST;
     default:
       return KEEL_ERROR_INTERNAL;
@@ -105,6 +112,13 @@ void load_api() {
     base::fail(KEEL_ERROR_UNAVAILABLE, "cannot start CUDA: ", describe(result), ". ",
                remedy_for_start(result));
   }
+}
+
+bool accepted(CUresult result, std::string_view action) {
+  const keel_status_t status = status_of(result);
+  if (status == KEEL_ERROR_OUT_OF_MEMORY || status == KEEL_ERROR_DEVICE_LOST)
+    fail_with(result, action);
+  return result == CUDA_SUCCESS;
 }
 
 void fail_with(CUresult result, std::string_view action, std::string_view log) {

@@ -115,6 +115,9 @@ inline void check(CUresult result, std::string_view action) {
     fail_with(result, action);
 }
 
+// For a call whose refusal is an answer. Lack of memory and a lost device are not, and are thrown.
+bool accepted(CUresult result, std::string_view action);
+
 // Makes a context current for a while, and then restores the caller's.
 class Current {
  public:

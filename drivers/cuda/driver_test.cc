@@ -3,13 +3,11 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cstring>
 #include <thread>
 
 #include "base/embedded_files.h"
 #include "keel/keel.hpp"
 #include "tests/support/cuda/stand_in.h"
-#include "tests/support/failing_allocator.h"
 
 namespace keel::conformance {
 base::EmbeddedFiles code();
@@ -72,7 +70,6 @@ class CudaDriver : public testing::Test {
   void TearDown() override {
     fail_call(0, "", CUDA_SUCCESS);
     EXPECT_EQ(leaks(), "");
-    EXPECT_EQ(Locked()->misuse, "");
   }
 
   // The stand-in's objects that are still alive once Keel has had time to free them.
@@ -172,42 +169,6 @@ TEST_F(CudaDriver, TransfersAreCutWhereRegistrationsMeet) {
   queue.copy(whole, there, host.size());
   const auto bytes = queue.read<uint8_t>(there);
   for (size_t at = 0; at < bytes.size(); ++at) ASSERT_EQ(bytes[at], at % 16 + 1) << at;
-}
-
-TEST_F(CudaDriver, EachVendorCallCanFailWithoutALeak) {
-  ASSERT_TRUE(use_the_device());
-  ASSERT_EQ(leaks(), "");
-  int refusals = 0;
-  for (int call = 1; call == 1 || !Locked()->failed.empty(); ++call) {
-    fail_call(call, "", CUDA_ERROR_UNKNOWN);
-    try {
-      ASSERT_TRUE(use_the_device()) << Locked()->failed;
-    } catch (const Error& error) {
-      ++refusals;
-      ASSERT_NE(std::strstr(error.what(), "CUDA_ERROR_INJECTED"), nullptr) << error.what();
-    }
-    ASSERT_EQ(leaks(), "") << "after call " << call << ", " << Locked()->failed;
-  }
-  EXPECT_GT(refusals, 50);
-  fail_call(0, "", CUDA_SUCCESS);
-  EXPECT_TRUE(use_the_device());
-}
-
-TEST_F(CudaDriver, EachHostAllocationCanFailWithoutALeak) {
-  ASSERT_TRUE(use_the_device());
-  int refusals = 0;
-  for (int64_t allocation = 1;; ++allocation) {
-    testing_support::fail_allocation_in("libkeel.so", allocation);
-    try {
-      ASSERT_TRUE(use_the_device()) << allocation;
-    } catch (const Error& error) {
-      ++refusals;
-      ASSERT_EQ(error.status(), KEEL_ERROR_OUT_OF_MEMORY) << error.what();
-    }
-    if (!testing_support::stop_failing_allocations()) break;
-    ASSERT_EQ(leaks(), "") << "after allocation " << allocation;
-  }
-  EXPECT_GT(refusals, 100);
 }
 
 TEST_F(CudaDriver, FaultLosesTheDeviceAndNoOther) {

@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <optional>
+
 #include "base/arithmetic.h"
 #include "drivers/cuda/memory.h"
 
@@ -11,21 +13,22 @@ namespace {
 // An exportable allocation, Keel's own or another process's, mapped into this one.
 class Mapped final : public Memory {
  public:
-  Mapped(CUcontext context, CUmemGenericAllocationHandle handle)
-      : context_(context), handle_(handle) {}
+  explicit Mapped(CUcontext context) : context_(context) {}
 
   ~Mapped() override {
     const Current current(context_);
     if (mapped_) cu.MemUnmap(info.device_address, info.size);
     if (info.device_address) cu.MemAddressFree(info.device_address, info.size);
-    cu.MemRelease(handle_);
+    if (handle_) cu.MemRelease(*handle_);
   }
 
-  void map(uint64_t size, const CUmemLocation& location) {
+  // Takes the handle, even if it fails.
+  void map(CUmemGenericAllocationHandle handle, uint64_t size, const CUmemLocation& location) {
+    handle_ = handle;
     CUdeviceptr address = 0;
     check(cu.MemAddressReserve(&address, size, 0, 0, 0), "reserve addresses");
     info = {.size = size, .device_address = address, .native = {address}};
-    check(cu.MemMap(address, size, 0, handle_, 0), "map the shared memory");
+    check(cu.MemMap(address, size, 0, handle, 0), "map the shared memory");
     mapped_ = true;
     const CUmemAccessDesc access{location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     check(cu.MemSetAccess(address, size, &access, 1), "allow access to the shared memory");
@@ -34,7 +37,7 @@ class Mapped final : public Memory {
   int export_descriptor() override {
     const Current current(context_);
     int descriptor = -1;
-    check(cu.MemExportToShareableHandle(&descriptor, handle_,
+    check(cu.MemExportToShareableHandle(&descriptor, *handle_,
                                         CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0),
           "export the memory");
     return descriptor;
@@ -42,22 +45,25 @@ class Mapped final : public Memory {
 
  private:
   CUcontext context_;
-  const CUmemGenericAllocationHandle handle_;
+  std::optional<CUmemGenericAllocationHandle> handle_;
   bool mapped_ = false;
 };
 
 // Vulkan's memory.
 class External final : public Memory {
  public:
-  External(CUcontext context, int descriptor, uint64_t size) : context_(context) {
+  // `refusal` is why the descriptor did not open as CUDA's own memory.
+  External(CUcontext context, int descriptor, uint64_t size, CUresult refusal) : context_(context) {
     // A successful import takes the descriptor.
     const CUDA_EXTERNAL_MEMORY_HANDLE_DESC desc{CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD,
                                                 {.fd = fcntl(descriptor, F_DUPFD_CLOEXEC, 0)},
                                                 size};
     CUexternalMemory memory = nullptr;
-    if (cu.ImportExternalMemory(&memory, &desc) != CUDA_SUCCESS) {
+    if (const CUresult result = cu.ImportExternalMemory(&memory, &desc); result != CUDA_SUCCESS) {
       close(desc.handle.fd);
-      fail_with(CUDA_ERROR_INVALID_VALUE, "open the descriptor as GPU memory");
+      constexpr std::string_view kAction = "open the descriptor as GPU memory";
+      for (const CUresult each : {result, refusal}) accepted(each, kAction);
+      fail_with(CUDA_ERROR_INVALID_VALUE, kAction);
     }
     memory_.reset(memory);
     const CUDA_EXTERNAL_MEMORY_BUFFER_DESC range{0, size};
@@ -84,6 +90,7 @@ std::unique_ptr<driver::Memory> Device::share(int descriptor, uint64_t size) {
   const CUmemAllocationProp kind{CU_MEM_ALLOCATION_TYPE_PINNED,
                                  CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
                                  {CU_MEM_LOCATION_TYPE_DEVICE, device_}};
+  auto memory = std::make_unique<Mapped>(context_);
   CUmemGenericAllocationHandle handle = 0;
   size_t granule = 0;
   check(cu.MemGetAllocationGranularity(&granule, &kind, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
@@ -91,13 +98,16 @@ std::unique_ptr<driver::Memory> Device::share(int descriptor, uint64_t size) {
   if (descriptor < 0) {
     size = base::round_up(size, granule);
     check(cu.MemCreate(&handle, size, &kind, 0), "allocate");
-  } else if (size % granule != 0 ||
-             cu.MemImportFromShareableHandle(&handle, reinterpret_cast<void*>(intptr_t{descriptor}),
-                                             kind.requestedHandleTypes) != CUDA_SUCCESS) {
-    return std::make_unique<External>(context_, descriptor, size);
+  } else {
+    const CUresult result = size % granule != 0
+                                ? CUDA_ERROR_INVALID_VALUE
+                                : cu.MemImportFromShareableHandle(
+                                      &handle, reinterpret_cast<void*>(intptr_t{descriptor}),
+                                      kind.requestedHandleTypes);
+    if (result != CUDA_SUCCESS)
+      return std::make_unique<External>(context_, descriptor, size, result);
   }
-  auto memory = std::make_unique<Mapped>(context_, handle);
-  memory->map(size, kind.location);
+  memory->map(handle, size, kind.location);
   return memory;
 }
 
@@ -107,7 +117,8 @@ std::unique_ptr<driver::Memory> Device::import_memory(const keel_native_t& nativ
   for (const CUdeviceptr byte : {first, first + size - 1}) {
     CUdeviceptr seen = 0;
     if (byte < first ||
-        cu.PointerGetAttribute(&seen, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, byte) != CUDA_SUCCESS ||
+        !accepted(cu.PointerGetAttribute(&seen, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, byte),
+                  "find the memory") ||
         seen != byte) {
       base::fail(KEEL_ERROR_INVALID_ARGUMENT, base::hex(byte),
                  " is not in memory that this GPU reaches");

@@ -6,6 +6,7 @@
 #include <CL/cl.h>
 #include <CL/cl_ext.h>
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -23,7 +24,6 @@ namespace keel::opencl {
   X(CreateContext)               \
   X(CreateKernel)                \
   X(CreateProgramWithBinary)     \
-  X(CreateProgramWithIL)         \
   X(CreateProgramWithSource)     \
   X(CreateSubBuffer)             \
   X(EnqueueBarrierWithWaitList)  \
@@ -36,14 +36,13 @@ namespace keel::opencl {
   X(EnqueueNDRangeKernel)        \
   X(EnqueueReadBuffer)           \
   X(EnqueueReadBufferRect)       \
-  X(EnqueueSVMMemFill)           \
-  X(EnqueueSVMMemcpy)            \
   X(EnqueueUnmapMemObject)       \
   X(EnqueueWriteBuffer)          \
   X(EnqueueWriteBufferRect)      \
   X(Finish)                      \
   X(Flush)                       \
   X(GetCommandQueueInfo)         \
+  X(GetContextInfo)              \
   X(GetDeviceIDs)                \
   X(GetDeviceInfo)               \
   X(GetEventInfo)                \
@@ -65,16 +64,23 @@ namespace keel::opencl {
   X(RetainCommandQueue)          \
   X(RetainContext)               \
   X(RetainMemObject)             \
-  X(SVMAlloc)                    \
-  X(SVMFree)                     \
-  X(SetKernelArg)                \
-  X(SetKernelArgSVMPointer)      \
+  X(SetKernelArg)
+
+// Those of OpenCL 2.0 and 2.1 are null where the loader is older.
+#define KEEL_OPENCL_NEWER_FUNCTIONS(X) \
+  X(CreateProgramWithIL)               \
+  X(EnqueueSVMMemFill)                 \
+  X(EnqueueSVMMemcpy)                  \
+  X(SVMAlloc)                          \
+  X(SVMFree)                           \
+  X(SetKernelArgSVMPointer)            \
   X(SetKernelExecInfo)
 
 struct Api {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration.
 #define KEEL_DECLARE(name) decltype(&cl##name) name;
   KEEL_OPENCL_FUNCTIONS(KEEL_DECLARE)
+  KEEL_OPENCL_NEWER_FUNCTIONS(KEEL_DECLARE)
 #undef KEEL_DECLARE
 };
 
@@ -116,20 +122,34 @@ Owner make(std::string_view action, auto create, auto... arguments) {
   return made;
 }
 
-// These two call one of the clGet...Info functions. A failed query gives zero or "".
+// Whether a query was answered. Lack of memory must not pass for something that the vendor lacks.
+inline bool answered(cl_int error) {
+  if (error == CL_OUT_OF_HOST_MEMORY || error == CL_OUT_OF_RESOURCES)
+    fail_with(error, "query OpenCL");
+  return error == CL_SUCCESS;
+}
+
+// These three call one of the clGet...Info functions. What it does not know is zero or empty.
+// NOLINTBEGIN(bugprone-sizeof-expression): some answers are handles.
 template <typename T>
 T query(auto function, auto... subject) {
   T value{};
-  // NOLINTNEXTLINE(bugprone-sizeof-expression): some answers are handles.
-  return function(subject..., sizeof(T), &value, nullptr) == CL_SUCCESS ? value : T{};
+  return answered(function(subject..., sizeof(T), &value, nullptr)) ? value : T{};
 }
 
-std::string query_text(auto function, auto... subject) {
+template <typename T>
+std::vector<T> query_list(auto function, auto... subject) {
   size_t size = 0;
-  if (function(subject..., 0, nullptr, &size) != CL_SUCCESS) return "";
-  std::vector<char> text(size + 1);
-  function(subject..., size, text.data(), nullptr);
-  return text.data();
+  if (!answered(function(subject..., 0, nullptr, &size)) || size == 0) return {};
+  std::vector<T> items(size / sizeof(T));
+  if (!answered(function(subject..., items.size() * sizeof(T), items.data(), nullptr))) return {};
+  return items;
+}
+// NOLINTEND(bugprone-sizeof-expression)
+
+std::string query_text(auto function, auto... subject) {
+  const std::vector<char> text = query_list<char>(function, subject...);
+  return {text.begin(), std::ranges::find(text, '\0')};
 }
 
 }  // namespace keel::opencl

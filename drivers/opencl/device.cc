@@ -59,15 +59,14 @@ const keel_driver_t* driver_table() { return driver::table<discover>("opencl"); 
 
 Device::Device(cl_platform_id platform, cl_device_id device)
     : platform_(platform), device_(device) {
-  const std::string version = ask_text(CL_DEVICE_VERSION);
-  if (version < "OpenCL 1.2")
-    base::fail(KEEL_ERROR_UNSUPPORTED, "it has \"", version, "\", and Keel needs 1.2");
+  if (version_ < "OpenCL 1.2")
+    base::fail(KEEL_ERROR_UNSUPPORTED, "it has \"", version_, "\", and Keel needs 1.2");
   if (!ask<cl_bool>(CL_DEVICE_AVAILABLE)) base::fail(KEEL_ERROR_UNAVAILABLE, "it is not available");
   read_identity();
   read_limits();
   read_features();
   add_text("opencl.platform", query_text(cl.GetPlatformInfo, platform, CL_PLATFORM_NAME));
-  add_text("opencl.version", version);
+  add_text("opencl.version", version_);
   add_text("opencl.c_version", ask_text(CL_DEVICE_OPENCL_C_VERSION));
   add_text("opencl.il_version", ask_text(CL_DEVICE_IL_VERSION));
   add_text("opencl.extensions", ask_text(CL_DEVICE_EXTENSIONS));
@@ -107,7 +106,9 @@ void Device::read_identity() {
                                                                        : KEEL_DRIVER_DISCRETE;
   info.physical_id = keep(physical_id());
   info.target = "opencl";
-  const std::string languages = ask_text(CL_DEVICE_IL_VERSION);
+  // An older device may list some for cl_khr_il_program, which has a function of its own.
+  const std::string languages =
+      version_ >= "OpenCL 2.1" && cl.CreateProgramWithIL ? ask_text(CL_DEVICE_IL_VERSION) : "";
   for (uint32_t minor = 0; minor < 10; ++minor) {
     if (languages.find(base::concat("SPIR-V_1.", minor)) == std::string::npos) continue;
     info.newest_code_version[0] = 1;
@@ -120,12 +121,13 @@ void Device::read_limits() {
   info.total_memory = ask<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE);
   info.max_allocation = ask<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
   info.max_local_bytes = ask<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE);
-  info.max_workgroup_size = ask<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE);
+  info.max_workgroup_size = std::min<size_t>(ask<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE), INT32_MAX);
   if (has_extension("cl_nv_device_attribute_query"))
     info.subgroup_size = ask<cl_uint>(CL_DEVICE_WARP_SIZE_NV);
-  const auto extent = ask<std::array<size_t, 8>>(CL_DEVICE_MAX_WORK_ITEM_SIZES);
+  auto extent = query_list<size_t>(cl.GetDeviceInfo, device_, CL_DEVICE_MAX_WORK_ITEM_SIZES);
+  extent.resize(3, 1);
   for (int axis = 0; axis < 3; ++axis) {
-    info.max_workgroup_extent[axis] = extent[axis];
+    info.max_workgroup_extent[axis] = std::min<size_t>(extent[axis], info.max_workgroup_size);
     info.max_grid[axis] = vendor_ == kNvidia && axis > 0 ? UINT16_MAX : INT32_MAX;
   }
   info.max_work_items = ask<cl_uint>(CL_DEVICE_ADDRESS_BITS) == 64 ? UINT64_MAX : UINT32_MAX;
@@ -139,9 +141,10 @@ void Device::read_features() {
                   KEEL_DRIVER_TIMESTAMPS | KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_NATIVE_STREAMS |
                   KEEL_DRIVER_IMPORTED_MEMORY | KEEL_DRIVER_IMPORTED_QUEUES |
                   KEEL_DRIVER_NATIVE_WAITS;
-  const auto svm = base::switch_setting("KEEL_OPENCL_SVM")
-                       ? ask<cl_device_svm_capabilities>(CL_DEVICE_SVM_CAPABILITIES)
-                       : 0;
+  const auto svm =
+      base::switch_setting("KEEL_OPENCL_SVM") && version_ >= "OpenCL 2.0" && cl.SVMAlloc
+          ? ask<cl_device_svm_capabilities>(CL_DEVICE_SVM_CAPABILITIES)
+          : 0;
   set_feature(KEEL_DRIVER_DEVICE_ADDRESSES | KEEL_DRIVER_SUBALLOCATION,
               svm & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER);
   set_feature(KEEL_DRIVER_PINNED_IN_KERNELS, svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER);
@@ -170,6 +173,9 @@ Device::Handles Device::open() {
 std::unique_ptr<driver::Device> Device::import(const keel_native_t& native) {
   auto* foreign = reinterpret_cast<cl_context>(native.handles[0]);
   if (reinterpret_cast<cl_device_id>(native.handles[1]) != device_) return nullptr;
+  if (!std::ranges::count(query_list<cl_device_id>(cl.GetContextInfo, foreign, CL_CONTEXT_DEVICES),
+                          device_))
+    base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the cl_device_id is not one of the context's");
   auto device = std::make_unique<Device>(platform_, device_);
   check(cl.RetainContext(foreign), "take the context");
   device->context_.reset(foreign);

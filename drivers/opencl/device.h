@@ -54,6 +54,7 @@ class Device final : public driver::Device {
   cl_platform_id platform_;
   cl_device_id device_;
   const cl_uint vendor_ = ask<cl_uint>(CL_DEVICE_VENDOR_ID);
+  const std::string version_ = ask_text(CL_DEVICE_VERSION);  // "OpenCL 1.2 ...".
   Context context_;
   CommandQueue housekeeping_;
 };

@@ -27,21 +27,27 @@ std::unique_ptr<driver::Memory> Device::import_memory(const keel_native_t& nativ
   if (query<cl_context>(cl.GetMemObjectInfo, buffer, CL_MEM_CONTEXT) != context()) {
     base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the cl_mem is not of this device's context");
   }
+  if (query<cl_mem_object_type>(cl.GetMemObjectInfo, buffer, CL_MEM_TYPE) != CL_MEM_OBJECT_BUFFER)
+    base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the cl_mem is an image or a pipe, and not a buffer");
   if (const auto whole = query<size_t>(cl.GetMemObjectInfo, buffer, CL_MEM_SIZE);
       native.offset > whole || size > whole - native.offset) {
     base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the range is past the end of the cl_mem, which has ",
                whole, " bytes");
   }
+  // A launch passes part of a buffer as a sub-buffer, and a sub-buffer can have none of its own.
+  const uint64_t offset = native.offset + query<size_t>(cl.GetMemObjectInfo, buffer, CL_MEM_OFFSET);
+  if (auto* parent = query<cl_mem>(cl.GetMemObjectInfo, buffer, CL_MEM_ASSOCIATED_MEMOBJECT))
+    buffer = parent;
   auto memory = std::make_unique<Memory>(*this, buffer);
-  memory->info = {.size = size, .offset = native.offset, .native = {native.handles[0]}};
+  memory->info = {.size = size, .offset = offset, .native = {reinterpret_cast<uint64_t>(buffer)}};
   return memory;
 }
 
 void Memory::SvmFree::operator()(void* pointer) const { cl.SVMFree(device->context(), pointer); }
 
-Memory::Memory(Device& device, cl_mem foreign)
-    : device_(device), svm_(nullptr, {&device}), buffer_(foreign) {
-  cl.RetainMemObject(foreign);
+Memory::Memory(Device& device, cl_mem foreign) : device_(device), svm_(nullptr, {&device}) {
+  check(cl.RetainMemObject(foreign), "take the cl_mem");
+  buffer_.reset(foreign);
 }
 
 Memory::Memory(Device& device, keel_memory_kind_t kind, uint64_t size)

@@ -58,18 +58,32 @@ class Module final : public driver::Module {
   }
 
   driver::Bytes binary() override {
-    std::call_once(binary_read_, [&] {
-      binary_.resize(query<size_t>(cl.GetProgramInfo, program_.get(), CL_PROGRAM_BINARY_SIZES));
-      if (binary_.empty())
-        base::fail(KEEL_ERROR_UNSUPPORTED, "the vendor gives no binary for this program");
-      uint8_t* bytes = binary_.data();
-      check(cl.GetProgramInfo(program_.get(), CL_PROGRAM_BINARIES, sizeof(bytes), &bytes, nullptr),
-            "read the program's binary");
-    });
+    std::call_once(binary_read_, [&] { binary_ = read_binary(); });
     return binary_;
   }
 
  private:
+  // A program has a binary for each device of its context, which an imported one may have more of.
+  std::vector<uint8_t> read_binary() const {
+    const auto devices =
+        query_list<cl_device_id>(cl.GetProgramInfo, program_.get(), CL_PROGRAM_DEVICES);
+    const auto sizes =
+        query_list<size_t>(cl.GetProgramInfo, program_.get(), CL_PROGRAM_BINARY_SIZES);
+    // PoCL leaves out the devices that the program was not built for.
+    const size_t own =
+        sizes.size() == 1 ? 0 : std::ranges::find(devices, device_.id()) - devices.begin();
+    if (own >= std::min(devices.size(), sizes.size()) || sizes[own] == 0)
+      base::fail(KEEL_ERROR_UNSUPPORTED, "the vendor gives no binary for this program");
+    std::vector<std::vector<uint8_t>> binaries(sizes.begin(), sizes.end());
+    std::vector<uint8_t*> starts;
+    starts.reserve(binaries.size());
+    for (std::vector<uint8_t>& binary : binaries) starts.push_back(binary.data());
+    check(cl.GetProgramInfo(program_.get(), CL_PROGRAM_BINARIES, starts.size() * sizeof(uint8_t*),
+                            starts.data(), nullptr),
+          "read the program's binary");
+    return std::move(binaries[own]);
+  }
+
   // True for source.
   bool create(driver::Bytes code) {
     const Format format = codeobj::recognize(code);

@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 #include "base/failure.h"
@@ -138,6 +139,17 @@ const keel_driver_t* table(const char* name) {
   static const keel_driver_t kTable =
       detail::make_table(name, [](auto... outputs) { return detail::start(discover, outputs...); });
   return &kTable;
+}
+
+// Repeats `call` for a second or so while it gives `transient`. This is for a drain, after which
+// the runtime frees the work's memory whatever the answer.
+template <typename Status>
+Status persist(Status transient, auto call) {
+  for (int attempt = 0; attempt < 1000; ++attempt) {
+    if (const Status status = call(); status != transient) return status;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return transient;
 }
 
 // The driver's own object behind a handle in a command.

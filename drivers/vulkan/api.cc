@@ -48,7 +48,8 @@ std::pair<VkInstance, uint32_t> create_instance() {
   uint32_t version = 0;
   const auto read_version =
       reinterpret_cast<PFN_vkEnumerateInstanceVersion>(find(nullptr, "vkEnumerateInstanceVersion"));
-  if (!read_version || read_version(&version) != VK_SUCCESS || version < VK_API_VERSION_1_2) {
+  if (read_version) check(read_version(&version), "read the loader's version");
+  if (version < VK_API_VERSION_1_2) {
     base::fail(KEEL_ERROR_UNAVAILABLE, "the Vulkan loader is older than 1.2. Upgrade libvulkan1.");
   }
   version = std::min(version, VK_API_VERSION_1_3);

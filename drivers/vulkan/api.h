@@ -5,6 +5,7 @@
 #include <vulkan/vulkan_core.h>
 
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -12,14 +13,15 @@
 
 namespace keel::vulkan {
 
-#define KEEL_VULKAN_INSTANCE_FUNCTIONS(X) \
-  X(CreateDevice)                         \
-  X(EnumerateDeviceExtensionProperties)   \
-  X(EnumeratePhysicalDevices)             \
-  X(GetDeviceProcAddr)                    \
-  X(GetPhysicalDeviceFeatures2)           \
-  X(GetPhysicalDeviceMemoryProperties2)   \
-  X(GetPhysicalDeviceProperties2)         \
+#define KEEL_VULKAN_INSTANCE_FUNCTIONS(X)      \
+  X(CreateDevice)                              \
+  X(EnumerateDeviceExtensionProperties)        \
+  X(EnumeratePhysicalDevices)                  \
+  X(GetDeviceProcAddr)                         \
+  X(GetPhysicalDeviceExternalBufferProperties) \
+  X(GetPhysicalDeviceFeatures2)                \
+  X(GetPhysicalDeviceMemoryProperties2)        \
+  X(GetPhysicalDeviceProperties2)              \
   X(GetPhysicalDeviceQueueFamilyProperties)
 
 // Those of extensions are null where the device lacks them.
@@ -149,9 +151,16 @@ using ShaderModule = Owned<VkShaderModule, &DeviceApi::DestroyShaderModule>;
 template <typename T>
 std::vector<T> enumerate(auto function, auto... subject) {
   uint32_t count = 0;
-  function(subject..., &count, nullptr);
+  const auto ask = [&](T* items) {
+    if constexpr (std::is_void_v<decltype(function(subject..., &count, items))>) {
+      function(subject..., &count, items);
+    } else {
+      check(function(subject..., &count, items), "list devices or their extensions");
+    }
+  };
+  ask(nullptr);
   std::vector<T> items(count);
-  function(subject..., &count, items.data());
+  ask(items.data());
   items.resize(count);
   return items;
 }

@@ -40,8 +40,7 @@ Device::Device(const InstanceApi& api, VkPhysicalDevice handle, std::optional<ui
                   KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_GRAPHS | KEEL_DRIVER_NATIVE_STREAMS |
                   KEEL_DRIVER_IMPORTED_MEMORY | KEEL_DRIVER_NATIVE_WAITS |
                   KEEL_DRIVER_NATIVE_SIGNALS;
-  set_feature(KEEL_DRIVER_SHARED_MEMORY,
-              physical.has_extension(VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME));
+  set_feature(KEEL_DRIVER_SHARED_MEMORY, physical.shares_memory(api));
   set_feature(KEEL_DRIVER_DEVICE_ADDRESSES, physical.features12.bufferDeviceAddress);
   set_feature(KEEL_DRIVER_REGISTERED_MEMORY,
               physical.has_extension(VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME));
@@ -98,7 +97,7 @@ void Device::read_identity() {
 void Device::read_limits() {
   const VkPhysicalDeviceLimits& limits = physical.limits();
   info.total_memory = physical.memory.memoryProperties.memoryHeaps[device_heap()].size;
-  info.max_allocation = std::min(physical.properties11.maxMemoryAllocationSize, info.total_memory);
+  info.max_allocation = std::min(physical.largest_memory(), info.total_memory);
   info.max_local_bytes = limits.maxComputeSharedMemorySize;
   info.subgroup_size = physical.properties11.subgroupSize;
   info.max_workgroup_size = limits.maxComputeWorkGroupInvocations;
@@ -109,7 +108,8 @@ void Device::read_limits() {
   info.binding_alignment[1] = limits.minUniformBufferOffsetAlignment;
   info.max_binding_bytes[0] = limits.maxStorageBufferRange;
   info.max_binding_bytes[1] = limits.maxUniformBufferRange;
-  info.batch_size = 256;
+  // Recording a dispatch takes about as long as running it, so the device waits for a larger batch.
+  info.batch_size = 64;
   info.window = 1024;
 }
 

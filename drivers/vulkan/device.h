@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "drivers/support/driver.h"
+#include "drivers/vulkan/clock.h"
 #include "drivers/vulkan/physical.h"
 
 namespace keel::vulkan {
@@ -47,6 +48,9 @@ class Device final : public driver::Device {
   const Physical physical;
   DeviceApi vk;
   PipelineCache pipeline_cache;
+  mutable Clock clock{physical.family_properties.timestampValidBits,
+                      physical.limits().timestampPeriod};
+  mutable std::atomic<uint64_t> allocations{0};  // Of VkDeviceMemory.
 
  private:
   uint32_t engine_count() const;

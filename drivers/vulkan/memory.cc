@@ -11,16 +11,19 @@ namespace {
 constexpr auto kHostAllocation = VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT;
 constexpr auto kFile = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT;
 
+// Past one of its limits, Vulkan owes no error.
+void check_size(uint64_t size, uint64_t limit, const char* what) {
+  if (size > limit)
+    base::fail(KEEL_ERROR_OUT_OF_MEMORY, size, " bytes are more than the ", what, ", which is ",
+               base::byte_count(limit));
+}
+
 Buffer create_buffer(const Device& device, uint64_t size, VkExternalMemoryHandleTypeFlags types) {
+  check_size(size, device.physical.largest_memory(), "largest allocation");
   const VkExternalMemoryBufferCreateInfo external{
       VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, nullptr, types};
-  VkBufferCreateInfo info{VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, types ? &external : nullptr, 0,
-                          size,
-                          VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
-                              VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT |
-                              VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
-  if (device.physical.features12.bufferDeviceAddress)
-    info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+  const VkBufferCreateInfo info{VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, types ? &external : nullptr,
+                                0, size, device.physical.buffer_usage()};
   return {device.vk, device.vk.CreateBuffer, info, "create a buffer"};
 }
 
@@ -77,6 +80,12 @@ void Memory::allocate(keel_memory_kind_t kind, const Origin& origin) {
     origin.descriptor >= 0 ? chain(request, file) : chain(request, exported);
   }
   request.memoryTypeIndex = choose_type(device_.physical, kind, needs.memoryTypeBits);
+  const VkPhysicalDeviceMemoryProperties& heaps = device_.physical.memory.memoryProperties;
+  check_size(needs.size,
+             heaps.memoryHeaps[heaps.memoryTypes[request.memoryTypeIndex].heapIndex].size, "heap");
+  counted_.reset(&device_.allocations);
+  if (const uint32_t most = device_.physical.limits().maxMemoryAllocationCount; ++*counted_ > most)
+    base::fail(KEEL_ERROR_OUT_OF_MEMORY, "the device takes no more than ", most, " allocations");
   if (origin.descriptor >= 0) {
     file.fd = fcntl(origin.descriptor, F_DUPFD_CLOEXEC, 0);  // A successful import takes it.
     if (file.fd < 0)
@@ -86,7 +95,9 @@ void Memory::allocate(keel_memory_kind_t kind, const Origin& origin) {
   const VkResult result = vk.AllocateMemory(vk.device, &request, nullptr, &memory);
   if (result != VK_SUCCESS && file.fd >= 0) {
     close(file.fd);
-    fail_with(VK_ERROR_INVALID_EXTERNAL_HANDLE, "open the descriptor as GPU memory");
+    // Vendors also blame the device's memory for a bad descriptor.
+    fail_with(result == VK_ERROR_OUT_OF_HOST_MEMORY ? result : VK_ERROR_INVALID_EXTERNAL_HANDLE,
+              "open the descriptor as GPU memory");
   }
   check(result, origin.host ? "pin the memory, which must be writable" : "allocate");
   memory_ = {vk, memory};

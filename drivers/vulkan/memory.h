@@ -22,10 +22,15 @@ class Memory final : public driver::Memory {
   VkBuffer buffer() const { return reinterpret_cast<VkBuffer>(info.native[0]); }
 
  private:
+  struct Uncount {
+    void operator()(std::atomic<uint64_t>* count) const { --*count; }
+  };
+
   void allocate(keel_memory_kind_t kind, const Origin& origin);
   void describe(VkBuffer buffer);
 
   const Device& device_;
+  std::unique_ptr<std::atomic<uint64_t>, Uncount> counted_;  // In the device's allocations.
   DeviceMemory memory_;
   Buffer buffer_;
 };

@@ -77,7 +77,7 @@ Kernel::Kernel(const Device& device, VkShaderModule shader, const codeobj::Kerne
   if (rejected)
     base::fail(KEEL_ERROR_COMPILE_FAILED, "cannot compile ", signature.name, " (",
                static_cast<int>(result), "). Check it with spirv-val.");
-  check(result, base::concat("compile ", signature.name));
+  if (result < VK_SUCCESS) fail_with(result, base::concat("compile ", signature.name));
   pipeline = {vk, created};
 }
 
@@ -98,6 +98,7 @@ void Kernel::read_parameters(const Device& device, const codeobj::Kernel& signat
   check_limit(signature, uniforms, limits.maxPerStageDescriptorUniformBuffers, "uniform buffers");
   check_limit(signature, bindings.size() - uniforms, limits.maxPerStageDescriptorStorageBuffers,
               "storage buffers");
+  check_limit(signature, bindings.size(), limits.maxPerStageResources, "buffers");
   push_bytes = base::round_up(signature.packed_size.value_or(0), 4);
   layout_key = {push_bytes};
   for (const codeobj::Binding& binding : bindings)

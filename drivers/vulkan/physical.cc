@@ -8,10 +8,19 @@ namespace keel::vulkan {
 namespace {
 
 constexpr std::array kUsefulExtensions = {
-    VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME, VK_EXT_MEMORY_BUDGET_EXTENSION_NAME,
-    VK_EXT_PCI_BUS_INFO_EXTENSION_NAME,         VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME,
-    VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME,   VK_KHR_SHADER_NON_SEMANTIC_INFO_EXTENSION_NAME,
+    VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME,
+    VK_EXT_MEMORY_BUDGET_EXTENSION_NAME,
+    VK_EXT_PCI_BUS_INFO_EXTENSION_NAME,
+    VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME,
+    VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME,
+    VK_KHR_SHADER_NON_SEMANTIC_INFO_EXTENSION_NAME,
+    "VK_KHR_portability_subset",  // Must be enabled wherever it is offered.
 };
+
+// These need features that are not enabled, or are for images.
+constexpr VkMemoryPropertyFlags kUnusableMemory = VK_MEMORY_PROPERTY_DEVICE_COHERENT_BIT_AMD |
+                                                  VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT |
+                                                  VK_MEMORY_PROPERTY_PROTECTED_BIT;
 
 }  // namespace
 
@@ -27,6 +36,7 @@ Physical::Physical(const InstanceApi& instance, VkPhysicalDevice handle,
   read_extensions(instance);
   chain(properties, properties11);
   chain(properties, properties12);
+  if (version >= VK_API_VERSION_1_3) chain(properties, properties13);
   if (has_extension(VK_EXT_PCI_BUS_INFO_EXTENSION_NAME)) chain(properties, pci);
   if (has_extension(VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME)) chain(properties, host_memory);
   instance.GetPhysicalDeviceProperties2(handle, &properties);
@@ -80,6 +90,32 @@ void Physical::choose_family(const InstanceApi& instance, std::optional<uint32_t
   if (chosen) family_properties.queueCount = 1;
 }
 
+uint64_t Physical::largest_memory() const {
+  return std::min(properties11.maxMemoryAllocationSize,
+                  version >= VK_API_VERSION_1_3 ? properties13.maxBufferSize : UINT64_MAX);
+}
+
+VkBufferUsageFlags Physical::buffer_usage() const {
+  return VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
+         VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+         VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+         (features12.bufferDeviceAddress ? VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT : 0);
+}
+
+// The extension alone promises no kind of handle.
+bool Physical::shares_memory(const InstanceApi& instance) const {
+  if (!has_extension(VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME)) return false;
+  const VkPhysicalDeviceExternalBufferInfo buffer{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_BUFFER_INFO, nullptr, 0, buffer_usage(),
+      VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
+  VkExternalBufferProperties external{VK_STRUCTURE_TYPE_EXTERNAL_BUFFER_PROPERTIES};
+  instance.GetPhysicalDeviceExternalBufferProperties(handle, &buffer, &external);
+  constexpr VkExternalMemoryFeatureFlags kBothWays =
+      VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT | VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT;
+  return (external.externalMemoryProperties.externalMemoryFeatures &
+          (kBothWays | VK_EXTERNAL_MEMORY_FEATURE_DEDICATED_ONLY_BIT)) == kBothWays;
+}
+
 uint32_t Physical::memory_type(uint32_t allowed, VkMemoryPropertyFlags required,
                                VkMemoryPropertyFlags preferred,
                                VkMemoryPropertyFlags avoided) const {
@@ -87,7 +123,8 @@ uint32_t Physical::memory_type(uint32_t allowed, VkMemoryPropertyFlags required,
        {std::pair(preferred, avoided), {preferred, 0}, {0, avoided}, {0, 0}}) {
     for (uint32_t type = 0; type < memory.memoryProperties.memoryTypeCount; ++type) {
       const VkMemoryPropertyFlags flags = memory.memoryProperties.memoryTypes[type].propertyFlags;
-      if ((allowed >> type & 1) && (flags & (required | with | without)) == (required | with))
+      if ((allowed >> type & 1) &&
+          (flags & (required | with | without | kUnusableMemory)) == (required | with))
         return type;
     }
   }

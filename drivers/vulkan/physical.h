@@ -19,6 +19,11 @@ struct Physical {
   bool has_extension(std::string_view name) const;
   // Whether a shader may declare this SPIR-V capability.
   bool has_capability(uint32_t capability) const;
+  // The most bytes in one allocation with one buffer on it.
+  uint64_t largest_memory() const;
+  VkBufferUsageFlags buffer_usage() const;
+  // Whether buffers can be exported as file descriptors, and imported.
+  bool shares_memory(const InstanceApi& instance) const;
 
   // The best of `allowed` with all of `required`: with `preferred`, and without `avoided`.
   uint32_t memory_type(uint32_t allowed, VkMemoryPropertyFlags required,
@@ -36,6 +41,8 @@ struct Physical {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
   VkPhysicalDeviceVulkan12Properties properties12{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
+  VkPhysicalDeviceVulkan13Properties properties13{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES};
   VkPhysicalDevicePCIBusInfoPropertiesEXT pci{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT};
   VkPhysicalDeviceExternalMemoryHostPropertiesEXT host_memory{
