@@ -1,5 +1,6 @@
+load("//drivers:defs.bzl", "keel_driver")
 load("//tests/support/amd_gpu:defs.bzl", "amd_code_object", "simulated_tests")
-load("//tools/build:defs.bzl", "embedded_files", "keel_binary", "keel_library")
+load("//tools/build:defs.bzl", "embedded_files", "keel_binary")
 load(":processors.bzl", "code_for_each_processor")
 
 # On any other processor, DMA engines do all copies and fills.
@@ -15,33 +16,9 @@ embedded_files(
     function = "keel::hsa::transfer_code",
 )
 
-TEST_SOURCES = [
-    "*_test.cc",
-    "test_gpu.*",
-]
-
-keel_library(
+keel_driver(
     name = "hsa",
-    srcs = glob(
-        ["*.cc"],
-        exclude = TEST_SOURCES,
-    ),
-    hdrs = glob(
-        ["*.h"],
-        exclude = TEST_SOURCES,
-    ),
-    visibility = [
-        "//:__pkg__",
-        "//drivers:__pkg__",
-        "//tests:__subpackages__",
-    ],
-    deps = [
-        ":transfer_code",
-        "//base",
-        "//codeobj",
-        "//drivers/support",
-        "//hal:driver",
-    ],
+    deps = [":transfer_code"],
 )
 
 exports_files(["testdata/kernels.cl"])
@@ -77,7 +54,10 @@ embedded_files(
 keel_binary(
     name = "driver_tests",
     testonly = True,
-    srcs = glob(TEST_SOURCES),
+    srcs = glob([
+        "*_test.cc",
+        "test_*",
+    ]),
     deps = [
         ":hsa",
         ":test_code",

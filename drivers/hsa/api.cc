@@ -81,6 +81,11 @@ void check(hsa_status_t status, std::string_view action) {
   base::fail(translate(status), "ROCr could not ", action, ": ", describe(status));
 }
 
+bool answered(hsa_status_t status) {
+  if (status == HSA_STATUS_ERROR_OUT_OF_RESOURCES) check(status, "answer a query");
+  return status == HSA_STATUS_SUCCESS;
+}
+
 hsa_status_t get_info(System, uint32_t key, void* value) {
   return api().hsa_system_get_info(static_cast<hsa_system_info_t>(key), value);
 }

@@ -70,6 +70,9 @@ std::string describe(hsa_status_t status);
 // Throws unless the call that was to do `action` succeeded.
 void check(hsa_status_t status, std::string_view action);
 
+// Whether a query was answered. Lack of memory must not pass for something that ROCr does not know.
+bool answered(hsa_status_t status);
+
 // A handle that the function `Destroy` gives back.
 template <typename T, auto Destroy>
 class Owned {
@@ -90,9 +93,13 @@ class Owned {
 template <typename T>
 std::vector<T> collect(auto iterate, auto... owner) {
   std::vector<T> items;
-  const auto visit = [](T item, void* list) {
-    static_cast<std::vector<T>*>(list)->push_back(item);
-    return HSA_STATUS_SUCCESS;
+  const auto visit = [](T item, void* list) noexcept {
+    try {
+      static_cast<std::vector<T>*>(list)->push_back(item);
+      return HSA_STATUS_SUCCESS;
+    } catch (const std::bad_alloc&) {
+      return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+    }
   };
   check(iterate(owner..., visit, &items), "list agents, pools or instruction sets");
   return items;
@@ -127,7 +134,7 @@ hsa_status_t get_info(hsa_executable_symbol_t symbol, uint32_t key, void* value)
 template <typename T = uint64_t>
 std::optional<T> find_info(auto object, uint32_t key) {
   T value{};
-  if (get_info(object, key, &value) != HSA_STATUS_SUCCESS) return std::nullopt;
+  if (!answered(get_info(object, key, &value))) return std::nullopt;
   return value;
 }
 

@@ -121,14 +121,14 @@ Device::Device(hsa_agent_t gpu, std::span<const hsa_agent_t> cpus)
   const bool apu = read_info(agent, HSA_AGENT_INFO_PROFILE) == HSA_PROFILE_FULL ||
                    find_info(agent, kAgentMemoryProperties).value_or(0) & 1;
   info.type = apu ? KEEL_DRIVER_INTEGRATED : KEEL_DRIVER_DISCRETE;
-  info.features = KEEL_DRIVER_IMPORTED_MEMORY | KEEL_DRIVER_NATIVE_WAITS |
-                  KEEL_DRIVER_NATIVE_SIGNALS | KEEL_DRIVER_FINE_GRAINED_MEMORY |
-                  KEEL_DRIVER_REGISTERED_MEMORY | KEEL_DRIVER_PINNED_IN_KERNELS |
-                  KEEL_DRIVER_DEVICE_ADDRESSES | KEEL_DRIVER_SUBALLOCATION |
-                  KEEL_DRIVER_DYNAMIC_LOCAL_MEMORY | KEEL_DRIVER_LOCAL_ARGUMENTS |
-                  KEEL_DRIVER_GLOBAL_VARIABLES | KEEL_DRIVER_MODULE_BINARIES |
-                  KEEL_DRIVER_TIMESTAMPS | KEEL_DRIVER_QUEUE_PRIORITY | KEEL_DRIVER_QUEUE_WAITS |
-                  KEEL_DRIVER_NATIVE_STREAMS | KEEL_DRIVER_FAULT_CONTAINMENT | KEEL_DRIVER_FLOAT64;
+  info.features =
+      KEEL_DRIVER_IMPORTED_MEMORY | KEEL_DRIVER_IMPORTED_QUEUES | KEEL_DRIVER_NATIVE_WAITS |
+      KEEL_DRIVER_NATIVE_SIGNALS | KEEL_DRIVER_FINE_GRAINED_MEMORY | KEEL_DRIVER_REGISTERED_MEMORY |
+      KEEL_DRIVER_PINNED_IN_KERNELS | KEEL_DRIVER_DEVICE_ADDRESSES | KEEL_DRIVER_SUBALLOCATION |
+      KEEL_DRIVER_DYNAMIC_LOCAL_MEMORY | KEEL_DRIVER_LOCAL_ARGUMENTS |
+      KEEL_DRIVER_GLOBAL_VARIABLES | KEEL_DRIVER_MODULE_BINARIES | KEEL_DRIVER_TIMESTAMPS |
+      KEEL_DRIVER_QUEUE_PRIORITY | KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_NATIVE_STREAMS |
+      KEEL_DRIVER_FAULT_CONTAINMENT | KEEL_DRIVER_FLOAT64;
   set_feature(KEEL_DRIVER_FREE_MEMORY, find_info(agent, kAgentFreeMemory).has_value());
   set_feature(KEEL_DRIVER_OCCUPANCY, knows_occupancy(processor()));
   read_limits();
@@ -195,6 +195,10 @@ std::unique_ptr<driver::Module> Device::load(driver::Bytes code, const char*) {
 
 std::unique_ptr<driver::Queue> Device::create_queue(int32_t priority) {
   return std::make_unique<Queue>(*this, priority > 0);
+}
+
+std::unique_ptr<driver::Queue> Device::import_queue(uint64_t native) {
+  return std::make_unique<Queue>(*this, false, reinterpret_cast<hsa_queue_t*>(native));
 }
 
 }  // namespace keel::hsa

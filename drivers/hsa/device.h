@@ -31,6 +31,7 @@ class Device final : public driver::Device {
                                                 uint64_t size) override;
   std::unique_ptr<driver::Module> load(driver::Bytes code, const char* options) override;
   std::unique_ptr<driver::Queue> create_queue(int32_t priority) override;
+  std::unique_ptr<driver::Queue> import_queue(uint64_t native) override;
 
   // "gfx90a".
   std::string_view processor() const;

@@ -65,7 +65,7 @@ void report_faults_to(Scheduler& scheduler) {
   listeners.schedulers.push_back(&scheduler);
 }
 
-base::Failure queue_failure(hsa_status_t status) {
+base::Failure queue_failure(hsa_status_t status) noexcept try {
   constexpr std::string_view kOthers =
       ". That stops its hardware queue, with the work that shares it or waits for it.";
   switch (static_cast<int>(status)) {
@@ -82,6 +82,8 @@ base::Failure queue_failure(hsa_status_t status) {
       return {KEEL_ERROR_INTERNAL,
               base::concat("the GPU refused a launch: ", describe(status), kOthers)};
   }
+} catch (...) {
+  return base::current_failure();
 }
 
 }  // namespace keel::hsa

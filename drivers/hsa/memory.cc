@@ -92,8 +92,8 @@ Memory::Memory(const Device& device, uint64_t address, uint64_t size, void* host
 std::unique_ptr<Memory> Memory::allocate(const Device& device, hsa_amd_memory_pool_t pool,
                                          uint64_t size, bool on_host) {
   void* start = nullptr;
-  check(api().hsa_amd_memory_pool_allocate(pool, size, 0, &start),
-        "allocate " + base::byte_count(size));
+  const std::string action = "allocate " + base::byte_count(size);
+  check(api().hsa_amd_memory_pool_allocate(pool, size, 0, &start), action);
   std::shared_ptr<void> storage(start, api().hsa_amd_memory_pool_free);
   // A GPU starts with access to its own pool only.
   if (on_host || pool.handle == device.pools.pinned.handle) {
@@ -128,9 +128,10 @@ std::unique_ptr<Memory> Memory::borrow(const Device& device, uint64_t address, u
 std::unique_ptr<driver::Memory> Device::import_memory(const keel_native_t& native, uint64_t size) {
   const uint64_t first = native.handles[0] + native.offset;
   hsa_amd_pointer_info_t around{.size = sizeof around};
-  api().hsa_amd_pointer_info(reinterpret_cast<void*>(first), &around, nullptr, nullptr, nullptr);
+  const bool known = answered(api().hsa_amd_pointer_info(reinterpret_cast<void*>(first), &around,
+                                                         nullptr, nullptr, nullptr));
   const auto start = reinterpret_cast<uint64_t>(around.agentBaseAddress);
-  if (around.type == HSA_EXT_POINTER_TYPE_UNKNOWN || first < start ||
+  if (!known || around.type == HSA_EXT_POINTER_TYPE_UNKNOWN || first < start ||
       size > start + around.sizeInBytes - first) {
     base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the ", size, " bytes at ", base::hex(first),
                " are not in one of ROCr's allocations");

@@ -17,8 +17,8 @@ const Device* gpu_of(const Memory& memory) { return memory.on_host() ? nullptr :
 
 }  // namespace
 
-Queue::Queue(Device& device, bool urgent)
-    : device_(device), kernarg_(device), timeline_(device, urgent, kernarg_) {}
+Queue::Queue(Device& device, bool urgent, std::optional<hsa_queue_t*> borrowed)
+    : device_(device), kernarg_(device), timeline_(device, urgent, borrowed, kernarg_) {}
 
 void Queue::submit(driver::Commands commands, uint64_t value) {
   timeline_.begin();

@@ -13,7 +13,7 @@ class Queue final : public driver::Queue {
   static constexpr uint32_t kBatchSize = 256;
   static constexpr uint32_t kWindow = 1024;
 
-  Queue(Device& device, bool urgent);
+  Queue(Device& device, bool urgent, std::optional<hsa_queue_t*> borrowed = {});
 
   void submit(driver::Commands commands, uint64_t value) override;
   void poll(uint64_t& reached) override { timeline_.poll(reached); }

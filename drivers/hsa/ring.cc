@@ -39,18 +39,41 @@ std::shared_ptr<Ring> Ring::create(Scheduler& scheduler, bool urgent) {
   return {new Ring(scheduler, urgent), destroy_on_own_thread};
 }
 
+std::shared_ptr<Ring> Ring::borrow(Scheduler& scheduler, hsa_queue_t* queue) {
+  if (!queue) base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the hsa_queue_t is null");
+  if (!(queue->features & HSA_QUEUE_FEATURE_KERNEL_DISPATCH))
+    base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the hsa_queue_t does not dispatch kernels");
+  if (queue->type == HSA_QUEUE_TYPE_SINGLE) {
+    base::fail(KEEL_ERROR_UNSUPPORTED,
+               "the hsa_queue_t takes a single producer, and Keel's threads would be another. "
+               "Create it with HSA_QUEUE_TYPE_MULTI.");
+  }
+  return std::shared_ptr<Ring>(new Ring(scheduler, queue));
+}
+
+Ring::Ring(Scheduler& scheduler, hsa_queue_t* borrowed) : scheduler_(scheduler), queue_(borrowed) {
+  enable_timestamps();
+}
+
 Ring::Ring(Scheduler& scheduler, bool urgent)
-    : scheduler_(scheduler), queue_("create a hardware queue", [&](auto* out) {
-        const uint64_t most = read_info(scheduler.agent, HSA_AGENT_INFO_QUEUE_MAX_SIZE);
-        return api().hsa_queue_create(scheduler.agent, std::min(kPackets, most),
-                                      HSA_QUEUE_TYPE_MULTI, on_error, this, UINT32_MAX, UINT32_MAX,
-                                      out);
-      }) {
-  check(api().hsa_amd_profiling_set_profiler_enabled(queue(), 1), "enable timestamps");
+    : scheduler_(scheduler),
+      owned_(std::in_place, "create a hardware queue",
+             [&](auto* out) {
+               const uint64_t most = read_info(scheduler.agent, HSA_AGENT_INFO_QUEUE_MAX_SIZE);
+               return api().hsa_queue_create(scheduler.agent, std::min(kPackets, most),
+                                             HSA_QUEUE_TYPE_MULTI, on_error, this, UINT32_MAX,
+                                             UINT32_MAX, out);
+             }),
+      queue_(owned_->get()) {
+  enable_timestamps();
   if (urgent) {
     check(api().hsa_amd_queue_set_priority(queue(), HSA_AMD_QUEUE_PRIORITY_HIGH),
           "raise a hardware queue's priority");
   }
+}
+
+void Ring::enable_timestamps() {
+  check(api().hsa_amd_profiling_set_profiler_enabled(queue(), 1), "enable timestamps");
 }
 
 void Ring::on_error(hsa_status_t status, hsa_queue_t*, void* ring) noexcept {
@@ -59,15 +82,22 @@ void Ring::on_error(hsa_status_t status, hsa_queue_t*, void* ring) noexcept {
 }
 
 void Ring::publish(std::span<const Packet> packets) {
+  const uint64_t first = api().hsa_queue_add_write_index_relaxed(queue(), packets.size());
+  // A ring may be shorter than a run.
+  const size_t piece = std::max(queue()->size / 2, 1u);
+  for (size_t done = 0; done < packets.size(); done += piece)
+    write(first + done, packets.subspan(done, std::min(piece, packets.size() - done)));
+}
+
+void Ring::write(uint64_t first, std::span<const Packet> packets) {
   hsa_queue_t* const ring = queue();
-  const uint64_t first = api().hsa_queue_add_write_index_relaxed(ring, packets.size());
   const uint64_t last = first + packets.size() - 1;
   while (last - api().hsa_queue_load_read_index_scacquire(ring) >= ring->size) {
     scheduler_.settle();
     if (const base::Failure* failure = stopped.get()) throw base::Failure(*failure);
     std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
-  // Backwards, so that the GPU finds the whole run as soon as it finds the first packet.
+  // Backwards, so that the GPU finds them all as soon as it finds the first.
   auto* const slots = static_cast<Packet*>(ring->base_address);
   for (size_t index = packets.size(); index-- > 0;) {
     write_packet(packets[index], slots[(first + index) & (ring->size - 1)]);
@@ -80,7 +110,8 @@ void Ring::publish(std::span<const Packet> packets) {
 
 void Ring::inactivate() {
   const std::lock_guard lock(doorbell_mutex_);
-  if (std::exchange(active_, false)) api().hsa_queue_inactivate(queue());
+  if (std::exchange(active_, false) && (owned_ || busy_queues > 0))
+    api().hsa_queue_inactivate(queue());
 }
 
 }  // namespace keel::hsa

@@ -40,14 +40,17 @@ class Ring {
 
   // Letting go of it never blocks.
   static std::shared_ptr<Ring> create(Scheduler& scheduler, bool urgent);
+  // The caller's queue, whose errors go to the caller. Refuses one that Keel cannot write to.
+  static std::shared_ptr<Ring> borrow(Scheduler& scheduler, hsa_queue_t* queue);
 
-  hsa_queue_t* queue() const { return queue_.get(); }
+  hsa_queue_t* queue() const { return queue_; }
 
-  // Writes the packets, next to each other, and rings the doorbell once. Blocks while the ring is
-  // full, and throws if it stops meanwhile.
+  // Writes the packets next to each other, with one doorbell for as many as fill half the ring.
+  // Blocks while the ring is full, and throws if it stops meanwhile.
   void publish(std::span<const Packet> packets);
 
-  // Takes it off the GPU for good, with any kernel that is running.
+  // Takes it off the GPU for good, with any kernel that is running. The caller's queue is left
+  // alone unless it holds work of Keel's.
   void inactivate();
 
   std::atomic<uint32_t> busy_queues = 0;
@@ -58,15 +61,19 @@ class Ring {
 
  private:
   Ring(Scheduler& scheduler, bool urgent);
+  Ring(Scheduler& scheduler, hsa_queue_t* borrowed);
 
+  void enable_timestamps();
+  void write(uint64_t first, std::span<const Packet> packets);
   static void on_error(hsa_status_t status, hsa_queue_t*, void* ring) noexcept;
 
   Scheduler& scheduler_;
   std::mutex doorbell_mutex_;  // Guards the doorbell and the two below.
   bool active_ = true;
   uint64_t last_rung_ = 0;
-  // Last, since destroying it waits for `on_error`.
-  const Owned<hsa_queue_t*, &Api::hsa_queue_destroy> queue_;
+  // After what `on_error` uses, since destroying it waits for that.
+  const std::optional<Owned<hsa_queue_t*, &Api::hsa_queue_destroy>> owned_;
+  hsa_queue_t* const queue_;
 };
 
 }  // namespace keel::hsa

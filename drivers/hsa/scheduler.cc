@@ -23,6 +23,19 @@ void Scheduler::join(bool urgent) {
 void Scheduler::leave(bool urgent) {
   const std::lock_guard lock(mutex_);
   --classes_[urgent].queues;
+  prune_waits();
+}
+
+std::shared_ptr<Ring> Scheduler::borrow(hsa_queue_t* queue) {
+  const std::lock_guard lock(mutex_);
+  refuse_if_lost();
+  return classes_[kBorrowed].rings.emplace_back(Ring::borrow(*this, queue));
+}
+
+void Scheduler::give_back(const std::shared_ptr<Ring>& ring) {
+  const std::lock_guard lock(mutex_);
+  std::erase(classes_[kBorrowed].rings, ring);
+  prune_waits();
 }
 
 std::shared_ptr<Ring> Scheduler::claim(bool urgent) {
@@ -42,11 +55,13 @@ void Scheduler::add_wait(std::shared_ptr<Ring> waiter, std::shared_ptr<Ring> sou
   if (const base::Failure* failure = source->stopped.get(); failure && !marker->succeeded()) {
     throw base::Failure(*failure);
   }
-  if (waits_.size() >= prune_at_) {
-    std::erase_if(waits_, [](const Wait& wait) { return wait.marker->finished(); });
-    prune_at_ = 2 * waits_.size() + 16;
-  }
+  if (waits_.size() >= prune_at_) prune_waits();
   waits_.push_back({std::move(waiter), std::move(source), std::move(marker)});
+}
+
+void Scheduler::prune_waits() {
+  std::erase_if(waits_, [](const Wait& wait) { return wait.marker->finished(); });
+  prune_at_ = 2 * waits_.size() + 16;
 }
 
 void Scheduler::report(Ring& ring, const base::Failure& failure) {

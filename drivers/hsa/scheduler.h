@@ -16,11 +16,14 @@ namespace keel::hsa {
 class Scheduler {
  public:
   // `limit` is the most rings of each priority.
-  Scheduler(hsa_agent_t agent, uint32_t limit) : agent(agent), classes_{{{limit}, {limit}}} {}
+  Scheduler(hsa_agent_t agent, uint32_t limit) : agent(agent), classes_{{{limit}, {limit}, {0}}} {}
 
   // A queue begins or ends. Each new one brings a ring, up to the limit or to the GPU's own.
   void join(bool urgent);
   void leave(bool urgent);
+  // Likewise for a queue that stays on a ring of the caller's.
+  std::shared_ptr<Ring> borrow(hsa_queue_t* queue);
+  void give_back(const std::shared_ptr<Ring>& ring);
   // The ring with the fewest busy queues, which counts one more from then on.
   std::shared_ptr<Ring> claim(bool urgent);
 
@@ -44,7 +47,7 @@ class Scheduler {
  private:
   using Clock = std::chrono::steady_clock;
 
-  // The queues of one priority.
+  // The queues of one priority, or those that are imported.
   struct Class {
     uint32_t limit;
     uint32_t queues = 0;
@@ -56,6 +59,10 @@ class Scheduler {
     std::shared_ptr<Marker> marker;
   };
 
+  static constexpr size_t kBorrowed = 2;
+
+  // These need the lock.
+  void prune_waits();
   std::vector<std::shared_ptr<Ring>> find_stuck_rings();
 
   FirstFailure lost_;
@@ -63,7 +70,7 @@ class Scheduler {
   std::atomic<bool> unsettled_ = false;
 
   std::mutex mutex_;  // Guards the members below.
-  std::array<Class, 2> classes_;
+  std::array<Class, kBorrowed + 1> classes_;
   std::vector<Wait> waits_;  // Some may be over.
   size_t prune_at_ = 0;
 };

@@ -18,21 +18,29 @@ uint64_t end_time(const Device& device, const Marker& marker) {
 
 }  // namespace
 
-Timeline::Timeline(Device& device, bool urgent, KernargRing& kernarg)
-    : device_(device), urgent_(urgent), kernarg_(kernarg) {
-  device_.scheduler.join(urgent_);
+Timeline::Timeline(Device& device, bool urgent, std::optional<hsa_queue_t*> borrowed,
+                   KernargRing& kernarg)
+    : device_(device), urgent_(urgent), borrows_(borrowed.has_value()), kernarg_(kernarg) {
+  if (borrowed) {
+    ring_ = device_.scheduler.borrow(*borrowed);
+  } else {
+    device_.scheduler.join(urgent_);
+  }
 }
 
 Timeline::~Timeline() {
   if (busy_) --ring_->busy_queues;
-  device_.scheduler.leave(urgent_);
+  borrows_ ? device_.scheduler.give_back(ring_) : device_.scheduler.leave(urgent_);
 }
 
 void Timeline::begin() {
   device_.scheduler.settle();
   const std::lock_guard lock(mutex_);
   throw_if_failed();
-  if (!busy_) {
+  if (!busy_ && borrows_) {
+    if (const base::Failure* failure = ring_->error.get()) throw base::Failure(*failure);
+    ++ring_->busy_queues;
+  } else if (!busy_) {
     // Staying on a ring that no other queue is using takes no shared lock.
     uint32_t nobody = 0;
     if (!ring_ || ring_->error.get() || !ring_->busy_queues.compare_exchange_strong(nobody, 1)) {

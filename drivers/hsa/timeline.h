@@ -29,7 +29,8 @@ using StepNode = std::list<Step>;
 // Thread-safe. A queue stays on its ring while it has work in flight, and may move when it is idle.
 class Timeline {
  public:
-  Timeline(Device& device, bool urgent, KernargRing& kernarg);
+  // With `borrowed`, it never moves from that queue of the caller's.
+  Timeline(Device& device, bool urgent, std::optional<hsa_queue_t*> borrowed, KernargRing& kernarg);
   ~Timeline();
 
   // Steps are added between these two, and the ring stays the same. `begin` may be repeated.
@@ -62,6 +63,7 @@ class Timeline {
 
   Device& device_;
   const bool urgent_;
+  const bool borrows_;
   KernargRing& kernarg_;
 
   std::mutex mutex_;  // Guards the members below. Never held while waiting for the GPU.

@@ -1,5 +1,9 @@
 // What only an AMD GPU does, through the public API. Each test has its own simulated machine.
+#include <dlfcn.h>
 #include <gmock/gmock.h>
+#include <hsa/hsa.h>
+
+#include <thread>
 
 #include "base/embedded_files.h"
 #include "keel/keel.hpp"
@@ -235,6 +239,117 @@ TEST(Hsa, BranchesOfAGraphHaveNoBarrierBetweenThem) {
     for (uint32_t branch = 0; branch < kBranches; ++branch) {
       EXPECT_EQ(result[64 * branch], (branch * 3 + 1) * 3);
     }
+  });
+}
+
+#define ROCR(name) \
+  reinterpret_cast<decltype(&(name))>(dlsym(dlopen("libhsa-runtime64.so.1", RTLD_NOW), #name))
+
+// Of the smallest size, as another library would make it.
+hsa_queue_t* foreign_queue(const Device& device) {
+  const hsa_agent_t agent{result_of<keel_native_t>(keel_device_native, device.get()).handles[0]};
+  hsa_queue_t* queue = nullptr;
+  EXPECT_EQ(ROCR(hsa_queue_create)(agent, 64, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, UINT32_MAX,
+                                   UINT32_MAX, &queue),
+            HSA_STATUS_SUCCESS);
+  return queue;
+}
+
+Queue import(const Device& device, hsa_queue_t* queue) {
+  const keel_native_t native{sizeof native, 0, {reinterpret_cast<uint64_t>(queue)}};
+  return result_of<Queue>(keel_queue_import, device.get(), &native);
+}
+
+hsa_signal_t new_signal() {
+  hsa_signal_t signal{};
+  ROCR(hsa_signal_create)(1, 0, nullptr, &signal);
+  return signal;
+}
+
+// Writes a packet of the caller's own.
+void put_barrier(hsa_queue_t* queue, hsa_signal_t awaited, hsa_signal_t completion) {
+  const uint64_t index = ROCR(hsa_queue_add_write_index_relaxed)(queue, 1);
+  auto& packet = static_cast<hsa_barrier_and_packet_t*>(queue->base_address)[index % queue->size];
+  std::ranges::fill(packet.dep_signal, hsa_signal_t{});
+  packet.dep_signal[0] = awaited;
+  packet.completion_signal = completion;
+  packet.reserved0 = packet.reserved1 = packet.reserved2 = 0;
+  __atomic_store_n(&packet.header, HSA_PACKET_TYPE_BARRIER_AND, __ATOMIC_RELEASE);
+  ROCR(hsa_signal_store_screlease)(queue->doorbell_signal, index);
+}
+
+TEST(Hsa, AnImportedRingTakesBatchesThatAreLongerThanItIs) {
+  in_own_process({}, [] {
+    const Device device = gpu();
+    hsa_queue_t* ring = foreign_queue(device);
+    const Queue queue = import(device, ring);
+    const Kernel mix = kernel(device, "mix");
+    const Buffer words = device.allocate(256);
+    const Signal gate = Signal::create();
+    std::array<uint64_t, 2> times{};
+    uint32_t expected = 0;
+    queue.wait(gate, 1);
+    queue.timestamp(&times[0]);
+    queue.fill(words, 0u);
+    for (uint32_t value = 0; value < 1000; ++value) {
+      queue.launch(mix, 1, 64, {words, value});
+      expected = expected * 3 + value;
+    }
+    queue.timestamp(&times[1]);
+    gate.raise(1);
+    EXPECT_THAT(queue.read<uint32_t>(words), Each(expected));
+    EXPECT_GT(times[1], times[0]);
+    EXPECT_EQ(ring->size, 64u);
+    EXPECT_GT(ROCR(hsa_queue_load_write_index_relaxed)(ring), 1000u);
+  });
+}
+
+TEST(Hsa, ABracketWaitsForTheCallersPacketsAndTheRingStaysTheCallers) {
+  in_own_process({}, [] {
+    const Device device = gpu();
+    hsa_queue_t* ring = foreign_queue(device);
+    const hsa_signal_t gate = new_signal();
+    const hsa_signal_t done = new_signal();
+    {
+      const Queue queue = import(device, ring);
+      put_barrier(ring, gate, {});
+      EXPECT_EQ(
+          result_of<keel_native_t>(keel_queue_begin_native, queue.get(), KEEL_FOREVER).handles[0],
+          reinterpret_cast<uint64_t>(ring));
+      const auto point = result_of<uint64_t>(keel_queue_end_native, queue.get());
+      EXPECT_EQ(keel_signal_wait(queue.timeline().get(), point, 20'000'000), KEEL_ERROR_TIMEOUT);
+      ROCR(hsa_signal_store_screlease)(gate, 0);
+      queue.finish();
+    }
+    device.trim();
+    put_barrier(ring, {}, done);
+    while (ROCR(hsa_signal_load_scacquire)(done) != 0) std::this_thread::yield();
+    EXPECT_EQ(ROCR(hsa_queue_destroy)(ring), HSA_STATUS_SUCCESS);
+    expect_runs(device, kernel(device, "set"));
+  });
+}
+
+TEST(Hsa, AMemoryFaultOnAnImportedRingLosesTheDevice) {
+  in_own_process({{"KEEL_SIMULATOR", "fail_dispatch=1"}}, [] {
+    const Device device = gpu();
+    const Queue queue = import(device, foreign_queue(device));
+    queue.launch(kernel(device, "set"), 1, 64, {device.allocate(256), 1u});
+    EXPECT_THAT([&] { queue.finish(); }, FailsWith(KEEL_ERROR_DEVICE_LOST, "memory fault"));
+  });
+}
+
+TEST(Hsa, RefusesARingThatItCannotWriteTo) {
+  in_own_process({}, [] {
+    const Device device = gpu();
+    hsa_queue_t single{.type = HSA_QUEUE_TYPE_SINGLE,
+                       .features = HSA_QUEUE_FEATURE_KERNEL_DISPATCH};
+    hsa_queue_t for_agents{.type = HSA_QUEUE_TYPE_MULTI,
+                           .features = HSA_QUEUE_FEATURE_AGENT_DISPATCH};
+    EXPECT_THAT([&] { import(device, nullptr); }, FailsWith(KEEL_ERROR_INVALID_ARGUMENT, "null"));
+    EXPECT_THAT([&] { import(device, &single); },
+                FailsWith(KEEL_ERROR_UNSUPPORTED, "HSA_QUEUE_TYPE_MULTI"));
+    EXPECT_THAT([&] { import(device, &for_agents); },
+                FailsWith(KEEL_ERROR_INVALID_ARGUMENT, "does not dispatch kernels"));
   });
 }
 
