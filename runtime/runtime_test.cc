@@ -114,7 +114,7 @@ class Scheduling : public testing::Test {
 
   void TearDown() override {
     controls.paused = false;
-    controls.submit_failure = controls.poll_failure = controls.allocation_failure = KEEL_OK;
+    controls.submit_failure = controls.poll_failure = KEEL_OK;
   }
 
   uint64_t launch_on(const Queue& on, const Buffer& words) const {

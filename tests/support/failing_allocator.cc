@@ -6,7 +6,10 @@
 #include <cstddef>
 #include <cstdlib>
 #include <cstring>
+#include <memory_resource>
+#include <mutex>
 #include <new>
+#include <unordered_set>
 
 namespace keel::testing_support {
 namespace {
@@ -14,6 +17,18 @@ namespace {
 std::atomic<uintptr_t> code_start{0};
 std::atomic<uintptr_t> code_size{0};
 std::atomic<int64_t> countdown{-1};
+
+// Takes its own memory from malloc, so that it does not count itself.
+struct Live final : std::pmr::memory_resource {
+  void* do_allocate(size_t size, size_t) override { return std::malloc(size); }
+  void do_deallocate(void* memory, size_t, size_t) override { std::free(memory); }
+  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
+
+  std::mutex mutex;  // Guards `blocks`.
+  std::pmr::unordered_set<void*> blocks{std::pmr::polymorphic_allocator<void*>(this)};
+};
+
+std::atomic<Live*> live{nullptr};
 
 int find_code(dl_phdr_info* library, size_t, void* name) {
   if (!std::strstr(library->dlpi_name, static_cast<const char*>(name))) return 0;
@@ -28,11 +43,24 @@ int find_code(dl_phdr_info* library, size_t, void* name) {
 
 void* allocate(size_t size, size_t alignment, const void* caller) {
   const bool counts = reinterpret_cast<uintptr_t>(caller) - code_start < code_size;
+  int64_t left = counts ? countdown.load() : 0;
+  while (left > 0 && !countdown.compare_exchange_weak(left, left - 1)) {
+  }
   void* memory = nullptr;
-  if ((counts && countdown > 0 && countdown.fetch_sub(1) == 1) ||
-      posix_memalign(&memory, alignment, size) != 0)
-    throw std::bad_alloc();
+  if (left == 1 || posix_memalign(&memory, alignment, size) != 0) throw std::bad_alloc();
+  if (Live* counted = counts ? live.load() : nullptr) {
+    const std::lock_guard lock(counted->mutex);
+    counted->blocks.insert(memory);
+  }
   return memory;
+}
+
+void release(void* memory) noexcept {
+  if (Live* counted = live) {
+    const std::lock_guard lock(counted->mutex);
+    counted->blocks.erase(memory);
+  }
+  std::free(memory);
 }
 
 }  // namespace
@@ -42,7 +70,17 @@ void fail_allocation_in(const char* name, int64_t count) {
   countdown = count;
 }
 
-bool stop_failing_allocations() { return countdown.exchange(-1) <= 0; }
+bool stop_failing_allocations() { return countdown.exchange(-1) == 0; }
+
+void count_allocations_in(const char* name) {
+  dl_iterate_phdr(find_code, const_cast<char*>(name));
+  if (!live) live = new Live;
+}
+
+size_t live_allocations() {
+  const std::lock_guard lock(live.load()->mutex);
+  return live.load()->blocks.size();
+}
 
 }  // namespace keel::testing_support
 
@@ -54,7 +92,11 @@ void* operator new(size_t size, std::align_val_t alignment) {
   return keel::testing_support::allocate(size, static_cast<size_t>(alignment),
                                          __builtin_return_address(0));
 }
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t) noexcept { std::free(memory); }
-void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t, std::align_val_t) noexcept { std::free(memory); }
+void operator delete(void* memory) noexcept { keel::testing_support::release(memory); }
+void operator delete(void* memory, size_t) noexcept { keel::testing_support::release(memory); }
+void operator delete(void* memory, std::align_val_t) noexcept {
+  keel::testing_support::release(memory);
+}
+void operator delete(void* memory, size_t, std::align_val_t) noexcept {
+  keel::testing_support::release(memory);
+}

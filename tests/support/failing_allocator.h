@@ -1,6 +1,7 @@
 // Replaces operator new, so that a test can make one library's allocations fail.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace keel::testing_support {
@@ -10,5 +11,9 @@ void fail_allocation_in(const char* name, int64_t count);
 
 // True if it has failed.
 bool stop_failing_allocations();
+
+// From now on, `live_allocations` counts what that library has allocated and nobody has freed.
+void count_allocations_in(const char* name);
+size_t live_allocations();
 
 }  // namespace keel::testing_support

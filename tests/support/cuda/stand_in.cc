@@ -1,7 +1,11 @@
 #include "tests/support/cuda/stand_in.h"
 
 #include <cudaTypedefs.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <deque>
 #include <functional>
@@ -23,6 +27,9 @@ struct CUgraph_st {
   std::vector<CUfunction> functions;
 };
 struct CUgraphExec_st : CUgraph_st {};
+struct CUlinkState_st {
+  std::string output;
+};
 
 extern "C" [[gnu::visibility("default")]] keel::stand_in::State* keel_stand_in() {
   static auto* const kState = new keel::stand_in::State;
@@ -37,7 +44,10 @@ thread_local int contexts = 0;
 auto& loaded = *new std::set<uintptr_t>;  // A module and its functions have one number.
 auto& registered = *new std::map<uintptr_t, uintptr_t>;  // Ends, by start.
 
-void misuse(const std::string& what) { state.misuse += what + "\n"; }
+[[noreturn]] void misuse(const std::string& what) {
+  std::fprintf(stderr, "libcuda's stand-in is misused: %s\n", what.c_str());
+  std::abort();
+}
 
 template <typename T>
 void create(T** out, const char* kind) {
@@ -96,6 +106,19 @@ Step set(CUdeviceptr to, size_t pitch, uint32_t value, size_t size, size_t width
   };
 }
 
+Step copy(const CUDA_MEMCPY3D& box) {
+  std::vector<Step> rows;
+  for (size_t row = 0; row < box.Height * box.Depth; ++row) {
+    const size_t y = row % box.Height;
+    const size_t z = row / box.Height;
+    rows.push_back(copy(box.dstDevice + (z * box.dstHeight + y) * box.dstPitch,
+                        box.srcDevice + (z * box.srcHeight + y) * box.srcPitch, box.WidthInBytes));
+  }
+  return [rows] {
+    for (const Step& row : rows) row();
+  };
+}
+
 void run(CUstream stream) {
   for (; !stream->steps.empty(); stream->steps.pop_front()) stream->steps.front()();
 }
@@ -121,11 +144,8 @@ bool enter(const std::string& name) {
   if (has("Ctx") || has("Error")) return false;
   if (contexts == 0 && !has("Device") && !has("Init") && !has("Version"))
     misuse(name + " has no context");
-  if (has("Destroy") || has("Free") || has("Unload") || has("Unregister") || has("Synchronize"))
+  if (name != state.failing_name || state.failing_call == 0 || --state.failing_call > 0)
     return false;
-  if (state.failing_call == 0 || (!state.failing_name.empty() && name != state.failing_name))
-    return false;
-  if (--state.failing_call > 0) return false;
   state.failed = name;
   return true;
 }
@@ -172,6 +192,13 @@ std::map<std::string, void*> functions() {
            [](CUdeviceptr* out, size_t size) {
              *out = reinterpret_cast<CUdeviceptr>(allocate(size));
            }),
+      CALL(MemAllocManaged, 6000,
+           [](CUdeviceptr* out, size_t size, auto) {
+             *out = reinterpret_cast<CUdeviceptr>(allocate(size));
+           }),
+      CALL(MemGetInfo, 3020, [](size_t* free, size_t* total) { *free = *total = 1 << 30; }),
+      CALL(PointerGetAttribute, 4000,
+           [](void* out, auto, CUdeviceptr address) { *static_cast<CUdeviceptr*>(out) = address; }),
       CALL(MemHostAlloc, 2020, [](void** out, size_t size, auto) { *out = allocate(size); }),
       CALL(MemFree, 3020, [](CUdeviceptr memory) { release(reinterpret_cast<void*>(memory)); }),
       CALL(MemFreeHost, 2000, [](void* memory) { release(memory); }),
@@ -192,6 +219,48 @@ std::map<std::string, void*> functions() {
              state.live["registration"] -= registered.erase(reinterpret_cast<uintptr_t>(memory));
            }),
 
+      // Exportable memory is a file, and its handle a descriptor.
+      CALL(MemGetAllocationGranularity, 10020, [](size_t* size, auto...) { *size = 1 << 16; }),
+      CALL(MemCreate, 10020,
+           [](auto* out, size_t size, auto...) {
+             *out = memfd_create("stand-in", MFD_CLOEXEC);
+             return ftruncate(*out, size) == 0 ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+           }),
+      CALL(MemExportToShareableHandle, 10020,
+           [](void* out, auto handle, auto...) { *static_cast<int*>(out) = dup(handle); }),
+      CALL(MemImportFromShareableHandle, 10020,
+           [](auto* out, void* file, auto) { *out = dup(reinterpret_cast<intptr_t>(file)); }),
+      CALL(MemRelease, 10020, [](auto handle) { close(handle); }),
+      CALL(MemAddressReserve, 10020,
+           [](CUdeviceptr* out, size_t size, auto...) {
+             *out = reinterpret_cast<CUdeviceptr>(
+                 mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+           }),
+      CALL(MemMap, 10020,
+           [](auto at, size_t size, auto, auto handle, auto) {
+             mmap(bytes_at(at, size), size, PROT_NONE, MAP_SHARED | MAP_FIXED, handle, 0);
+           }),
+      CALL(MemSetAccess, 10020,
+           [](auto at, size_t size, auto...) {
+             mprotect(bytes_at(at, size), size, PROT_READ | PROT_WRITE);
+           }),
+      CALL(MemUnmap, 10020,
+           [](auto at, size_t size) { mprotect(bytes_at(at, size), size, PROT_NONE); }),
+      CALL(MemAddressFree, 10020, [](auto at, size_t size) { munmap(bytes_at(at, size), size); }),
+
+      CALL(LinkCreate, 6050, [](auto, auto, auto, CUlinkState* out) { create(out, "linker"); }),
+      CALL(LinkAddData, 6050,
+           [](CUlinkState linker, auto, void* code, size_t size, auto...) {
+             linker->output.append(static_cast<char*>(code), size);
+           }),
+      CALL(LinkComplete, 5050,
+           [](CUlinkState linker, void** code, size_t* size) {
+             *code = linker->output.data();
+             *size = linker->output.size();
+           }),
+      CALL(LinkDestroy, 5050, [](CUlinkState linker) { destroy(linker, "linker"); }),
+      CALL(OccupancyMaxActiveBlocksPerMultiprocessor, 6050,
+           [](int* blocks, auto...) { *blocks = 1; }),
       CALL(ModuleLoadDataEx, 2010,
            [](CUmodule* out, auto...) {
              static uintptr_t last = 0;
@@ -214,6 +283,8 @@ std::map<std::string, void*> functions() {
 
       CALL(StreamCreateWithPriority, 5050, [](CUstream* out, auto...) { create(out, "stream"); }),
       CALL(StreamDestroy, 4000, [](CUstream stream) { destroy(stream, "stream"); }),
+      CALL(StreamGetCtx, 9020,
+           [](auto, CUcontext* context) { *context = reinterpret_cast<CUcontext>(&state); }),
       CALL(StreamSynchronize, 2000, [](CUstream stream) { run(stream); }),
       CALL(StreamWaitEvent, 3020, [](auto, CUevent event, auto) { run(event->stream); }),
       CALL(StreamWriteValue32, 11070,
@@ -223,10 +294,7 @@ std::map<std::string, void*> functions() {
       CALL(EventCreate, 2000, [](CUevent* out, auto) { create(out, "event"); }),
       CALL(EventDestroy, 4000, [](CUevent event) { destroy(event, "event"); }),
       CALL(EventRecord, 2000, [](CUevent event, CUstream stream) { event->stream = stream; }),
-      CALL(EventQuery, 2000,
-           [](CUevent event) {
-             return state.paused ? CUDA_ERROR_NOT_READY : (run(event->stream), CUDA_SUCCESS);
-           }),
+      CALL(EventQuery, 2000, [](CUevent event) { run(event->stream); }),
       CALL(EventElapsedTime, 2000, [](float* milliseconds, auto...) { *milliseconds = 1; }),
 
       CALL(LaunchKernelEx, 11060,
@@ -240,6 +308,12 @@ std::map<std::string, void*> functions() {
       CALL(MemsetD8Async, 3020,
            [](auto to, auto value, size_t count, CUstream stream) {
              stream->steps.push_back(set(to, 0, value, 1, count, 1));
+           }),
+      CALL(Memcpy3DAsync, 3020,
+           [](auto* box, CUstream stream) { stream->steps.push_back(copy(*box)); }),
+      CALL(MemsetD16Async, 3020,
+           [](auto to, auto value, size_t count, CUstream stream) {
+             stream->steps.push_back(set(to, 0, value, 2, count, 1));
            }),
       CALL(MemsetD32Async, 3020,
            [](auto to, auto value, size_t count, CUstream stream) {
@@ -257,8 +331,14 @@ std::map<std::string, void*> functions() {
              add_node(node, graph, stir(kernel->func, kernel->kernelParams), kernel->func);
            }),
       CALL(GraphAddMemcpyNode, 10000,
-           [](auto* node, auto graph, auto, auto, auto* row, auto) {
-             add_node(node, graph, copy(row->dstDevice, row->srcDevice, row->WidthInBytes));
+           [](auto* node, auto graph, auto, auto, auto* box, auto) {
+             add_node(node, graph, copy(*box));
+           }),
+      CALL(GraphAddMemsetNode, 10000,
+           [](auto* node, auto graph, auto, auto, auto* rows, auto) {
+             add_node(node, graph,
+                      set(rows->dst, rows->pitch, rows->value, rows->elementSize, rows->width,
+                          rows->height));
            }),
       CALL(GraphInstantiateWithFlags, 11040,
            [](CUgraphExec* out, CUgraph graph, auto) {

@@ -1,6 +1,7 @@
 // A stand-in for libcuda, for the CUDA driver's error and batching paths. It proves nothing about
 // real GPUs. Its memory is the host's, its streams run when they are asked how far they are, and of
-// kernels it knows only the conformance suite's `stir`.
+// kernels it knows only the conformance suite's `stir`. It ends the process at a call with no
+// context, on an unloaded function or across registrations.
 #pragma once
 
 #include <cuda.h>
@@ -16,14 +17,11 @@ struct State {
   std::recursive_mutex mutex;        // Guards the rest, and every call.
   std::map<std::string, int> calls;  // By name.
   std::map<std::string, int> live;   // By kind of object.
-  // The `failing_call`-th call from now fails with `failure`. Only calls of `failing_name` count,
-  // if that is set, and never those that destroy.
+  // The `failing_call`-th call of `failing_name` from now fails with `failure`.
   int failing_call = 0;
   std::string failing_name;
   CUresult failure = CUDA_SUCCESS;
-  std::string failed;   // The name of the call that did.
-  std::string misuse;   // Calls with no context, on unloaded functions or across registrations.
-  bool paused = false;  // No stream runs.
+  std::string failed;  // The name of the call that did.
 };
 
 }  // namespace keel::stand_in

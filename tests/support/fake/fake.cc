@@ -26,13 +26,9 @@ class Memory final : public driver::Memory {
       : bytes(static_cast<uint8_t*>(operator new(size, kAlignment))) {
     info = {size, 0, reinterpret_cast<uint64_t>(bytes),
             kind == KEEL_MEMORY_DEVICE ? nullptr : bytes};
-    ++controls.live_memories;
   }
 
-  ~Memory() override {
-    operator delete(bytes, kAlignment);
-    --controls.live_memories;
-  }
+  ~Memory() override { operator delete(bytes, kAlignment); }
 
   uint8_t* const bytes;
 
@@ -61,9 +57,6 @@ class Module final : public driver::Module {
 
 class Queue final : public driver::Queue {
  public:
-  Queue() { ++controls.live_queues; }
-  ~Queue() override { --controls.live_queues; }
-
   void submit(driver::Commands commands, uint64_t value) override {
     fail_if(controls.submit_failure, "submit");
     for (const driver::Command* command : commands) {
@@ -135,7 +128,6 @@ class Device final : public driver::Device {
   }
 
   std::unique_ptr<driver::Memory> allocate(keel_memory_kind_t kind, uint64_t size) override {
-    fail_if(controls.allocation_failure, "allocation");
     return std::make_unique<Memory>(kind, size);
   }
 };

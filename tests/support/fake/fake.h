@@ -18,10 +18,7 @@ struct Controls {
   // Unless KEEL_OK, what these calls fail with.
   std::atomic<keel_status_t> submit_failure{KEEL_OK};
   std::atomic<keel_status_t> poll_failure{KEEL_OK};
-  std::atomic<keel_status_t> allocation_failure{KEEL_OK};
 
-  std::atomic<int> live_memories{0};
-  std::atomic<int> live_queues{0};
   std::atomic<int> waits{0};  // Wait commands so far.
 };
 

@@ -1,0 +1,260 @@
+#include "tests/faults/scenario.h"
+
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <memory>
+
+#include "base/embedded_files.h"
+
+namespace keel::conformance {
+base::EmbeddedFiles code();
+}
+
+namespace keel::faults {
+namespace {
+
+using testing::Each;
+using Words = std::vector<uint32_t>;
+
+constexpr uint32_t kWords = 64;
+constexpr uint64_t kBytes = kWords * sizeof(uint32_t);
+constexpr uint64_t kApart = 1024;  // Suits every device's alignment of arguments.
+
+// A stage that has thrown may leave work behind that still uses these.
+alignas(4096) std::array<uint32_t, 2048> lent;
+Words plain(100'000);
+std::array<uint64_t, 2> times;
+
+Module load(const Device& device) {
+  const std::string_view target = device.text("target");
+  if (target == "opencl") {
+    return device.load(
+        "kernel void stir(global uint* words, uint value, uint count) {"
+        "  const uint i = get_global_id(0);"
+        "  if (i < count) words[i] = words[i] * 3 + value;"
+        "}");
+  }
+  return device.load(conformance::code().find(target == "vulkan"          ? "stir.spv"
+                                              : target.starts_with("sm_") ? "kernels.ptx"
+                                                                          : "gfx90a.hsaco"));
+}
+
+// Each word becomes three times itself, plus `value`.
+uint64_t stir(const Queue& queue, const Kernel& kernel, const Buffer& words, uint32_t value) {
+  return queue.launch(kernel, 1, kWords, {words, value, kWords});
+}
+
+void give_back(void* program) { --static_cast<const Program*>(program)->loans; }
+
+Buffer lend(const Program& program, uint32_t* memory, uint64_t size) {
+  Buffer buffer =
+      program.device.register_memory(memory, size, give_back, const_cast<Program*>(&program));
+  ++program.loans;
+  return buffer;
+}
+
+void load_code(const Program& program) {
+  const Device& device = program.device;
+  const Module module = load(device);
+  const Kernel kernel = module.kernel("stir");
+  const keel_kernel_info_t expected = program.stir.info();
+  ASSERT_EQ(kernel.info().parameter_count, 3u);
+  EXPECT_EQ(kernel.info().max_workgroup_size, expected.max_workgroup_size);
+  for (uint32_t index = 0; index < 3; ++index) {
+    EXPECT_STREQ(kernel.parameter(index).name, program.stir.parameter(index).name);
+    EXPECT_EQ(kernel.parameter(index).kind, program.stir.parameter(index).kind);
+    EXPECT_EQ(kernel.parameter(index).size, program.stir.parameter(index).size);
+  }
+  if (device.has("occupancy")) {
+    EXPECT_GT(kernel.occupancy(kWords), 0u);
+  }
+  if (device.has("module_binaries")) {
+    EXPECT_NE(module.binary(), "");
+  }
+}
+
+void allocate(const Program& program) {
+  const Device& device = program.device;
+  const Queue queue = device.create_queue();
+  std::vector<Buffer> buffers = {
+      queue.allocate(kBytes), device.allocate(kBytes, KEEL_MEMORY_DEVICE, KEEL_BUFFER_UNPOOLED),
+      lend(program, &lent[1024], kBytes), lend(program, &lent[1000], kBytes)};
+  for (const keel_memory_kind_t kind : program.pooled_kinds)
+    buffers.push_back(device.allocate(kBytes, kind));
+  for (uint32_t index = 0; index < buffers.size(); ++index) {
+    queue.fill(buffers[index], 0x100 + index);
+    EXPECT_THAT(queue.read<uint32_t>(buffers[index]), Each(0x100 + index));
+  }
+}
+
+// The launches are held back, so that they travel in batches.
+void launch_kernels(const Program& program) {
+  const Queue queue = program.device.create_queue();
+  const Buffer words = program.device.allocate(2 * kApart).view(kApart, kBytes);
+  const Signal gate = Signal::create();
+  uint32_t expected = 0;
+  queue.fill(words, expected);
+  for (uint32_t round = 1; round <= 6; ++round) {
+    queue.wait(gate, round);
+    for (uint32_t value = 0; value < 3; ++value) {
+      stir(queue, program.stir, words, value);
+      expected = expected * 3 + value;
+    }
+    gate.raise(round);
+    queue.finish(kPatience);
+  }
+  EXPECT_THAT(queue.read<uint32_t>(words), Each(expected));
+}
+
+void copy_and_fill(const Program& program) {
+  const Device& device = program.device;
+  const Queue queue = device.create_queue();
+  const Buffer large = device.allocate(plain.size() * sizeof(uint32_t));
+  const Buffer small = device.allocate(kBytes);
+  const Buffer pinned = device.allocate(kBytes, KEEL_MEMORY_PINNED);
+  std::ranges::fill(plain, 7);
+  queue.write(large, plain);
+  queue.fill(large.view(0, 16), std::array<uint32_t, 4>{1, 2, 3, 4});
+  queue.fill(small, uint8_t{0});
+  queue.fill(small.view(0, 6), uint16_t{5});
+  const auto copy_rows = [&](const Buffer& source, const Buffer& target) {
+    keel_copy_t rows = copy(source, target, 8);
+    rows.dimensions = 2;
+    rows.extent[1] = 2;
+    rows.target_pitch[0] = rows.source_pitch[0] = 12;
+    queue.enqueue(rows);
+  };
+  copy_rows(large, small);
+  queue.copy(small, pinned, kBytes);
+  copy_rows(pinned, small);
+  copy_rows(small, pinned);
+  queue.copy(pinned, large, 24);
+  queue.copy(large, plain.data(), large.size());
+  queue.finish(kPatience);
+  EXPECT_THAT(std::span(plain).first(7), testing::ElementsAre(1, 2, 0, 4, 7, 0, 7));
+  EXPECT_EQ(plain.back(), 7u);
+}
+
+void order_queues(const Program& program) {
+  const Queue first = program.device.create_queue();
+  const Queue second = program.device.create_queue();
+  const Buffer words = program.device.allocate(kBytes);
+  const Signal done = Signal::create();
+  const auto called = std::make_shared<std::atomic<int>>();
+  times = {};
+  first.fill(words, 1u);
+  first.timestamp(&times[0]);
+  stir(first, program.stir, words, 2);
+  second.wait(first.timeline(), first.timestamp(&times[1]));
+  stir(second, program.stir, words, 3);
+  second.call([called] { ++*called; });
+  second.signal(done, 1);
+  done.wait(1, kPatience);
+  EXPECT_THAT(second.read<uint32_t>(words), Each(18));
+  EXPECT_EQ(*called, 1);
+  EXPECT_GT(times[0], 0u);
+  EXPECT_GE(times[1], times[0]);
+}
+
+void replay_graph(const Program& program) {
+  const Queue queue = program.device.create_queue();
+  const Buffer words = program.device.allocate(kBytes);
+  const Buffer result = program.device.allocate(kBytes);
+  const Graph graph = program.device.create_graph();
+  graph.add(fill(words, 1u));
+  graph.add(launch(program.stir, 1, kWords, {words, 1u, kWords}), {0});
+  graph.add(copy(words, result, kBytes), {1});
+  queue.replay(graph);
+  EXPECT_THAT(queue.read<uint32_t>(result), Each(4));
+  graph.update(1, launch(program.stir, 1, kWords, {words, 2u, kWords}));
+  queue.replay(graph);
+  EXPECT_THAT(queue.read<uint32_t>(result), Each(5));
+}
+
+void use_native_handles(const Program& program) {
+  const Device& device = program.device;
+  const Queue queue = device.create_queue();
+  const auto memory = result_of<keel_native_t>(keel_buffer_native, program.words.get());
+  const auto words = result_of<Buffer>(keel_buffer_import, device.get(), &memory, kBytes, give_back,
+                                       const_cast<Program*>(&program));
+  ++program.loans;
+  queue.fill(words, 2u);
+  result_of<keel_native_t>(keel_queue_begin_native, queue.get(), kPatience);
+  stir(queue, program.stir, words, 1);
+  check(keel_queue_end_native(queue.get(), nullptr));
+  EXPECT_THAT(queue.read<uint32_t>(words), Each(7));
+  // Released with its stream lent, a queue must drain it.
+  stir(queue, program.stir, words, 1);
+  result_of<keel_native_t>(keel_queue_begin_native, queue.get(), kPatience);
+}
+
+void import_queue(const Program& program) {
+  const Queue queue = result_of<Queue>(keel_queue_import, program.device.get(), &program.stream);
+  const Buffer words = program.device.allocate(kBytes);
+  queue.fill(words, 2u);
+  stir(queue, program.stir, words, 2);
+  EXPECT_THAT(queue.read<uint32_t>(words), Each(8));
+}
+
+void share_memory(const Program& program) {
+  const Device& device = program.device;
+  const Queue queue = device.create_queue();
+  const Buffer words = device.allocate(kBytes, KEEL_MEMORY_DEVICE, KEEL_BUFFER_EXPORTABLE);
+  const auto shared = result_of<keel_shared_memory_t>(keel_buffer_export, words.get());
+  const std::shared_ptr<void> closer(nullptr, [&](void*) { close(shared.descriptor); });
+  const auto opened = result_of<Buffer>(keel_buffer_open_shared, device.get(), &shared);
+  queue.fill(words, 6u);
+  EXPECT_THAT(queue.read<uint32_t>(opened), Each(6));
+}
+
+std::vector<keel_memory_kind_t> pooled_kinds_of(const Device& device) {
+  std::vector<keel_memory_kind_t> kinds = {KEEL_MEMORY_DEVICE, KEEL_MEMORY_PINNED};
+  if (device.has("fine_grained_memory")) kinds.push_back(KEEL_MEMORY_FINE_GRAINED);
+  if (device.has("managed_memory")) kinds.push_back(KEEL_MEMORY_MANAGED);
+  return kinds;
+}
+
+keel_native_t stream_of(const Queue& queue) {
+  const auto stream = result_of<keel_native_t>(keel_queue_begin_native, queue.get(), kPatience);
+  check(keel_queue_end_native(queue.get(), nullptr));
+  queue.finish(kPatience);
+  return stream;
+}
+
+}  // namespace
+
+Program::Program(const Device& device)
+    : device(device),
+      pooled_kinds(pooled_kinds_of(device)),
+      stir(load(device).kernel("stir")),
+      queue(device.create_queue()),
+      stream(stream_of(queue)),
+      words(device.allocate(kBytes, KEEL_MEMORY_DEVICE, KEEL_BUFFER_UNPOOLED)),
+      pinned(device.allocate(kBytes, KEEL_MEMORY_PINNED, KEEL_BUFFER_UNPOOLED)) {}
+
+// One operation at a time, so that the queue always holds the same objects afterwards.
+void Program::expect_usable() const {
+  static uint32_t round = 0;
+  queue.timeline().wait(queue.fill(words, ++round), kPatience);
+  queue.timeline().wait(faults::stir(queue, stir, words, 1), kPatience);
+  queue.timeline().wait(queue.copy(words, pinned, kBytes), kPatience);
+  EXPECT_THAT(pinned.host<uint32_t>(), Each(round * 3 + 1));
+}
+
+std::span<const Stage> stages() {
+  static constexpr auto kStages = std::to_array<Stage>({
+      {"Load", load_code},
+      {"Allocate", allocate},
+      {"Launch", launch_kernels},
+      {"CopyAndFill", copy_and_fill},
+      {"OrderQueues", order_queues},
+      {"ReplayGraph", replay_graph},
+      {"UseNativeHandles", use_native_handles, "native_streams"},
+      {"ImportQueue", import_queue, "imported_queues"},
+      {"ShareMemory", share_memory, "exportable_memory"},
+  });
+  return kStages;
+}
+
+}  // namespace keel::faults

@@ -1,0 +1,43 @@
+load("//tools/build:defs.bzl", "keel_test")
+
+package(default_testonly = True)
+
+genrule(
+    name = "kernel",
+    srcs = ["kernel.spvasm"],
+    outs = ["kernel.spv"],
+    cmd = "spirv-as --target-env spv1.0 $< -o $@",
+)
+
+# Each driver on devices that its vendor's specification allows, but that are not at hand.
+[
+    keel_test(
+        name = driver + "_test",
+        srcs = [
+            driver + "_test.cc",
+            "vendor.h",
+        ],
+        data = data,
+        env = env | {"KEEL_DRIVERS": driver},
+        deps = [
+            "//base",
+            "//drivers/%s:api" % driver,
+            "//tests/conformance/kernels:code",
+            "//tests/support/amd_gpu:testing",
+            "//tests/support/interposer",
+        ],
+    )
+    for driver, data, env in [
+        (
+            "cuda",
+            ["//tests/support/cuda:libcuda.so.1"],
+            {"LD_LIBRARY_PATH": "tests/support/cuda"},
+        ),
+        (
+            "opencl",
+            [":kernel"],
+            {"OCL_ICD_VENDORS": "pocl.icd"},
+        ),
+        ("vulkan", [], {}),
+    ]
+]

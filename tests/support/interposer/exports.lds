@@ -1,0 +1,4 @@
+{
+  global: keel_*;
+  local: *;
+};

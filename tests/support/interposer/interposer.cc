@@ -1,0 +1,81 @@
+#include "tests/support/interposer/interposer.h"
+
+#include <dlfcn.h>
+
+#include <mutex>
+#include <utility>
+
+#include "tests/support/interposer/wrap.h"
+
+namespace keel::interposer {
+namespace {
+
+struct State {
+  std::mutex mutex;  // Guards the rest.
+  std::map<std::string, Wrapper> wrappers;
+  std::map<std::string, void*> substitutes;
+  std::map<std::string, void*> originals;
+  Counts calls;
+  Counts live;
+  std::string failing;
+  int countdown = -1;
+};
+
+// Holds the lock for as long as it lives.
+struct Locked {
+  static State& get() {
+    static State& state = *new State;
+    return state;
+  }
+  State* operator->() const { return &get(); }
+
+  const std::lock_guard<std::mutex> lock{get().mutex};
+};
+
+}  // namespace
+
+Counts take_calls() { return std::exchange(Locked()->calls, {}); }
+
+Counts live_objects() { return Locked()->live; }
+
+void fail_call(const std::string& function, int count) {
+  const Locked state;
+  state->failing = function;
+  state->countdown = count;
+}
+
+bool stop_failing_calls() { return std::exchange(Locked()->countdown, -1) == 0; }
+
+void substitute(const std::string& function, void* replacement) {
+  Locked()->substitutes[function] = replacement;
+}
+
+void* original(const std::string& function) { return Locked()->originals.at(function); }
+
+bool fails(std::string_view function) {
+  const Locked state;
+  ++state->calls[std::string(function)];
+  return function == state->failing && state->countdown > 0 && --state->countdown == 0;
+}
+
+void count_object(std::string_view destroyer, int change) {
+  const Locked state;
+  const std::string name(destroyer);
+  if ((state->live[name] += change) == 0) state->live.erase(name);
+}
+
+void add_wrapper(const char* name, Wrapper wrapper) { Locked()->wrappers[name] = wrapper; }
+
+void* interpose(const char* name, void* address) {
+  const Locked state;
+  state->originals[name] = address;
+  if (state->substitutes.contains(name)) address = state->substitutes[name];
+  return address && state->wrappers.contains(name) ? state->wrappers[name](address) : address;
+}
+
+}  // namespace keel::interposer
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the linker's name.
+extern "C" [[gnu::visibility("default")]] void* __wrap_dlsym(void* library, const char* name) {
+  return keel::interposer::interpose(name, dlsym(library, name));
+}
