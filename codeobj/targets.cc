@@ -175,6 +175,8 @@ Fit fit_amd(const Image& image, const Target& target) {
 
 Fit fit_spirv(const Image& image, const Target& target) {
   if (image.target != target.name) return {"is for another API"};
+  if (image.format == Format::kSpirv && target.newest && target.newest->major == 0)
+    return {"is SPIR-V, and this device takes none (give it OpenCL C)", true};
   if (too_new(image, target)) {
     return {
         base::concat("is SPIR-V ", version_text(*image.version), ", but the driver takes up to ",

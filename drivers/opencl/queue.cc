@@ -11,6 +11,7 @@ namespace {
 
 // OpenCL has no status for a kernel's fault. NVIDIA's shows as an error on all later work.
 void check_finished(cl_int error) {
+  if (error == CL_OUT_OF_HOST_MEMORY) fail_with(error, "finish the queue's work");
   if (error < 0)
     base::fail(KEEL_ERROR_DEVICE_LOST, "the queue's work ended with ", describe(error),
                ", most likely from a kernel's fault");
@@ -60,7 +61,8 @@ class Queue final : public driver::Queue {
 
   void drain() override {
     const uint64_t submitted = submitted_;
-    const cl_int error = cl.Finish(queue_.get());
+    const cl_int error =
+        driver::persist(CL_OUT_OF_HOST_MEMORY, [&] { return cl.Finish(queue_.get()); });
     const std::lock_guard lock(mutex_);
     if (error == CL_SUCCESS) {
       drained_ = std::max(drained_, submitted);
@@ -193,7 +195,7 @@ std::unique_ptr<driver::Queue> Device::import_queue(uint64_t native) {
       CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) {
     base::fail(KEEL_ERROR_UNSUPPORTED, "the command queue is out of order");
   }
-  cl.RetainCommandQueue(queue);
+  check(cl.RetainCommandQueue(queue), "take the command queue");
   return std::make_unique<Queue>(*this, CommandQueue(queue));
 }
 

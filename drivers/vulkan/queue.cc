@@ -84,7 +84,9 @@ class Queue final : public driver::Queue {
     const uint64_t value = submitted_;
     const VkSemaphoreWaitInfo wait{
         VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, nullptr, 0, 1, &timeline, &value};
-    check(vk_.WaitSemaphores(vk_.device, &wait, UINT64_MAX), "finish the queue's work");
+    check(driver::persist(VK_ERROR_OUT_OF_HOST_MEMORY,
+                          [&] { return vk_.WaitSemaphores(vk_.device, &wait, UINT64_MAX); }),
+          "finish the queue's work");
   }
 
   uint64_t begin_native() override {

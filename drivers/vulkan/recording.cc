@@ -165,13 +165,12 @@ void Recording::timestamp(uint64_t* time) {
 }
 
 void Recording::deliver_timestamps() {
-  const long double period = device_.physical.limits().timestampPeriod;
   for (size_t index = 0; index < times_.size(); ++index) {
     uint64_t ticks = 0;
     check(vk_.GetQueryPoolResults(vk_.device, queries_, index, 1, sizeof(ticks), &ticks,
                                   sizeof(ticks), VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
           "read a timestamp");
-    *times_[index] = static_cast<uint64_t>(ticks * period);
+    *times_[index] = device_.clock.nanoseconds(ticks);
   }
 }
 

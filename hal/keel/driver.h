@@ -79,7 +79,8 @@ typedef struct keel_driver_device_info_t {
   // hexadecimal digits, else "cpu" for the host's processors, else "".
   const char* physical_id;
   // What code must be built for ("sm_90", "gfx90a:sramecc+:xnack-", "vulkan", "opencl"), and the
-  // newest PTX, AMD code object or SPIR-V version that loads, or zeros if that is not known.
+  // newest PTX, AMD code object or SPIR-V version that loads, or zeros if that is not known. For
+  // "opencl", zeros mean that it takes no SPIR-V.
   const char* target;
   uint32_t newest_code_version[2];
   uint32_t type;

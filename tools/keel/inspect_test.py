@@ -132,15 +132,20 @@ class FilterTest(InspectionTest):
         self.assert_refused(two_targets(), "sm_80 (ptx) is for NVIDIA GPUs", "--device=vulkan:0")
         self.assert_refused(shader, "vulkan:99", "--device=vulkan:99")
 
-    def test_the_driver_has_the_last_word(self):
-        # A device either takes no SPIR-V or finds no such variable.
-        source = (samples.SOURCES / "opencl.spvasm").read_text()
-        source = source.replace('"weights" Export', '"missing" Import').replace(
-            "%local_float %tile", "%global_float %weights"
-        )
-        file = samples.build("spirv-as", "--target-env", "spv1.0", samples.write(source.encode()))
+    def test_spirv_does_not_suit_an_opencl_device_that_takes_none(self):
+        file = samples.assembled("opencl")
         self.assertEqual(self.report(file, "--for=opencl")["choice"]["image"], 0)
-        self.assert_refused(file, "suits opencl:0, but does not load: ", "--device=opencl")
+        devices = json.loads(subprocess.check_output([KEEL, "devices", "opencl:0", "--json"]))
+        if "SPIR-V_1" in json.dumps(devices):
+            self.skipTest("an OpenCL device here takes SPIR-V")
+        self.assert_refused(file, "is SPIR-V, and this device takes none", "--device=opencl")
+
+    def test_the_driver_has_the_last_word(self):
+        source = (samples.SOURCES / "entry_points.spvasm").read_text()
+        source = source.replace("OpCapability Shader", "OpCapability Shader\nOpCapability Geometry")
+        file = samples.build("spirv-as", "--target-env", "spv1.3", samples.write(source.encode()))
+        self.assertEqual(self.report(file, "--for=vulkan")["choice"]["image"], 0)
+        self.assert_refused(file, "suits vulkan:0, but does not load: ", "--device=vulkan")
 
     def test_no_match_is_a_failure_that_says_what_there_is(self):
         self.assert_refused(two_targets(), "the file has sm_80, sm_90a", "--target", "sm_75")
