@@ -1,0 +1,85 @@
+"""The commands keep the options and the JSON keys of 1.0, and each key its type."""
+
+import json
+import os
+import subprocess
+import unittest
+from pathlib import Path
+
+from tools.build import unittest_main
+
+KEEL = Path("tools/keel/keel").resolve()
+RELEASE = Path("tests/compatibility/1.0").resolve()
+FOLDER = Path(os.environ["TEST_TMPDIR"])
+ENVIRONMENT = os.environ | {"XDG_CACHE_HOME": str(FOLDER), "XDG_RUNTIME_DIR": str(FOLDER)}
+SAXPY = "--kernel saxpy --grid 1 --block 4 f32:1 out:x.npy:f32:4 out:y.npy:f32:4 u32:4"
+# Between them, these give every key.
+RUNS = {
+    "devices": ["", "opencl:0"],
+    "doctor": [""],
+    "compile": ["a.comp -o a.bundle", "b.cl -o b.bundle --target gfx90a"],
+    "inspect": [
+        f"{RELEASE}/kernels.bundle --for gfx90a --extract images",
+        f"{RELEASE}/kernels.bundle",
+        "a.ptx --for sm_70",
+        "a.ptx",
+        "a.bundle",
+        "b.bundle",
+    ],
+    "run": [f"{RELEASE}/kernels.bundle --device opencl:0 {SAXPY}"],
+    "bench": ["--device opencl:0 --shrink 1000 --rounds 1"],
+}
+FILES = {
+    "b.cl": "kernel void k(global uint* out) {"
+    " *out = *(constant uint*)__builtin_amdgcn_implicitarg_ptr(); }",
+    "a.ptx": ".version 7.0\n.target sm_75\n.visible .global .b8 table[12];\n",
+    "a.comp": "#version 450\nlayout(local_size_x_id = 1) in;\n"
+    "layout(constant_id = 2) const uint k = 1;\n"
+    "layout(binding = 0) buffer B { uint b; };\nvoid main() { b = k; }\n",
+}
+TYPES = {str: "string", bool: "boolean", int: "number", float: "number", type(None): "null"}
+
+
+def keel(line):
+    done = subprocess.run([KEEL, *line.split()], cwd=FOLDER, env=ENVIRONMENT, capture_output=True)
+    return done.stdout.decode()
+
+
+def leaves(path, value):
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from leaves(f"{path}.{key}", item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from leaves(f"{path}[]", item)
+    else:
+        yield path, TYPES[type(value)]
+
+
+def frozen(name):
+    return [line.split() for line in (RELEASE / name).read_text().splitlines()]
+
+
+class Commands(unittest.TestCase):
+    def test_every_key_keeps_its_type(self):
+        for name, text in FILES.items():
+            (FOLDER / name).write_text(text)
+        types = {}
+        for command, lines in RUNS.items():
+            for line in lines:
+                for path, kind in leaves(command, json.loads(keel(f"{command} {line} --json"))):
+                    types.setdefault(path, set()).add(kind)
+        for path, kind in frozen("json_keys.txt"):
+            with self.subTest(path):
+                self.assertIn(path, types)
+                self.assertLessEqual(types[path], {kind, "null"})
+
+    def test_every_option_stays(self):
+        for command, *options in frozen("options.txt"):
+            usage = keel(f"{command} --help")
+            for option in options:
+                self.assertRegex(usage, rf"[ ,]{option}\b", command)
+
+
+if __name__ == "__main__":
+    unittest_main.main()
