@@ -5,6 +5,7 @@ load("//tools/build:defs.bzl", "keel_binary")
 package(default_visibility = ["//tests:__subpackages__"])
 
 exports_files([
+    "driver.c",
     "heat.cc",
     "heat.cl",
     "on_every_device.sh",

@@ -8,6 +8,22 @@
 #include "runtime/signal_handlers.h"
 
 namespace keel::runtime {
+namespace {
+
+// The others serve a feature, or a case that the driver itself brings about.
+void check_entries(const keel_driver_t& table, const std::string& driver) {
+#define ENTRY(name) std::pair(#name, table.name != nullptr)
+  for (const auto& [name, present] :
+       {ENTRY(name), ENTRY(error_message), ENTRY(start), ENTRY(device_info), ENTRY(device_open),
+        ENTRY(memory_allocate), ENTRY(memory_destroy), ENTRY(takes_as_is), ENTRY(module_load),
+        ENTRY(module_destroy), ENTRY(kernel_create), ENTRY(kernel_destroy), ENTRY(queue_create),
+        ENTRY(queue_destroy), ENTRY(queue_submit), ENTRY(queue_poll), ENTRY(queue_drain)}) {
+    if (!present) fail(KEEL_ERROR_UNAVAILABLE, "the table of ", driver, " has no ", name);
+  }
+#undef ENTRY
+}
+
+}  // namespace
 
 Driver::Driver(std::string_view name, Driver* next)
     : next(next), requested_name_(name), name_(name) {
@@ -45,6 +61,8 @@ Hardware& Driver::import(const keel_native_t& native) {
         return *known;
     }
   }
+  if (!table_->device_import)
+    fail(KEEL_ERROR_UNSUPPORTED, "the ", name_, " driver cannot import a context");
   for (Hardware* hardware : hardware_) {
     keel_driver_device_t* device = nullptr;
     hardware->check(table_->device_import(hardware->device, &native, &device));
@@ -73,6 +91,7 @@ void Driver::discover() {
     fail(KEEL_ERROR_UNAVAILABLE, name_, " was not built for version ", KEEL_DRIVER_VERSION,
          " of the driver table. Build it against this Keel.");
   }
+  check_entries(*table_, name_);
   name_ = table_->name;
   keel_driver_device_t* const* devices = nullptr;
   uint32_t count = 0;

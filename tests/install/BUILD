@@ -11,6 +11,7 @@ py_library(
         "//examples:saxpy.cl",
         "//tools/build/install",
     ],
+    visibility = ["//tests/docs:__pkg__"],
     deps = ["//tools/build:unittest_main"],
 )
 
@@ -24,6 +25,16 @@ py_test(
     name = "consumer_test",
     srcs = ["consumer_test.py"],
     data = ["cmake/CMakeLists.txt"],
+    deps = [":installed"],
+)
+
+py_test(
+    name = "driver_test",
+    srcs = ["driver_test.py"],
+    data = [
+        "driver_client.cc",
+        "//examples:driver.c",
+    ],
     deps = [":installed"],
 )
 
