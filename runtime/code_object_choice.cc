@@ -8,6 +8,6 @@ keel_status_t keel_code_object_choose(keel_code_object_t* object, keel_device_t*
                                       uint32_t* image) {
   return guard([&] {
     uint32_t& result = cleared(image);
-    result = required(object, "the code object").file.choose(Device::from(device).code_target());
+    result = keel_code_object_t::from(object).file.choose(Device::from(device).code_target());
   });
 }

@@ -90,18 +90,16 @@ class Graph final : public base::RefCounted, public Handle<Graph, keel_graph_t> 
 
   uint32_t add(const keel_graph_node_t& desc) {
     Node node{record(desc)};
-    if (desc.dependency_count > 0) {
-      const uint32_t* first = &required(desc.dependencies, "the array of dependencies");
-      node.dependencies.assign(first, first + desc.dependency_count);
-      std::ranges::sort(node.dependencies);
-      node.dependencies.erase(std::ranges::unique(node.dependencies).begin(),
-                              node.dependencies.end());
-    }
+    if (desc.dependency_count > 0) required(desc.dependencies, "the array of dependencies");
     const std::lock_guard lock(mutex_);
-    for (const uint32_t earlier : node.dependencies) {
+    for (const uint32_t earlier : std::span(desc.dependencies, desc.dependency_count)) {
       check_index(earlier, nodes_.size(), "earlier node");
       node.level = std::max(node.level, nodes_[earlier].level + 1);
+      node.dependencies.push_back(earlier);
     }
+    std::ranges::sort(node.dependencies);
+    node.dependencies.erase(std::ranges::unique(node.dependencies).begin(),
+                            node.dependencies.end());
     node.work->revision = ++revision_;
     nodes_.push_back(std::move(node));
     snapshot_ = {};

@@ -92,9 +92,7 @@ Ref<Module> load(Device& device, const keel_module_desc_t& desc) {
   if (!desc.path == !desc.bytes) {
     fail(KEEL_ERROR_INVALID_ARGUMENT, "give a module's code either by `path` or by `bytes`");
   }
-  if (desc.bytes)
-    return load(device, {static_cast<const uint8_t*>(desc.bytes), desc.size}, nullptr,
-                desc.options);
+  if (desc.bytes) return load(device, given_bytes(desc.bytes, desc.size), nullptr, desc.options);
   const MappedFile file(desc.path);
   try {
     return load(device, file.bytes(), desc.path, desc.options);

@@ -59,8 +59,7 @@ keel_status_t keel_code_object_open(const keel_code_object_desc_t* desc, keel_co
       base::fail(KEEL_ERROR_INVALID_ARGUMENT, "give either a path, or bytes and their size");
     }
     result = given.path ? new keel_code_object_t(given.path)
-                        : new keel_code_object_t(
-                              codeobj::Bytes(static_cast<const uint8_t*>(given.bytes), given.size));
+                        : new keel_code_object_t(given_bytes(given.bytes, given.size));
   });
 }
 

@@ -47,6 +47,13 @@ std::vector<uint8_t> read_all(int descriptor, const std::string& path) {
 
 }  // namespace
 
+std::span<const uint8_t> given_bytes(const void* bytes, uint64_t size) {
+  constexpr uint64_t kAddressSpace = uint64_t{1} << 47;
+  if (size >= kAddressSpace)
+    base::fail(KEEL_ERROR_INVALID_ARGUMENT, "a size of ", size, " is larger than any memory");
+  return {static_cast<const uint8_t*>(bytes), size};
+}
+
 MappedFile::MappedFile(const std::string& path) {
   const Descriptor file{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   struct stat status{};

@@ -1,4 +1,4 @@
-// A whole file, for reading.
+// A whole file for reading, by its path or from the caller's memory.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,9 @@
 #include <vector>
 
 namespace keel::runtime {
+
+// The bytes that a descriptor gives in place of a path. Refuses a size that no memory has.
+std::span<const uint8_t> given_bytes(const void* bytes, uint64_t size);
 
 class MappedFile {
  public:

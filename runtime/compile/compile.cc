@@ -113,8 +113,7 @@ Source read_source(const keel_compile_desc_t& desc) {
     fail(KEEL_ERROR_INVALID_ARGUMENT, "give the source either by `path` or by `bytes`");
   std::optional<runtime::MappedFile> file;
   const codeobj::Bytes bytes =
-      desc.path ? file.emplace(desc.path).bytes()
-                : codeobj::Bytes(static_cast<const uint8_t*>(desc.bytes), desc.size);
+      desc.path ? file.emplace(desc.path).bytes() : runtime::given_bytes(desc.bytes, desc.size);
   const char* name = desc.path ? desc.path : "the source";
   if (const auto format = codeobj::recognize(bytes); format != codeobj::Format::kUnknown)
     fail(KEEL_ERROR_INVALID_ARGUMENT, name, " is already compiled (", codeobj::format_name(format),

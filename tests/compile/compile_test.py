@@ -99,9 +99,7 @@ class Routes(CompileTest):
 
     def test_every_target_tells_the_types_of_values(self):
         self.write("types.cl", TYPES)
-        self.compile(
-            "types.cl", "sm_75", *"--target opencl --target vulkan --target gfx90a".split()
-        )
+        self.compile("types.cl", "sm_75", "--target=opencl", "--target=vulkan", "--target=gfx90a")
         told = ["signed", "unsigned", "unsigned", "float", "float", "composite", None]
         self.assertEqual(
             {it["format"]: [a["type"] for a in it["kernels"][0]["args"]] for it in self.images()},

@@ -110,6 +110,111 @@ TEST_P(Conformance, BadBuffersAndGraphsAreRefused) {
   expect_usable();
 }
 
+TEST_P(Conformance, HugeAndNullFieldsOfLaunchesAreRefused) {
+  const Buffer buffer = device.allocate(256);
+  const Kernel stirrer = kernel("stir");
+  const uint32_t one = 1;
+  // A count that is too high finds the argument of no kind.
+  const std::vector<Argument> arguments = {buffer, one, one, keel_argument_t{}};
+  keel_launch_t good = launch(stirrer, 1, 64, arguments);
+  good.argument_count = 3;
+  const auto refused_as = [&](const keel_launch_t& desc, const char* cause) {
+    EXPECT_REFUSED(queue.enqueue(desc), INVALID_ARGUMENT, cause);
+  };
+  const auto with = [&](auto keel_launch_t::* field, auto value) {
+    keel_launch_t desc = good;
+    desc.*field = value;
+    return desc;
+  };
+  refused_as(with(&keel_launch_t::kernel, reinterpret_cast<keel_kernel_t*>(buffer.get())),
+             "another type");
+  refused_as(with(&keel_launch_t::argument_count, UINT32_MAX), "argument");
+  refused_as(with(&keel_launch_t::argument_size, UINT32_MAX), "argument_size");
+  refused_as(with(&keel_launch_t::packed_size, UINT32_MAX), "packed block is null");
+  if (device.has("dynamic_local_memory"))
+    refused_as(with(&keel_launch_t::local_bytes, UINT32_MAX), "local memory");
+  if (device.has("device_addresses"))
+    refused_as(with(&keel_launch_t::indirect_count, UINT32_MAX), "indirect buffers is null");
+
+  const auto extended = [&](const auto& extension, const char* cause) {
+    refused_as(with(&keel_launch_t::extensions, &extension.header), cause);
+  };
+  keel_launch_cluster_t cluster{{sizeof(cluster), KEEL_LAUNCH_EXTENSION_CLUSTER}, {1, 1, 1}, 1};
+  extended(cluster, "reserved");
+  cluster.reserved = 0;
+  cluster.header.next = &cluster.header;
+  extended(cluster, "two extensions");
+  cluster.header.struct_size = sizeof(cluster.header);
+  extended(cluster, "sizeof");
+  keel_launch_indirect_t indirect{{sizeof(indirect), KEEL_LAUNCH_EXTENSION_INDIRECT}};
+  extended(indirect, "null");
+  indirect.buffer = buffer.get();
+  indirect.offset = UINT64_MAX - 3;
+  extended(indirect, "past the end");
+  for (const auto& [argument, cause] : std::vector<std::pair<keel_argument_t, const char*>>{
+           {{KEEL_ARGUMENT_VALUE, 0, &one, nullptr, 0, UINT64_MAX}, "parameter 1"},
+           {{KEEL_ARGUMENT_VALUE, 1u << 31, &one, nullptr, 0, 4}, "unknown flags"}}) {
+    EXPECT_REFUSED(queue.launch(stirrer, 1, 64, {buffer, argument, one}), INVALID_ARGUMENT, cause);
+  }
+  EXPECT_EQ(queue.statistics().last_point, 0);
+  expect_usable();
+}
+
+// `call` takes `desc`, which is a good descriptor but for one field.
+#define FIELD_REFUSED(good, field, value, call, cause)       \
+  {                                                          \
+    auto desc = good;                                        \
+    desc.field = value;                                      \
+    EXPECT_REFUSED(call, INVALID_ARGUMENT, cause) << #field; \
+  }
+
+TEST_P(Conformance, HugeAndNullFieldsOfOtherDescriptorsAreRefused) {
+  const Buffer buffer = device.allocate(256);
+  uint32_t word = 0;
+  const keel_copy_t copying = copy(buffer, &word, 4);
+  const keel_fill_t filling = fill(buffer, word);
+  FIELD_REFUSED(copying, source_offset, UINT64_MAX, queue.enqueue(desc), "past the end");
+  FIELD_REFUSED(copying, target_offset, UINT64_MAX, queue.enqueue(desc), "larger than any memory");
+  FIELD_REFUSED(copying, extent[0], UINT64_MAX, queue.enqueue(desc), "past the end");
+  FIELD_REFUSED(copying, dimensions, UINT32_MAX, queue.enqueue(desc), "dimensions");
+  FIELD_REFUSED(filling, offset, UINT64_MAX - 3, queue.enqueue(desc), "past the end");
+  FIELD_REFUSED(filling, size, UINT64_MAX - 3, queue.enqueue(desc), "past the end");
+  FIELD_REFUSED(filling, pattern_size, 1u << 31, queue.enqueue(desc), "a pattern has");
+  FIELD_REFUSED(filling, pattern, nullptr, queue.enqueue(desc), "pattern is null");
+  FIELD_REFUSED(filling, buffer, nullptr, queue.enqueue(desc), "buffer is null");
+  EXPECT_REFUSED(device.create_queue(0, INT32_MIN), INVALID_ARGUMENT, "priority");
+
+  const Graph graph = device.create_graph();
+  const keel_graph_node_t node{.struct_size = sizeof(node), .fill = &filling};
+  FIELD_REFUSED(node, dependency_count, UINT32_MAX, keel_graph_add(graph.get(), &desc, nullptr),
+                "null");
+  FIELD_REFUSED(node, fill, nullptr, keel_graph_add(graph.get(), &desc, nullptr), "0 are given");
+  const uint32_t later_node = 5;
+  keel_graph_node_t dependent = node;
+  dependent.dependencies = &later_node;
+  FIELD_REFUSED(dependent, dependency_count, UINT32_MAX,
+                keel_graph_add(graph.get(), &desc, nullptr), "earlier node 5");
+
+  const char* const text = "kernel void k() {}";
+  const keel_module_desc_t module{sizeof(module), 0, nullptr, text, std::strlen(text)};
+  const keel_compile_desc_t source{sizeof(source), 0, nullptr, text, std::strlen(text)};
+  const keel_code_object_desc_t file{sizeof(file), 0, nullptr, text, std::strlen(text)};
+  const auto load = [&](auto& desc) { result_of<Module>(keel_module_load, device.get(), &desc); };
+  const auto build = [](auto& desc) { result_of<Bundle>(keel_compile, &desc); };
+  const auto open = [](auto& desc) {
+    result_of<keel_code_object_t*>(keel_code_object_open, &desc);
+  };
+  FIELD_REFUSED(module, size, UINT64_MAX, load(desc), "larger than any memory");
+  FIELD_REFUSED(source, size, UINT64_MAX, build(desc), "larger than any memory");
+  FIELD_REFUSED(file, size, UINT64_MAX, open(desc), "larger than any memory");
+  FIELD_REFUSED(module, bytes, nullptr, load(desc), "either");
+  FIELD_REFUSED(source, bytes, nullptr, build(desc), "either");
+  FIELD_REFUSED(file, bytes, nullptr, open(desc), "either");
+  FIELD_REFUSED(source, target_count, UINT32_MAX, build(desc), "targets is null");
+  EXPECT_EQ(queue.statistics().last_point, 0);
+  expect_usable();
+}
+
 TEST_P(Conformance, ObjectsOfAnotherDeviceAreRefused) {
   if (instance().devices().size() < 2) GTEST_SKIP() << "there is no second device";
   for (const Device& other : instance().devices()) {
