@@ -56,7 +56,8 @@ KEEL_API keel_status_t keel_buffer_import(keel_device_t* device, const keel_nati
 // Blocks. A queue on the caller's stream, which is borrowed until the queue is released and its
 // work is done. The stream's other work is ordered with Keel's only by a native bracket. So an
 // empty bracket gives a point for all that the stream has so far, and after keel_queue_wait it
-// makes the stream wait for another queue: neither waits on the host. Needs "imported_queues".
+// makes the stream wait for another queue: neither waits on the host. An hsa_queue_t must be of
+// this device's agent, and not single-producer. Needs "imported_queues".
 KEEL_API keel_status_t keel_queue_import(keel_device_t* device, const keel_native_t* stream,
                                          keel_queue_t** out);
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <bitset>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
@@ -103,11 +104,15 @@ TEST(AllDevices, OneDeviceHasOnePhysicalIdUnderEveryDriver) {
 
 const Scenario kHandlers("handlers", [](const char* id) {
   const auto handlers = [] {
-    std::vector<void (*)(int)> all;
-    for (int number = 1; number < 32; ++number) {
+    constexpr int kRestorer = 0x04000000;  // The C library's own flag, which any sigaction sets.
+    std::vector<std::tuple<void (*)(int), int, std::bitset<NSIG>>> all;
+    for (int number = 1; number < NSIG; ++number) {
       struct sigaction action{};
       sigaction(number, nullptr, &action);
-      all.push_back(action.sa_handler);
+      std::bitset<NSIG> mask;
+      for (int other = 1; other < NSIG; ++other)
+        mask[other] = sigismember(&action.sa_mask, other) == 1;
+      all.emplace_back(action.sa_handler, action.sa_flags & ~kRestorer, mask);
     }
     return all;
   };
@@ -134,7 +139,15 @@ TEST_P(Conformance, SignalHandlersStayAndOtherVendorsAreNotLoaded) {
 }
 
 const Scenario kFork("fork", [](const char* id) {
-  in_child([&] { run_a_kernel(instance_for(id).device(id)); });
+  const std::string_view file = code().find("kernels.bundle");
+  const keel_code_object_desc_t desc{sizeof(desc), 0, nullptr, file.data(), file.size()};
+  auto* const object = result_of<keel_code_object_t*>(keel_code_object_open, &desc);
+  keel_code_release(result_of<keel_code_t*>(keel_code_object_read, object, 0));
+  in_child([&] {
+    run_a_kernel(instance_for(id).device(id));
+    EXPECT_STREQ(keel_code_object_format(object), "offload-bundle");
+  });
+  keel_code_object_release(object);
   Device device = instance_for(id).device(id);
   Queue queue = device.create_queue();
   Buffer buffer = device.allocate(400);
@@ -163,6 +176,8 @@ const Scenario kShutdown("shutdown", [](const char* id) {
   std::atomic<int> calls = 0;
   queue.wait(gate, 1);
   queue.call([&] { ++calls; });
+  const Waiter waiter = Waiter::create();
+  waiter.arm(queue.timeline(), 2, 0);
 
   // With nothing to do but wait for the host, no thread of Keel's runs at all.
   EXPECT_TRUE(eventually([] {
@@ -207,12 +222,13 @@ const Scenario kExit("exit", [](const char* id) {
   // Destroyed at exit: this one after the vendor's handlers, and the next before them.
   static std::vector<Release> late;
   late = start_work();
-  std::mt19937 random(1);
-  for (int round = 0; round < 12; ++round) {
+  std::array order = {0, 1, 2, 3, 4};
+  do {
     std::vector<Release> handles = start_work();
-    std::ranges::shuffle(handles, random);
-    while (!handles.empty()) handles.pop_back();
-  }
+    for (const int index : order) handles[index] = nullptr;
+  } while (std::ranges::next_permutation(order).found);
+  static auto* const kAtExit = new std::vector<Release>(start_work());
+  std::atexit([] { delete kAtExit; });
   std::thread([&] { thread_local const std::vector<Release> kOfThread = start_work(); }).join();
   static const std::vector<Release> kEarly = start_work();
 });

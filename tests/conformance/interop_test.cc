@@ -15,11 +15,18 @@ uint64_t bits(T handle) {
   return reinterpret_cast<uint64_t>(handle);
 }
 
+// An empty bracket: the vendor then has all earlier work, and the point covers the stream's own.
+uint64_t bracket(const Queue& queue) {
+  result_of<keel_native_t>(keel_queue_begin_native, queue.get(), kPatience);
+  return result_of<uint64_t>(keel_queue_end_native, queue.get());
+}
+
 // Makes vendor objects in a device's context. Those that it does not destroy are left to the exit.
 class Foreigner {
  public:
   explicit Foreigner(const Device& device)
-      : driver_(device.text("driver")),
+      : device_(device),
+        driver_(device.text("driver")),
         own_(result_of<keel_native_t>(keel_device_native, device.get())) {
     if (driver_ == "cuda") CUDA(cuCtxPushCurrent_v2)(as<CUcontext>(own_.handles[0]));
   }
@@ -59,6 +66,10 @@ class Foreigner {
     keel_native_t native{sizeof(native)};
     if (driver_ == "cuda") {
       CUDA(cuStreamCreate)(reinterpret_cast<CUstream*>(native.handles), CU_STREAM_NON_BLOCKING);
+    } else if (driver_ == "hsa") {
+      HSA(hsa_queue_create)({own_.handles[0]}, 64, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr,
+                            UINT32_MAX, UINT32_MAX,
+                            reinterpret_cast<hsa_queue_t**>(native.handles));
     } else {
       native.handles[0] = bits(OPENCL(clCreateCommandQueue)(
           as<cl_context>(own_.handles[0]), as<cl_device_id>(own_.handles[1]), 0, nullptr));
@@ -71,11 +82,39 @@ class Foreigner {
     if (driver_ == "cuda") {
       CUDA(cuMemsetD32Async)(memory.handles[0] + memory.offset, word, buffer.size() / 4,
                              as<CUstream>(stream.handles[0]));
+    } else if (driver_ == "hsa") {
+      // HSA has no queued fill, so another producer on the same ring does it.
+      const auto other = result_of<Queue>(keel_queue_import, device_.get(), &stream);
+      other.fill(buffer, word);
+      bracket(other);
     } else {
       OPENCL(clEnqueueFillBuffer)(as<cl_command_queue>(stream.handles[0]),
                                   as<cl_mem>(memory.handles[0]), &word, 4, memory.offset,
                                   buffer.size(), 0, nullptr, nullptr);
     }
+  }
+
+  // Holds the stream until the function that this gives is called.
+  std::function<void()> hold(const keel_native_t& stream) const {
+    if (driver_ == "cuda") {
+      static std::atomic<bool> open;
+      open = false;
+      CUDA(cuLaunchHostFunc)(
+          as<CUstream>(stream.handles[0]), [](void*) { eventually([] { return open.load(); }); },
+          nullptr);
+      return [] { open = true; };
+    }
+    if (driver_ == "hsa") {
+      const uint64_t gate = event();
+      const auto other = result_of<Queue>(keel_queue_import, device_.get(), &stream);
+      check(keel_queue_wait_native(other.get(), gate, 0, nullptr));
+      bracket(other);
+      return [gate] { HSA(hsa_signal_store_screlease)({gate}, 0); };
+    }
+    cl_event event = OPENCL(clCreateUserEvent)(as<cl_context>(own_.handles[0]), nullptr);
+    OPENCL(clEnqueueBarrierWithWaitList)(as<cl_command_queue>(stream.handles[0]), 1, &event,
+                                         nullptr);
+    return [event] { OPENCL(clSetUserEventStatus)(event, CL_COMPLETE); };
   }
 
   // One that is not signalled, and becomes so with the value 1.
@@ -105,15 +144,10 @@ class Foreigner {
   }
 
  private:
+  const Device device_;
   const std::string_view driver_;
   const keel_native_t own_;
 };
-
-// An empty bracket: the vendor then has all earlier work, and the point covers the stream's own.
-uint64_t bracket(const Queue& queue) {
-  result_of<keel_native_t>(keel_queue_begin_native, queue.get(), kPatience);
-  return result_of<uint64_t>(keel_queue_end_native, queue.get());
-}
 
 TEST_P(Conformance, ImportedMemoryIsUsedInPlaceAndGivenBackOnce) {
   REQUIRE("imported_memory");
@@ -165,6 +199,36 @@ TEST_P(Conformance, ForeignStreamIsOrderedBothWays) {
   std::fill_n(expected.begin(), 50'000, 13);
   EXPECT_TRUE(holds(buffer, expected));
   EXPECT_GE(imported.statistics().commands, commands + 2);
+}
+
+TEST_P(Conformance, OrderingForeignStreamsNeedsNoWaitOnTheHost) {
+  REQUIRE("imported_queues");
+  const Foreigner foreigner(device);
+  const std::array streams = {foreigner.stream(), foreigner.stream()};
+  const auto before = result_of<Queue>(keel_queue_import, device.get(), &streams[0]);
+  const auto after = result_of<Queue>(keel_queue_import, device.get(), &streams[1]);
+  const Kernel stirrer = kernel("stir");
+  const Buffer buffer = poisoned(64);
+  const auto enqueue_all = [&](uint32_t word) {
+    foreigner.fill(streams[0], buffer, word);
+    queue.wait(before.timeline(), bracket(before));
+    after.wait(queue.timeline(), stir(queue, stirrer, buffer, 1));
+    bracket(after);
+    foreigner.fill(streams[1], buffer.view(0, 128), 9);
+    return bracket(after);
+  };
+  // A vendor may wait for the whole device when it first meets a kernel.
+  after.timeline().wait(enqueue_all(1), kPatience);
+
+  const auto release = foreigner.hold(streams[0]);
+  const uint64_t last = enqueue_all(2);
+  // The vendor has the whole chain, and has run none of it.
+  EXPECT_LT(queue.timeline().value(), queue.statistics().last_point);
+  release();
+  after.timeline().wait(last, kPatience);
+  Words expected(64, 7);
+  std::fill_n(expected.begin(), 32, 9);
+  EXPECT_TRUE(holds(buffer, expected));
 }
 
 TEST_P(Conformance, NativeEventsOrderTwoQueues) {

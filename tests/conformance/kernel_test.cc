@@ -304,8 +304,8 @@ TEST_P(Conformance, PtxErrorsCarryTheCompilersLog) {
   const std::string body = "\n.target sm_75\n.address_size 64\n.entry k() {\n";
   EXPECT_REFUSED(device.load(".version 7.0" + body + "frobnicate;\n}\n"), COMPILE_FAILED,
                  "frobnicate");
-  EXPECT_REFUSED(device.load(".version 99.1" + body + "ret;\n}\n"), WRONG_TARGET,
-                 "current version is");
+  for (const char* part : {"is PTX 99.1, but the driver takes up to ", "current version is"})
+    EXPECT_REFUSED(device.load(".version 99.1" + body + "ret;\n}\n"), WRONG_TARGET, part);
 }
 
 TEST_P(Conformance, ShadersTakeBindingsInOrderOrByName) {

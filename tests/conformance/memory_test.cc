@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include <atomic>
+#include <bit>
 #include <thread>
 
 #include "tests/conformance/suite.h"
@@ -239,6 +240,21 @@ TEST_P(Conformance, OutOfMemoryHasNoSideEffectAndCachedMemoryIsReclaimed) {
   EXPECT_EQ(device.allocate(7 * kMebibyte).size(), 7 * kMebibyte);
   EXPECT_REFUSED(device.allocate(device.number("total_memory") + 1), OUT_OF_MEMORY, "largest");
   EXPECT_REFUSED(device.allocate(UINT64_MAX), OUT_OF_MEMORY, "largest");
+}
+
+// The vendor would say yes, and fail or hang at the first use. So no byte is touched here.
+TEST_P(Conformance, LazyOpenclMemoryRunsOutAtAllocation) {
+  REQUIRE_DRIVER("opencl");
+  const uint64_t size = std::bit_floor(device.number("max_allocation"));
+  std::vector<Buffer> buffers;
+  const auto exceed_the_total = [&] {
+    while (buffers.size() * size <= device.number("total_memory"))
+      buffers.push_back(device.allocate(size, KEEL_MEMORY_DEVICE, KEEL_BUFFER_UNPOOLED));
+  };
+  EXPECT_REFUSED(exceed_the_total(), OUT_OF_MEMORY, device.id());
+  buffers.clear();
+  device.trim();
+  expect_usable();
 }
 
 TEST_P(Conformance, OnlyQueueOrderedAllocationReusesMemoryThatIsStillInWork) {

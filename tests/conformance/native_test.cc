@@ -99,12 +99,18 @@ TEST_P(Conformance, ValidationLayersCatchAPlantedHazard) {
 
 TEST_P(Conformance, CallersCudaContextIsLeftAsItWas) {
   REQUIRE_DRIVER("cuda");
+  constexpr uint64_t kSize = 8 << 20;
+  std::array buffers = {device.allocate(kSize, KEEL_MEMORY_DEVICE, KEEL_BUFFER_UNPOOLED),
+                        device.allocate(kSize)};
   std::thread([&] {
     CUcontext foreign = nullptr;
     for (int round = 0; round < 2; ++round) {
       expect_usable();
-      device.allocate(1 << 20, KEEL_MEMORY_DEVICE, KEEL_BUFFER_UNPOOLED);
       device.trim();
+      const uint64_t held = device.pool_statistics().held_bytes;
+      buffers[round] = {};
+      device.trim();
+      EXPECT_LE(device.pool_statistics().held_bytes + kSize, held);
       CUcontext current = nullptr;
       CUDA(cuCtxGetCurrent)(&current);
       EXPECT_EQ(current, foreign);

@@ -131,6 +131,58 @@ TEST_P(Conformance, WaiterBringsAQueuesPointIntoAnEventLoop) {
   EXPECT_EQ(queue.timeline().value(), 2);
 }
 
+TEST(Waiter, WakesAPollForTheOneOfAThousandThatAnotherThreadRaises) {
+  const Waiter waiter = Waiter::create();
+  std::vector<Signal> signals(1000);
+  for (uint64_t tag = 0; tag < signals.size(); ++tag)
+    waiter.arm(signals[tag] = Signal::create(), 1, tag);
+  pollfd ready{waiter.descriptor(), POLLIN};
+  EXPECT_EQ(poll(&ready, 1, 0), 0);
+  const std::jthread raiser([&] { signals[617].raise(1); });
+  ASSERT_EQ(poll(&ready, 1, kPatience / kMillisecond), 1);
+  std::array<uint64_t, 4> tags{};
+  EXPECT_EQ(waiter.take(tags).size(), 1);
+  EXPECT_EQ(tags[0], 617);
+  EXPECT_EQ(poll(&ready, 1, 0), 0);
+}
+
+TEST_P(Conformance, ThreadsParkedInWaitsHoldUpNoOther) {
+  const Buffer buffer = poisoned(1);
+  const Queue held = device.create_queue();
+  const Signal gate = Signal::create();
+  held.wait(gate, 1);
+  held.fill(buffer, 2u);
+  Words seen;
+  {
+    const std::jthread waiting([&] { held.timeline().wait(2, kPatience); });
+    const std::jthread reading([&] { seen = held.read<uint32_t>(buffer); });
+    EXPECT_TRUE(eventually([&] { return held.statistics().last_point == 3; }));
+    expect_usable();
+    held.fill(device.allocate(64), 0u);
+    EXPECT_EQ(held.timeline().value(), 0);
+    gate.raise(1);
+  }
+  EXPECT_EQ(seen, Words{2});
+  held.finish();
+}
+
+TEST_P(Conformance, CleanUpsRunUnderNoLock) {
+  const Signal done = Signal::create();
+  const Buffer buffer = poisoned(1);
+  std::function<void()> enqueue = [=, own = queue] {
+    own.fill(buffer, 3u);
+    own.signal(done, 1);
+  };
+  const keel_cleanup_t run = [](void* function) {
+    const auto own_copy = *static_cast<std::function<void()>*>(function);
+    own_copy();
+  };
+  check(keel_queue_call(
+      queue.get(), [](void*) -> keel_status_t { return KEEL_OK; }, run, &enqueue, nullptr));
+  done.wait(1, kPatience);
+  EXPECT_TRUE(holds(buffer, {3}));
+}
+
 TEST_P(Conformance, HostFunctionsRunInOrderAndMayEnqueue) {
   const Buffer pinned = upload(Words{1}, KEEL_MEMORY_PINNED);
   const Buffer buffer = upload(Words{2});

@@ -88,19 +88,29 @@ class Commands(unittest.TestCase):
         subprocess.run(["gcc", "-shared", "-o", "bad.so", "bad.c"], cwd=self.folder, check=True)
         return self.folder / "bad.so"
 
-    def test_devices_survives_a_vendor_that_crashes_beside_a_good_one(self):
-        library = str(self.broken_library("__builtin_trap()"))
+    def beside_good_vendors(self, library):
+        """The variables that register a library with both loaders."""
         (self.folder / "bad.icd").write_text(library)
         (self.folder / "good.icd").write_text(Path("/etc/OpenCL/vendors/pocl.icd").read_text())
         icd = {"file_format_version": "1.0.0", "ICD": {"library_path": library}}
         icd["ICD"]["api_version"] = "1.2.0"
         (self.folder / "bad.json").write_text(json.dumps(icd))
         lavapipe = next(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"))
-        variables = {
+        return {
             "KEEL_DRIVERS": "opencl,vulkan",
             "OCL_ICD_VENDORS": str(self.folder),
             "VK_ICD_FILENAMES": f"{self.folder}/bad.json:{lavapipe}",
         }
+
+    def test_devices_lists_the_good_vendor_beside_one_that_does_not_load(self):
+        variables = self.beside_good_vendors(str(self.folder / "absent.so"))
+        report = json.loads(self.keel("devices --json", **variables))
+        self.assertEqual([one["id"] for one in report["devices"]], ["opencl:0", "vulkan:0"])
+        for driver in report["drivers"]:
+            self.assertRegex(driver["reason"], r"bad\.(icd|json).*does not load")
+
+    def test_devices_survives_a_vendor_that_crashes_beside_a_good_one(self):
+        variables = self.beside_good_vendors(str(self.broken_library("__builtin_trap()")))
         report = json.loads(self.keel("devices --json", **variables))
         self.assertEqual([one["id"] for one in report["devices"]], ["opencl:0", "vulkan:0"])
         for driver, culprit in zip(report["drivers"], ["bad.icd", "bad.json"], strict=True):
