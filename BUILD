@@ -9,6 +9,11 @@ exports_files([
     "pyproject.toml",
 ])
 
+filegroup(
+    name = "manual",
+    srcs = glob(["docs/*.md"]),
+)
+
 # Keel, linked into whatever depends on it.
 cc_library(
     name = "keel_static",
