@@ -1,0 +1,55 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
+load("//tools/build:defs.bzl", "keel_binary")
+
+package(default_testonly = True)
+
+keel_binary(
+    name = "libone_at_a_time.so",
+    srcs = ["one_at_a_time.cc"],
+    linkshared = True,
+    deps = ["//drivers/opencl:api"],
+)
+
+keel_binary(
+    name = "overrun",
+    srcs = ["overrun.cc"],
+    deps = ["//:keel"],
+)
+
+LEFT_OUT = [
+    # Oclgrind runs a queue inside clFlush, which never returns while a user event is open.
+    "*.OrderingForeignStreamsNeedsNoWaitOnTheHost/*",
+    "*.QueueWaitsForAnOpenclEvent/*",
+    # Five million work-items.
+    "*.ForeignStreamIsOrderedBothWays/*",
+    # Its binaries are LLVM bitcode, which Keel takes for source.
+    "*.ModuleBinariesLoadAgain/*",
+    # These test the vendor's own compiler and library, and Oclgrind's conversions and cbrt fail them.
+    "*.LanguageChecksHold/*",
+    "*.MathsIsAsExactAsOpenclRequires/*",
+]
+
+sh_test(
+    name = "conformance_test",
+    srcs = ["oclgrind.sh"],
+    args = [
+        "$(rootpath //tests/conformance)",
+        "--gtest_filter=-" + ":".join(LEFT_OUT),
+    ],
+    data = [
+        ":libone_at_a_time.so",
+        "//tests/conformance",
+    ],
+    env = {"KEEL_MODEL_OPERATIONS": "1500"},
+)
+
+sh_test(
+    name = "overrun_test",
+    size = "small",
+    srcs = ["overrun_test.sh"],
+    data = [
+        "oclgrind.sh",
+        ":libone_at_a_time.so",
+        ":overrun",
+    ],
+)
