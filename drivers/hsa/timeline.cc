@@ -141,14 +141,19 @@ void Timeline::advance() {
   leave_ring_if_idle();
 }
 
-void Timeline::retire(Step& step) {
-  if (step.timestamp) {
+// Never throws, since a drain must go on waiting for the later steps.
+void Timeline::retire(Step& step) noexcept {
+  try {
     // ROCr now and then corrects its map from the GPU's clock, which can set it back a little.
-    *step.timestamp = last_timestamp_ = std::max(last_timestamp_, end_time(device_, *step.marker));
+    if (step.timestamp)
+      *step.timestamp = last_timestamp_ =
+          std::max(last_timestamp_, end_time(device_, *step.marker));
+  } catch (...) {
+    failure_ = base::current_failure();
   }
   kernarg_.release(step.kernarg_position);
   step.awaited.clear();
-  reached_ = std::max(reached_, step.value);
+  if (!failure_) reached_ = std::max(reached_, step.value);
 }
 
 // A DMA copy cannot be withdrawn, and one that waits holds up the engine for the whole process. So

@@ -56,7 +56,7 @@ class Timeline {
  private:
   // These need the lock.
   void advance();
-  void retire(Step& step);
+  void retire(Step& step) noexcept;
   void abandon_steps();
   void leave_ring_if_idle();
   void throw_if_failed() const;

@@ -18,10 +18,10 @@ int most_calls(const std::string& function) {
   return polls.contains(function) ? 24 : INT_MAX;
 }
 
-int sweep_one(const std::string& function, const Attempt& attempt) {
+int sweep_one(const std::string& function, bool lasting, const Attempt& attempt) {
   int happened = 0;
   for (; happened < most_calls(function) && !testing::Test::HasFailure(); ++happened) {
-    const Fault fault{function, happened + 1};
+    const Fault fault{function, happened + 1, lasting};
     SCOPED_TRACE(fault.describe());
     if (!attempt(fault)) break;
   }
@@ -32,8 +32,8 @@ int sweep_one(const std::string& function, const Attempt& attempt) {
 
 void Fault::arm() const {
   if (count == 0) return;
-  if (function.empty()) return testing_support::fail_allocation_in("libkeel", count);
-  interposer::fail_call(function, count);
+  if (function.empty()) return testing_support::fail_allocation_in("libkeel", count, lasting);
+  interposer::fail_call(function, count, lasting);
 }
 
 bool Fault::disarm() const {
@@ -42,15 +42,16 @@ bool Fault::disarm() const {
 }
 
 std::string Fault::describe() const {
-  return base::concat("fault in ", function.empty() ? "allocation" : function, " number ", count);
+  return base::concat("fault in ", function.empty() ? "allocation" : function, " number ", count,
+                      lasting ? " and after" : "");
 }
 
-void sweep(const interposer::Counts& functions, const Attempt& attempt) {
+void sweep(const interposer::Counts& functions, bool lasting, const Attempt& attempt) {
   int calls = 0;
-  for (const auto& entry : functions) calls += sweep_one(entry.first, attempt);
-  const int allocations = sweep_one("", attempt);
+  for (const auto& entry : functions) calls += sweep_one(entry.first, lasting, attempt);
+  const int allocations = sweep_one("", lasting, attempt);
   std::cout << "Failed " << calls << " calls of " << functions.size() << " functions, and "
-            << allocations << " allocations." << std::endl;
+            << allocations << " allocations" << (lasting ? ", for good.\n" : ", once.\n");
   if (testing::Test::HasFailure()) return;
   EXPECT_GT(calls, 0);
   EXPECT_GT(allocations, 0);

@@ -1,4 +1,4 @@
-// One thing that goes wrong once.
+// One thing that goes wrong.
 #pragma once
 
 #include <functional>
@@ -16,6 +16,7 @@ struct Fault {
 
   std::string function;  // The vendor's. Without one, an allocation of Keel's own fails.
   int count = 0;         // The first is 1, and 0 never comes.
+  bool lasting = false;  // It then fails every time, until it is disarmed.
 };
 
 // Runs something with the fault armed, and says whether the fault happened.
@@ -23,6 +24,6 @@ using Attempt = std::function<bool(const Fault&)>;
 
 // Attempts the first call of each function, then the second and so on, and likewise each
 // allocation, until the test has failed. Prints how many faults happened, and expects some.
-void sweep(const interposer::Counts& functions, const Attempt& attempt);
+void sweep(const interposer::Counts& functions, bool lasting, const Attempt& attempt);
 
 }  // namespace keel::faults

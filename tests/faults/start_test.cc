@@ -96,7 +96,7 @@ TEST(StartDeathTest, EachVendorCallAndEachAllocationCanFail) {
   for (std::string name; names >> name;) functions[name] = 1;
   const std::string expected = in_child([&] { return open({}, happened); });
   ASSERT_NE(expected, "");
-  sweep(functions, [&](const Fault& fault) {
+  sweep(functions, /*lasting=*/false, [&](const Fault& fault) {
     return in_child([&]() -> std::string {
              if (const std::string found = open(fault, happened); !found.empty()) {
                EXPECT_EQ(found, expected);

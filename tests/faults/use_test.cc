@@ -60,9 +60,11 @@ class Ledger {
 
   // Starts anew from what there is.
   bool allocations_are_back(milliseconds patience) {
-    const bool back = settles(patience, [&] { return live_allocations() <= allocations_; });
-    allocations_ = live_allocations();
-    return back;
+    const size_t before = allocations_;
+    return settles(patience, [&] {
+      allocations_ = live_allocations();
+      return allocations_ <= before;
+    });
   }
 
  private:
@@ -80,9 +82,10 @@ class Use : public testing::TestWithParam<Stage> {
     } catch (const Error& thrown) {
       error = thrown;
     }
-    // Releasing goes on in the background, and the fault may come there.
+    // Releasing goes on in the background, and a single fault may come there.
+    bool happened = fault.lasting && fault.disarm();
     EXPECT_TRUE(ledger.objects_are_back(milliseconds(kPatience / 1'000'000)));
-    const bool happened = fault.disarm();
+    happened |= fault.disarm();
     if (error) {
       EXPECT_TRUE(happened) << error->what();
       EXPECT_EQ(error->status(), KEEL_ERROR_OUT_OF_MEMORY) << error->what();
@@ -113,7 +116,13 @@ TEST_P(Use, EachVendorCallAndEachAllocationCanFail) {
   Ledger ledger;
   interposer::take_calls();
   attempt_once({}, ledger);
-  sweep(interposer::take_calls(), [&](const Fault& fault) { return attempt(fault, ledger); });
+  interposer::Counts functions = interposer::take_calls();
+  const Attempt one = [&](const Fault& fault) { return attempt(fault, ledger); };
+  sweep(functions, /*lasting=*/false, one);
+  // With no way to wait for the device, nothing can be freed safely.
+  for (const char* drain : {"clFinish", "cuStreamSynchronize", "vkWaitSemaphores"})
+    functions.erase(drain);
+  sweep(functions, /*lasting=*/true, one);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Use, testing::ValuesIn(stages().begin(), stages().end()),

@@ -17,6 +17,7 @@ namespace {
 std::atomic<uintptr_t> code_start{0};
 std::atomic<uintptr_t> code_size{0};
 std::atomic<int64_t> countdown{-1};
+std::atomic<bool> lasts{false};
 
 // Takes its own memory from malloc, so that it does not count itself.
 struct Live final : std::pmr::memory_resource {
@@ -43,11 +44,12 @@ int find_code(dl_phdr_info* library, size_t, void* name) {
 
 void* allocate(size_t size, size_t alignment, const void* caller) {
   const bool counts = reinterpret_cast<uintptr_t>(caller) - code_start < code_size;
-  int64_t left = counts ? countdown.load() : 0;
+  int64_t left = counts ? countdown.load() : -1;
   while (left > 0 && !countdown.compare_exchange_weak(left, left - 1)) {
   }
   void* memory = nullptr;
-  if (left == 1 || posix_memalign(&memory, alignment, size) != 0) throw std::bad_alloc();
+  if (left == 1 || (left == 0 && lasts) || posix_memalign(&memory, alignment, size) != 0)
+    throw std::bad_alloc();
   if (Live* counted = counts ? live.load() : nullptr) {
     const std::lock_guard lock(counted->mutex);
     counted->blocks.insert(memory);
@@ -65,8 +67,9 @@ void release(void* memory) noexcept {
 
 }  // namespace
 
-void fail_allocation_in(const char* name, int64_t count) {
+void fail_allocation_in(const char* name, int64_t count, bool lasting) {
   dl_iterate_phdr(find_code, const_cast<char*>(name));
+  lasts = lasting;
   countdown = count;
 }
 

@@ -7,7 +7,8 @@
 namespace keel::testing_support {
 
 // The `count`-th allocation from now, on any thread, by the library whose path holds `name`.
-void fail_allocation_in(const char* name, int64_t count);
+// With `lasting`, all after it too.
+void fail_allocation_in(const char* name, int64_t count, bool lasting = false);
 
 // True if it has failed.
 bool stop_failing_allocations();

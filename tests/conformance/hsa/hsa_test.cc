@@ -338,6 +338,26 @@ TEST(Hsa, AMemoryFaultOnAnImportedRingLosesTheDevice) {
   });
 }
 
+TEST(Hsa, AnImportedRingDoesNotRunWorkThatWaitsForAFailure) {
+  in_own_process({{"KEEL_SIMULATOR", "scratch_mib=0"}}, [] {
+    const Device device = gpu();
+    const Queue own = device.create_queue();
+    const Queue imported = import(device, foreign_queue(device));
+    const Buffer words = device.allocate(256, KEEL_MEMORY_PINNED);
+    const Kernel hungry = kernel(device, "use_scratch");
+    const hsa_signal_t gate = new_signal();
+    std::ranges::fill(words.host<uint32_t>(), 1);
+    check(keel_queue_wait_native(own.get(), gate.handle, 0, nullptr));
+    imported.wait(own.timeline(), own.launch(hungry, 1, 64, {device.allocate(256), 0u}));
+    imported.fill(words, 2u);
+    while (imported.statistics().commands < 2) std::this_thread::yield();
+    ROCR(hsa_signal_store_screlease)(gate, 0);
+    EXPECT_THAT([&] { imported.finish(); }, FailsWith(KEEL_ERROR_OUT_OF_MEMORY, "scratch"));
+    EXPECT_THAT(words.host<uint32_t>(), Each(1));
+    expect_runs(device, kernel(device, "set"));
+  });
+}
+
 TEST(Hsa, RefusesARingThatItCannotWriteTo) {
   in_own_process({}, [] {
     const Device device = gpu();

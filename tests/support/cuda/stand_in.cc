@@ -144,8 +144,8 @@ bool enter(const std::string& name) {
   if (has("Ctx") || has("Error")) return false;
   if (contexts == 0 && !has("Device") && !has("Init") && !has("Version"))
     misuse(name + " has no context");
-  if (name != state.failing_name || state.failing_call == 0 || --state.failing_call > 0)
-    return false;
+  if (name != state.failing_name || state.failing_call == 0) return false;
+  if (--state.failing_call > 0) return false;
   state.failed = name;
   return true;
 }

@@ -19,6 +19,7 @@ struct State {
   Counts live;
   std::string failing;
   int countdown = -1;
+  bool lasting = false;
 };
 
 // Holds the lock for as long as it lives.
@@ -38,10 +39,11 @@ Counts take_calls() { return std::exchange(Locked()->calls, {}); }
 
 Counts live_objects() { return Locked()->live; }
 
-void fail_call(const std::string& function, int count) {
+void fail_call(const std::string& function, int count, bool lasting) {
   const Locked state;
   state->failing = function;
   state->countdown = count;
+  state->lasting = lasting;
 }
 
 bool stop_failing_calls() { return std::exchange(Locked()->countdown, -1) == 0; }
@@ -55,13 +57,16 @@ void* original(const std::string& function) { return Locked()->originals.at(func
 bool fails(std::string_view function) {
   const Locked state;
   ++state->calls[std::string(function)];
-  return function == state->failing && state->countdown > 0 && --state->countdown == 0;
+  if (function != state->failing || state->countdown < 0) return false;
+  if (state->countdown == 0) return state->lasting;
+  return --state->countdown == 0;
 }
 
 void count_object(std::string_view destroyer, int change) {
   const Locked state;
   const std::string name(destroyer);
-  if ((state->live[name] += change) == 0) state->live.erase(name);
+  state->live[name] += change;
+  if (state->live[name] == 0) state->live.erase(name);
 }
 
 void add_wrapper(const char* name, Wrapper wrapper) { Locked()->wrappers[name] = wrapper; }

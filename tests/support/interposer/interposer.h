@@ -15,8 +15,9 @@ Counts take_calls();
 // The vendor's objects that Keel holds, by the function that destroys them.
 Counts live_objects();
 
-// The `count`-th call of `function` from now does nothing, and says that it is out of memory.
-void fail_call(const std::string& function, int count);
+// The `count`-th call of `function` from now does nothing, and says that it is out of memory. With
+// `lasting`, so do all after it.
+void fail_call(const std::string& function, int count, bool lasting);
 
 // True if it has failed.
 bool stop_failing_calls();

@@ -93,6 +93,7 @@ void wrap(Name, Result (*)(Arguments...)) {
   });
 }
 
-#define KEEL_WRAP(Vendor, name, Function) wrap<Vendor>([] { return name; }, Function{});
+#define KEEL_WRAP(Vendor, name, Function) \
+  wrap<Vendor>([] { return name; }, std::type_identity_t<Function>{});
 
 }  // namespace keel::interposer
