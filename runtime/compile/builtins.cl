@@ -104,4 +104,16 @@ KEEL_ERFC() KEEL_ERFC(2) KEEL_ERFC(3) KEEL_ERFC(4) KEEL_ERFC(8) KEEL_ERFC(16)
 KEEL_LDEXP(float, int) KEEL_LDEXP(double, int)
 KEEL_LDEXPS(2) KEEL_LDEXPS(3) KEEL_LDEXPS(4) KEEL_LDEXPS(8) KEEL_LDEXPS(16)
 #define ldexp keel_ldexp
+
+// libclc's for double turn -0 into +0.
+#define KEEL_SIGNED(f, n)                                     \
+  KEEL_BUILTIN float##n keel_##f(float##n x) { return f(x); } \
+  KEEL_BUILTIN double##n keel_##f(double##n x) { return x == 0 ? x : f(x); }
+#define KEEL_SIGNEDS(f) KEEL_SIGNED(f, ) KEEL_SIGNED(f, 2) KEEL_SIGNED(f, 3) KEEL_SIGNED(f, 4) KEEL_SIGNED(f, 8) KEEL_SIGNED(f, 16)
+KEEL_SIGNEDS(sin) KEEL_SIGNEDS(tan) KEEL_SIGNEDS(atan) KEEL_SIGNEDS(expm1) KEEL_SIGNEDS(erf)
+#define sin keel_sin
+#define tan keel_tan
+#define atan keel_atan
+#define expm1 keel_expm1
+#define erf keel_erf
 #pragma clang diagnostic pop

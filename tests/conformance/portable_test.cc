@@ -66,6 +66,7 @@ void check_maths(const Device& device, const Queue& queue, const Kernel& kernel,
 #define FUNCTION(index, expression, reference, ulps) \
   {#expression, [](long double x, [[maybe_unused]] long double y) { return reference; }, ulps},
   const std::vector<Function> functions = {MATHS_FUNCTIONS(FUNCTION)};
+  const bool own_library = device.text("driver") == "cuda" || device.text("driver") == "hsa";
   constexpr size_t kCount = 2048;
   const std::vector<T> xs = maths_inputs<T>(random, kCount, false);
   const std::vector<T> ys = maths_inputs<T>(random, kCount, true);
@@ -86,6 +87,16 @@ void check_maths(const Device& device, const Queue& queue, const Kernel& kernel,
         << functions[row].text << " is " << results[row * kCount + worst.second]
         << " for x = " << xs[worst.second] << " and y = " << ys[worst.second] << ", in "
         << kernel.info().name;
+    // Where the maths library is Keel's choice, a function of zero alone also has the right sign.
+    if (!own_library || std::strstr(functions[row].text, "y)")) continue;
+    for (size_t at = 0; at < kCount; ++at) {
+      if (xs[at] != 0) continue;
+      const long double expected = functions[row].reference(xs[at], ys[at]);
+      EXPECT_TRUE(expected != 0 ||
+                  std::signbit(results[row * kCount + at]) == std::signbit(expected))
+          << functions[row].text << " has the wrong sign for x = " << xs[at] << ", in "
+          << kernel.info().name;
+    }
   }
 }
 
