@@ -245,6 +245,8 @@ TEST_P(Conformance, OutOfMemoryHasNoSideEffectAndCachedMemoryIsReclaimed) {
 // The vendor would say yes, and fail or hang at the first use. So no byte is touched here.
 TEST_P(Conformance, LazyOpenclMemoryRunsOutAtAllocation) {
   REQUIRE_DRIVER("opencl");
+  if (device.text("type") != "cpu" && device.has("device_addresses"))
+    GTEST_SKIP() << "more SVM than is free can hang a GPU: set KEEL_OPENCL_SVM=0";
   const uint64_t size = std::bit_floor(device.number("max_allocation"));
   std::vector<Buffer> buffers;
   const auto exceed_the_total = [&] {
