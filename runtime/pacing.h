@@ -22,15 +22,22 @@ class Pacing {
 
   // A poll is dear where it costs as much as a launch.
   Pacing(uint32_t batch_size, bool polls_are_dear)
-      : batch_size_(batch_size), thrift_(polls_are_dear ? 8 : 1) {}
+      : batch_size_(batch_size), polls_are_dear_(polls_are_dear) {}
 
   bool caller_is_quick(Time time) const { return time - enqueued_at_ < 20 * kMicrosecond; }
 
-  // `awaited`: someone listens for the queue's progress. `pressing`: the answer decides whether
-  // commands are sent.
-  bool should_poll(Time time, bool awaited, bool pressing) const {
-    return time - polled_at_ > (awaited ? 1 : thrift_) * 500 * kMicrosecond ||
-           (pressing && time - last_contact() > thrift_ * 15 * kMicrosecond);
+  // `awaited`: someone listens for the queue's progress. The answer also decides whether commands
+  // are sent if they `may_gather`, or if the device's window is `full`.
+  bool should_poll(Time time, bool awaited, bool may_gather, bool full) const {
+    const Time unasked = (polls_are_dear_ && !awaited ? 1500 : 500) * kMicrosecond;
+    const Time unseen = (polls_are_dear_ && !full ? 120 : 15) * kMicrosecond;
+    return time - polled_at_ > unasked || ((may_gather || full) && time - last_contact() > unseen);
+  }
+
+  // After a poll. Sending a command can take nearly as long as running it, so the next batch must
+  // be well below what the device still has to do.
+  void note_lead(uint64_t in_flight) {
+    wanted_ = std::min<uint64_t>(wanted_, std::max<uint64_t>(in_flight / 2, kSteadyBatch));
   }
 
   // False once a batch is complete. Batches start small, so that the device never waits for one.
@@ -88,10 +95,11 @@ class Pacing {
 
  private:
   static constexpr uint32_t kFirstBatch = 4;
+  static constexpr uint32_t kSteadyBatch = 32;
   static constexpr uint32_t kMostUnclocked = 7;
 
   const uint32_t batch_size_;
-  const Time thrift_;
+  const bool polls_are_dear_;
   uint32_t wanted_ = kFirstBatch;
   uint32_t gathered_ = 0;
   uint32_t stride_ = 0;

@@ -129,9 +129,10 @@ uint64_t Queue::commit() noexcept {
   const Time time = in_flight_ > 0 ? now() : 0;  // An idle device must not wait for the clock.
   const bool may_gather = in_flight_ > 0 && batch_size_ > 1 && operation.light() &&
                           pacing_.caller_is_quick(time) && hardware_.monitor.alert(time);
-  if (in_flight_ > 0 && pacing_.should_poll(time, is_awaited(), may_gather || !has_room())) {
+  if (in_flight_ > 0 && pacing_.should_poll(time, is_awaited(), may_gather, !has_room())) {
     poll();
     retire();
+    pacing_.note_lead(in_flight_);
   }
   const bool gather = may_gather && in_flight_ > 0 && pacing_.gather();
   if (!gather) advance();

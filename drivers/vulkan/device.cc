@@ -108,8 +108,7 @@ void Device::read_limits() {
   info.binding_alignment[1] = limits.minUniformBufferOffsetAlignment;
   info.max_binding_bytes[0] = limits.maxStorageBufferRange;
   info.max_binding_bytes[1] = limits.maxUniformBufferRange;
-  // Recording a dispatch takes about as long as running it, so the device waits for a larger batch.
-  info.batch_size = 64;
+  info.batch_size = 256;
   info.window = 1024;
 }
 
