@@ -7,6 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "tools/bench/cases.h"
+#include "tools/bench/interrupts.h"
 
 namespace keel::bench {
 namespace {
@@ -81,6 +82,7 @@ void compare(const Device& device, const Settings& settings, const Report& repor
     if (vendor && subject.shows_batched && device.text("driver") != "opencl") {
       trials.push_back(subject.prepare(*vendor, {workload.bytes, workload.shrink, true}));
     }
+    const AwayFromInterrupts away(device.text("physical_id"));
     const std::vector<Figure> figures = race(subject, trials, settings.rounds);
     const bool rate = subject.measure == Measure::kRate;
     Result result{.name = subject.name,
