@@ -85,35 +85,58 @@ uint get_work_dim(void) __attribute__((overloadable, unavailable("it is not port
 KEEL_ATOMICS_IN(global)
 KEEL_ATOMICS_IN(local)
 
+// These replace every overload of a function. They are no macros, which would also rename the
+// source's own kernels and parameters, so they reach the library's by its symbols.
+#ifdef cl_khr_fp16
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#define KEEL_IF_HALF(...) __VA_ARGS__
+#else
+#define KEEL_IF_HALF(...)
+#endif
+#define KEEL_FLOATS(F, name) KEEL_IF_HALF(F(name, half)) F(name, float) F(name, double)
+#define KEEL_LIBRARY(name, symbol, code, ...)                               \
+  float keel_float_##name(float, ##__VA_ARGS__) __asm__(#symbol "f" code); \
+  double keel_double_##name(double, ##__VA_ARGS__) __asm__(#symbol "d" code);
+#define KEEL_WIDTHS(F, name, T) \
+  F(name, T, 2, lo, hi) F(name, T, 3, s01, s2) F(name, T, 4, lo, hi) F(name, T, 8, lo, hi) F(name, T, 16, lo, hi)
+#define KEEL_HALVES(name, T, n, a, b) KEEL_BUILTIN T##n name(T##n x) { return (T##n)(name(x.a), name(x.b)); }
+#define KEEL_VECTORS(name, T) KEEL_WIDTHS(KEEL_HALVES, name, T)
+#define KEEL_UNARY(name, symbol, for_float, for_double)              \
+  KEEL_LIBRARY(name, symbol, "")                                     \
+  KEEL_BUILTIN float name(float x) { return for_float; }             \
+  KEEL_BUILTIN double name(double x) { return for_double; }          \
+  KEEL_IF_HALF(KEEL_BUILTIN half name(half x) { return name((float)x); }) \
+  KEEL_FLOATS(KEEL_VECTORS, name)
+
 // libclc may do this in software.
-#define KEEL_FMA(T) KEEL_BUILTIN T fma(T a, T b, T c) { return __builtin_elementwise_fma(a, b, c); }
-#define KEEL_FMAS(T) KEEL_FMA(T) KEEL_FMA(T##2) KEEL_FMA(T##3) KEEL_FMA(T##4) KEEL_FMA(T##8) KEEL_FMA(T##16)
-KEEL_FMAS(float)
-KEEL_FMAS(double)
+#define KEEL_FMA(name, T, n, ...) \
+  KEEL_BUILTIN T##n name(T##n a, T##n b, T##n c) { return __builtin_elementwise_fma(a, b, c); }
+#define KEEL_FMAS(name, T) KEEL_FMA(name, T, ) KEEL_WIDTHS(KEEL_FMA, name, T)
+KEEL_FLOATS(KEEL_FMAS, fma)
 
 // libclc's for float is off by more than the 16 ulps that OpenCL allows.
-#define KEEL_ERFC(n)                                                  \
-  KEEL_BUILTIN double##n keel_erfc(double##n x) { return erfc(x); } \
-  KEEL_BUILTIN float##n keel_erfc(float##n x) { return convert_float##n(erfc(convert_double##n(x))); }
-KEEL_ERFC() KEEL_ERFC(2) KEEL_ERFC(3) KEEL_ERFC(4) KEEL_ERFC(8) KEEL_ERFC(16)
-#define erfc keel_erfc
-
-// libclc's for double turns NaN and infinity into numbers.
-#define KEEL_LDEXP(T, I) KEEL_BUILTIN T keel_ldexp(T x, I n) { return isfinite(x) ? ldexp(x, n) : x; }
-#define KEEL_LDEXPS(n) KEEL_LDEXP(float##n, int##n) KEEL_LDEXP(double##n, int##n) KEEL_LDEXP(float##n, int) KEEL_LDEXP(double##n, int)
-KEEL_LDEXP(float, int) KEEL_LDEXP(double, int)
-KEEL_LDEXPS(2) KEEL_LDEXPS(3) KEEL_LDEXPS(4) KEEL_LDEXPS(8) KEEL_LDEXPS(16)
-#define ldexp keel_ldexp
+KEEL_UNARY(erfc, _Z4erfc, keel_double_erfc(x), keel_double_erfc(x))
 
 // libclc's for double turn -0 into +0.
-#define KEEL_SIGNED(f, n)                                     \
-  KEEL_BUILTIN float##n keel_##f(float##n x) { return f(x); } \
-  KEEL_BUILTIN double##n keel_##f(double##n x) { return x == 0 ? x : f(x); }
-#define KEEL_SIGNEDS(f) KEEL_SIGNED(f, ) KEEL_SIGNED(f, 2) KEEL_SIGNED(f, 3) KEEL_SIGNED(f, 4) KEEL_SIGNED(f, 8) KEEL_SIGNED(f, 16)
-KEEL_SIGNEDS(sin) KEEL_SIGNEDS(tan) KEEL_SIGNEDS(atan) KEEL_SIGNEDS(expm1) KEEL_SIGNEDS(erf)
-#define sin keel_sin
-#define tan keel_tan
-#define atan keel_atan
-#define expm1 keel_expm1
-#define erf keel_erf
+#define KEEL_SIGNED(name, symbol) \
+  KEEL_UNARY(name, symbol, keel_float_##name(x), x == 0 ? x : keel_double_##name(x))
+KEEL_SIGNED(atan, _Z4atan)
+KEEL_SIGNED(erf, _Z3erf)
+KEEL_SIGNED(expm1, _Z5expm1)
+KEEL_SIGNED(sin, _Z3sin)
+KEEL_SIGNED(tan, _Z3tan)
+
+// libclc's for double turns NaN and infinity into numbers.
+KEEL_LIBRARY(ldexp, _Z5ldexp, "i", int)
+KEEL_BUILTIN float ldexp(float x, int n) { return isfinite(x) ? keel_float_ldexp(x, n) : x; }
+KEEL_BUILTIN double ldexp(double x, int n) { return isfinite(x) ? keel_double_ldexp(x, n) : x; }
+KEEL_IF_HALF(KEEL_BUILTIN half ldexp(half x, int n) { return ldexp((float)x, n); })
+#define KEEL_LDEXP(name, T, n, a, b)                                                          \
+  KEEL_BUILTIN T##n name(T##n x, int##n k) { return (T##n)(name(x.a, k.a), name(x.b, k.b)); } \
+  KEEL_BUILTIN T##n name(T##n x, int k) { return name(x, (int##n)k); }
+#define KEEL_LDEXPS(name, T) KEEL_WIDTHS(KEEL_LDEXP, name, T)
+KEEL_FLOATS(KEEL_LDEXPS, ldexp)
+#ifdef cl_khr_fp16
+#pragma OPENCL EXTENSION cl_khr_fp16 : disable
+#endif
 #pragma clang diagnostic pop

@@ -97,6 +97,23 @@ class Routes(CompileTest):
         self.assert_signature(ptx)
         self.assert_signature(opencl)
 
+    def test_replaced_built_ins_leave_the_sources_names_and_take_halves(self):
+        names = ["atan", "erf", "erfc", "expm1", "ldexp", "sin", "tan"]
+        named = "".join(f"kernel void {it}(global int* {it}) {{}}\n" for it in names)
+        self.write("named.cl", named)
+        calls = " + ".join("ldexp(*x, 2)" if it == "ldexp" else f"{it}(*x)" for it in names)
+        self.write(
+            "halves.cl",
+            "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
+            f"kernel void k(global half3* x) {{ *x = fma(*x, *x, {calls}); }}",
+        )
+        for target in "sm_75", "gfx90a":
+            self.compile("named.cl", target)
+            found = {(it["name"], it["args"][0]["name"]) for it in self.images()[0]["kernels"]}
+            self.assertEqual(found, {(it, it) for it in names})
+        self.compile("halves.cl", "gfx90a")
+        self.assertEqual([it["name"] for it in self.images()[0]["kernels"]], ["k"])
+
     def test_every_target_tells_the_types_of_values(self):
         self.write("types.cl", TYPES)
         self.compile("types.cl", "sm_75", "--target=opencl", "--target=vulkan", "--target=gfx90a")

@@ -42,6 +42,8 @@ kernel void vectors(global uint* failed, int zero) {
   CHECK(as_uint(bytes * (uchar)100) == 0x902cc864 && as_ushort2(bytes).y == 0x403);
   const float3 v = convert_float3(a.wzz) - (float3)(1, 1, -3);
   CHECK(dot(v, v) == 25 && fabs(length(v) - 5) < 1e-5f && cross(v, (float3)(0, 1, 0)).z == 3);
+  CHECK(all(ldexp(v, (int3)(1, 2, 3)) == v * (float3)(2, 4, 8)) && all(ldexp(v.xzzy, 1) == 2 * v.xzzy));
+  CHECK(distance(sin(v), (float3)(0.14112f, 0, -0.756802f)) < 1e-3f);
   const short16 many = (short16)(convert_short8((int8)(a, a)), (short8)(9));
   CHECK(many.s4 == 13 && many.sF == 9 && many.even.s1 == 1 && sizeof(many) == 32 && sizeof(v) == 16);
   int numbers[6] = {0, 1, 2, 3, 4, 5};
