@@ -54,7 +54,7 @@ uint64_t enqueue_copy(Queue& queue, const keel_copy_t* given) {
 
 uint64_t enqueue_wait(Queue& queue, Signal& signal, uint64_t value) {
   // What has gathered there must reach the vendor before the vendor can do the waiting.
-  if (const Ref<Queue> other = signal.queue(); other && other.get() != &queue) other->flush();
+  if (const Ref<Queue> other = signal.queue(value); other && other.get() != &queue) other->flush();
   return queue.enqueue([&](Operation& operation) {
     if (&signal == &queue.timeline()) {
       if (value <= queue.last_point()) return;
@@ -71,8 +71,8 @@ uint64_t enqueue_signal(Queue& queue, Signal& signal, uint64_t value) {
   signal.check_not_timeline("raise it");
   try {
     return queue.enqueue([&](Operation& operation) {
+      signal.expect_raise_by(queue.timeline(), value);
       signal.add_raiser();
-      signal.expect_raise_by(queue.timeline());
       operation.type = Type::kSignal;
       operation.signal = Ref(&signal);
       operation.value = value;

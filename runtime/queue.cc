@@ -6,6 +6,8 @@ namespace {
 
 constexpr uint32_t kDefaultMaxPending = 65536;
 constexpr uint64_t kSparesKept = 1024;
+// Queues that wait for each other through signals may form a circle, so there must be some bound.
+constexpr int kLongestChainWhenFull = 4096;
 
 QueueId next_id() {
   static constinit std::atomic<QueueId> last{kNoQueue};
@@ -104,7 +106,7 @@ void Queue::make_room(Lock& lock) {
   for (throw_if_unusable(); operations_.size() >= max_pending_; throw_if_unusable()) {
     const uint64_t oldest = operations_.oldest()->point;
     lock.unlock();
-    const bool moving = help();
+    const bool moving = help() || help(kLongestChainWhenFull);
     // A callback must not block, and may be the very operation that would be waited for.
     const bool may_wait = !nonblocking_ && !Workers::on_worker_thread();
     if (moving && may_wait) {
@@ -192,19 +194,6 @@ bool Queue::tend(Time time) noexcept {
   catch_up();
   schedule(now(), false);
   return true;
-}
-
-bool Queue::help(int depth) noexcept {
-  Lock lock(mutex_, std::try_to_lock);
-  if (!lock) return true;
-  if (!operations_.oldest() || Process::exiting()) return false;
-  schedule(catch_up() ? pacing_.last_contact() : now(), true);
-  const bool moving = in_flight_ > 0 || fence_ != Fence::kNone;
-  const Ref<Queue> other = depth < kLongestChain ? blocker() : Ref<Queue>();
-  lock.unlock();
-  if (!other || other.get() == this) return moving;
-  const uint64_t before = other->timeline().value();
-  return other->help(depth + 1) || moving || other->timeline().value() != before;
 }
 
 void Queue::refresh() noexcept {

@@ -78,7 +78,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   void refresh() noexcept;
   // For a waiting thread: moves this queue along, and those that it waits for. False if all of them
   // are idle or wait for the host.
-  bool help(int depth = 0) noexcept;
+  bool help(int reach = kLongestChain) noexcept;
   // Blocks in the vendor's own wait, where that is the quickest way to see the point.
   void drain_if_quicker(uint64_t point) noexcept;
 
@@ -100,11 +100,10 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
     Queue& queue;
   };
 
-  // A wait that is held on the host: `point` cannot start until another queue's timeline has
-  // `value`.
+  // A wait: `point` cannot start until `signal` has `value`.
   struct Obstacle {
     uint64_t point = 0;
-    Ref<Signal> timeline;
+    Ref<Signal> signal;
     uint64_t value = 0;
   };
 
@@ -129,7 +128,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   bool is_awaited() const { return signals_started_ > 0 || timeline_->has_listeners(); }
 
   // in queue_stall.cc,
-  Ref<Queue> blocker() const noexcept;
+  bool step(Obstacle& wait) noexcept;  // Takes the lock.
   void set_obstacle(Obstacle obstacle) noexcept;
   bool closes_circle(const Operation& wait) noexcept;
 
@@ -167,7 +166,8 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   Ref<Allocation> bounce_;
   std::mutex scratch_mutex_;  // Guards `scratch_`.
   std::array<Ref<Buffer>, KEEL_MEMORY_FINE_GRAINED + 1> scratch_;
-  std::mutex obstacle_mutex_;  // Guards `obstacle_`, which other queues read.
+  std::mutex
+      obstacle_mutex_;  // Guards `obstacle_`, a wait for a timeline, which other queues read.
   Obstacle obstacle_;
 
   PollingMutex mutex_;  // Guards the rest, and calls on `native_`. Atomics can be read without it.

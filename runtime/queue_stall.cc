@@ -1,16 +1,34 @@
-// What a queue that does not move is waiting for.
+// Follows queues that wait for each other: to help them, to describe them, and to find circles.
 #include "runtime/queue.h"
 
 namespace keel::runtime {
 
-Ref<Queue> Queue::blocker() const noexcept {
-  for (const Operation* operation : {operations_.oldest(), next_}) {
-    if (operation && operation->type == Operation::Type::kWait &&
-        operation->signal->state(operation->value) == Signal::State::kPending) {
-      return operation->signal->queue();
-    }
+// Moves this queue alone along, and tells what it waits for. False if it is idle or only waits.
+bool Queue::step(Obstacle& wait) noexcept {
+  wait = {};
+  const Lock lock(mutex_, std::try_to_lock);
+  if (!lock) return true;
+  if (!operations_.oldest() || Process::exiting()) return false;
+  const uint64_t before = timeline_->value();
+  schedule(catch_up() ? pacing_.last_contact() : now(), true);
+  for (const Operation* operation : {next_, operations_.oldest()}) {
+    if (!operation || operation->type != Operation::Type::kWait) continue;
+    if (!wait.signal || operation->signal->state(operation->value) == Signal::State::kPending)
+      wait = {operation->point, operation->signal, operation->value};
   }
-  return {};
+  return in_flight_ > 0 || fence_ != Fence::kNone || timeline_->value() != before;
+}
+
+bool Queue::help(int reach) noexcept {
+  Obstacle wait;
+  bool moving = step(wait);
+  for (; wait.signal && reach > 0; --reach) {
+    const Obstacle awaited = std::exchange(wait, {});
+    const Ref<Queue> other = awaited.signal->queue(awaited.value);
+    if (other && other.get() != this) moving |= other->step(wait);
+    moving |= awaited.signal->state(awaited.value) != Signal::State::kPending;
+  }
+  return moving;
 }
 
 std::string Queue::describe_stall(int depth) {
@@ -29,7 +47,7 @@ std::string Queue::describe_stall(int depth) {
 }
 
 std::string describe_point(Signal& signal, uint64_t value, int depth) {
-  const Ref<Queue> queue = signal.queue();
+  const Ref<Queue> queue = signal.queue(value);
   const std::string owner = signal.is_timeline && queue
                                 ? "the timeline of " + debug::describe(*queue)
                                 : debug::describe(signal);
@@ -50,7 +68,7 @@ void Queue::set_obstacle(Obstacle obstacle) noexcept {
 bool Queue::closes_circle(const Operation& wait) noexcept {
   Obstacle next{wait.point, wait.signal, wait.value};
   set_obstacle(next);
-  while (const Ref<Queue> other = next.timeline->queue()) {
+  while (const Ref<Queue> other = next.signal->queue()) {
     if (other.get() == this) {
       if (next.value < wait.point) break;
       set_obstacle({});
@@ -59,7 +77,7 @@ bool Queue::closes_circle(const Operation& wait) noexcept {
     std::unique_lock lock(other->obstacle_mutex_);
     const Obstacle theirs = other->obstacle_;
     lock.unlock();
-    if (!theirs.timeline || theirs.point > next.value) break;
+    if (!theirs.signal || theirs.point > next.value) break;
     next = theirs;
   }
   return false;

@@ -62,18 +62,30 @@ void Signal::remove_raiser() noexcept {
   release();
 }
 
-Ref<Queue> Signal::queue() noexcept {
+Ref<Queue> Signal::queue(uint64_t point) noexcept {
   std::unique_lock lock(mutex_);
-  if (const Ref<Signal> timeline = raising_timeline_) {
-    lock.unlock();
-    return timeline->queue();
+  if (is_timeline) return queue_ && queue_->try_retain() ? Ref<Queue>::adopt(queue_) : Ref<Queue>();
+  const Promise* least = nullptr;
+  for (const Promise& promise : promises_) {
+    if (promise.value >= point && promise.value > value() &&
+        (!least || promise.value < least->value))
+      least = &promise;
   }
-  return queue_ && queue_->try_retain() ? Ref<Queue>::adopt(queue_) : Ref<Queue>();
+  if (!least) return {};
+  const Ref<Signal> timeline = least->timeline;
+  lock.unlock();
+  return timeline->queue();
 }
 
-void Signal::expect_raise_by(Signal& timeline) noexcept {
+void Signal::expect_raise_by(Signal& timeline, uint64_t value) {
   const std::lock_guard lock(mutex_);
-  raising_timeline_ = Ref(&timeline);
+  std::erase_if(promises_, [&](const Promise& promise) { return promise.value <= this->value(); });
+  for (Promise& promise : promises_) {
+    if (promise.timeline.get() != &timeline) continue;
+    promise.value = std::max(promise.value, value);
+    return;
+  }
+  promises_.push_back({Ref(&timeline), value});
 }
 
 void Signal::detach_queue() noexcept {

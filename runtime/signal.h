@@ -4,6 +4,7 @@
 #include <atomic>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "base/list.h"
 #include "keel/signal.h"
@@ -65,9 +66,10 @@ class Signal final : public base::RefCounted, public Handle<Signal, keel_signal_
   void add_raiser() noexcept;
   void remove_raiser() noexcept;
 
-  // The queue of a timeline; otherwise the last one that was asked to raise it. May be null.
-  Ref<Queue> queue() noexcept;
-  void expect_raise_by(Signal& timeline) noexcept;
+  // The queue of a timeline; otherwise one that was asked to raise it to `point` or beyond, and the
+  // least far. May be null.
+  Ref<Queue> queue(uint64_t point = 0) noexcept;
+  void expect_raise_by(Signal& timeline, uint64_t value);
   void detach_queue() noexcept;
 
   // Refuses a timeline. `action` completes "only its queue can ...".
@@ -76,6 +78,12 @@ class Signal final : public base::RefCounted, public Handle<Signal, keel_signal_
   const bool is_timeline;
 
  private:
+  // The highest value that one queue was asked to raise it to.
+  struct Promise {
+    Ref<Signal> timeline;
+    uint64_t value;
+  };
+
   void cancel(const char* reason) noexcept;
   void notify_through(uint64_t value) noexcept;
 
@@ -87,7 +95,7 @@ class Signal final : public base::RefCounted, public Handle<Signal, keel_signal_
   std::optional<Failure> failure_;
   base::List<Listener> listeners_;  // By value.
   Queue* queue_;
-  Ref<Signal> raising_timeline_;
+  std::vector<Promise> promises_;
 };
 
 // With the queues that it depends on, a line for each.

@@ -44,7 +44,7 @@ std::optional<size_t> decide(std::span<Point> points, Mode mode) {
 }
 
 std::optional<size_t> spin(std::span<Point> points, Mode mode, Time deadline) {
-  for (Point& point : points) point.queue = point.signal->queue();
+  for (Point& point : points) point.queue = point.signal->queue(point.value);
   if (points.size() == 1 && deadline == kNever && points[0].signal->is_timeline &&
       points[0].queue) {
     points[0].queue->drain_if_quicker(points[0].value);

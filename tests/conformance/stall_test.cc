@@ -1,5 +1,6 @@
 // Queues that cannot go on.
 #include <future>
+#include <thread>
 
 #include "tests/conformance/suite.h"
 
@@ -52,6 +53,42 @@ TEST_P(Conformance, QueuesThatWaitForEachOtherInTurnAreNoCircle) {
     expected = stirred(expected, {turn, 100 + turn});
   }
   EXPECT_TRUE(holds(words, expected));
+}
+
+// Work that ends by itself, but not before the test has found its queue full.
+void linger(const Queue& queue) {
+  queue.call([] { std::this_thread::sleep_for(std::chrono::milliseconds(200)); });
+}
+
+TEST_P(Conformance, FullQueueWaitsForTheFarEndOfALongChain) {
+  std::vector<Queue> chain(40);
+  for (Queue& member : chain) member = device.create_queue();
+  const Queue full = device.create_queue(0, 0, 1);
+  const Buffer word = poisoned(1);
+  full.wait(chain.back().timeline(), 1);
+  for (size_t index = 1; index < chain.size(); ++index)
+    chain[index].wait(chain[index - 1].timeline(), 1);
+  linger(chain[0]);
+  full.fill(word, 5u);
+  EXPECT_EQ(full.read<uint32_t>(word), Words{5});
+}
+
+TEST_P(Conformance, FullQueueWaitsForTheRaiserOfItsOwnPoint) {
+  const Queue blocked = device.create_queue();
+  const Queue full = device.create_queue(0, 0, 1);
+  const Signal shared = Signal::create();
+  const Signal gate = Signal::create();
+  const Buffer word = poisoned(1);
+  full.wait(shared, 1);
+  blocked.wait(gate, 1);
+  linger(queue);
+  queue.signal(shared, 1);
+  blocked.signal(shared, 2);
+  full.wait(shared, 2);
+  EXPECT_REFUSED(full.fill(word, 5u), QUEUE_FULL, "nothing is working to raise");
+  gate.raise(1);
+  full.fill(word, 5u);
+  EXPECT_EQ(full.read<uint32_t>(word), Words{5});
 }
 
 }  // namespace
