@@ -103,12 +103,37 @@ bool Instance::drain(Time deadline) {
   });
 }
 
+void Instance::clean_up(keel_cleanup_t function, void* user_data) {
+  std::unique_lock lock(owed_mutex_);
+  if (may_call_back()) {
+    lock.unlock();
+    return function(user_data);
+  }
+  try {
+    owed_.emplace_back(function, user_data);
+  } catch (const std::bad_alloc&) {
+    return;  // As if there were no later shutdown.
+  }
+}
+
+// Posts the clean-ups that fell due since the last shutdown.
+void Instance::reopen() {
+  const std::lock_guard lock(owed_mutex_);
+  std::vector<Ref<Cleanup>> cleanups(owed_.size());
+  for (Ref<Cleanup>& cleanup : cleanups) cleanup = base::make_ref<Cleanup>(*this);
+  for (size_t index = 0; index < owed_.size(); ++index)
+    cleanups[index]->arm(owed_[index].first, owed_[index].second);
+  owed_.clear();
+  closed_ = false;
+}
+
 void Instance::shut_down(Time deadline) {
   if (Workers::on_worker_thread()) {
     fail(KEEL_ERROR_INVALID_ARGUMENT, "a callback cannot shut Keel down: it would wait for itself");
   }
   if (Process::exiting()) return;
   leave();
+  reopen();
   constexpr Time kGrace = 100 * kMillisecond;
   size_t unfinished = 0;
   if (!drain(deadline)) {
@@ -134,7 +159,7 @@ void Instance::shut_down(Time deadline) {
 
 void Cleanup::call() {
   const keel_cleanup_t function = std::exchange(function_, nullptr);
-  if (function && instance_->may_call_back()) function(user_data_);
+  if (function) instance_->clean_up(function, user_data_);
 }
 
 void Cleanup::destroy() noexcept {

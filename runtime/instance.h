@@ -35,6 +35,9 @@ class Instance final : public base::RefCounted, public Handle<Instance, keel_ins
   // To be asked inside that bracket.
   bool may_call_back() const { return !closed_ && !Process::exiting(); }
 
+  // Runs a clean-up, or after a shutdown keeps it for the next one. Inside that bracket too.
+  void clean_up(keel_cleanup_t function, void* user_data);
+
   const bool pooling = base::switch_setting("KEEL_POOLING");
   const bool batching = base::switch_setting("KEEL_BATCHING");
   std::vector<Driver*> drivers;
@@ -44,6 +47,7 @@ class Instance final : public base::RefCounted, public Handle<Instance, keel_ins
   ~Instance() override { leave(); }
 
   void leave();
+  void reopen();
   std::vector<Ref<Queue>> busy_queues();
   bool drain(Time deadline);
   std::string describe_devices() const;
@@ -51,6 +55,8 @@ class Instance final : public base::RefCounted, public Handle<Instance, keel_ins
   std::atomic<bool> in_use_{false};
   std::atomic<bool> closed_{false};
   std::atomic<uint32_t> callbacks_{0};
+  std::mutex owed_mutex_;  // Guards `owed_`, and the clearing of `closed_`.
+  std::vector<std::pair<keel_cleanup_t, void*>> owed_;
 };
 
 // Runs a user's clean-up on a worker when the last reference goes.

@@ -32,7 +32,9 @@ KEEL_API void keel_instance_release(keel_instance_t* instance);
 // Blocks. Refuses new work, waits for this instance's queues and callbacks, and, unless another
 // instance is in use, joins Keel's threads. When time runs out it cancels the work that no device
 // has yet and answers KEEL_ERROR_TIMEOUT. Either way, none of the instance's callbacks starts
-// afterwards. Handles must still be released. It is safe to exit without this call.
+// afterwards, clean-ups included. Those that fall due later, as when a kernel outlasts the timeout
+// or a buffer is released, run only if this is called again. Handles must still be released. It is
+// safe to exit without this call.
 KEEL_API keel_status_t keel_instance_shutdown(keel_instance_t* instance, uint64_t timeout_ns);
 
 typedef struct keel_driver_info_t {

@@ -66,8 +66,8 @@ KEEL_API const char* keel_error_message(void);
 // The version of the loaded library, as major * 1000000 + minor * 1000 + patch.
 KEEL_API uint32_t keel_version(void);
 
-// Names a handle of any type in the reports of KEEL_DEBUG, and a queue in the trace of KEEL_TRACE.
-// Otherwise it does nothing.
+// Takes a handle of any type, and names it in the reports of KEEL_DEBUG, or a queue in the trace of
+// KEEL_TRACE. Otherwise it does nothing.
 KEEL_API keel_status_t keel_set_label(void* handle, const char* label);
 
 #endif  // KEEL_STATUS_H_

@@ -195,9 +195,20 @@ const Scenario kShutdown("shutdown", [](const char* id) {
   EXPECT_REFUSED(stuck.finish(), CANCELLED, "shut down");
   never.raise(1);
 
+  static std::atomic<int> releases = 0;
+  static std::array<uint8_t, 64> bytes;
+  Buffer borrowed = device.register_memory(bytes.data(), bytes.size(), [](void*) { ++releases; });
   gate.raise(1);
   own.shutdown(kPatience);
   EXPECT_EQ(calls, 1);
+  // A clean-up that falls due afterwards is kept for another shutdown.
+  borrowed = {};
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  EXPECT_EQ(releases, 0);
+  for (int again = 0; again < 2; ++again) {
+    own.shutdown(kPatience);
+    EXPECT_EQ(releases, 1);
+  }
   EXPECT_TRUE(eventually([] { return keel_threads().empty(); }));
   EXPECT_REFUSED(device.allocate(4), SHUT_DOWN, "shut down");
   EXPECT_REFUSED(queue.call([] {}), SHUT_DOWN, "shut down");
