@@ -11,6 +11,7 @@
 #ifndef KEEL_KEEL_HPP_
 #define KEEL_KEEL_HPP_
 
+#include <concepts>
 #include <initializer_list>
 #include <ranges>
 #include <span>
@@ -28,6 +29,7 @@ class Error : public std::runtime_error {
  public:
   explicit Error(keel_status_t status)
       : std::runtime_error(keel_error_message()), status_(status) {}
+  Error(keel_status_t status, const char* message) : std::runtime_error(message), status_(status) {}
   keel_status_t status() const { return status_; }
 
  private:
@@ -219,12 +221,22 @@ struct Argument : keel_argument_t {
 // One to three numbers. As a workgroup size, none means the kernel's own.
 struct Dimensions {
   Dimensions() = default;
-  Dimensions(uint32_t x) : count(1), extent{x, 1, 1} {}
-  Dimensions(uint32_t x, uint32_t y) : count(2), extent{x, y, 1} {}
-  Dimensions(uint32_t x, uint32_t y, uint32_t z) : count(3), extent{x, y, z} {}
+  Dimensions(std::integral auto x) : count(1), extent{narrow(x), 1, 1} {}
+  Dimensions(std::integral auto x, std::integral auto y)
+      : count(2), extent{narrow(x), narrow(y), 1} {}
+  Dimensions(std::integral auto x, std::integral auto y, std::integral auto z)
+      : count(3), extent{narrow(x), narrow(y), narrow(z)} {}
 
   uint32_t count = 0;
   uint32_t extent[3] = {};
+
+ private:
+  static uint32_t narrow(std::integral auto number) {
+    if (!std::in_range<uint32_t>(+number))
+      throw Error(KEEL_ERROR_INVALID_ARGUMENT,
+                  "a grid or a workgroup size takes numbers from 0 to 4294967295");
+    return static_cast<uint32_t>(number);
+  }
 };
 
 // A braced list or a vector of T, borrowed until the end of the expression.

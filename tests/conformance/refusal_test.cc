@@ -156,6 +156,8 @@ TEST_P(Conformance, HugeAndNullFieldsOfLaunchesAreRefused) {
            {{KEEL_ARGUMENT_VALUE, 1u << 31, &one, nullptr, 0, 4}, "unknown flags"}}) {
     EXPECT_REFUSED(queue.launch(stirrer, 1, 64, {buffer, argument, one}), INVALID_ARGUMENT, cause);
   }
+  EXPECT_THROW(queue.launch(stirrer, (size_t{1} << 32) + 1, 64, {buffer, one, one}), Error);
+  EXPECT_THROW(queue.launch(stirrer, 1, {64, -1}, {buffer, one, one}), Error);
   EXPECT_EQ(queue.statistics().last_point, 0);
   expect_usable();
 }

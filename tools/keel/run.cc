@@ -100,6 +100,24 @@ class Run {
   std::deque<Output> outputs_;
 };
 
+// A launch checks only sizes, and the bits of 2 are not those of 2.0.
+void check_types(const Kernel& kernel, const std::vector<RunArgument>& given) {
+  for (uint32_t index = 0; index < given.size() && index < kernel.info().parameter_count; ++index) {
+    const keel_parameter_info_t parameter = kernel.parameter(index);
+    const bool real = parameter.type == KEEL_VALUE_FLOAT;
+    // Where a device has no halves, kernels take their bits as a short.
+    const bool whole = parameter.size != 2 && (parameter.type == KEEL_VALUE_SIGNED ||
+                                               parameter.type == KEEL_VALUE_UNSIGNED ||
+                                               parameter.type == KEEL_VALUE_INTEGER);
+    if (given[index].kind != KEEL_ARGUMENT_VALUE || !(given[index].type == 'f' ? whole : real))
+      continue;
+    throw std::runtime_error(base::concat(
+        "parameter ", index, *parameter.name ? base::concat(" (", parameter.name, ")") : "", " of ",
+        kernel.info().name, " takes ", real ? "a floating-point number" : "an integer", ", not ",
+        given[index].type, 8 * given[index].size));
+  }
+}
+
 void run(const Options& options) {
   const std::vector<uint32_t> grid = parse_dimensions(options.grid, "--grid");
   const auto block =
@@ -111,6 +129,7 @@ void run(const Options& options) {
   const Device device = open_device(options.device);
   const Kernel kernel = device.load_file(options.file.c_str(), or_null(options.compiler_options))
                             .kernel(or_null(options.kernel));
+  check_types(kernel, given);
   Run run(device);
   for (const RunArgument& argument : given) run.add(argument);
   keel_launch_t desc = launch(kernel, {}, {}, run.arguments);

@@ -15,7 +15,7 @@ struct RunArgument {
   keel_argument_kind_t kind = KEEL_ARGUMENT_BUFFER;
   uint64_t bits = 0;   // Of a value.
   uint64_t size = 0;   // Of a value, of local memory, or of one element of an output.
-  char type = 0;       // Of an output: 'i', 'u' or 'f'.
+  char type = 0;       // Of a value or an output: 'i', 'u' or 'f'.
   uint64_t count = 0;  // Of an output.
   std::string input;
   std::string output;
