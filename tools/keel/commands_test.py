@@ -109,6 +109,19 @@ class Commands(unittest.TestCase):
         for driver in report["drivers"]:
             self.assertRegex(driver["reason"], r"bad\.(icd|json).*does not load")
 
+    def test_devices_names_a_bad_vendor_in_each_form_of_the_setting(self):
+        self.beside_good_vendors(str(self.folder / "absent.so"))
+        for driver, variable, place, cause in [
+            ("opencl", "OCL_ICD_VENDORS", "bad.icd", "bad.icd registers a library that does not"),
+            ("opencl", "OCL_ICD_VENDORS", "mistyped", "mistyped, which cannot be read"),
+            ("vulkan", "VK_ICD_FILENAMES", "", "bad.json registers a library that does not"),
+            ("vulkan", "VK_DRIVER_FILES", "mistyped.json", "mistyped.json, which cannot be read"),
+            ("vulkan", "VK_ICD_FILENAMES", "good.icd", "good.icd names no library"),
+        ]:
+            variables = {"KEEL_DRIVERS": driver, variable: str(self.folder / place)}
+            report = json.loads(self.keel("devices --json", **variables))
+            self.assertIn(cause, report["drivers"][0]["reason"])
+
     def test_devices_survives_a_vendor_that_crashes_beside_a_good_one(self):
         variables = self.beside_good_vendors(str(self.broken_library("__builtin_trap()")))
         report = json.loads(self.keel("devices --json", **variables))
@@ -175,6 +188,14 @@ class Commands(unittest.TestCase):
             self.assertIn(cause, self.saxpy(argument, 2))
         self.assertIn("--grid", self.keel("run k.cl --grid 1,2,3,4", 2))
         self.assertIn("two arguments", self.saxpy("f32:1 out:o:u8:1 out:./o:u8:1 u32:0", 2))
+
+    def test_run_refuses_an_integer_for_a_float_and_the_reverse(self):
+        for device in "opencl:0", "vulkan:0":
+            for arguments, cause in {
+                "i32:2 in:x.npy in:y.npy u32:5": "takes a floating-point number, not i32",
+                "f32:2 in:x.npy in:y.npy f32:5": "takes an integer, not f32",
+            }.items():
+                self.assertIn(cause, self.saxpy(arguments, 1, device=device))
 
     def test_failed_run_names_the_cause_and_leaves_files_alone(self):
         for contents, cause in [

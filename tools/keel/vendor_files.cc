@@ -1,8 +1,8 @@
 #include "tools/keel/vendor_files.h"
 
 #include <dlfcn.h>
-#include <glob.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
@@ -19,13 +19,19 @@ const char* variable_of(const std::string& driver) {
   return base::text_setting("VK_DRIVER_FILES") ? "VK_DRIVER_FILES" : "VK_ICD_FILENAMES";
 }
 
-std::vector<std::string> patterns_of(const std::string& driver) {
+// Files, and folders of them.
+std::vector<std::string> places_of(const std::string& driver) {
   const char* setting = base::text_setting(variable_of(driver));
-  if (driver == "opencl")
-    return {base::concat(setting ? setting : "/etc/OpenCL/vendors", "/*.icd")};
-  if (driver != "vulkan") return {};
-  return base::split(setting ? setting : "/etc/vulkan/icd.d/*.json:/usr/share/vulkan/icd.d/*.json",
-                     ':');
+  if (driver == "vulkan")
+    return base::split(setting ? setting : "/etc/vulkan/icd.d:/usr/share/vulkan/icd.d", ':');
+  if (driver != "opencl") return {};
+  // The setting may also name a library, or a file in the usual folder.
+  const std::filesystem::path usual = "/etc/OpenCL/vendors";
+  const std::string_view place = setting ? setting : usual.c_str();
+  const bool bare = place.find('/') == std::string_view::npos;
+  if (bare && place.ends_with(".icd") && std::ifstream(usual / place)) return {usual / place};
+  if (!place.ends_with(".icd") && place.find(".so") != std::string_view::npos) return {};
+  return {std::string(place)};
 }
 
 // Empty if the file names none.
@@ -49,15 +55,16 @@ std::string library_of(const std::string& driver, const std::string& file) {
 
 std::vector<std::string> vendor_files(const std::string& driver) {
   std::vector<std::string> files;
-  for (const std::string& pattern : patterns_of(driver)) {
-    glob_t found{};
-    glob(pattern.c_str(), GLOB_MARK, nullptr, &found);
-    for (size_t index = 0; index < found.gl_pathc; ++index) {
-      const std::string_view file = found.gl_pathv[index];
-      if (!file.ends_with('/')) files.emplace_back(file);
+  for (const std::string& place : places_of(driver)) {
+    std::error_code no_folder;
+    for (const auto& entry : std::filesystem::directory_iterator(place, no_folder)) {
+      if (entry.path().extension() == (driver == "opencl" ? ".icd" : ".json"))
+        files.push_back(entry.path());
     }
-    globfree(&found);
+    if (no_folder && !place.empty() && base::text_setting(variable_of(driver)))
+      files.push_back(place);
   }
+  std::ranges::sort(files);
   return files;
 }
 
@@ -69,7 +76,9 @@ std::vector<std::string> vendors_that_do_not_load(const std::string& driver) {
   std::vector<std::string> sentences;
   for (const std::string& file : vendor_files(driver)) {
     const std::string library = library_of(driver, file);
-    if (library.empty()) {
+    if (!std::ifstream(file)) {
+      sentences.push_back(base::concat("The loader is sent to ", file, ", which cannot be read"));
+    } else if (library.empty()) {
       sentences.push_back(file + " names no library: reinstall its driver, or remove the file");
     } else if (!dlopen(library.c_str(), RTLD_LAZY)) {
       const std::string cause = dlerror();
