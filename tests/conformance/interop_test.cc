@@ -83,8 +83,10 @@ class Foreigner {
       CUDA(cuMemsetD32Async)(memory.handles[0] + memory.offset, word, buffer.size() / 4,
                              as<CUstream>(stream.handles[0]));
     } else if (driver_ == "hsa") {
-      // HSA has no queued fill, so another producer on the same ring does it.
+      // HSA has no queued fill, so another producer on the same ring does it. A DMA engine may
+      // serve it, which only the two brackets put in the ring's order.
       const auto other = result_of<Queue>(keel_queue_import, device_.get(), &stream);
+      bracket(other);
       other.fill(buffer, word);
       bracket(other);
     } else {
