@@ -18,7 +18,8 @@ keel_binary(
 # A wheel can count on zlib, but not on these.
 SELF_CONTAINED = [
     "-Wl,--as-needed",
-    "-Wl,--whole-archive,-l:liblz4.a,-l:libzstd.a,--no-whole-archive",
+    "-l:liblz4.a",
+    "-l:libzstd.a",
     "-s",
 ]
 
