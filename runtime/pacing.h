@@ -26,12 +26,12 @@ class Pacing {
 
   bool caller_is_quick(Time time) const { return time - enqueued_at_ < 20 * kMicrosecond; }
 
-  // `awaited`: someone listens for the queue's progress. The answer also decides whether commands
-  // are sent if they `may_gather`, or if the device's window is `full`.
-  bool should_poll(Time time, bool awaited, bool may_gather, bool full) const {
-    const Time unasked = (polls_are_dear_ && !awaited ? 1500 : 500) * kMicrosecond;
+  // The answer decides whether commands are sent if they `may_gather`, or if the device's window is
+  // `full`. Rarer polls would let the window fill with work that has finished.
+  bool should_poll(Time time, bool may_gather, bool full) const {
     const Time unseen = (polls_are_dear_ && !full ? 120 : 15) * kMicrosecond;
-    return time - polled_at_ > unasked || ((may_gather || full) && time - last_contact() > unseen);
+    return time - polled_at_ > 500 * kMicrosecond ||
+           ((may_gather || full) && time - last_contact() > unseen);
   }
 
   // After a poll. Sending a command can take nearly as long as running it, so the next batch must

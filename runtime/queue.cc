@@ -131,7 +131,7 @@ uint64_t Queue::commit() noexcept {
   const Time time = in_flight_ > 0 ? now() : 0;  // An idle device must not wait for the clock.
   const bool may_gather = in_flight_ > 0 && batch_size_ > 1 && operation.light() &&
                           pacing_.caller_is_quick(time) && hardware_.monitor.alert(time);
-  if (in_flight_ > 0 && pacing_.should_poll(time, is_awaited(), may_gather, !has_room())) {
+  if (in_flight_ > 0 && pacing_.should_poll(time, may_gather, !has_room())) {
     poll();
     retire();
     pacing_.note_lead(in_flight_);
@@ -152,7 +152,7 @@ void Queue::schedule(Time time, bool attended) noexcept {
   } else if (pacing_.gathering()) {
     due = time + Pacing::kQuiet;
   } else if (in_flight_ > 0 && fence_ != Fence::kDrain) {
-    if (is_awaited() || (next_ && has_room())) {
+    if (signals_started_ > 0 || timeline_->has_listeners() || (next_ && has_room())) {
       due = attended ? pacing_.next_refill(time) : pacing_.next_poll(time, hardware_.spin_time());
     } else {
       due = next_ ? pacing_.next_refill(time) : time + Pacing::kLeisure;

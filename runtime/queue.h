@@ -125,7 +125,6 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   uint64_t commit() noexcept;
   void schedule(Time time, bool attended) noexcept;
   void set_due(Time due) noexcept;
-  bool is_awaited() const { return signals_started_ > 0 || timeline_->has_listeners(); }
 
   // in queue_stall.cc,
   bool step(Obstacle& wait) noexcept;  // Takes the lock.
