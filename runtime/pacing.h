@@ -37,6 +37,7 @@ class Pacing {
   // After a poll. Sending a command can take nearly as long as running it, so the next batch must
   // be well below what the device still has to do.
   void note_lead(uint64_t in_flight) {
+    if (polls_are_dear_) return;  // Such a poll tells only of the work before the last one.
     wanted_ = std::min<uint64_t>(wanted_, std::max<uint64_t>(in_flight / 2, kSteadyBatch));
   }
 
