@@ -89,8 +89,15 @@ function test_launches(device)
         x = KeelArray{Float32}(undef, 32; on = queue)
         Keel.wait!(queue, Point(gate, 1))
         Keel.enqueue_copy!(queue, x, up)
-        Keel.enqueue_copy!(queue, down, x)
-        done = launch(queue, line, down, Line(2, 0); grid = 1, workgroup = (32, 1))
+        compute(array) = launch(queue, line, array, Line(2, 0); grid = 1, workgroup = (32, 1))
+        done = if Keel.properties(device)["pinned_in_kernels"] == :absent
+            @test is_unsupported(() -> compute(down), "pinned_in_kernels")
+            compute(x)
+            Keel.enqueue_copy!(queue, down, x)
+        else
+            Keel.enqueue_copy!(queue, down, x)
+            compute(down)
+        end
         up .= 1:32
         Keel.raise!(gate, 1)
         wait(done)
