@@ -1,4 +1,5 @@
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
+load("//tests/support/amd_gpu:defs.bzl", "simulated_tests")
 load("//tools/build:defs.bzl", "keel_test")
 
 # `./dev sanitize` runs this under each of the configurations asan and tsan.
@@ -26,6 +27,18 @@ sh_test(
         "KEEL_DRIVERS": "opencl,vulkan",
         "LSAN_OPTIONS": "suppressions=$(rootpath leaks.txt)",
         "TSAN_OPTIONS": "suppressions=$(rootpath races.txt)",
+    },
+    tags = ["manual"],
+)
+
+# Not for TSan, which cannot see how ROCr and the simulator keep order.
+simulated_tests(
+    name = "hsa_test",
+    binary = "//tests/conformance",
+    data = ["leaks.txt"],
+    env = {
+        "KEEL_DRIVERS": "hsa",
+        "LSAN_OPTIONS": "suppressions=$(rootpath leaks.txt)",
     },
     tags = ["manual"],
 )

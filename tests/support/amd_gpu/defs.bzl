@@ -16,7 +16,7 @@ def amd_code_object(name, src, processor = "gfx90a", version = 4, flags = "", hd
         **kwargs
     )
 
-def simulated_tests(name, binary, args = [], **kwargs):
+def simulated_tests(name, binary, args = [], data = [], **kwargs):
     """Runs a test program on the system's ROCr and on conda-forge's, as NAME_system and NAME_conda."""
     simulator = Label("//tests/support/amd_gpu:libhsakmt.so.1")
     for rocr in ["system", "conda"]:
@@ -24,7 +24,7 @@ def simulated_tests(name, binary, args = [], **kwargs):
             name = "%s_%s" % (name, rocr),
             srcs = [Label("//tests/support/amd_gpu:simulate.sh")],
             args = [rocr, "$(rootpath %s)" % simulator, "$(rootpath %s)" % binary] + args,
-            data = [simulator, binary],
+            data = [simulator, binary] + data,
             env_inherit = ["KEEL_CONDA_ROCR"],
             **kwargs
         )
