@@ -175,7 +175,12 @@ TEST_F(CudaDriver, FaultLosesTheDeviceAndNoOther) {
   const Device doomed = instance.device("cuda:1");
   const Queue queue = doomed.create_queue();
   fail_call(1, "cuEventQuery", CUDA_ERROR_ILLEGAL_ADDRESS);
+  // The stand-in fails only once, and then finishes the fill. So there is more work behind it.
+  const Signal gate = Signal::create();
+  queue.wait(gate, 1);
   queue.fill(doomed.allocate(4, KEEL_MEMORY_DEVICE, KEEL_BUFFER_UNPOOLED), 1u);
+  queue.wait(gate, 2);
+  gate.raise(1);
   EXPECT_EQ(keel_queue_finish(queue.get(), KEEL_FOREVER), KEEL_ERROR_DEVICE_LOST);
   EXPECT_STREQ(keel_error_message(),
                "cuda:1: cannot finish the queue's work: injected (CUDA_ERROR_INJECTED, 700)");
