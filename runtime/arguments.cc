@@ -226,6 +226,8 @@ class Packer {
     if (taken.memory && address == 0 && hardware_.info.binding_alignment[0] > 0) {
       refuse(index, KEEL_ERROR_UNSUPPORTED, "takes an address, which this imported buffer lacks");
     }
+    if (taken.memory && address == 0)
+      check_alignment(index, taken.offset, hardware_.info.import_alignment);
     if (parameter.size && *parameter.size != sizeof(address)) [[unlikely]] {
       refuse(index, KEEL_ERROR_INVALID_ARGUMENT, "takes ", *parameter.size,
              " bytes, so it cannot be a buffer");

@@ -87,7 +87,7 @@ class AssistedLaunch final : public Job {
     const Callbacks callbacks(instance_, *cleanup_);
     const VendorAccess access;
     hardware_.check_usable();
-    const Staging::Lease lane = hardware_.staging.lease(true);
+    const Staging::Lease lane = hardware_.staging.lease_extra();
     if (grid_) read_grid(*lane);
     if (work_.command.type == KEEL_DRIVER_NOTHING) return;
     if (block_) reset_block(*lane);
@@ -216,9 +216,8 @@ class AssistedLaunch final : public Job {
       print(text);
     }
     if (call_status_ != KEEL_OK) {
-      fail(call_status_ == KEEL_ERROR_TIMEOUT ? KEEL_ERROR_ABORTED : call_status_, "host call ",
-           failed_call_, " of ", kernel_->name, " returned \"", keel_status_name(call_status_),
-           '"');
+      fail(as_lasting(call_status_), "host call ", failed_call_, " of ", kernel_->name,
+           " returned \"", keel_status_name(call_status_), '"');
     }
     if (header[KEEL_WORD_UNANSWERED] != 0) {
       fail(KEEL_ERROR_ABORTED, kernel_->name,

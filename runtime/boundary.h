@@ -57,6 +57,7 @@ T read_any_version(const void* bytes, size_t size, const char* what) {
   check_later_fields(bytes, size, sizeof(T), what);
   T copy{};
   std::memcpy(&copy, bytes, std::min(size, sizeof(T)));
+  if constexpr (requires { copy.struct_size; }) copy.struct_size = sizeof(T);
   return copy;
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/driver.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/shared_library.h"
 #include "runtime/hardware.h"
@@ -54,25 +55,34 @@ void Driver::start(bool started_before_fork) noexcept {
 Hardware& Driver::import(const keel_native_t& native) {
   if (status_ != KEEL_OK) throw Failure(reason_);
   const std::lock_guard lock(imported_mutex_);
-  for (const auto* list : {&hardware_, &imported_}) {
+  // Imports come first, since an own device may have opened in the same context after one.
+  for (const auto* list : {&imported_, &hardware_}) {
     for (Hardware* known : *list) {
       if (known->is_open() && known->native()[0] == native.handles[0] &&
           known->native()[1] == native.handles[1])
         return *known;
     }
   }
-  if (!table_->device_import)
+  if (!table_->device_import || !table_->device_discard)
     fail(KEEL_ERROR_UNSUPPORTED, "the ", name_, " driver cannot import a context");
   for (Hardware* hardware : hardware_) {
     keel_driver_device_t* device = nullptr;
     hardware->check(table_->device_import(hardware->device, &native, &device));
-    if (!device) continue;
-    Hardware& imported = *imported_.emplace_back(
-        new Hardware(*this, device, base::concat(hardware->id, ".", imported_.size() + 1)));
-    imported.open();
-    return imported;
+    if (device == hardware->device) return *hardware;
+    if (device) return adopt(device, *hardware);
   }
   fail(KEEL_ERROR_NOT_FOUND, "the handles are of none of the ", name_, " driver's devices");
+}
+
+// A device that does not open leaves nothing behind, so the caller's context need not outlive it.
+Hardware& Driver::adopt(keel_driver_device_t* imported, const Hardware& origin) {
+  Owned<keel_driver_device_t> device(imported, table_->device_discard);
+  imported_.reserve(imported_.size() + 1);
+  auto hardware = std::make_unique<Hardware>(*this, imported,
+                                             base::concat(origin.id, ".", imported_.size() + 1));
+  hardware->open();
+  std::ignore = device.release();
+  return *imported_.emplace_back(hardware.release());
 }
 
 void Driver::await_devices_at_exit(int64_t deadline) {

@@ -42,6 +42,7 @@ class Driver {
 
  private:
   void discover();
+  Hardware& adopt(keel_driver_device_t* imported, const Hardware& origin);
 
   const std::string requested_name_;
   std::string name_;

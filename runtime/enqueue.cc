@@ -54,7 +54,11 @@ uint64_t enqueue_copy(Queue& queue, const keel_copy_t* given) {
 
 uint64_t enqueue_wait(Queue& queue, Signal& signal, uint64_t value) {
   // What has gathered there must reach the vendor before the vendor can do the waiting.
-  if (const Ref<Queue> other = signal.queue(value); other && other.get() != &queue) other->flush();
+  uint64_t batch = 0;
+  if (const Ref<Queue> other = signal.queue(value); other && other.get() != &queue) {
+    other->flush();
+    if (signal.is_timeline) batch = other->batch_of(value);
+  }
   return queue.enqueue([&](Operation& operation) {
     if (&signal == &queue.timeline()) {
       if (value <= queue.last_point()) return;
@@ -62,6 +66,7 @@ uint64_t enqueue_wait(Queue& queue, Signal& signal, uint64_t value) {
            ", which would come after the wait");
     }
     operation.type = Type::kWait;
+    operation.batch = batch;
     operation.signal = Ref(&signal);
     operation.value = value;
   });
@@ -81,7 +86,7 @@ uint64_t enqueue_signal(Queue& queue, Signal& signal, uint64_t value) {
     try {
       queue.check_usable();
     } catch (const Failure& failure) {
-      signal.fail(failure);
+      signal.fail_after(queue.timeline(), queue.last_point(), failure);
     }
     throw;
   }
@@ -96,9 +101,7 @@ void call_host_function(Instance& instance, keel_host_function_t function, void*
   instance.end_callback();
   if (!called) fail(KEEL_ERROR_CANCELLED, "the instance was shut down before a host function ran");
   if (status != KEEL_OK) {
-    // As a signal's failure, a timeout could not be told from a wait that timed out.
-    fail(status == KEEL_ERROR_TIMEOUT ? KEEL_ERROR_ABORTED : status, "a host function returned \"",
-         keel_status_name(status), "\"");
+    fail(as_lasting(status), "a host function returned \"", keel_status_name(status), "\"");
   }
 }
 

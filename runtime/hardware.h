@@ -1,4 +1,4 @@
-// One device of one driver, shared by every instance. Lives for ever.
+// One device of one driver, shared by every instance. Lives for ever, unless its import fails.
 #pragma once
 
 #include <array>

@@ -46,7 +46,7 @@ Instance::Instance(Driver& driver, Hardware& imported) : drivers{&driver} {
 }
 
 void Instance::leave() {
-  if (in_use_.exchange(false)) Process::get().instances_in_use.fetch_sub(1);
+  if (!has_left_.exchange(true)) Process::get().instances_in_use.fetch_sub(1);
 }
 
 std::string Instance::describe_devices() const {
@@ -132,7 +132,7 @@ void Instance::shut_down(Time deadline) {
     fail(KEEL_ERROR_INVALID_ARGUMENT, "a callback cannot shut Keel down: it would wait for itself");
   }
   if (Process::exiting()) return;
-  leave();
+  in_use_ = false;
   reopen();
   constexpr Time kGrace = 100 * kMillisecond;
   size_t unfinished = 0;
@@ -144,7 +144,9 @@ void Instance::shut_down(Time deadline) {
   }
   closed_ = true;
   trace::flush();
-  if (unfinished > 0 || !poll_until(deadline, [&] { return callbacks_ == 0; })) {
+  const bool finished = unfinished == 0 && poll_until(deadline, [&] { return callbacks_ == 0; });
+  leave();  // No sooner, or another instance would take itself for the last and wait for this work.
+  if (!finished) {
     fail(KEEL_ERROR_TIMEOUT, "shutdown timed out with ", unfinished, " busy queues and ",
          callbacks_.load(), " running callbacks. Work that had not started is cancelled.");
   }

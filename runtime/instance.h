@@ -53,6 +53,7 @@ class Instance final : public base::RefCounted, public Handle<Instance, keel_ins
   std::string describe_devices() const;
 
   std::atomic<bool> in_use_{false};
+  std::atomic<bool> has_left_{false};  // The process's count of instances.
   std::atomic<bool> closed_{false};
   std::atomic<uint32_t> callbacks_{0};
   std::mutex owed_mutex_;  // Guards `owed_`, and the clearing of `closed_`.

@@ -195,11 +195,18 @@ const codeobj::SpecializationConstant& Module::find_constant(const std::string& 
 }
 
 const Variant& Module::variant(const std::string& name, const Constants& constants) {
-  const std::lock_guard lock(mutex_);
   std::pair key(name, constants);
-  const auto found = variants_.find(key);
-  if (found != variants_.end()) return found->second;
-  return variants_.emplace(std::move(key), create_variant(name, constants)).first->second;
+  const auto find = [&]() -> const Variant* {
+    const std::lock_guard lock(variants_mutex_);
+    const auto found = variants_.find(key);
+    return found != variants_.end() ? &found->second : nullptr;
+  };
+  if (const Variant* known = find()) return *known;
+  const std::lock_guard making(making_mutex_);
+  if (const Variant* known = find()) return *known;
+  Variant made = create_variant(name, constants);
+  const std::lock_guard lock(variants_mutex_);
+  return variants_.emplace(std::move(key), std::move(made)).first->second;
 }
 
 Variant Module::create_variant(const std::string& name, const Constants& constants) {
@@ -237,6 +244,7 @@ Variant Module::create_variant(const std::string& name, const Constants& constan
   prefer(signature.max_workgroup_size, info.kernel.max_workgroup_size);
   prefer(signature.subgroup_size, info.kernel.subgroup_size);
   prefer(signature.local_bytes, info.kernel.local_bytes);
+  check_local_bytes(name, signature.local_bytes.value_or(0), hardware);
   prefer(signature.scratch_bytes, info.kernel.scratch_bytes);
   prefer(signature.registers, info.kernel.registers);
   prefer(signature.scalar_registers, info.kernel.scalar_registers);

@@ -90,8 +90,8 @@ class Module final : public Reaped<>, public Handle<Module, keel_module_t> {
   std::unordered_map<std::string, Place> places_;
   codeobj::Annotations annotations_;
 
-  // Guards `variants_` and parts that load late, and is held while either is made.
-  std::mutex mutex_;
+  std::mutex making_mutex_;    // Held while a variant is made. Guards parts that load late.
+  std::mutex variants_mutex_;  // Guards `variants_`.
   std::map<std::pair<std::string, Constants>, Variant> variants_;
 };
 

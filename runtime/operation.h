@@ -56,7 +56,9 @@ struct Operation : Work {
   uint32_t commands_sent = 0;
   Operation* next = nullptr;
   uint64_t point = 0;
-  uint64_t batch = 0;  // Once started: it has finished when the driver reports this value.
+  // Once started: it has finished when the driver reports this value. Until then, for a wait: the
+  // other queue's batch that ends it, or 0 if that was not known.
+  uint64_t batch = 0;
   std::span<const keel_driver_command_t* const> nodes;
   HostBox host{};
   Ref<Signal> signal;

@@ -212,6 +212,15 @@ uint64_t Queue::flush() {
   return started_point_;
 }
 
+uint64_t Queue::batch_of(uint64_t point) {
+  const Lock lock(mutex_);
+  if (point > started_point_ || point <= timeline_->value()) return 0;
+  if (point >= last_batch_) return last_batch_;
+  const Operation* operation = operations_.oldest();
+  while (operation && operation->point < point) operation = operation->next;
+  return operation ? operation->batch : 0;
+}
+
 void Queue::drain_if_quicker(uint64_t point) noexcept {
   if (!hardware_.has(KEEL_DRIVER_QUICK_DRAIN)) return;
   Lock lock(mutex_);

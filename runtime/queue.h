@@ -74,6 +74,8 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
 
   // Sends what is gathered. Gives the last point that needs nothing more than the device.
   uint64_t flush();
+  // The batch with which a point finishes, or 0 if the point has not started or has finished.
+  uint64_t batch_of(uint64_t point);
   // Polls, unless another thread is at it.
   void refresh() noexcept;
   // For a waiting thread: moves this queue along, and those that it waits for. False if all of them
@@ -192,6 +194,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   uint64_t batches_ = 0;
   std::atomic<uint64_t> last_point_{0};
   std::atomic<uint64_t> last_batch_{0};
+  std::atomic<uint64_t> last_download_{0};
   std::atomic<uint64_t> started_point_{0};  // All up to here is finished, or with the vendor.
 
   alignas(64) std::atomic<Time> due_{kNever};

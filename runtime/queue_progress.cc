@@ -49,6 +49,7 @@ bool Queue::start_next() noexcept {
       copy_box(operation.host, bounce_box(*bounce_, operation), extent_of(operation));
       return submit_batch();
     case Type::kDownload:
+      last_download_ = operation.point;
       if (submit_batch()) fence_ = Fence::kDownload;
       return false;
     case Type::kWait:
@@ -103,8 +104,11 @@ bool Queue::delegate_wait(Operation& wait) noexcept {
     return false;
   Ref<Queue> other = wait.signal->queue();
   if (!other || &other->hardware_ != &hardware_ || other->started_point_ < wait.value) return false;
-  const uint64_t batch = std::min<uint64_t>(wait.value, other->last_batch_);
-  if (batch == 0) return false;
+  // A download ends on the host. Nothing after it starts before then, so only the last can matter.
+  if (wait.value == other->last_download_) return false;
+  // A later batch might hold the wait up for long.
+  const uint64_t batch = wait.batch != 0 ? wait.batch : other->last_batch_.load();
+  if (batch == 0 || (wait.batch == 0 && batch > wait.value)) return false;
   wait.command.type = KEEL_DRIVER_WAIT;
   wait.command.wait = {other->native_.get(), batch};
   wait.owner = std::move(other);

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <poll.h>
 
+#include <csignal>
 #include <cstring>
 #include <thread>
 
@@ -32,7 +33,8 @@ TEST(Signal, OnlyRisesAndFailureIsSticky) {
   EXPECT_EQ(keel_signal_raise(signal.get(), 4), KEEL_ERROR_INVALID_ARGUMENT);
   signal.raise(7);
   EXPECT_EQ(keel_signal_wait(signal.get(), 8, kBrief), KEEL_ERROR_TIMEOUT);
-  EXPECT_EQ(keel_signal_fail(signal.get(), KEEL_OK, nullptr), KEEL_ERROR_INVALID_ARGUMENT);
+  for (const keel_status_t passing : {KEEL_OK, KEEL_ERROR_TIMEOUT, KEEL_ERROR_QUEUE_FULL})
+    EXPECT_EQ(keel_signal_fail(signal.get(), passing, nullptr), KEEL_ERROR_INVALID_ARGUMENT);
   signal.fail(KEEL_ERROR_IO, "first");
   signal.fail(KEEL_ERROR_ABORTED, "second");
   EXPECT_EQ(keel_signal_raise(signal.get(), 9), KEEL_ERROR_IO);
@@ -181,6 +183,89 @@ TEST_F(Scheduling, VendorOnlyWaitsForWorkThatItHas) {
   launch_on(queue, buffer);
   controls.paused = false;
   other.finish();
+}
+
+TEST_F(Scheduling, VendorWaitsForNoBatchAfterTheAwaitedPoint) {
+  const Queue other = device.create_queue();
+  const Signal done = Signal::create();
+  controls.paused = true;
+  const uint64_t launched = launch_on(queue, buffer);
+  const uint64_t signalled = queue.signal(done, 1);
+  launch_on(queue, buffer);
+  controls.awaited = 0;
+  other.wait(queue.timeline(), signalled);
+  EXPECT_EQ(controls.awaited, launched);
+}
+
+TEST_F(Scheduling, VendorDoesNotWaitForACopyThatEndsOnTheHost) {
+  const Queue other = device.create_queue();
+  const int before = controls.waits;
+  uint32_t word = 0;
+  queue.fill(buffer, 7u);
+  controls.paused = true;
+  other.wait(queue.timeline(), queue.copy(buffer, &word, 4));
+  EXPECT_EQ(controls.waits, before);
+  controls.paused = false;
+  other.finish();
+  EXPECT_EQ(word, 7);
+}
+
+TEST_F(Scheduling, RefusedSignalFailsOnlyAfterEarlierWork) {
+  const Signal done = Signal::create();
+  controls.paused = true;
+  launch_on(queue, buffer);
+  queue.signal(done, 1);
+  queue.cancel();
+  EXPECT_EQ(keel_queue_signal(queue.get(), done.get(), 2, nullptr), KEEL_ERROR_CANCELLED);
+  EXPECT_EQ(keel_signal_wait(done.get(), 1, kBrief), KEEL_ERROR_TIMEOUT);
+  controls.paused = false;
+  EXPECT_EQ(keel_signal_wait(done.get(), 2, KEEL_FOREVER), KEEL_ERROR_CANCELLED);
+  EXPECT_EQ(keel_signal_wait(done.get(), 1, 0), KEEL_OK);
+}
+
+TEST_F(Scheduling, HostFunctionThatMeetsAFullQueueAbortsItsOwn) {
+  const keel_host_function_t function = [](void*) -> keel_status_t {
+    return KEEL_ERROR_QUEUE_FULL;
+  };
+  check(keel_queue_call(queue.get(), function, nullptr, nullptr, nullptr));
+  EXPECT_EQ(keel_queue_finish(queue.get(), KEEL_FOREVER), KEEL_ERROR_ABORTED);
+}
+
+TEST_F(Scheduling, ShutdownDoesNotWaitForAnotherInstancesWork) {
+  const Signal gate = Signal::create();
+  queue.wait(gate, 1);
+  const std::jthread draining([&] { instance.shutdown(KEEL_FOREVER); });
+  while (keel_queue_wait(queue.get(), queue.timeline().get(), 0, nullptr) == KEEL_OK)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  EXPECT_EQ(keel_instance_shutdown(Instance::create(kFake).get(), KEEL_FOREVER), KEEL_OK);
+  gate.raise(1);
+}
+
+TEST_F(Scheduling, HandlersThatTheProgramInstallsDuringAVendorsCallStay) {
+  const auto handler = +[](int) {};
+  const int before = controls.loads;
+  controls.compiling = true;
+  std::jthread loader([&] { device.load("?"); });
+  while (controls.loads == before) std::this_thread::yield();
+  std::signal(SIGUSR1, handler);
+  std::signal(SIGUSR2, SIG_IGN);
+  controls.compiling = false;
+  loader.join();
+  EXPECT_EQ(std::signal(SIGUSR1, SIG_DFL), handler);
+  EXPECT_EQ(std::signal(SIGUSR2, SIG_DFL), SIG_IGN);
+}
+
+TEST_F(Scheduling, KernelThatIsMadeNeedNotWaitForOneThatIsBeingMade) {
+  const Module module = device.load("two");
+  module.kernel("step0");
+  const int before = controls.loads;
+  controls.compiling = true;
+  const std::jthread loader([&] { device.load("?"); });
+  while (controls.loads == before) std::this_thread::yield();
+  const std::jthread maker([&] { module.kernel("step1"); });
+  std::this_thread::sleep_for(std::chrono::nanoseconds(kBrief));
+  EXPECT_STREQ(module.kernel("step0").info().name, "step0");
+  controls.compiling = false;
 }
 
 TEST_F(Scheduling, FailedSubmitKeepsItsMemoryUntilTheDriverHasDrained) {

@@ -1,8 +1,33 @@
 #include "runtime/signal.h"
 
+#include <algorithm>
+
 #include "runtime/queue.h"
 
 namespace keel::runtime {
+namespace {
+
+// Is one of the signal's raisers. A listener cannot fail a signal, so a worker does.
+class LateFailure final : public Listener, private Task {
+ public:
+  LateFailure(Signal& signal, const Failure& failure) : signal_(signal), failure_(failure) {
+    signal_.add_raiser();
+  }
+
+  void run() noexcept override {
+    signal_.fail(failure_);
+    signal_.remove_raiser();
+    delete this;
+  }
+
+ private:
+  void notify() noexcept override { Process::get().workers.post(*this); }
+
+  Signal& signal_;
+  const Failure failure_;
+};
+
+}  // namespace
 
 void Signal::notify_through(uint64_t value) noexcept {
   while (!listeners_.empty() && listeners_.first()->value_ <= value)
@@ -26,6 +51,12 @@ void Signal::fail(const Failure& failure) noexcept {
   failure_ = failure;
   failed_.store(true, std::memory_order_release);
   notify_through(UINT64_MAX);
+}
+
+void Signal::fail_after(Signal& timeline, uint64_t point, const Failure& failure) {
+  if (timeline.state(point) != State::kPending) return fail(failure);
+  auto* late = new LateFailure(*this, failure);
+  if (!timeline.subscribe(*late, point)) late->run();
 }
 
 void Signal::cancel(const char* reason) noexcept {
@@ -65,13 +96,10 @@ void Signal::remove_raiser() noexcept {
 Ref<Queue> Signal::queue(uint64_t point) noexcept {
   std::unique_lock lock(mutex_);
   if (is_timeline) return queue_ && queue_->try_retain() ? Ref<Queue>::adopt(queue_) : Ref<Queue>();
-  const Promise* least = nullptr;
-  for (const Promise& promise : promises_) {
-    if (promise.value >= point && promise.value > value() &&
-        (!least || promise.value < least->value))
-      least = &promise;
-  }
-  if (!least) return {};
+  const auto least = std::ranges::partition_point(promises_, [&](const Promise& promise) {
+    return promise.value < point || promise.value <= value();
+  });
+  if (least == promises_.end()) return {};
   const Ref<Signal> timeline = least->timeline;
   lock.unlock();
   return timeline->queue();
@@ -79,13 +107,14 @@ Ref<Queue> Signal::queue(uint64_t point) noexcept {
 
 void Signal::expect_raise_by(Signal& timeline, uint64_t value) {
   const std::lock_guard lock(mutex_);
-  std::erase_if(promises_, [&](const Promise& promise) { return promise.value <= this->value(); });
-  for (Promise& promise : promises_) {
-    if (promise.timeline.get() != &timeline) continue;
-    promise.value = std::max(promise.value, value);
-    return;
-  }
-  promises_.push_back({Ref(&timeline), value});
+  if (state(value) != State::kPending) return;
+  const auto after = [&](uint64_t bound) {
+    return std::ranges::upper_bound(promises_, bound, {}, &Promise::value);
+  };
+  // Kept promises go only once they are half of all, so that each costs a constant time.
+  if (const auto open = after(this->value()); open - promises_.begin() >= promises_.end() - open)
+    promises_.erase(promises_.begin(), open);
+  promises_.insert(after(value), {Ref(&timeline), value});
 }
 
 void Signal::detach_queue() noexcept {
@@ -150,7 +179,7 @@ keel_status_t keel_signal_fail(keel_signal_t* handle, keel_status_t status, cons
   return guard([&] {
     Signal& signal = Signal::from(handle);
     signal.check_not_timeline("fail it. Use keel_queue_cancel.");
-    if (status == KEEL_OK || status == KEEL_ERROR_TIMEOUT) {
+    if (status == KEEL_OK || status != as_lasting(status)) {
       fail(KEEL_ERROR_INVALID_ARGUMENT, "a signal cannot fail as \"", keel_status_name(status),
            "\", which its waiters could not tell from a signal that has not failed");
     }

@@ -54,6 +54,8 @@ class Signal final : public base::RefCounted, public Handle<Signal, keel_signal_
   // Does nothing to a signal that has failed or is higher. Gives the value that it had.
   uint64_t raise(uint64_t value) noexcept;
   void fail(const Failure& failure) noexcept;
+  // Not before that point of the timeline is over, since work up to it may yet raise this signal.
+  void fail_after(Signal& timeline, uint64_t point, const Failure& failure);
 
   // False, with nothing done, if the point is not pending.
   bool subscribe(Listener& listener, uint64_t value) noexcept;
@@ -78,7 +80,7 @@ class Signal final : public base::RefCounted, public Handle<Signal, keel_signal_
   const bool is_timeline;
 
  private:
-  // The highest value that one queue was asked to raise it to.
+  // A value that a queue was asked to raise it to.
   struct Promise {
     Ref<Signal> timeline;
     uint64_t value;
@@ -95,8 +97,15 @@ class Signal final : public base::RefCounted, public Handle<Signal, keel_signal_
   std::optional<Failure> failure_;
   base::List<Listener> listeners_;  // By value.
   Queue* queue_;
-  std::vector<Promise> promises_;
+  std::vector<Promise> promises_;  // By value.
 };
+
+// A status for a signal's failure. Those that tell a caller to try again would have it try for
+// ever.
+inline keel_status_t as_lasting(keel_status_t status) {
+  return status == KEEL_ERROR_TIMEOUT || status == KEEL_ERROR_QUEUE_FULL ? KEEL_ERROR_ABORTED
+                                                                         : status;
+}
 
 // With the queues that it depends on, a line for each.
 std::string describe_point(Signal& signal, uint64_t value, int depth = 0);

@@ -8,7 +8,8 @@
 
 namespace keel::runtime {
 
-// Puts the process's handlers, and this thread's alternate stack, back as they were.
+// Undoes what a vendor does to the process's handlers, and to this thread's alternate stack.
+// Meanwhile, another thread may install a handler of the program's own, which stays.
 class SignalHandlersPreserved {
  public:
   SignalHandlersPreserved();

@@ -19,6 +19,11 @@ uint64_t usable_cores() {
   return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : kMostThreads;
 }
 
+// Null if the host reaches it.
+Hardware* device_of(const CopySide& side) {
+  return side.host ? nullptr : &side.allocation->hardware;
+}
+
 struct Chunk {
   Extent position;
   Extent extent;
@@ -112,10 +117,6 @@ class StagedCopy {
     }
   }
 
-  static Hardware* device_of(const CopySide& side) {
-    return side.host ? nullptr : &side.allocation->hardware;
-  }
-
   std::optional<Chunk> fetch(Lane* from, int slot) {
     const std::optional<Chunk> chunk = chunks_.take();
     if (chunk && from)
@@ -145,6 +146,15 @@ class StagedCopy {
 
 }  // namespace
 
-void run_staged(const Copy& copy) { StagedCopy(copy).run(); }
+void run_staged(const Copy& copy) {
+  Hardware* const device = device_of(copy.source);
+  if (!device || device != device_of(copy.target)) return StagedCopy(copy).run();
+  // Two lanes of one device could not be taken in any order that rules out a deadlock.
+  const VendorAccess access;
+  device->check_usable();
+  const Staging::Lease lane = device->staging.lease(true);
+  lane->start(0, copy_command(copy.source.region(), copy.target.region(), copy.extent));
+  lane->await(0, {});
+}
 
 }  // namespace keel::runtime

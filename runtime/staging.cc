@@ -67,27 +67,33 @@ Staging::Lease Staging::lease(bool wait) {
   std::unique_lock lock(mutex_);
   if (wait) returned_.wait(lock, [&] { return leased_ < kMostLanes; });
   if (leased_ == kMostLanes) return {nullptr, {this}};
-  ++leased_;
+  return take(std::move(lock), true);
+}
+
+Staging::Lease Staging::lease_extra() { return take(std::unique_lock(mutex_), false); }
+
+Staging::Lease Staging::take(std::unique_lock<std::mutex> lock, bool counted) {
+  leased_ += counted;
   if (!idle_.empty()) {
-    Lease lane(idle_.back().release(), {this});
+    Lease lane(idle_.back().release(), {this, counted});
     idle_.pop_back();
     return lane;
   }
   lock.unlock();
   try {
-    return {new Lane(hardware_), {this}};
+    return {new Lane(hardware_), {this, counted}};
   } catch (...) {
-    take_back(nullptr);
+    take_back(nullptr, counted);
     throw;
   }
 }
 
-void Staging::take_back(Lane* lane) noexcept {
+void Staging::take_back(Lane* lane, bool counted) noexcept {
   std::unique_ptr<Lane> returned(lane);
   if (lane && !lane->reusable()) returned.reset();
   const std::lock_guard lock(mutex_);
-  if (returned) idle_.push_back(std::move(returned));
-  --leased_;
+  leased_ -= counted;
+  if (returned && idle_.size() + leased_ < kMostLanes) idle_.push_back(std::move(returned));
   returned_.notify_one();
 }
 

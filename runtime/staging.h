@@ -50,8 +50,9 @@ class Staging {
   static constexpr uint64_t kBounceBytes = 64 * base::kKibibyte;
 
   struct Returner {
-    void operator()(Lane* lane) const noexcept { staging->take_back(lane); }
+    void operator()(Lane* lane) const noexcept { staging->take_back(lane, counted); }
     Staging* staging;
+    bool counted = true;
   };
   using Lease = std::unique_ptr<Lane, Returner>;
 
@@ -59,6 +60,8 @@ class Staging {
 
   // Blocks. When all lanes are out, it waits for one or else gives null.
   Lease lease(bool wait);
+  // Blocks. One that does not count as out, for work that may keep it for long.
+  Lease lease_extra();
   base::Ref<Allocation> allocate_bounce_buffer() { return bounce_buffers_.allocate(kBounceBytes); }
   // Blocks. Frees what is not in use.
   void trim() noexcept;
@@ -66,7 +69,8 @@ class Staging {
  private:
   static constexpr size_t kMostLanes = 16;
 
-  void take_back(Lane* lane) noexcept;
+  Lease take(std::unique_lock<std::mutex> lock, bool counted);
+  void take_back(Lane* lane, bool counted) noexcept;
 
   Hardware& hardware_;
   Pool bounce_buffers_;

@@ -32,6 +32,9 @@ class Device final : public driver::Device {
   std::unique_ptr<driver::Module> load(driver::Bytes code, const char* options) override;
   std::unique_ptr<driver::Queue> create_queue(int32_t priority) override;
   std::unique_ptr<driver::Queue> import_queue(uint64_t native) override;
+  bool is_named_by(const keel_native_t& native) override {
+    return native.handles[0] == agent.handle;
+  }
 
   // "gfx90a".
   std::string_view processor() const;

@@ -155,9 +155,8 @@ void Device::read_features() {
   set_feature(KEEL_DRIVER_FAULT_CONTAINMENT, vendor_ == kNvidia);
   // There an event adds a quarter to the cost of a launch, and clFinish spins.
   set_feature(KEEL_DRIVER_QUICK_DRAIN, vendor_ == kNvidia);
-  if (!has(KEEL_DRIVER_DEVICE_ADDRESSES)) {
-    info.binding_alignment[0] = ask<cl_uint>(CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8;
-  }
+  info.import_alignment = ask<cl_uint>(CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8;
+  if (!has(KEEL_DRIVER_DEVICE_ADDRESSES)) info.binding_alignment[0] = info.import_alignment;
 }
 
 Device::Handles Device::open() {

@@ -1,4 +1,5 @@
 // Describes and launches kernels.
+#include <algorithm>
 #include <cstring>
 
 #include "codeobj/value_types.h"
@@ -16,10 +17,18 @@ uint64_t scalar_size(std::string_view type) {
   return type == "long" || type == "ulong" || type == "double" ? 8 : KEEL_UNKNOWN;
 }
 
+bool lacks_address(const keel_driver_argument_t& argument) {
+  return argument.kind == KEEL_ARGUMENT_BUFFER && argument.memory &&
+         !driver::as<Memory>(argument.memory).is_svm();
+}
+
 }  // namespace
 
 Kernel::Kernel(Device& device, cl_program program, const char* name, const codeobj::Kernel* known)
-    : device_(device), kernel_(program, name, device.has(KEEL_DRIVER_DEVICE_ADDRESSES)) {
+    : device_(device),
+      program_(program),
+      name_(name),
+      kernel_(program, name, device.has(KEEL_DRIVER_DEVICE_ADDRESSES)) {
   if (device.has(KEEL_DRIVER_DEVICE_ADDRESSES)) twin_.emplace(program, name, false);
   const auto ask = [&]<typename T>(cl_kernel_work_group_info what, T) {
     return query<T>(cl.GetKernelWorkGroupInfo, kernel_.get(), device.id(), what);
@@ -70,11 +79,19 @@ void Kernel::launch(const keel_driver_launch_t& launch, cl_command_queue queue) 
   for (const keel_driver_argument_t& argument :
        std::span(launch.arguments, launch.argument_count)) {
     if (argument.kind != KEEL_ARGUMENT_BUFFER || !argument.memory) continue;
-    whole &= argument.offset == 0;
-    imported |= !driver::as<Memory>(argument.memory).is_svm();
+    whole &= argument.offset == 0 || lacks_address(argument);
+    imported |= lacks_address(argument);
   }
-  (twin_ && (whole || imported) ? *twin_ : kernel_)
-      .launch(launch, device_.frees.load(std::memory_order_acquire), queue);
+  BoundKernel& kernel = !twin_ ? kernel_ : whole ? *twin_ : imported ? mixed_for(launch) : kernel_;
+  kernel.launch(launch, device_.frees.load(std::memory_order_acquire), queue);
+}
+
+BoundKernel& Kernel::mixed_for(const keel_driver_launch_t& launch) {
+  std::vector<bool> imported(launch.argument_count);
+  std::transform(launch.arguments, launch.arguments + imported.size(), imported.begin(),
+                 lacks_address);
+  const std::lock_guard lock(mixed_mutex_);
+  return mixed_.try_emplace(std::move(imported), program_, name_.c_str(), true).first->second;
 }
 
 BoundKernel::BoundKernel(cl_program program, const char* name, bool by_address)
@@ -110,7 +127,7 @@ cl_int BoundKernel::set_argument(cl_uint index, const keel_driver_launch_t& laun
                : CL_SUCCESS;
   }
   const auto* memory = static_cast<const Memory*>(argument.memory);
-  if (by_address_) {
+  if (by_address_ && !lacks_address(argument)) {
     const void* pointer = memory ? memory->pointer(argument.offset) : nullptr;
     return changes(index, &pointer, sizeof(pointer))
                ? cl.SetKernelArgSVMPointer(get(), index, pointer)

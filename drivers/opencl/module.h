@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -12,7 +13,7 @@ namespace keel::opencl {
 // An OpenCL kernel object, which holds its arguments from one launch to the next.
 class BoundKernel {
  public:
-  // With `by_address` it takes buffers as SVM pointers, and otherwise as cl_mem.
+  // With `by_address` it takes SVM as pointers. All else goes as cl_mem.
   BoundKernel(cl_program program, const char* name, bool by_address);
 
   cl_kernel get() const { return kernel_.get(); }
@@ -49,12 +50,17 @@ class Kernel final : public driver::Kernel {
 
  private:
   keel_parameter_kind_t parameter_kind(cl_uint index) const;
+  BoundKernel& mixed_for(const keel_driver_launch_t& launch);
 
   Device& device_;
+  cl_program program_;
+  const std::string name_;
   BoundKernel kernel_;
-  // For launches on whole allocations and on imported buffers. NVIDIA launches a tenth faster with
+  // For launches that have no pointer into the middle of SVM. NVIDIA launches a tenth faster with
   // cl_mem, and refuses an argument that changes between that and SVM.
   std::optional<BoundKernel> twin_;
+  std::mutex mixed_mutex_;                          // Guards `mixed_`.
+  std::map<std::vector<bool>, BoundKernel> mixed_;  // By which arguments are imported.
   std::vector<std::string> names_;
   std::vector<keel_parameter_info_t> parameters_;
 };

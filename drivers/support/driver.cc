@@ -29,9 +29,8 @@ uint64_t Queue::begin_native() { lacks("native streams"); }
 
 int Memory::export_descriptor() { lacks("shared memory"); }
 
-std::unique_ptr<Device> Device::import(const keel_native_t&) {
-  lacks("contexts to import: use its own devices");
-}
+bool Device::is_named_by(const keel_native_t&) { return false; }
+std::unique_ptr<Device> Device::import(const keel_native_t&) { return nullptr; }
 std::unique_ptr<Memory> Device::import_memory(const keel_native_t&, uint64_t) {
   lacks("imported memory");
 }

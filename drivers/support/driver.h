@@ -92,6 +92,8 @@ class Device : public Object<keel_driver_device_t> {
   virtual std::unique_ptr<Memory> register_memory(void* pointer, uint64_t size, const Loan& loan);
   virtual bool takes_as_is(Bytes code) noexcept;
   virtual std::unique_ptr<Graph> create_graph(const keel_driver_replay_t& nodes);
+  // Where the vendor has no contexts: whether an import of these handles means this very device.
+  virtual bool is_named_by(const keel_native_t& native);
   virtual std::unique_ptr<Device> import(const keel_native_t& native);
   virtual std::unique_ptr<Memory> import_memory(const keel_native_t& native, uint64_t size);
   virtual std::unique_ptr<Queue> import_queue(uint64_t native);

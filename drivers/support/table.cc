@@ -124,8 +124,12 @@ void add_queue_calls(keel_driver_t& table) {
 
 void add_native_calls(keel_driver_t& table) {
   table.device_import = [](auto* device, const keel_native_t* native, auto** out) {
-    return guard([&] { *out = as<Device>(device).import(*native).release(); });
+    return guard([&] {
+      Device& own = as<Device>(device);
+      *out = own.is_named_by(*native) ? &own : own.import(*native).release();
+    });
   };
+  table.device_discard = destroy<Device>;
   table.memory_import = [](auto* device, const keel_native_t* native, uint64_t size, auto** out,
                            auto* info) {
     return guard([&] { give(as<Device>(device).import_memory(*native, size), out, info); });

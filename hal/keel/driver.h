@@ -104,6 +104,8 @@ typedef struct keel_driver_device_info_t {
   // The driver's own properties. Each key starts with the driver's name and a dot.
   const keel_property_t* properties;
   uint32_t property_count;
+  // For an imported buffer that has no address, where other arguments have: where it may start.
+  uint32_t import_alignment;
 } keel_driver_device_info_t;
 
 // Memory and code
@@ -315,10 +317,13 @@ typedef struct keel_driver_t {
                                 keel_driver_graph_t** out);
   void (*graph_destroy)(keel_driver_graph_t* graph);
 
-  // As in keel/native.h. `device_import` gives NULL if the handles are of another device, which
-  // need not be open.
+  // As in keel/native.h. For `device_import`, `device` need not be open. It gives a new device, or
+  // `device` itself if the vendor has no contexts, or NULL if the handles are of another device.
   keel_status_t (*device_import)(keel_driver_device_t* device, const keel_native_t* native,
                                  keel_driver_device_t** out);
+  // Destroys a new device whose import could not be completed. It has not been opened, or
+  // `device_open` has failed.
+  void (*device_discard)(keel_driver_device_t* device);
   keel_status_t (*memory_import)(keel_driver_device_t* device, const keel_native_t* native,
                                  uint64_t size, keel_driver_memory_t** out,
                                  keel_driver_memory_info_t* info);

@@ -9,6 +9,7 @@
 //
 // When an operation fails, so does the timeline. Later operations are skipped, let go of their
 // resources and fail the signals that they would have raised. Further calls give the same failure.
+// If it is the vendor that fails, earlier operations of the same batch may fail with it.
 //
 // Queues promise order, not concurrency: a running kernel must not wait for other queued work.
 #ifndef KEEL_QUEUE_H_
@@ -55,13 +56,13 @@ KEEL_API keel_status_t keel_queue_fill(keel_queue_t* queue, const keel_fill_t* f
 KEEL_API keel_status_t keel_queue_wait(keel_queue_t* queue, keel_signal_t* signal, uint64_t value,
                                        uint64_t* point);
 
-// Raises the signal after all earlier work, unless it is higher by then. On a failed queue, fails
-// the signal.
+// Raises the signal after all earlier work, unless it is higher by then. On a queue that has
+// failed or is shut down, fails the signal, also after all earlier work.
 KEEL_API keel_status_t keel_queue_signal(keel_queue_t* queue, keel_signal_t* signal, uint64_t value,
                                          uint64_t* point);
 
 // Runs on a Keel thread, under no lock, and holds up no other queue. It may make calls that do not
-// block. Any result but KEEL_OK fails the queue.
+// block. Any result but KEEL_OK fails the queue, a timeout or a full queue as KEEL_ERROR_ABORTED.
 typedef keel_status_t (*keel_host_function_t)(void* user_data);
 
 // Runs `function` on the host after all earlier work, and holds later work until it returns. If
@@ -69,8 +70,9 @@ typedef keel_status_t (*keel_host_function_t)(void* user_data);
 KEEL_API keel_status_t keel_queue_call(keel_queue_t* queue, keel_host_function_t function,
                                        keel_cleanup_t cleanup, void* user_data, uint64_t* point);
 
-// Reads the device's clock into `*nanoseconds`, which is borrowed until the point. Only differences
-// on one device have a meaning. Needs "timestamps".
+// Reads the device's clock into `*nanoseconds`, which is borrowed until the point. It is for the
+// host to read then: later commands may not see it. Only differences on one device have a meaning.
+// Needs "timestamps".
 KEEL_API keel_status_t keel_queue_timestamp(keel_queue_t* queue, uint64_t* nanoseconds,
                                             uint64_t* point);
 

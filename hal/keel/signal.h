@@ -26,7 +26,7 @@ KEEL_API keel_status_t keel_signal_read(keel_signal_t* signal, uint64_t* value);
 KEEL_API keel_status_t keel_signal_raise(keel_signal_t* signal, uint64_t value);
 
 // Fails every point that is not yet reached. The first failure stays. `message` is copied and may
-// be NULL. Refuses KEEL_OK, KEEL_ERROR_TIMEOUT, and a queue's timeline.
+// be NULL. Refuses KEEL_OK, KEEL_ERROR_TIMEOUT, KEEL_ERROR_QUEUE_FULL, and a queue's timeline.
 KEEL_API keel_status_t keel_signal_fail(keel_signal_t* signal, keel_status_t status,
                                         const char* message);
 

@@ -1,24 +1,43 @@
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
-load("//tools/build:defs.bzl", "keel_binary")
+load("//tools/build:defs.bzl", "keel_binary", "keel_library")
 
 exports_files(["run.sh"])
+
+FOREIGNER = [
+    "foreigner.h",
+    "vendor.h",
+]
+
+keel_library(
+    name = "foreigner",
+    testonly = True,
+    hdrs = FOREIGNER,
+    visibility = ["//tests/faults:__pkg__"],
+    deps = [
+        "//drivers/cuda:api",
+        "//drivers/opencl:api",
+        "//drivers/vulkan:api",
+        "//hal",
+    ],
+)
 
 # Tests every device that it finds.
 keel_binary(
     name = "conformance",
     testonly = True,
-    srcs = glob([
-        "*.cc",
-        "*.h",
-    ]),
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = FOREIGNER,
+    ),
     copts = ["-O0"],
     visibility = ["//:__subpackages__"],
     deps = [
+        ":foreigner",
         "//:keel",
         "//base",
-        "//drivers/cuda:api",
-        "//drivers/opencl:api",
-        "//drivers/vulkan:api",
         "//tests/conformance/kernels:code",
         "//tests/conformance/kernels:maths",
         "//third_party:gtest",

@@ -4,16 +4,11 @@
 
 #include <atomic>
 
+#include "tests/conformance/foreigner.h"
 #include "tests/conformance/suite.h"
-#include "tests/conformance/vendor.h"
 
 namespace keel::conformance {
 namespace {
-
-template <typename T>
-uint64_t bits(T handle) {
-  return reinterpret_cast<uint64_t>(handle);
-}
 
 // An empty bracket: the vendor then has all earlier work, and the point covers the stream's own.
 uint64_t bracket(const Queue& queue) {
@@ -21,46 +16,10 @@ uint64_t bracket(const Queue& queue) {
   return result_of<uint64_t>(keel_queue_end_native, queue.get());
 }
 
-// Makes vendor objects in a device's context. Those that it does not destroy are left to the exit.
-class Foreigner {
+// One that also has streams, and puts work on them.
+class Producer : public Foreigner {
  public:
-  explicit Foreigner(const Device& device)
-      : device_(device),
-        driver_(device.text("driver")),
-        own_(result_of<keel_native_t>(keel_device_native, device.get())) {
-    if (driver_ == "cuda") CUDA(cuCtxPushCurrent_v2)(as<CUcontext>(own_.handles[0]));
-  }
-
-  ~Foreigner() {
-    CUcontext popped = nullptr;
-    if (driver_ == "cuda") CUDA(cuCtxPopCurrent_v2)(&popped);
-  }
-
-  keel_native_t context() const {
-    keel_native_t native = own_;
-    if (driver_ == "cuda") {
-      CUcontext context = nullptr;
-      vendor<PFN_cuCtxCreate_v3020>("libcuda.so.1", "cuCtxCreate_v2")(&context, 0, own_.handles[1]);
-      CUDA(cuCtxPopCurrent_v2)(&context);
-      native.handles[0] = bits(context);
-    } else if (driver_ == "opencl") {
-      auto* id = as<cl_device_id>(own_.handles[1]);
-      native.handles[0] = bits(OPENCL(clCreateContext)(nullptr, 1, &id, nullptr, nullptr, nullptr));
-    } else if (driver_ == "vulkan") {
-      const float priority = 1;
-      const VkDeviceQueueCreateInfo queue{
-          VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, nullptr, 0, 0, 1, &priority};
-      const VkPhysicalDeviceVulkan12Features features{
-          .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
-          .timelineSemaphore = 1,
-          .bufferDeviceAddress = 1};
-      const VkDeviceCreateInfo info{VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, &features, 0, 1, &queue};
-      VULKAN(vkCreateDevice)(as<VkPhysicalDevice>(own_.handles[1]), &info, nullptr,
-                             reinterpret_cast<VkDevice*>(native.handles));
-      native.handles[3] = 0;
-    }
-    return native;
-  }
+  using Foreigner::Foreigner;
 
   keel_native_t stream() const {
     keel_native_t native{sizeof(native)};
@@ -118,37 +77,6 @@ class Foreigner {
                                          nullptr);
     return [event] { OPENCL(clSetUserEventStatus)(event, CL_COMPLETE); };
   }
-
-  // One that is not signalled, and becomes so with the value 1.
-  uint64_t event() const {
-    uint64_t event = 0;
-    if (driver_ == "cuda") {
-      CUDA(cuEventCreate)(reinterpret_cast<CUevent*>(&event), CU_EVENT_DISABLE_TIMING);
-    } else if (driver_ == "hsa") {
-      HSA(hsa_signal_create)(1, 0, nullptr, reinterpret_cast<hsa_signal_t*>(&event));
-    } else {
-      const VkSemaphoreTypeCreateInfo type{VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO, nullptr,
-                                           VK_SEMAPHORE_TYPE_TIMELINE};
-      const VkSemaphoreCreateInfo info{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type};
-      VULKAN(vkCreateSemaphore)(as<VkDevice>(own_.handles[0]), &info, nullptr,
-                                reinterpret_cast<VkSemaphore*>(&event));
-    }
-    return event;
-  }
-
-  bool is_signalled(uint64_t event) const {
-    if (driver_ == "cuda") return CUDA(cuEventQuery)(as<CUevent>(event)) == CUDA_SUCCESS;
-    if (driver_ == "hsa") return HSA(hsa_signal_load_scacquire)({event}) == 0;
-    uint64_t value = 0;
-    VULKAN(vkGetSemaphoreCounterValue)(as<VkDevice>(own_.handles[0]), as<VkSemaphore>(event),
-                                       &value);
-    return value == 1;
-  }
-
- private:
-  const Device device_;
-  const std::string_view driver_;
-  const keel_native_t own_;
 };
 
 TEST_P(Conformance, ImportedMemoryIsUsedInPlaceAndGivenBackOnce) {
@@ -183,9 +111,29 @@ TEST_P(Conformance, ImportedMemoryIsUsedInPlaceAndGivenBackOnce) {
   EXPECT_EQ(released, 1);
 }
 
+TEST_P(Conformance, ImportedOpenclMemoryGoesWithViewsAndIsRefusedWhereMisaligned) {
+  REQUIRE_DRIVER("opencl");
+  REQUIRE("device_addresses");
+  const Buffer owner = device.allocate(4096, KEEL_MEMORY_DEVICE, KEEL_BUFFER_UNPOOLED);
+  auto native = result_of<keel_native_t>(keel_buffer_native, owner.get());
+  native.offset = 1024;
+  const auto imported =
+      result_of<Buffer>(keel_buffer_import, device.get(), &native, 8, nullptr, nullptr);
+  const Kernel add =
+      device.load("kernel void add(global uint* to, global uint* from) { *to += *from; }").kernel();
+  const Buffer words = upload(Words{1, 20, 300});
+  queue.fill(imported, 4000u);
+  queue.launch(add, 1, 1, {imported, words.view(4, 4)});
+  queue.launch(add, 1, 1, {words.view(8, 4), imported});
+  queue.launch(add, 1, 1, {words, imported});
+  EXPECT_REFUSED(queue.launch(add, 1, 1, {words, imported.view(4, 4)}), INVALID_ARGUMENT,
+                 "must be aligned");
+  EXPECT_TRUE(holds(words, {4021, 20, 4320}));
+}
+
 TEST_P(Conformance, ForeignStreamIsOrderedBothWays) {
   REQUIRE("imported_queues");
-  const Foreigner foreigner(device);
+  const Producer foreigner(device);
   const keel_native_t stream = foreigner.stream();
   const auto imported = result_of<Queue>(keel_queue_import, device.get(), &stream);
   const Kernel stirrer = kernel("stir");
@@ -205,7 +153,7 @@ TEST_P(Conformance, ForeignStreamIsOrderedBothWays) {
 
 TEST_P(Conformance, OrderingForeignStreamsNeedsNoWaitOnTheHost) {
   REQUIRE("imported_queues");
-  const Foreigner foreigner(device);
+  const Producer foreigner(device);
   const std::array streams = {foreigner.stream(), foreigner.stream()};
   const auto before = result_of<Queue>(keel_queue_import, device.get(), &streams[0]);
   const auto after = result_of<Queue>(keel_queue_import, device.get(), &streams[1]);

@@ -79,6 +79,19 @@ TEST_P(Conformance, QueuesWaitForEachOtherWhicheverIsEnqueuedFirst) {
   }
 }
 
+TEST_P(Conformance, QueueThatWaitsForADownloadSeesItsBytes) {
+  const Queue other = device.create_queue();
+  const Buffer source = poisoned(1);
+  const Buffer target = poisoned(1);
+  const Buffer pinned = poisoned(1, KEEL_MEMORY_PINNED);
+  for (uint32_t round = 0; round < 50; ++round) {
+    queue.fill(source, round);
+    other.wait(queue.timeline(), queue.copy(source, pinned.host<uint32_t>().data(), 4));
+    other.copy(pinned, target, 4);
+    ASSERT_EQ(other.read<uint32_t>(target), Words{round});
+  }
+}
+
 TEST_P(Conformance, ThousandQueuesWaitWithoutDeadlock) {
   constexpr uint32_t kQueues = 1000;
   Words words = random_words(8);

@@ -58,6 +58,20 @@ TEST_P(Conformance, BadLaunchesAreRefused) {
   expect_usable();
 }
 
+TEST_P(Conformance, KernelWithTooMuchLocalMemoryOfItsOwnIsRefused) {
+  REQUIRE_DRIVER("opencl");
+  const std::string source =
+      "kernel void k(global uint* out) { local uint words[" +
+      std::to_string(device.number("max_local_memory")) +
+      "]; words[out[0]] = 1; barrier(CLK_LOCAL_MEM_FENCE); out[1] = words[out[2]]; }";
+  // Some vendors' compilers refuse it first.
+  const auto run = [&] { queue.launch(device.load(source).kernel(), 1, 1, {upload(Words(3))}); };
+  EXPECT_TRUE(
+      refused([&] { return status_of(run); }, KEEL_ERROR_INVALID_ARGUMENT, "local memory") ||
+      refused([&] { return status_of(run); }, KEEL_ERROR_COMPILE_FAILED, ""));
+  expect_usable();
+}
+
 TEST_P(Conformance, BadTransfersAreRefused) {
   const Buffer buffer = device.allocate(256);
   const Buffer other = device.allocate(256);

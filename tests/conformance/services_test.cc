@@ -69,6 +69,33 @@ TEST_P(Conformance, EveryWorkItemPrintsWholeLinesUpToALimit) {
   EXPECT_TRUE(host.printed.ends_with("the rest is left out]\n"));
 }
 
+TEST_P(Conformance, ParkedPrintCallbacksHoldUpNoOtherQueue) {
+  static std::atomic<int> parked;
+  static std::atomic<bool> open;
+  parked = 0;
+  open = false;
+  const keel_launch_services_t services{{sizeof(services), KEEL_LAUNCH_EXTENSION_SERVICES},
+                                        [](void*, const char*, uint64_t) {
+                                          ++parked;
+                                          eventually([] { return open.load(); });
+                                        }};
+  const Kernel printer = service_kernel(device, "print_values");
+  std::vector<Queue> queues(20);
+  for (Queue& each : queues) {
+    const auto enqueue = [&](keel_launch_t desc) {
+      desc.extensions = &services.header;
+      (each = device.create_queue()).enqueue(desc);
+    };
+    enqueue(launch(printer, 1, 1, {1, 2.0f, uint64_t{3}}));
+  }
+  EXPECT_TRUE(eventually([] { return parked == 20; }));
+  const Words words = random_words(100'000);
+  EXPECT_TRUE(holds(upload(words), words));
+  for (const Queue& each : queues) EXPECT_EQ(each.timeline().value(), 0);
+  open = true;
+  for (const Queue& each : queues) each.finish(kPatience);
+}
+
 TEST_P(Conformance, FailedAssertFailsItsQueueAndNoOther) {
   const Kernel store = service_kernel(device, "store_below");
   const Buffer out = poisoned(4);
@@ -131,10 +158,15 @@ TEST_P(Conformance, IndirectLaunchReadsTheGridThatAKernelWrote) {
     const uint32_t width = 4;
     const uint32_t height = 3;
     const std::vector<Argument> arguments = {out, width, height};
-    keel_launch_t desc = launch(fill, {}, 2, arguments);
-    desc.extensions = &indirect.header;
+    // As a program gives it that was built against later headers.
+    struct {
+      keel_launch_t known;
+      std::array<uint8_t, 512> later;
+    } desc{launch(fill, {}, 2, arguments), {}};
+    desc.known.struct_size = sizeof(desc);
+    desc.known.extensions = &indirect.header;
     on.launch(write_grid, 1, 1, {grid, x, y, z});
-    on.enqueue(desc);
+    check(keel_queue_launch(on.get(), &desc.known, nullptr));
     on.finish();
   };
   Words expected(24, kPoison);

@@ -91,5 +91,41 @@ TEST_P(Conformance, FullQueueWaitsForTheRaiserOfItsOwnPoint) {
   EXPECT_EQ(full.read<uint32_t>(word), Words{5});
 }
 
+TEST_P(Conformance, FullQueueWaitsWhileTwoQueuesTakeTurnsOnOneSignal) {
+  const Queue full = device.create_queue(0, 0, 2);
+  const Signal turn = Signal::create();
+  linger(queue);
+  queue.signal(turn, 1);
+  queue.wait(turn, 2);
+  queue.signal(turn, 3);
+  full.wait(turn, 1);
+  full.signal(turn, 2);
+  full.wait(turn, 3);
+  full.finish(kPatience);
+  EXPECT_EQ(turn.value(), 3);
+}
+
+TEST(AllDevices, ManyQueuesCopyWithinAnotherDeviceAtOnce) {
+  const std::vector<Device> devices = instance().devices();
+  if (devices.size() < 2) GTEST_SKIP() << "there is only one device";
+  constexpr uint64_t kBytes = 1 << 20;
+  const Queue owner = devices.back().create_queue();
+  const Buffer source = devices.back().allocate(kBytes);
+  const Signal gate = Signal::create();
+  owner.fill(source, 7u);
+  std::vector<std::pair<Queue, Buffer>> copiers;
+  for (int count = 0; count < 40; ++count) {
+    const auto& [queue, target] =
+        copiers.emplace_back(devices[0].create_queue(), devices.back().allocate(kBytes));
+    queue.wait(gate, 1);
+    for (int round = 0; round < 10; ++round) queue.copy(source, target, kBytes);
+  }
+  owner.signal(gate, 1);
+  for (const auto& [queue, target] : copiers) {
+    queue.finish(kPatience);
+    EXPECT_TRUE(same(owner.read<uint32_t>(target), Words(kBytes / 4, 7)));
+  }
+}
+
 }  // namespace
 }  // namespace keel::conformance

@@ -245,6 +245,25 @@ TEST(Hsa, BranchesOfAGraphHaveNoBarrierBetweenThem) {
 #define ROCR(name) \
   reinterpret_cast<decltype(&(name))>(dlsym(dlopen("libhsa-runtime64.so.1", RTLD_NOW), #name))
 
+TEST(Hsa, ImportsAnAgentThatKeelHasNotUsed) {
+  in_own_process({{"KEEL_SIMULATOR", "gpus=2"}}, [] {
+    const Device second = gpu("hsa:1");
+    keel_native_t last{sizeof(last)};
+    ROCR(hsa_iterate_agents)(
+        [](hsa_agent_t agent, void* handle) {
+          *static_cast<uint64_t*>(handle) = agent.handle;
+          return HSA_STATUS_SUCCESS;
+        },
+        last.handles);
+    const Device imported = result_of<Instance>(keel_instance_import, "hsa", &last).device();
+    EXPECT_EQ(imported.id(), second.id());
+    expect_runs(imported, kernel(imported, "set"));
+    last.handles[0] = 1;
+    EXPECT_THAT([&] { result_of<Instance>(keel_instance_import, "hsa", &last); },
+                FailsWith(KEEL_ERROR_NOT_FOUND, "none of the hsa driver's devices"));
+  });
+}
+
 // Of the smallest size, as another library would make it.
 hsa_queue_t* foreign_queue(const Device& device) {
   const hsa_agent_t agent{result_of<keel_native_t>(keel_device_native, device.get()).handles[0]};

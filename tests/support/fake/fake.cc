@@ -1,6 +1,7 @@
 // Kernels do nothing, and copies and fills are done at once.
 #include "tests/support/fake/fake.h"
 
+#include <algorithm>
 #include <cstring>
 #include <thread>
 
@@ -20,6 +21,10 @@ void fail_if(keel_status_t status, const char* call) {
   if (status != KEEL_OK) base::fail(status, "the fake ", call, " failed");
 }
 
+void block_while(const std::atomic<bool>& flag) {
+  while (flag) std::this_thread::sleep_for(std::chrono::microseconds(100));
+}
+
 class Memory final : public driver::Memory {
  public:
   Memory(keel_memory_kind_t kind, uint64_t size)
@@ -36,10 +41,15 @@ class Memory final : public driver::Memory {
   static constexpr std::align_val_t kAlignment{256};
 };
 
-// Has one kernel, which takes two buffers and two words.
+// Has one kernel, or two if its code is "two". They take two buffers and two words.
 class Module final : public driver::Module {
  public:
-  const char* kernel_name(uint32_t index) override { return index == 0 ? "step0" : nullptr; }
+  explicit Module(driver::Bytes code)
+      : count_(std::ranges::equal(code, std::string_view("two")) ? 2 : 1) {}
+
+  const char* kernel_name(uint32_t index) override {
+    return index < count_ ? std::array{"step0", "step1"}[index] : nullptr;
+  }
 
   std::unique_ptr<driver::Kernel> create_kernel(const char*, driver::Constants) override {
     static constexpr auto kParameters =
@@ -53,6 +63,9 @@ class Module final : public driver::Module {
     kernel->info.parameters = kParameters.data();
     return kernel;
   }
+
+ private:
+  const uint32_t count_;
 };
 
 class Queue final : public driver::Queue {
@@ -62,7 +75,9 @@ class Queue final : public driver::Queue {
     for (const driver::Command* command : commands) {
       if (command->type == KEEL_DRIVER_COPY) copy(command->copy);
       if (command->type == KEEL_DRIVER_FILL) fill(command->fill);
-      if (command->type == KEEL_DRIVER_WAIT) ++controls.waits;
+      if (command->type != KEEL_DRIVER_WAIT) continue;
+      ++controls.waits;
+      controls.awaited = command->wait.value;
     }
     submitted_ = value;
   }
@@ -73,9 +88,7 @@ class Queue final : public driver::Queue {
     if (!controls.paused) reached = reached_ = submitted_;
   }
 
-  void drain() override {
-    while (controls.paused) std::this_thread::sleep_for(std::chrono::microseconds(100));
-  }
+  void drain() override { block_while(controls.paused); }
 
  private:
   static uint8_t* bytes_of(keel_driver_memory_t* memory) {
@@ -120,8 +133,10 @@ class Device final : public driver::Device {
 
   Handles open() override { return {}; }
   bool takes_as_is(driver::Bytes) noexcept override { return true; }
-  std::unique_ptr<driver::Module> load(driver::Bytes, const char*) override {
-    return std::make_unique<Module>();
+  std::unique_ptr<driver::Module> load(driver::Bytes code, const char*) override {
+    ++controls.loads;
+    block_while(controls.compiling);
+    return std::make_unique<Module>(code);
   }
   std::unique_ptr<driver::Queue> create_queue(int32_t) override {
     return std::make_unique<Queue>();

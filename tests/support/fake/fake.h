@@ -14,12 +14,15 @@ constexpr uint32_t kWindow = 256;
 
 // Exported as "keel_fake_controls".
 struct Controls {
-  std::atomic<bool> paused{false};  // While set, no batch finishes and a drain blocks.
+  std::atomic<bool> paused{false};     // While set, no batch finishes and a drain blocks.
+  std::atomic<bool> compiling{false};  // While set, loading a module blocks.
+  std::atomic<int> loads{0};           // That have begun.
   // Unless KEEL_OK, what these calls fail with.
   std::atomic<keel_status_t> submit_failure{KEEL_OK};
   std::atomic<keel_status_t> poll_failure{KEEL_OK};
 
-  std::atomic<int> waits{0};  // Wait commands so far.
+  std::atomic<int> waits{0};         // Wait commands so far.
+  std::atomic<uint64_t> awaited{0};  // The value of the last.
 };
 
 }  // namespace keel::fake
