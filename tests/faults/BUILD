@@ -14,6 +14,7 @@ keel_binary(
     copts = ["-O0"],
     deps = [
         "//base",
+        "//tests/conformance:foreigner",
         "//tests/conformance/kernels:code",
         "//tests/support:failing_allocator",
         "//tests/support/interposer",
@@ -72,5 +73,6 @@ simulated_tests(
     env = {
         "KEEL_DRIVERS": "hsa",
         "KEEL_HSA_QUEUES": "2",
+        "KEEL_SIMULATOR": "gpus=2",
     },
 )

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "base/embedded_files.h"
+#include "tests/conformance/foreigner.h"
 
 namespace keel::conformance {
 base::EmbeddedFiles code();
@@ -70,7 +71,20 @@ void load_code(const Program& program) {
     EXPECT_GT(kernel.occupancy(kWords), 0u);
   }
   if (device.has("module_binaries")) {
-    EXPECT_NE(module.binary(), "");
+    EXPECT_EQ(device.load(module.binary()).kernel("stir").info().parameter_count, 3u);
+  }
+  if (device.has("global_variables")) {
+    EXPECT_EQ(module.variable("table").size(), 16u);
+  }
+}
+
+// The message needs the vendor's log.
+void load_bad_source(const Program& program) {
+  try {
+    program.device.load("kernel void broken() { undeclared; }");
+    ADD_FAILURE() << "it loaded";
+  } catch (const Error& error) {
+    if (error.status() != KEEL_ERROR_COMPILE_FAILED) throw;
   }
 }
 
@@ -86,6 +100,10 @@ void allocate(const Program& program) {
     queue.fill(buffers[index], 0x100 + index);
     EXPECT_THAT(queue.read<uint32_t>(buffers[index]), Each(0x100 + index));
   }
+  keel_property_t left{sizeof(left)};
+  const keel_status_t status = keel_device_property(device.get(), "free_memory", &left);
+  if (status != KEEL_ERROR_NOT_FOUND) check(status);
+  EXPECT_LE(left.number, device.number("total_memory"));
 }
 
 // The launches are held back, so that they travel in batches.
@@ -107,6 +125,27 @@ void launch_kernels(const Program& program) {
   EXPECT_THAT(queue.read<uint32_t>(words), Each(expected));
 }
 
+// With each option that the device has, on its own and in a graph that also has an empty node.
+void launch_with_options(const Program& program) {
+  const Device& device = program.device;
+  const Queue queue = device.create_queue();
+  const Buffer words = device.allocate(kBytes);
+  const uint32_t one = 1;
+  const std::vector<Argument> arguments = {words, one, kWords};
+  keel_launch_t desc = launch(program.stir, 1, kWords, arguments);
+  keel_buffer_t* const indirect = program.words.get();
+  desc.indirect_buffers = &indirect;
+  desc.indirect_count = device.has("device_addresses");
+  desc.flags = device.has("cooperative_launch") ? KEEL_LAUNCH_COOPERATIVE : 0;
+  queue.fill(words, 0u);
+  queue.enqueue(desc);
+  const Graph graph = device.create_graph();
+  graph.add(fill(words.view(0, 0), 1u));
+  graph.add(desc, {0});
+  queue.replay(graph);
+  EXPECT_THAT(queue.read<uint32_t>(words), Each(4));
+}
+
 void copy_and_fill(const Program& program) {
   const Device& device = program.device;
   const Queue queue = device.create_queue();
@@ -116,6 +155,7 @@ void copy_and_fill(const Program& program) {
   std::ranges::fill(plain, 7);
   queue.write(large, plain);
   queue.fill(large.view(0, 16), std::array<uint32_t, 4>{1, 2, 3, 4});
+  queue.fill(small, uint64_t{1});
   queue.fill(small, uint8_t{0});
   queue.fill(small.view(0, 6), uint16_t{5});
   const auto copy_rows = [&](const Buffer& source, const Buffer& target) {
@@ -189,6 +229,18 @@ void use_native_handles(const Program& program) {
   result_of<keel_native_t>(keel_queue_begin_native, queue.get(), kPatience);
 }
 
+void use_native_events(const Program& program) {
+  const Queue first = program.device.create_queue();
+  const Queue second = program.device.create_queue();
+  const Buffer words = program.device.allocate(kBytes);
+  const uint64_t event = conformance::Foreigner(program.device).event();
+  first.fill(words, 3u);
+  check(keel_queue_signal_native(first.get(), event, 1, nullptr));
+  first.finish(kPatience);
+  check(keel_queue_wait_native(second.get(), event, 1, nullptr));
+  EXPECT_THAT(second.read<uint32_t>(words), Each(3));
+}
+
 void import_queue(const Program& program) {
   const Queue queue = result_of<Queue>(keel_queue_import, program.device.get(), &program.stream);
   const Buffer words = program.device.allocate(kBytes);
@@ -201,11 +253,16 @@ void share_memory(const Program& program) {
   const Device& device = program.device;
   const Queue queue = device.create_queue();
   const Buffer words = device.allocate(kBytes, KEEL_MEMORY_DEVICE, KEEL_BUFFER_EXPORTABLE);
-  const auto shared = result_of<keel_shared_memory_t>(keel_buffer_export, words.get());
+  auto shared = result_of<keel_shared_memory_t>(keel_buffer_export, words.get());
   const std::shared_ptr<void> closer(nullptr, [&](void*) { close(shared.descriptor); });
   const auto opened = result_of<Buffer>(keel_buffer_open_shared, device.get(), &shared);
   queue.fill(words, 6u);
   EXPECT_THAT(queue.read<uint32_t>(opened), Each(6));
+  if (device.text("driver") != "cuda") return;
+  shared.block_size = kBytes;  // Not a size of CUDA's own, so it is opened as Vulkan's memory.
+  EXPECT_THAT(
+      queue.read<uint32_t>(result_of<Buffer>(keel_buffer_open_shared, device.get(), &shared)),
+      Each(6));
 }
 
 std::vector<keel_memory_kind_t> pooled_kinds_of(const Device& device) {
@@ -245,12 +302,15 @@ void Program::expect_usable() const {
 std::span<const Stage> stages() {
   static constexpr auto kStages = std::to_array<Stage>({
       {"Load", load_code},
+      {"LoadBadSource", load_bad_source, nullptr, "opencl"},
       {"Allocate", allocate},
       {"Launch", launch_kernels},
+      {"LaunchWithOptions", launch_with_options},
       {"CopyAndFill", copy_and_fill},
       {"OrderQueues", order_queues},
       {"ReplayGraph", replay_graph},
       {"UseNativeHandles", use_native_handles, "native_streams"},
+      {"UseNativeEvents", use_native_events, "native_signals"},
       {"ImportQueue", import_queue, "imported_queues"},
       {"ShareMemory", share_memory, "exportable_memory"},
   });

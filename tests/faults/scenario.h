@@ -31,9 +31,14 @@ struct Program {
 
 // Throws the Error of a call that fails. A wrong result fails the test.
 struct Stage {
+  bool suits(const Device& device) const {
+    return (!capability || device.has(capability)) && (!driver || device.text("driver") == driver);
+  }
+
   const char* name;
   void (*run)(const Program&);
   const char* capability = nullptr;  // That it needs.
+  const char* driver = nullptr;      // The only one that it is for.
 };
 
 std::span<const Stage> stages();

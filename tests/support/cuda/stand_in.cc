@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -16,7 +17,14 @@
 
 using Step = std::function<void()>;
 
+struct CUctx_st {
+  CUdevice device = 0;
+};
+struct CUextMemory_st {
+  int descriptor = -1;
+};
 struct CUstream_st {
+  CUcontext context = nullptr;
   std::deque<Step> steps;
 };
 struct CUevent_st {
@@ -40,14 +48,19 @@ namespace keel::stand_in {
 namespace {
 
 State& state = *keel_stand_in();
-thread_local int contexts = 0;
-auto& loaded = *new std::set<uintptr_t>;  // A module and its functions have one number.
+std::array<CUctx_st, 2> primary_contexts = {{{0}, {1}}};
+thread_local std::array<CUcontext, 16> contexts;  // A stack.
+thread_local size_t depth = 0;
+auto& mapped = *new std::map<CUdeviceptr, size_t>;  // The sizes of external memory.
+auto& loaded = *new std::set<uintptr_t>;            // A module and its functions have one number.
 auto& registered = *new std::map<uintptr_t, uintptr_t>;  // Ends, by start.
 
 [[noreturn]] void misuse(const std::string& what) {
   std::fprintf(stderr, "libcuda's stand-in is misused: %s\n", what.c_str());
   std::abort();
 }
+
+CUcontext current() { return contexts.at(depth - 1); }
 
 template <typename T>
 void create(T** out, const char* kind) {
@@ -142,7 +155,7 @@ bool enter(const std::string& name) {
   ++state.calls[name];
   const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
   if (has("Ctx") || has("Error")) return false;
-  if (contexts == 0 && !has("Device") && !has("Init") && !has("Version"))
+  if (depth == 0 && !has("Device") && !has("Init") && !has("Version"))
     misuse(name + " has no context");
   if (name != state.failing_name || state.failing_call == 0) return false;
   if (--state.failing_call > 0) return false;
@@ -183,9 +196,17 @@ std::map<std::string, void*> functions() {
            [](int* value, auto which, auto) { *value = attribute(which); }),
       CALL(DeviceTotalMem, 3020, [](size_t* size, auto) { *size = 1 << 30; }),
       CALL(DevicePrimaryCtxRetain, 7000,
-           [](CUcontext* context, auto) { *context = reinterpret_cast<CUcontext>(&state); }),
-      CALL(CtxPushCurrent, 4000, [](auto) { ++contexts; }),
-      CALL(CtxPopCurrent, 4000, [](auto) { --contexts; }),
+           [](CUcontext* context, int device) { *context = &primary_contexts.at(device); }),
+      CALL(DeviceCanAccessPeer, 4000,
+           [](int* can, int device, int peer) { *can = device != peer; }),
+      CALL(CtxCreate, 3020,
+           [](CUcontext* out, auto, int device) {
+             *out = contexts.at(depth++) = new CUctx_st{device};
+           }),
+      CALL(CtxPushCurrent, 4000, [](CUcontext context) { contexts.at(depth++) = context; }),
+      CALL(CtxPopCurrent, 4000, [](CUcontext* popped) { *popped = contexts.at(--depth); }),
+      CALL(CtxGetDevice, 2000, [](int* device) { *device = current()->device; }),
+      CALL(CtxEnablePeerAccess, 4000, [](auto...) {}),
       CALL(CtxGetStreamPriorityRange, 5050, [](auto...) {}),
 
       CALL(MemAlloc, 3020,
@@ -200,7 +221,12 @@ std::map<std::string, void*> functions() {
       CALL(PointerGetAttribute, 4000,
            [](void* out, auto, CUdeviceptr address) { *static_cast<CUdeviceptr*>(out) = address; }),
       CALL(MemHostAlloc, 2020, [](void** out, size_t size, auto) { *out = allocate(size); }),
-      CALL(MemFree, 3020, [](CUdeviceptr memory) { release(reinterpret_cast<void*>(memory)); }),
+      CALL(MemFree, 3020,
+           [](CUdeviceptr memory) {
+             const auto external = mapped.extract(memory);
+             if (!external) return release(reinterpret_cast<void*>(memory));
+             munmap(reinterpret_cast<void*>(memory), external.mapped());
+           }),
       CALL(MemFreeHost, 2000, [](void* memory) { release(memory); }),
       CALL(MemHostGetDevicePointer, 3020, [](auto...) { return CUDA_ERROR_INVALID_VALUE; }),
       CALL(MemHostRegister, 6050,
@@ -248,6 +274,23 @@ std::map<std::string, void*> functions() {
            [](auto at, size_t size) { mprotect(bytes_at(at, size), size, PROT_NONE); }),
       CALL(MemAddressFree, 10020, [](auto at, size_t size) { munmap(bytes_at(at, size), size); }),
 
+      CALL(ImportExternalMemory, 10000,
+           [](CUexternalMemory* out, auto* desc) {
+             create(out, "external memory");
+             (*out)->descriptor = desc->handle.fd;
+           }),
+      CALL(ExternalMemoryGetMappedBuffer, 10000,
+           [](CUdeviceptr* out, CUexternalMemory memory, auto* range) {
+             *out = reinterpret_cast<CUdeviceptr>(mmap(nullptr, range->size, PROT_READ | PROT_WRITE,
+                                                       MAP_SHARED, memory->descriptor, 0));
+             mapped[*out] = range->size;
+           }),
+      CALL(DestroyExternalMemory, 10000,
+           [](CUexternalMemory memory) {
+             close(memory->descriptor);
+             destroy(memory, "external memory");
+           }),
+
       CALL(LinkCreate, 6050, [](auto, auto, auto, CUlinkState* out) { create(out, "linker"); }),
       CALL(LinkAddData, 6050,
            [](CUlinkState linker, auto, void* code, size_t size, auto...) {
@@ -275,16 +318,26 @@ std::map<std::string, void*> functions() {
            [](CUfunction* out, CUmodule module, auto) {
              *out = reinterpret_cast<CUfunction>(module);
            }),
+      CALL(ModuleGetGlobal, 3020,
+           [](CUdeviceptr* out, size_t* size, auto...) {
+             alignas(256) static std::array<uint32_t, 4> table = {3, 1, 4, 1};
+             *out = reinterpret_cast<CUdeviceptr>(table.data());
+             *size = sizeof(table);
+           }),
       CALL(FuncGetAttribute, 2020,
            [](int* value, auto which, auto) {
              *value = which == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 1024 : 0;
            }),
       CALL(FuncSetAttribute, 9000, [](auto...) {}),
 
-      CALL(StreamCreateWithPriority, 5050, [](CUstream* out, auto...) { create(out, "stream"); }),
+      CALL(StreamCreateWithPriority, 5050,
+           [](CUstream* out, auto...) {
+             create(out, "stream");
+             (*out)->context = current();
+           }),
       CALL(StreamDestroy, 4000, [](CUstream stream) { destroy(stream, "stream"); }),
       CALL(StreamGetCtx, 9020,
-           [](auto, CUcontext* context) { *context = reinterpret_cast<CUcontext>(&state); }),
+           [](CUstream stream, CUcontext* context) { *context = stream->context; }),
       CALL(StreamSynchronize, 2000, [](CUstream stream) { run(stream); }),
       CALL(StreamWaitEvent, 3020, [](auto, CUevent event, auto) { run(event->stream); }),
       CALL(StreamWriteValue32, 11070,
@@ -330,6 +383,9 @@ std::map<std::string, void*> functions() {
            [](auto* node, auto graph, auto, auto, auto* kernel) {
              add_node(node, graph, stir(kernel->func, kernel->kernelParams), kernel->func);
            }),
+      CALL(GraphKernelNodeSetAttribute, 11000, [](auto...) {}),
+      CALL(GraphAddEmptyNode, 10000,
+           [](auto* node, auto graph, auto...) { add_node(node, graph, [] {}); }),
       CALL(GraphAddMemcpyNode, 10000,
            [](auto* node, auto graph, auto, auto, auto* box, auto) {
              add_node(node, graph, copy(*box));
@@ -373,3 +429,17 @@ extern "C" [[gnu::visibility("default")]] CUresult cuGetProcAddress(
                   : reinterpret_cast<void*>(+[] { return CUDA_ERROR_NOT_SUPPORTED; });
   return CUDA_SUCCESS;
 }
+
+// For tests that play another library, which finds these by their symbols.
+#define EXPORT(symbol, name, parameters, ...)                            \
+  extern "C" [[gnu::visibility("default")]] CUresult symbol parameters { \
+    void* function = nullptr;                                            \
+    cuGetProcAddress(name, &function, 0, 0, nullptr);                    \
+    return reinterpret_cast<decltype(&(symbol))>(function)(__VA_ARGS__); \
+  }
+
+EXPORT(cuCtxCreate_v2, "cuCtxCreate", (CUcontext * out, unsigned flags, CUdevice device), out,
+       flags, device)
+EXPORT(cuCtxPushCurrent_v2, "cuCtxPushCurrent", (CUcontext context), context)
+EXPORT(cuCtxPopCurrent_v2, "cuCtxPopCurrent", (CUcontext * popped), popped)
+EXPORT(cuEventCreate, "cuEventCreate", (CUevent * out, unsigned flags), out, flags)

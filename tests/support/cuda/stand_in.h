@@ -1,7 +1,7 @@
 // A stand-in for libcuda, for the CUDA driver's error and batching paths. It proves nothing about
 // real GPUs. Its memory is the host's, its streams run when they are asked how far they are, and of
-// kernels it knows only the conformance suite's `stir`. It ends the process at a call with no
-// context, on an unloaded function or across registrations.
+// the conformance suite's code it knows only `stir` and `table`. It ends the process at a call with
+// no context, on an unloaded function or across registrations.
 #pragma once
 
 #include <cuda.h>

@@ -15,6 +15,7 @@ struct State {
   std::map<std::string, Wrapper> wrappers;
   std::map<std::string, void*> substitutes;
   std::map<std::string, void*> originals;
+  std::set<std::string> fallible;
   Counts calls;
   Counts live;
   std::string failing;
@@ -36,6 +37,15 @@ struct Locked {
 }  // namespace
 
 Counts take_calls() { return std::exchange(Locked()->calls, {}); }
+
+std::set<std::string> fallible_functions() {
+  const Locked state;
+  std::set<std::string> found;
+  for (const auto& [name, address] : state->originals) {
+    if (address && state->fallible.contains(name)) found.insert(name);
+  }
+  return found;
+}
 
 Counts live_objects() { return Locked()->live; }
 
@@ -69,7 +79,12 @@ void count_object(std::string_view destroyer, int change) {
   if (state->live[name] == 0) state->live.erase(name);
 }
 
-void add_wrapper(const char* name, Wrapper wrapper) { Locked()->wrappers[name] = wrapper; }
+void add_wrapper(const char* name, Wrapper wrapper, bool fallible) {
+  const Locked state;
+  state->wrappers[name] = wrapper;
+  state->fallible.erase(name);
+  if (fallible) state->fallible.insert(name);
+}
 
 void* interpose(const char* name, void* address) {
   const Locked state;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 namespace keel::interposer {
@@ -11,6 +12,9 @@ using Counts = std::map<std::string, int>;
 
 // The calls since the last time, by function. Those that cannot fail are left out.
 Counts take_calls();
+
+// The functions that can fail, of those that Keel has found in a vendor's library.
+std::set<std::string> fallible_functions();
 
 // The vendor's objects that Keel holds, by the function that destroys them.
 Counts live_objects();

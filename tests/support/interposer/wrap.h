@@ -27,7 +27,7 @@ void* interpose(const char* name, void* address);
 
 // Takes the function that is to be called, and gives the one that calls it.
 using Wrapper = void* (*)(void* inner);
-void add_wrapper(const char* name, Wrapper wrapper);
+void add_wrapper(const char* name, Wrapper wrapper, bool fallible = false);
 
 // Null unless the last argument is a T.
 template <typename T, typename... Arguments>
@@ -39,6 +39,10 @@ T last_argument(Arguments... arguments) {
     return nullptr;
   }
 }
+
+template <typename Vendor, typename Result>
+constexpr bool kTellsFailure =
+    std::is_same_v<Result, typename Vendor::Status> || std::is_pointer_v<Result>;
 
 template <typename Vendor>
 bool can_fail(std::string_view name) {
@@ -63,7 +67,7 @@ void count_objects(std::string_view name, Arguments... arguments) {
 template <typename Vendor, typename Result, typename... Arguments>
 Result call(std::string_view name, Result (*inner)(Arguments...), Arguments... arguments) {
   using Status = typename Vendor::Status;
-  if constexpr (std::is_same_v<Result, Status> || std::is_pointer_v<Result>) {
+  if constexpr (kTellsFailure<Vendor, Result>) {
     if (can_fail<Vendor>(name) && fails(name)) {
       if (Status* status = last_argument<Status*>(arguments...)) *status = Vendor::kOutOfMemory;
       if constexpr (std::is_pointer_v<Result>) {
@@ -86,11 +90,12 @@ Result call(std::string_view name, Result (*inner)(Arguments...), Arguments... a
 template <typename Vendor, typename Name, typename Result, typename... Arguments>
 void wrap(Name, Result (*)(Arguments...)) {
   static Result (*inner)(Arguments...) = nullptr;
-  add_wrapper(Name()(), [](void* address) {
+  const Wrapper wrapper = [](void* address) {
     inner = reinterpret_cast<decltype(inner)>(address);
     return reinterpret_cast<void*>(
         +[](Arguments... arguments) { return call<Vendor>(Name()(), inner, arguments...); });
-  });
+  };
+  add_wrapper(Name()(), wrapper, kTellsFailure<Vendor, Result> && can_fail<Vendor>(Name()()));
 }
 
 #define KEEL_WRAP(Vendor, name, Function) \
