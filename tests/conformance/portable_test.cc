@@ -20,6 +20,7 @@ TEST_P(Portable, LanguageChecksHold) {
   };
   EXPECT_EQ(failed_line("integers", 1, {}), 0);
   EXPECT_EQ(failed_line("vectors", 1, {}), 0);
+  EXPECT_EQ(failed_line("whole_numbers", 1, {}), 0);
   EXPECT_EQ(failed_line("control", 1, {}), 0);
   EXPECT_EQ(failed_line("memory", 1, {poisoned(24), upload(Words{11, 22})}), 0);
   EXPECT_EQ(failed_line("sharing", 40, {upload(Words(6)), Argument::local(320)}), 0);
@@ -27,7 +28,8 @@ TEST_P(Portable, LanguageChecksHold) {
   EXPECT_NE(failed_line("memory", 1, {poisoned(24), upload(Words{11, 23})}), 0);
 }
 
-// The special values, and then numbers of many magnitudes.
+// The special values, the ties and their neighbours at each power of two that has a fraction, and
+// then numbers of many magnitudes.
 template <typename T>
 std::vector<T> maths_inputs(std::mt19937& random, size_t count, bool second) {
   const T inf = std::numeric_limits<T>::infinity();
@@ -36,6 +38,11 @@ std::vector<T> maths_inputs(std::mt19937& random, size_t count, bool second) {
   inputs.reserve(count);
   for (size_t index = 0; index < special.size() * special.size(); ++index)
     inputs.push_back(special[second ? index / special.size() : index % special.size()]);
+  for (int exponent = -1; exponent < std::numeric_limits<T>::digits; ++exponent) {
+    const T whole = std::floor(std::ldexp(T(1), exponent));
+    for (const T tie : {whole + T(0.5), -whole - T(0.5), whole + T(1.5)})
+      inputs.insert(inputs.end(), {tie, std::nextafter(tie, inf), std::nextafter(tie, -inf)});
+  }
   while (inputs.size() < count) {
     const int range = std::array{1, 3, 8, std::numeric_limits<T>::max_exponent - 30}[random() % 4];
     inputs.push_back(std::ldexp(std::uniform_real_distribution<T>(-1, 2)(random),
@@ -50,6 +57,7 @@ long double error_in_ulps(T actual, long double expected) {
   using Limits = std::numeric_limits<T>;
   if (actual == static_cast<T>(expected) || (std::isnan(actual) && std::isnan(expected))) return 0;
   if (std::abs(expected) < Limits::min() && std::abs(actual) <= Limits::min()) return 0;
+  if (expected == 0 || !std::isfinite(expected)) return INFINITY;
   const long double error =
       std::abs(actual - expected) / std::ldexp(1.0L, std::ilogb(expected) + 1 - Limits::digits);
   return std::isnan(error) ? INFINITY : error;
@@ -67,7 +75,7 @@ void check_maths(const Device& device, const Queue& queue, const Kernel& kernel,
   {#expression, [](long double x, [[maybe_unused]] long double y) { return reference; }, ulps},
   const std::vector<Function> functions = {MATHS_FUNCTIONS(FUNCTION)};
   const bool own_library = device.text("driver") == "cuda" || device.text("driver") == "hsa";
-  constexpr size_t kCount = 2048;
+  constexpr size_t kCount = 2560;
   const std::vector<T> xs = maths_inputs<T>(random, kCount, false);
   const std::vector<T> ys = maths_inputs<T>(random, kCount, true);
   const Buffer x = device.allocate(kCount * sizeof(T));

@@ -21,7 +21,8 @@ using base::concat;
 using View = std::string_view;
 
 // $0, $1 and $2 are the arguments' lanes. Of the first, $T is the GLSL type, $U the unsigned one,
-// $B the bits, and $L and $H the lowest and highest values.
+// $B the bits, and $L and $H the lowest and highest values. $W goes before a function that rounds
+// to a whole number: it picks GLSL's for float, and that of maths.glsl for double.
 struct Formula {
   View name;
   View result;
@@ -53,15 +54,15 @@ constexpr auto kRealFormulas = std::to_array<Formula>({
     {"asinpi", "keel_asin($0) / $T(keel_pi)"},
     {"atan2pi", "keel_atan2($0, $1) / $T(keel_pi)"},
     {"atanpi", "keel_atan($0) / $T(keel_pi)"},
-    {"ceil", "ceil($0)"},
+    {"ceil", "$Wceil($0)"},
     {"clamp", "keel_fmin(keel_fmax($0, $1), $2)"},
     {"degrees", "$0 * $T(180 / keel_pi)"},
     {"divide", "$0 / $1"},
     {"fabs", "abs($0)"},
     {"fdim", "$0 <= $1 ? $T(0) : $0 - $1"},
-    {"floor", "floor($0)"},
+    {"floor", "$Wfloor($0)"},
     {"fma", "fma($0, $1, $2)"},
-    {"fract", "keel_fract($0)", "floor($0)"},
+    {"fract", "keel_fract($0)", "$Wfloor($0)"},
     {"frexp", "keel_ldexp($0, -keel_exponent($0))", "keel_exponent($0)"},
     {"isequal", "$0 == $1"},
     {"isgreater", "$0 > $1"},
@@ -76,7 +77,7 @@ constexpr auto kRealFormulas = std::to_array<Formula>({
     {"max", "max($0, $1)"},
     {"min", "min($0, $1)"},
     {"mix", "$0 + ($1 - $0) * $2"},
-    {"modf", "keel_copysign(keel_isinf($0) ? $T(0) : $0 - trunc($0), $0)", "trunc($0)"},
+    {"modf", "keel_copysign(keel_isinf($0) ? $T(0) : $0 - $Wtrunc($0), $0)", "$Wtrunc($0)"},
     {"native_cos", "cos($0)"},
     {"native_exp", "exp($0)"},
     {"native_exp2", "exp2($0)"},
@@ -90,14 +91,14 @@ constexpr auto kRealFormulas = std::to_array<Formula>({
     {"powr", "$0 < $T(0) ? sqrt($0) : keel_pow($0, $1)"},
     {"radians", "$0 * $T(keel_pi / 180)"},
     {"recip", "$T(1) / $0"},
-    {"rint", "roundEven($0)"},
+    {"rint", "$WroundEven($0)"},
     {"rsqrt", "$T(1) / sqrt($0)"},
     {"sign", "keel_isnan($0) ? $T(0) : $0 == $T(0) ? $0 : keel_copysign($T(1), $0)"},
     {"sincos", "keel_sin($0)", "keel_cos($0)"},
     {"smoothstep", "smoothstep($0, $1, $2)"},
     {"sqrt", "sqrt($0)"},
     {"step", "step($0, $1)"},
-    {"trunc", "trunc($0)"},
+    {"trunc", "$Wtrunc($0)"},
 });
 
 // maths.glsl has each of these, after "keel_".
@@ -227,17 +228,17 @@ std::optional<Value> Translator::conversion(const Call& call) {
   if (!name.starts_with("convert_")) return std::nullopt;
   const Type& from = call.type(0).lane();
   const Type& to = call.node.type->lane();
-  const char* const rounding = name.ends_with("_rte")   ? "roundEven"
-                               : name.ends_with("_rtp") ? "ceil"
-                               : name.ends_with("_rtn") ? "floor"
-                                                        : "";
+  const char* const rounding = name.ends_with("_rte")   ? "$WroundEven($0)"
+                               : name.ends_with("_rtp") ? "$Wceil($0)"
+                               : name.ends_with("_rtn") ? "$Wfloor($0)"
+                               : from.size == 8         ? "$Wtrunc($0)"  // As in `converted`.
+                                                        : "$0";
   const bool directed = name.find("_rt") != View::npos && !name.ends_with("_rte");
   const bool exact = from.size < to.size || (from.kind == to.kind && from.size == to.size);
   if (to.kind == Type::kReal && directed && !exact) refuse(call.node, "the rounding of ", name);
-  Value lanes = call.arguments[0];
+  const bool rounds = from.kind == Type::kReal && to.kind != Type::kReal;
+  Value lanes = rounds ? apply(rounding, call, call.type(0)) : call.arguments[0];
   for (std::string& lane : lanes) {
-    if (from.kind == Type::kReal && to.kind != Type::kReal)
-      lane = shader_.temporary(from, concat(rounding, '(', lane, ')'));
     lane = shader_.temporary(
         to, name.find("_sat") == View::npos ? convert(lane, from, to) : saturated(lane, from, to));
   }
@@ -318,11 +319,12 @@ std::optional<Value> Translator::selection(const Call& call) {
 Value Translator::apply(View formula, const Call& call, const Type& result) {
   const Type& type = call.type(0).lane();
   const bool is_real = type.kind == Type::kReal;
-  if (is_real && formula.find("keel_") != View::npos) maths_types_.insert(lane_type(type));
   std::string general(formula);
   if (is_real && result.kind == Type::kVector &&
       (call.name.starts_with("is") || call.name == "signbit"))
     general = concat("-int(", formula, ')');
+  replace_all(general, "$W", type.size == 8 ? "keel_" : "");
+  if (is_real && general.find("keel_") != View::npos) maths_types_.insert(lane_type(type));
   replace_all(general, "$T", lane_type(type));
   replace_all(general, "$U", type.size == 8 ? "uint64_t" : "uint");
   replace_all(general, "$B", concat(8 * type.size));

@@ -132,10 +132,16 @@ std::string Translator::address(const Node& expression) {
 }
 
 Value Translator::converted(const Value& value, const Type& from, const Type& to) {
+  // Mesa turns a conversion to an integer and back into its own trunc, which maths.glsl avoids.
+  const bool truncates = lane_type(from) == "double" &&
+                         (to.lane().kind == Type::kSigned || to.lane().kind == Type::kUnsigned);
+  if (truncates) maths_types_.insert("double");
   Value result;
-  for (size_t lane = 0; lane < to.lanes(); ++lane)
-    result.push_back(
-        shader_.temporary(to.lane(), convert(lane_of(value, lane), from.lane(), to.lane())));
+  for (size_t lane = 0; lane < to.lanes(); ++lane) {
+    std::string scalar = lane_of(value, lane);
+    if (truncates) scalar = shader_.temporary(from.lane(), concat("keel_trunc(", scalar, ')'));
+    result.push_back(shader_.temporary(to.lane(), convert(scalar, from.lane(), to.lane())));
+  }
   return result;
 }
 

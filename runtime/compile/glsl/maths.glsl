@@ -7,6 +7,7 @@
 #define BITS(x) doubleBitsToUint64(x)
 #define REAL(x) uint64BitsToDouble(x)
 #define PICK(for_float, for_double) (for_double)
+#define WHOLE(rounding, x) keel_##rounding(x)
 #else
 #define real float
 #define real2 vec2
@@ -14,6 +15,7 @@
 #define BITS(x) floatBitsToUint(x)
 #define REAL(x) uintBitsToFloat(x)
 #define PICK(for_float, for_double) (for_float)
+#define WHOLE(rounding, x) rounding(x)
 #endif
 
 #ifndef FRACTION
@@ -56,14 +58,45 @@ real keel_negate_if(bool negates, real x) { return REAL(BITS(x) ^ (negates ? SIG
 real keel_fmin(real x, real y) { return keel_isnan(x) ? y : keel_isnan(y) ? x : min(x, y); }
 real keel_fmax(real x, real y) { return keel_isnan(x) ? y : keel_isnan(y) ? x : max(x, y); }
 
+#if IS_DOUBLE
+// Rounding to a whole number goes by bits too. Without AVX-512, lavapipe's trunc and roundEven leave
+// a double above 2^24 as it is, and its roundEven(1.5) is 1.
+
+// The bits of x that count for less than 1, if |x| is 1 or more.
+word keel_fraction_mask(real x) {
+  return (word(1) << FRACTION) - word(1) >> clamp(int((BITS(x) & INFINITE) >> FRACTION) - BIAS, 0, FRACTION);
+}
+
+// Adds `carry` to the bits and cuts the fraction off. Below 1, only bits above `threshold` give 1.
+real keel_whole(real x, word carry, word threshold) {
+  word magnitude = BITS(x) & ~SIGN, one = BITS(real(1));
+  word whole = magnitude >= one ? magnitude + carry & ~keel_fraction_mask(x) : magnitude > threshold ? one : word(0);
+  return REAL(whole | BITS(x) & SIGN);
+}
+
+real keel_directed(real x, bool outwards) {
+  return keel_whole(x, outwards ? keel_fraction_mask(x) : word(0), outwards ? word(0) : INFINITE);
+}
+
+real keel_trunc(real x) { return keel_directed(x, false); }
+real keel_floor(real x) { return keel_directed(x, keel_signbit(x)); }
+real keel_ceil(real x) { return keel_directed(x, !keel_signbit(x)); }
+
+real keel_roundEven(real x) {
+  word mask = keel_fraction_mask(x);
+  bool odd = (BITS(x) & mask + word(1)) != word(0);
+  return keel_whole(x, mask + word(odd) >> 1 & mask, BITS(real(0.5)));
+}
+#endif
+
 real keel_round(real x) {
-  precise real whole = trunc(abs(x));
+  precise real whole = WHOLE(trunc, abs(x));
   precise real rest = abs(x) - whole;
   return keel_isfinite(x) ? keel_copysign(rest >= 0.5 ? whole + 1 : whole, x) : x;
 }
 
 real keel_fract(real x) {
-  precise real rest = x - floor(x);
+  precise real rest = x - WHOLE(floor, x);
   return keel_isnan(x) ? x : keel_isinf(x) ? keel_copysign(real(0), x) : min(rest, REAL(BITS(real(1)) - word(1)));
 }
 
@@ -97,7 +130,7 @@ real2 keel_exact_sum(real a, real b) {
 real keel_exp_reduced(real2 x, out int k) {
   const real kLimit = PICK(110, 760);
   if (abs(x.x) > kLimit) x = real2(keel_copysign(kLimit, x.x), 0);
-  precise real whole = roundEven(x.x * real(1.4426950408889634lf));
+  precise real whole = WHOLE(roundEven, x.x * real(1.4426950408889634lf));
   precise real r = (x.x - whole * LN2_SHORT.x) + (x.y - whole * LN2_SHORT.y), series = 1;
   for (int n = PICK(8, 14); n > 2; --n) series = 1 + r * (real(1) / n) * series;
   k = int(whole);
@@ -169,8 +202,8 @@ real keel_log1p(real x) {
 }
 
 real keel_pow(real x, real y) {
-  bool whole = keel_isinf(y) || trunc(y) == y;
-  bool odd = whole && keel_isfinite(y) && trunc(y * 0.5) * 2 != y;
+  bool whole = keel_isinf(y) || WHOLE(trunc, y) == y;
+  bool odd = whole && keel_isfinite(y) && WHOLE(trunc, y * 0.5) * 2 != y;
   real a = abs(x);
   if (y == 0 || x == 1) return real(1);
   if (keel_isnan(x) || keel_isnan(y) || (x < 0 && !whole && keel_isfinite(x))) return NAN;
@@ -339,3 +372,4 @@ real keel_erfc(real x) {
 #undef BITS
 #undef REAL
 #undef PICK
+#undef WHOLE

@@ -51,6 +51,24 @@ kernel void vectors(global uint* failed, int zero) {
   CHECK(numbers[1] == 5 && numbers[2] == 3 && as_ulong((uint2)(zero + 1, 2)) == 0x200000001ul);
 }
 
+// Doubles have fractions far beyond where floats do.
+kernel void whole_numbers(global uint* failed, int zero) {
+  const double big = 0x1p40 + zero;
+  const double4 x = (double4)(big + 0.5, -big - 1.5, zero + 1.5, zero - 0.25);
+  const double4 down = (double4)(big, -big - 2, 1, -1), up = (double4)(big + 1, -big - 1, 2, 0);
+  const double4 inwards = (double4)(big, -big - 1, 1, 0), even = (double4)(big, -big - 2, 2, 0);
+  CHECK(all(floor(x) == down) && all(ceil(x) == up) && all(trunc(x) == inwards) && all(rint(x) == even));
+  CHECK(all(round(x) == (double4)(big + 1, -big - 2, 2, 0)));
+  double4 whole;
+  CHECK(all(fract(x, &whole) == (double4)(0.5, 0.5, 0.5, 0.75)) && all(whole == down));
+  CHECK(all(modf(x, &whole) == (double4)(0.5, -0.5, 0.5, -0.25)) && all(whole == inwards));
+  CHECK(all(convert_double4(convert_long4_rtn(x)) == down) && all(convert_double4(convert_long4_rtp(x)) == up));
+  CHECK(all(convert_double4(convert_long4_rtz(x)) == inwards) && all(convert_double4(convert_long4_rte(x)) == even));
+  CHECK(x.x - (long)x.x == 0.5 && (double)(int)(x.z + 0x1p30) == 0x1p30 + 1 && (double)(ulong)x.x == big);
+  CHECK(convert_int_rte(x.z + 0x1p30) == 0x40000002 && convert_uint_sat_rte(x.z + 0x1p31) == 0x80000002u);
+  CHECK(pow(zero - 1.0, big + 1) == -1 && pow(zero - 1.0, big + 2) == 1 && isnan(pow(zero - 1.0, x.x)));
+}
+
 typedef struct {
   char tag[3];
   short small;
