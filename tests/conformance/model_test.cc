@@ -101,8 +101,10 @@ class Actor {
     cell.home = &any(lanes_);
     const Queue& queue = cell.home->queue;
     cell.model.assign(random_() % 50 == 0 ? 20'000 : 1 + random_() % 300, random_());
-    cell.buffer = random_() % 2 ? queue.allocate(4 * cell.model.size())
-                                : cell.home->device.allocate(4 * cell.model.size());
+    const bool pinned = random_() % 3 == 0 && cell.home->device.has("pinned_in_kernels");
+    const keel_memory_kind_t kind = pinned ? KEEL_MEMORY_PINNED : KEEL_MEMORY_DEVICE;
+    cell.buffer = random_() % 2 ? queue.allocate(4 * cell.model.size(), kind)
+                                : cell.home->device.allocate(4 * cell.model.size(), kind);
     used(cell, queue, queue.fill(cell.buffer, cell.model[0]));
   }
 
@@ -126,7 +128,21 @@ class Actor {
     const size_t start = random_() % (to.model.size() - count + 1);
     follow(queue, from);
     follow(queue, to);
-    used(to, queue, queue.copy(from.buffer, to.buffer.view(4 * start, 4 * count), 4 * count));
+    const Buffer target = to.buffer.view(4 * start, 4 * count);
+    keel_copy_t desc = copy(from.buffer, target, 4 * count);
+    // Pinned memory may also be named as plain memory, which the copy does not keep alive.
+    const auto plain = [&](const Buffer& buffer) {
+      return random_() % 2 ? buffer.info().host_pointer : nullptr;
+    };
+    desc.source_memory = plain(from.buffer);
+    if (desc.source_memory) desc.source = nullptr;
+    desc.target_memory = plain(target);
+    if (desc.target_memory) desc.target = nullptr;
+    const uint64_t point = queue.enqueue(desc);
+    if (!desc.source)
+      check(keel_buffer_retain_until(from.buffer.get(), queue.timeline().get(), point));
+    if (!desc.target) check(keel_buffer_retain_until(target.get(), queue.timeline().get(), point));
+    used(to, queue, point);
     from.signal = to.signal;
     from.point = to.point;
     std::copy_n(from.model.begin(), count, to.model.begin() + start);
