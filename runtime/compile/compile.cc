@@ -62,7 +62,26 @@ Route choose_route(Job& job) {
   return opencl_with_clang;
 }
 
-// Keel is itself a part of the compiler.
+// The notes of a loaded program or library, among which is the linker's hash of its content.
+std::string notes_of(const link_map& object) {
+  std::pair<const link_map&, std::string> search(object, "");
+  dl_iterate_phdr(
+      [](dl_phdr_info* loaded, size_t, void* data) {
+        auto& [wanted, notes] = *static_cast<decltype(search)*>(data);
+        if (loaded->dlpi_addr != wanted.l_addr) return 0;
+        for (const auto& segment : std::span(loaded->dlpi_phdr, loaded->dlpi_phnum)) {
+          if (segment.p_type == PT_NOTE)
+            notes.append(reinterpret_cast<const char*>(wanted.l_addr + segment.p_vaddr),
+                         segment.p_memsz);
+        }
+        return 1;
+      },
+      &search);
+  return search.second;
+}
+
+// Keel is itself a part of the compiler. Its file alone does not tell which build this is: a
+// package may fix the date, and an upgrade may have replaced the file since it was loaded.
 const std::string& own_identity() {
   static const auto* const kIdentity = [] {
     Dl_info symbol{};
@@ -71,7 +90,8 @@ const std::string& own_identity() {
             RTLD_DL_LINKMAP);
     return new std::string(
         concat(KEEL_VERSION_MAJOR, '.', KEEL_VERSION_MINOR, '.', KEEL_VERSION_PATCH, ' ',
-               file_identity(object && *object->l_name ? object->l_name : "/proc/self/exe")));
+               file_identity(object && *object->l_name ? object->l_name : "/proc/self/exe"),
+               object ? notes_of(*object) : ""));
   }();
   return *kIdentity;
 }

@@ -159,21 +159,27 @@ struct Included {
   std::string text;
 };
 
-// `operand` follows an #include in a file of `folder`.
-std::optional<Included> find_included(const Source& source, const std::string& folder,
-                                      std::string_view operand) {
+// Every file that the `operand` of an #include may name, with C's choice first. `includers` has the
+// folder of the including file last, and before it others that a compiler may search.
+std::vector<Included> find_included(const Source& source, const Strings& includers,
+                                    std::string_view operand) {
   const bool quoted = operand.starts_with('"');
-  if (!quoted && !operand.starts_with('<')) return std::nullopt;
+  if (!quoted && !operand.starts_with('<')) return {};
   const std::string name(operand.substr(1, operand.find(quoted ? '"' : '>', 1) - 1));
-  if (name == kDeviceHeader) return Included{name, name, std::string(own_files().find("kernel.h"))};
+  if (name == kDeviceHeader) return {{name, name, std::string(own_files().find("kernel.h"))}};
   Strings folders = source.folders;
-  if (quoted) folders[0] = folder;
+  if (quoted) {
+    folders[0] = includers.back();
+    folders.insert(folders.end(), includers.begin(), includers.end() - 1);
+  }
+  std::vector<Included> found;
   for (const std::string& candidate : folders) {
     const std::string path = name.starts_with('/') ? name : concat(candidate, '/', name);
+    if (std::ranges::count(found, path, &Included::path) > 0) continue;
     if (const auto text = read_file(path))
-      return Included{path, real_path(path), with_line_feeds(without_mark(*text))};
+      found.push_back({path, real_path(path), with_line_feeds(without_mark(*text))});
   }
-  return std::nullopt;
+  return found;
 }
 
 std::string line_mark(size_t line, std::string name) {
@@ -191,61 +197,79 @@ class Flattener {
     if (open_.size() > kDeepestInclude || result.size() > kMostFlattenedBytes)
       fail(KEEL_ERROR_COMPILE_FAILED, file.path, ": the includes are too deep or too large");
     open_.push_back(file.identity);
+    const size_t start = result.size();
     result += line_mark(1, file.path);
     size_t number = 0;
-    bool once = false;
-    bool after_include = false;
+    std::string guard;  // The macro that stands for #pragma once, which may be in a branch.
+    bool after_mark = false;
     bool started_in_comment = false;
     for_each_line(file.text, [&](std::string_view line, std::string_view code, bool in_comment) {
       ++number;
       const bool commented = std::exchange(started_in_comment, in_comment);
       const auto operand = directive(code, "include");
-      const auto found = operand ? find_included(source_, folder, *operand) : std::nullopt;
-      const bool guards = !once && directive(code, "pragma").value_or("").starts_with("once");
-      if (!found && !guards) {
+      const auto found = find_included(source_, {source_.folders[0], folder}, operand.value_or(""));
+      const bool guards = directive(code, "pragma").value_or("").starts_with("once");
+      if (found.empty() && !guards) {
         result.append(line) += '\n';
         // A mark in a branch that is not taken does not count, though the lines before it do.
-        if (!after_include || in_comment || !(directive(code, "el") || directive(code, "endif")))
+        if (!after_mark || in_comment || !(directive(code, "el") || directive(code, "endif")))
           return;
       } else if (commented) {
         result += "*/\n";
       }
       if (guards) {
-        const size_t id = guards_.emplace(file.identity, guards_.size()).first->second;
-        result += concat("#ifndef KEEL_ONCE_", id, "\n#define KEEL_ONCE_", id, '\n');
-        once = true;
-      } else if (found && std::ranges::count(open_, found->identity) == 0) {
-        add(*found, folder_of(found->path));
-        after_include = true;
+        guard = concat("KEEL_ONCE_", guards_.emplace(file.identity, guards_.size()).first->second);
+        result += concat("#define ", guard, '\n');
+      } else if (!found.empty()) {
+        include(found[0]);
       }
+      after_mark = true;
       result += line_mark(number + !in_comment, file.path) + (in_comment ? "/*\n" : "");
     });
+    if (!guard.empty()) result.insert(start, concat("#ifndef ", guard, '\n'));
     // The empty line ends a last line that has a backslash.
-    result += once ? "\n#endif\n" : "\n";
+    result += guard.empty() ? "\n" : "\n#endif\n";
     open_.pop_back();
   }
 
   std::string result;
 
  private:
+  // A file may include itself, as a template for several types. A circle through other files is
+  // taken to end at an include guard.
+  void include(const Included& file) {
+    const auto times_open = std::ranges::count(open_, file.identity);
+    const bool itself = open_.back() == file.identity;
+    if (times_open == 0 || (itself && times_open == 1)) {
+      add(file, folder_of(file.path));
+    } else if (itself) {
+      result += "#error Keel lets a file include itself only one level deep\n";
+    }
+  }
+
   const Source& source_;
   Strings open_;
   std::map<std::string, size_t> guards_;
 };
 
-// False if a macro names an included file.
-bool add_includes(const Source& source, std::string_view text, const std::string& folder,
+// False if the text may read other files too. NVRTC and glslang search in orders of their own, so
+// every file that fits counts.
+bool add_includes(const Source& source, std::string_view text, Strings& includers,
                   std::set<std::string>& seen, std::string& result) {
   bool known = true;
   for_each_line(text, [&](std::string_view, std::string_view code, bool) {
-    known &= code.find("__has_include") == kNone;
+    known &= code.find("__has_include") == kNone && code.find("__has_embed") == kNone &&
+             !directive(code, "embed") && !directive(code, "import");
     const auto operand = directive(code, "include");
-    if (!operand || !seen.insert(concat(folder, '\0', *operand)).second) return;
+    if (!operand || !seen.insert(concat(includers.back(), '\0', *operand)).second) return;
     known &= operand->starts_with('"') || operand->starts_with('<');
-    const auto found = find_included(source, folder, *operand);
-    if (!found || !seen.insert(found->identity).second) return;
-    result += concat(found->path, '\0', found->text.size(), '\0', found->text);
-    known &= add_includes(source, found->text, folder_of(found->path), seen, result);
+    for (const Included& file : find_included(source, includers, *operand)) {
+      if (!seen.insert(file.identity).second) continue;
+      result += concat(file.path, '\0', file.text.size(), '\0', file.text);
+      includers.push_back(folder_of(file.path));
+      known &= add_includes(source, file.text, includers, seen, result);
+      includers.pop_back();
+    }
   });
   return known;
 }
@@ -303,8 +327,9 @@ std::string Source::fingerprint() const {
     result += concat(option, '\0', file_identity(option.substr(option.find('=') + 1)), '\0');
   }
   std::set<std::string> seen;
+  Strings includers = {folders[0]};
   const bool known =
-      language == Language::kIr || add_includes(*this, text, folders[0], seen, result);
+      language == Language::kIr || add_includes(*this, text, includers, seen, result);
   return known ? result : "";
 }
 

@@ -2,9 +2,10 @@
 
 import os
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.compile.harness import SET, CompileTest
+from tests.compile.harness import KEEL, SET, CompileTest
 from tools.build.unittest_main import main
 
 
@@ -53,6 +54,40 @@ class Cache(CompileTest):
         self.assertTrue(self.compiles())
         self.assertIn(b"12345", self.result)
         self.assertEqual(self.run_kernel("set.cl", "opencl", 1), [12345])
+
+    def test_a_header_counts_wherever_a_compiler_finds_it(self):
+        self.write("outer/a.h", '#include "inner/b.h"\n')
+        self.write("outer/inner/b.h", '#include "word.h"\n')
+        self.write("set.cl", '#include "outer/a.h"\n' + SET.replace("77", "WORD"))
+        self.write(
+            "set.comp",
+            '#version 450\n#extension GL_GOOGLE_include_directive : require\n#include "outer/a.h"\n'
+            "layout(binding = 0) buffer Out { uint word; };\nvoid main() { word = WORD; }\n",
+        )
+        for source, header in ("set.cl", "word.h"), ("set.comp", "outer/word.h"):
+            for word in 5, 6:
+                self.write(header, f"#define WORD {word}\n")
+                self.assertEqual(self.run_kernel(source, "vulkan", 1), [word], source)
+
+    def test_embedded_files_are_not_cached(self):
+        self.write("set.cl", SET.replace("77", f'\n#embed "{self.folder}/byte"\n'))
+        for byte in 101, 102:
+            self.write("byte", bytes([byte]))
+            self.assertTrue(self.compiles())
+            self.assertIn(b", %d;" % byte, self.result)
+
+    def test_another_build_of_keel_with_the_same_size_and_date_compiles_anew(self):
+        program = bytearray(KEEL.read_bytes())
+        build_id = program.index(b"\3\0\0\0GNU\0") + 8
+        for change, expected in (0, True), (0, False), (1, True):
+            program[build_id] ^= change
+            keel = self.write("keel", bytes(program))
+            keel.chmod(0o755)
+            os.utime(keel, (1, 1))
+            self.starts.write_text("")
+            words = [keel, "compile", "set.cl", "-o", "out", "--target", "sm_75"]
+            subprocess.run(words, cwd=self.folder, env=self.environment, check=True)
+            self.assertEqual(bool(self.starts.read_text()), expected)
 
     def test_a_damaged_entry_is_rebuilt(self):
         self.compiles()

@@ -186,6 +186,31 @@ class Routes(CompileTest):
             options = ["--options", "-I 'my headers' -DONE"]
             self.assertEqual(self.run_kernel("source/set.cl", driver, 1, *options), [77])
 
+    def test_pragma_once_counts_only_where_it_is_reached(self):
+        self.write("twice.h", "#ifdef _MSC_VER\n#pragma once\n#endif\n*out += __LINE__;\n")
+        self.write("once.h", "*out += 10;\n#if 1\n#pragma once\n#endif\n*out += 100;\n")
+        includes = '#include "twice.h"\n#include "once.h"\n' * 2
+        self.write("set.cl", SET.replace("77;", "0;\n" + includes))
+        for driver in "opencl", "vulkan":
+            self.assertEqual(self.run_kernel("set.cl", driver, 1), [118])
+
+    def test_a_file_can_include_itself_one_level_deep(self):
+        again = '#include "set.cl"\n'
+        body = SET.replace("77;", f"0;\n#define N 7\n{again}#undef N\n#define N 70\n{again}")
+        self.write("set.cl", f"#ifndef N\n{body}#else\n*out += N;\n#endif\n")
+        for driver in "opencl", "vulkan":
+            self.assertEqual(self.run_kernel("set.cl", driver, 1), [77])
+        self.write("set.cl", again)
+        self.assertIn("only one level deep", self.failure("set.cl", "vulkan"))
+
+    def test_a_bundle_holds_a_header_that_is_only_beside_the_source(self):
+        self.write("source/inner/a.h", '#include "word.h"\n')
+        header = self.write("source/word.h", "#define WORD 77\n")
+        self.write("source/set.cl", '#include "inner/a.h"\n' + SET.replace("77", "WORD"))
+        self.compile("source/set.cl", "opencl")
+        header.unlink()
+        self.assertEqual(self.run_kernel("out", "opencl", 1), [77])
+
     def test_diagnostics_name_the_users_lines(self):
         self.write("inner.h", "\n\nint f(void) { return MISSING; }\n#warning mind this\n")
         self.write("a.cl", '#include <keel/kernel.h>\n#include "inner.h"\n' + SET)
