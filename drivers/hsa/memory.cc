@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 
 #include "base/arithmetic.h"
@@ -81,6 +82,24 @@ class PageLocks {
   std::map<uint64_t, Lock> locks_;
 };
 
+// ROCr's list of agents replaces the one before, which another library or another Memory of this
+// allocation may have given.
+void add_agents(void* allocation, std::vector<hsa_agent_t> agents) {
+  static std::mutex& mutex = *new std::mutex;  // Guards the lists, from reading to replacing.
+  const std::lock_guard guard(mutex);
+  constexpr std::string_view kAction = "map memory for another GPU";
+  hsa_amd_pointer_info_t around{.size = sizeof around};
+  uint32_t count = 0;
+  hsa_agent_t* present = nullptr;
+  check(api().hsa_amd_pointer_info(allocation, &around, std::malloc, &count, &present), kAction);
+  const std::unique_ptr<void, void (*)(void*)> owner(present, std::free);
+  for (const hsa_agent_t agent : std::span(present, count)) {
+    if (!std::ranges::count(agents, agent.handle, &hsa_agent_t::handle)) agents.push_back(agent);
+  }
+  check(api().hsa_amd_agents_allow_access(agents.size(), agents.data(), nullptr, allocation),
+        kAction);
+}
+
 }  // namespace
 
 Memory::Memory(const Device& device, uint64_t address, uint64_t size, void* host_pointer)
@@ -131,13 +150,17 @@ std::unique_ptr<driver::Memory> Device::import_memory(const keel_native_t& nativ
   const bool known = answered(api().hsa_amd_pointer_info(reinterpret_cast<void*>(first), &around,
                                                          nullptr, nullptr, nullptr));
   const auto start = reinterpret_cast<uint64_t>(around.agentBaseAddress);
-  if (!known || around.type == HSA_EXT_POINTER_TYPE_UNKNOWN || first < start ||
-      size > start + around.sizeInBytes - first) {
+  // ROCr also knows locked memory by its host address, which a GPU cannot use.
+  if (!known || around.type == HSA_EXT_POINTER_TYPE_UNKNOWN || first < native.offset ||
+      first - start > around.sizeInBytes || size > around.sizeInBytes - (first - start)) {
     base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the ", size, " bytes at ", base::hex(first),
-               " are not in one of ROCr's allocations");
+               " are not in one of ROCr's allocations, as a GPU sees them");
   }
   std::unique_ptr<Memory> memory = Memory::borrow(*this, start, size);
-  memory->info.offset = first - start;
+  // From an aligned base, so that the runtime's checks of offsets hold for locked memory too.
+  const uint64_t aligned = base::round_down(start, 256);
+  memory->info = {
+      .size = size, .offset = first - aligned, .device_address = aligned, .native = {aligned}};
   return memory;
 }
 
@@ -145,11 +168,9 @@ void Memory::open_to(const Device& user) {
   if (&user == &device || !allocation_) return;
   const std::lock_guard guard(mutex_);
   if (std::ranges::count(users_, user.agent.handle, &hsa_agent_t::handle)) return;
-  // The list replaces the one before.
   std::vector<hsa_agent_t> users = users_;
   users.push_back(user.agent);
-  check(api().hsa_amd_agents_allow_access(users.size(), users.data(), nullptr, allocation_),
-        "map memory for another GPU");
+  add_agents(allocation_, users);
   users_ = std::move(users);
 }
 

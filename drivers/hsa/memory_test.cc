@@ -131,6 +131,41 @@ TEST(Memory, RefusesToRegisterPagesThatAreNotMapped) {
   EXPECT_EQ(wild.releases, 1);
 }
 
+struct Import {
+  Import(const TestGpu& gpu, uint64_t address, uint64_t offset, uint64_t size) {
+    const keel_native_t native{.handles = {address}, .offset = offset};
+    status = table().memory_import(gpu.device, &native, size, &memory.handle, &memory.info);
+  }
+  Import(const Import&) = delete;
+  ~Import() {
+    if (status == KEEL_OK) table().memory_destroy(memory.handle);
+  }
+
+  TestMemory memory;
+  keel_status_t status;
+};
+
+TEST(Memory, ImportsLockedMemoryByItsGpuAddressAlone) {
+  TestGpu gpu;
+  // On the stack, it lies above its mapping for the GPU.
+  alignas(4096) std::array<char, 8192> bytes{};
+  const Registration locked(gpu, bytes.data(), bytes.size());
+  require(locked.status);
+  {
+    const uint64_t address = locked.memory.address();
+    EXPECT_EQ(Import(gpu, reinterpret_cast<uint64_t>(bytes.data()), 4096, 8).status,
+              KEEL_ERROR_INVALID_ARGUMENT);
+    EXPECT_EQ(Import(gpu, address, 4096, 4097).status, KEEL_ERROR_INVALID_ARGUMENT);
+    EXPECT_EQ(Import(gpu, address + 4096, -uint64_t{8}, 8).status, KEEL_ERROR_INVALID_ARGUMENT);
+    const Import half(gpu, address, 4096, 4096);
+    require(half.status);
+    EXPECT_EQ(half.memory.info.offset % 256, 0u);
+    gpu.new_queue().run({fill(half.memory, half.memory.info.offset, 4, "keel")});
+    EXPECT_STREQ(&bytes[4096], "keel");
+  }
+  table().memory_destroy(locked.memory.handle);
+}
+
 TEST(Memory, RunsOutAndRecovers) {
   TestGpu gpu;
   const uint64_t size = gpu.info->total_memory / 4 * 3;
@@ -176,6 +211,21 @@ TEST(Peers, CopyEveryKindOfEachOthersMemory) {
     const TestMemory out = gpus[1].allocate(KEEL_MEMORY_PINNED);
     queues[1]->run({copy(out, gpus[0].variable("table"), 16)});
     EXPECT_THAT(std::vector(&out.host()[0], &out.host()[4]), ElementsAre(3, 1, 4, 1));
+  });
+}
+
+TEST(Peers, KeepTheirAccessWhenAnImportIsMappedForAnother) {
+  in_own_process({{"KEEL_SIMULATOR", "gpus=3"}}, [] {
+    std::array gpus = {TestGpu(0), TestGpu(1), TestGpu(2)};
+    const TestMemory whole = gpus[0].allocate(KEEL_MEMORY_DEVICE, 4 << 20);
+    const Import part(gpus[0], whole.address(), 0, 256);
+    require(part.status);
+    gpus[0].new_queue().run({fill(whole, 0, 256, "\1")});
+    for (const size_t visitor : {1, 2, 1}) {
+      const TestMemory out = gpus[visitor].allocate(KEEL_MEMORY_PINNED);
+      gpus[visitor].new_queue().run({copy(out, visitor == 1 ? whole : part.memory, 256)});
+      EXPECT_EQ(out.host()[63], 0x01010101u);
+    }
   });
 }
 
