@@ -171,6 +171,14 @@ TEST_F(CudaDriver, TransfersAreCutWhereRegistrationsMeet) {
   for (size_t at = 0; at < bytes.size(); ++at) ASSERT_EQ(bytes[at], at % 16 + 1) << at;
 }
 
+TEST_F(CudaDriver, ImportRefusesAnOffsetThatWrapsRound) {
+  const Buffer buffer = device.allocate(256);
+  const keel_native_t native{sizeof(native), 0, {buffer.info().device_address + 8}, -uint64_t{8}};
+  keel_buffer_t* imported = nullptr;
+  EXPECT_EQ(keel_buffer_import(device.get(), &native, 8, nullptr, nullptr, &imported),
+            KEEL_ERROR_INVALID_ARGUMENT);
+}
+
 TEST_F(CudaDriver, FaultLosesTheDeviceAndNoOther) {
   const Device doomed = instance.device("cuda:1");
   const Queue queue = doomed.create_queue();

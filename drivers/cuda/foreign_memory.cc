@@ -116,7 +116,7 @@ std::unique_ptr<driver::Memory> Device::import_memory(const keel_native_t& nativ
   const CUdeviceptr first = native.handles[0] + native.offset;
   for (const CUdeviceptr byte : {first, first + size - 1}) {
     CUdeviceptr seen = 0;
-    if (byte < first ||
+    if (byte < first || first < native.offset ||
         !accepted(cu.PointerGetAttribute(&seen, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, byte),
                   "find the memory") ||
         seen != byte) {
