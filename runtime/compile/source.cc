@@ -218,7 +218,7 @@ class Flattener {
         result += "*/\n";
       }
       if (guards) {
-        guard = concat("KEEL_ONCE_", guards_.emplace(file.identity, guards_.size()).first->second);
+        guard = concat("keel_once_", guards_.emplace(file.identity, guards_.size()).first->second);
         result += concat("#define ", guard, '\n');
       } else if (!found.empty()) {
         include(found[0]);
