@@ -165,7 +165,7 @@ class Call {
     return PyErr_Format(PyExc_TypeError, "%s must be %s, not %R", subject, wanted, Py_TYPE(object));
   }
 
-  const char* subject = "the number";  // What is being read, for messages.
+  const char* subject = "the argument";  // What is being read, for messages.
 
  private:
   template <typename Function>

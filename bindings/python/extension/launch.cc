@@ -7,6 +7,7 @@ namespace keel::python {
 namespace {
 
 constexpr Py_ssize_t kLeadingArguments = 3;  // The kernel, the grid and the workgroup size.
+constexpr int kHalfInfinity = 0x7c00;
 
 struct Names {
   PyObject* timeline = PyUnicode_InternFromString("timeline");
@@ -37,6 +38,17 @@ uint32_t read_extent(Call& call, const char* subject, PyObject* object, uint32_t
   return count;
 }
 
+// IEEE's binary16, rounded to the nearest, and to infinity beyond its range.
+uint16_t half_bits(double value) {
+  const int sign = std::signbit(value) ? 0x8000 : 0;
+  const double size = std::fabs(value);
+  if (std::isnan(size)) return sign | 0x7e00;
+  if (size >= 65520) return sign | kHalfInfinity;
+  const int exponent = size < 0x1p-14 ? -14 : std::ilogb(size);
+  // The leading 1 of a normal number, and any carry, add to the exponent's field.
+  return sign | (((exponent + 14) << 10) + std::lrint(std::ldexp(size, 10 - exponent)));
+}
+
 class ArgumentReader {
  public:
   ArgumentReader(Call& call, keel_kernel_t* kernel, keel_argument_t* arguments)
@@ -52,6 +64,8 @@ class ArgumentReader {
     if (PyLong_CheckExact(object) || PyFloat_CheckExact(object) || PyBool_Check(object))
       return read_number(index, object);
     if (PyObject_CheckBuffer(object)) return read_bytes(index, object);
+    // Such as an IntEnum. NumPy's float64 is a float too, but has been taken as its bytes.
+    if (PyLong_Check(object) || PyFloat_Check(object)) return read_number(index, object);
     PyObject* meant = call_.keep(PyObject_GetAttr(object, names().argument));
     if (!meant) return PyErr_ExceptionMatches(PyExc_AttributeError) && refuse(index, object);
     if (PyDict_Check(meant)) return call_.read(meant, argument);
@@ -105,16 +119,16 @@ class ArgumentReader {
     // With no such parameter, the launch is refused for a better reason than could be given here.
     if (!find_parameter(index, info)) return set_value(index, "", 1);
     if (info.type == KEEL_VALUE_COMPOSITE) return mismatch(index, object, "a struct or a vector");
-    const bool is_float = PyFloat_CheckExact(object);
+    const bool is_float = !PyLong_CheckExact(object) && PyFloat_Check(object);
     if (info.type == KEEL_VALUE_FLOAT || (info.type == KEEL_VALUE_UNKNOWN && is_float)) {
-      if (info.size == 4 || info.size == 8) return read_float(index, object, info.size);
+      // Two bytes of no known type might as well be a bfloat16.
+      if (info.size == 4 || info.size == 8 || (info.size == 2 && info.type == KEEL_VALUE_FLOAT))
+        return read_float(index, object, info.size);
     } else if (is_float) {
       return mismatch(index, object, "an integer");
     } else if (info.size >= 1 && info.size <= 8) {
       return read_integer(index, object, info);
     }
-    if (info.type == KEEL_VALUE_FLOAT)
-      return mismatch(index, object, "a half, such as numpy.float16");
     return PyErr_Format(PyExc_TypeError,
                         "the kernel does not tell which type argument %u (%R) should have. Give "
                         "a scalar of NumPy or ctypes, or bytes.",
@@ -125,6 +139,12 @@ class ArgumentReader {
     const double wide = PyFloat_AsDouble(object);
     if (wide == -1 && PyErr_Occurred()) return overflow(index, object, size, "");
     if (size == 8) return set_value(index, &wide, size);
+    if (size == 2) {
+      const uint16_t bits = half_bits(wide);
+      return ((bits & 0x7fff) == kHalfInfinity) == std::isinf(wide)
+                 ? set_value(index, &bits, size)
+                 : overflow(index, object, size, "");
+    }
     const auto narrow = static_cast<float>(wide);
     return std::isinf(narrow) == std::isinf(wide) ? set_value(index, &narrow, size)
                                                   : overflow(index, object, size, "");

@@ -24,9 +24,22 @@ def kind_number(kind: MemoryKind) -> int:
     return _KINDS.index(kind)
 
 
+def hint_for(given: object) -> str:
+    """What to add when an array of keel.array is refused."""
+    return ": give its .buffer" if hasattr(type(given), "buffer") else ""
+
+
 def host_bytes(memory: HostMemory, writable: bool) -> memoryview:
     """A view that keeps the memory in place."""
-    view = memoryview(memory)
+    try:
+        view = memoryview(memory)
+    except TypeError:
+        raise TypeError(
+            f"{type(memory)} is neither a buffer nor host memory with the buffer protocol"
+            + hint_for(memory)
+        ) from None
+    if "O" in "".join(view.format.split(":")[::2]):  # The names of fields stand between colons.
+        raise InvalidArgumentError("the host memory holds Python objects, not numbers")
     if not view.c_contiguous:
         raise InvalidArgumentError("the host memory is not contiguous in C order")
     if writable and view.readonly:

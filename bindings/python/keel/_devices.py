@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import enum
 import os
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import TYPE_CHECKING, Any, final
 
 from . import _keel
@@ -150,12 +150,21 @@ class Instance(_keel.Handle):
         _keel.instance_shutdown(self, nanoseconds(timeout))
 
 
-@cache
+class _Default:
+    def __init__(self) -> None:
+        self.lock = threading.RLock()  # Guards the making of `instance`, which releases the GIL.
+        self.instance: Instance | None = None
+
+
+_default = _Default()
+os.register_at_fork(after_in_child=lambda: _Default.__init__(_default))
+
+
 def default_instance() -> Instance:
-    return Instance()
-
-
-os.register_at_fork(after_in_child=default_instance.cache_clear)
+    with _default.lock:
+        if _default.instance is None:
+            _default.instance = Instance()
+        return _default.instance
 
 
 def drivers() -> list[Driver]:

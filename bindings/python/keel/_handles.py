@@ -1,10 +1,12 @@
 """What the classes that wrap C handles share."""
 
 import os
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from . import _keel
+from ._errors import InvalidArgumentError
 
 Class = TypeVar("Class", bound=type)
 
@@ -38,5 +40,7 @@ def known(fields: dict[str, Any]) -> dict[str, Any]:
 def describe_code(code: CodeSource) -> dict[str, Any]:
     if isinstance(code, os.PathLike):
         return {"path": os.fsdecode(code)}
+    if isinstance(code, str) and re.fullmatch(r"[\w./~+-]+", code):
+        raise InvalidArgumentError(f"{code!r} is not source. For a file, give a pathlib.Path.")
     data = code.encode() if isinstance(code, str) else memoryview(code).tobytes()
     return {"bytes": data, "size": len(data)}

@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import gc
+import threading
 from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -65,9 +66,27 @@ def collect(most_pending: int) -> None:
                 return
 
 
+def settle(signal: "Signal", value: int) -> None:
+    """Ends the loans that a reached point covers, whatever other queues still hold."""
+    collect(2)
+    for loan in _loans.copy():
+        if loan.value <= value and loan.timeline == signal:
+            loan.memory = None
+
+
+_reclaiming = threading.local()
+
+
 def reclaim() -> None:
-    collect(len(_loans))
-    gc.collect()
+    # Asking after a loan whose queue has failed for want of memory leads back here.
+    if getattr(_reclaiming, "now", False):
+        return
+    try:
+        _reclaiming.now = True
+        collect(len(_loans))
+        gc.collect()
+    finally:
+        _reclaiming.now = False
 
 
 # Queues go on while the interpreter frees its objects.

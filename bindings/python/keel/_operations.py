@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from . import _keel
-from ._buffers import Buffer, host_bytes
+from ._buffers import Buffer, hint_for, host_bytes
 from ._errors import InvalidArgumentError
 from ._handles import HostMemory
 
@@ -64,7 +65,8 @@ def _check_names(options: LaunchOptions | CopyOptions, kind: type) -> None:
 
 
 def _listed(extent: Extent) -> list[int]:
-    return [*extent] if isinstance(extent, Sequence) else [extent]
+    """Python's own integers, which cannot overflow."""
+    return [*map(operator.index, extent if isinstance(extent, Sequence) else [extent])]
 
 
 def describe_launch(call: tuple[object, ...], options: LaunchOptions) -> dict[str, Any]:
@@ -87,12 +89,13 @@ def describe_launch(call: tuple[object, ...], options: LaunchOptions) -> dict[st
         extensions[_CLUSTER] = {"size": size + [1] * (3 - len(size))}
     if "grid_from" in options:
         extensions[_INDIRECT] = {"buffer": options["grid_from"]}
-    if "on_print" in options or "on_call" in options:
+    on_print, on_call = options.get("on_print"), options.get("on_call")
+    if on_print is not None or on_call is not None:
         extensions[_SERVICES] = {
-            "print": "on_print" in options,
-            "call": "on_call" in options,
+            "print": on_print is not None,
+            "call": on_call is not None,
             "cleanup": True,
-            "user_data": (options.get("on_print"), options.get("on_call")),
+            "user_data": (on_print, on_call),
         }
     return launch
 
@@ -142,8 +145,19 @@ def describe_copy(
     return copy, borrowed
 
 
-def describe_fill(buffer: Buffer, pattern: HostMemory) -> dict[str, Any]:
+def check_buffer(buffer: Buffer) -> None:
     if not isinstance(buffer, Buffer):
-        raise TypeError(f"expected a buffer, not {type(buffer)}")
-    data = bytes([pattern]) if type(pattern) is int else memoryview(pattern).tobytes()
+        raise TypeError(f"expected a buffer, not {type(buffer)}{hint_for(buffer)}")
+
+
+def describe_fill(buffer: Buffer, pattern: HostMemory) -> dict[str, Any]:
+    check_buffer(buffer)
+    if type(pattern) is int and 0 <= pattern <= 255:
+        data = bytes([pattern])
+    elif type(pattern) in (int, float, bool):
+        raise InvalidArgumentError(
+            f"the pattern {pattern} is no byte. Give it a type, such as numpy.float32({pattern})."
+        )
+    else:
+        data = memoryview(pattern).tobytes()
     return {"buffer": buffer, "size": buffer.size, "pattern": data, "pattern_size": len(data)}

@@ -12,12 +12,21 @@ from typing import TYPE_CHECKING, Unpack, final
 from . import _keel, _lifetimes
 from ._buffers import Buffer, MemoryKind, kind_number
 from ._handles import HostMemory, wraps
-from ._operations import CopyOptions, LaunchOptions, describe_copy, describe_fill, describe_launch
-from ._signals import Point, Signal, interruptibly
+from ._operations import (
+    CopyOptions,
+    LaunchOptions,
+    check_buffer,
+    describe_copy,
+    describe_fill,
+    describe_launch,
+)
+from ._signals import Point, Signal, host_function, interruptibly, refuse_deadlock
 
 if TYPE_CHECKING:
     from ._devices import Device
     from ._graphs import Graph
+
+_NEVER = 2**64 - 1  # A point that no queue reaches.
 
 
 @dataclass(frozen=True)
@@ -87,6 +96,7 @@ class Queue(_keel.Launcher):
 
     def read(self, buffer: Buffer) -> bytearray:
         """Copies to the host, and waits."""
+        check_buffer(buffer)
         memory = bytearray(buffer.size)
         self.copy(buffer, memory).wait()
         return memory
@@ -107,7 +117,16 @@ class Queue(_keel.Launcher):
         """Runs a function on a Keel thread. An exception is printed, and aborts the queue."""
         if not callable(function):
             raise TypeError(f"{function!r} is not callable")
-        return self._point(_keel.queue_call(self, True, True, (function,)))
+        timeline = self.timeline
+
+        def run_host_function() -> None:
+            host_function.timeline = timeline
+            try:
+                function()
+            finally:
+                host_function.timeline = None
+
+        return self._point(_keel.queue_call(self, True, True, (run_host_function,)))
 
     def timestamp(self) -> Timestamp:
         place = array.array("Q", [0])
@@ -124,8 +143,10 @@ class Queue(_keel.Launcher):
 
     def finish(self, timeout: float | None = None) -> None:
         """Waits for all that is enqueued."""
+        refuse_deadlock(self.timeline, _NEVER, timeout)
+        reached = _keel.queue_statistics(self)["last_point"]
         interruptibly(lambda limit: _keel.queue_finish(self, limit), timeout)
-        _lifetimes.collect(2)
+        _lifetimes.settle(self.timeline, reached)
 
     def cancel(self) -> None:
         _keel.queue_cancel(self)
@@ -136,6 +157,7 @@ class Queue(_keel.Launcher):
     @contextmanager
     def native(self, timeout: float | None = None) -> Iterator[int]:
         """Lends the vendor's stream. What is put on it runs between earlier and later work."""
+        refuse_deadlock(self.timeline, _NEVER, timeout)
         stream = interruptibly(lambda limit: _keel.queue_begin_native(self, limit), timeout)
         try:
             yield stream["handles"][0]

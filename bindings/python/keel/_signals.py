@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, final
 
 from . import _keel, _lifetimes
-from ._errors import AbortedError, Error, TimedOutError
+from ._errors import AbortedError, Error, InvalidArgumentError, TimedOutError
 from ._handles import wraps
 
 Result = TypeVar("Result")
@@ -37,6 +37,22 @@ def interruptibly(wait: Callable[[int], Result], timeout: float | None) -> Resul
     return wait(nanoseconds(timeout))
 
 
+class _HostFunction(threading.local):
+    timeline: Signal | None = None  # Of the queue that this thread's host function holds up.
+
+
+host_function = _HostFunction()
+
+
+def refuse_deadlock(signal: Signal, value: int, timeout: float | None) -> None:
+    held = host_function.timeline
+    if held is not None and signal == held and timeout is None and not held.at(value).done:
+        raise InvalidArgumentError(
+            "a host function cannot wait for its own queue, which is waiting for it. "
+            "Copy to the host before queue.call, or use another queue."
+        )
+
+
 @final
 @wraps("signal")
 class Signal(_keel.Handle):
@@ -57,8 +73,8 @@ class Signal(_keel.Handle):
 
     def fail(self, error: Error | str) -> None:
         """Makes all points that are not yet reached raise this error, or an AbortedError."""
-        status = error.status if isinstance(error, Error) else AbortedError.status
-        _keel.signal_fail(self, status, str(error))
+        status = error.status if isinstance(error, Error) else 0
+        _keel.signal_fail(self, status or AbortedError.status, str(error))
 
 
 @final
@@ -76,8 +92,9 @@ class Point:
 
     def wait(self, timeout: float | None = None) -> None:
         """Waits for at most `timeout` seconds, and raises the signal's failure."""
+        refuse_deadlock(self.signal, self.value, timeout)
         interruptibly(lambda limit: _keel.signal_wait(self.signal, self.value, limit), timeout)
-        _lifetimes.collect(2)
+        _lifetimes.settle(self.signal, self.value)
 
     def __await__(self) -> Generator[Any, None, None]:
         from ._event_loop import until  # asyncio is slow to import.
@@ -92,8 +109,12 @@ def _columns(points: Iterable[Point]) -> tuple[int, list[Signal], list[int]]:
 
 def wait_all(points: Iterable[Point], timeout: float | None = None) -> None:
     columns = _columns(points)
+    highest = dict(sorted(zip(*columns[1:], strict=True), key=lambda pair: pair[1]))
+    for signal, value in highest.items():
+        refuse_deadlock(signal, value, timeout)
     interruptibly(lambda limit: _keel.signal_wait_all(*columns, limit), timeout)
-    _lifetimes.collect(2)
+    for signal, value in highest.items():
+        _lifetimes.settle(signal, value)
 
 
 def wait_any(points: Iterable[Point], timeout: float | None = None) -> int:

@@ -2,6 +2,7 @@
 
 import ctypes
 import dataclasses
+import enum
 import gc
 import os
 import re
@@ -31,6 +32,16 @@ layout(constant_id = 1) const uint scale = 3;
 layout(set = 0, binding = 2) buffer X { uint x[]; };
 layout(push_constant) uniform P { uint add; };
 void main() { x[gl_GlobalInvocationID.x] = gl_GlobalInvocationID.x * scale + add; }
+"""
+HALF_KERNEL = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+kernel void keep(global half* x, half value) { *x = value; }
+"""
+HALF_SHADER = """#version 450
+#extension GL_EXT_shader_16bit_storage : require
+layout(local_size_x = 1) in;
+layout(binding = 0) buffer X { float16_t x; };
+layout(push_constant) uniform P { float16_t value; };
+void main() { x = value; }
 """
 PTX = """.version 7.0
 .target sm_75
@@ -103,8 +114,9 @@ def test_a_shut_down_instance_refuses_work(device):
         (0.5, -3, 2**63),
         (np.float32(0.5), np.int32(-3), np.uint64(2**63)),
         (ctypes.c_float(0.5), struct.pack("i", -3), ctypes.c_uint64(2**63)),
+        (type("Ratio", (float,), {})(0.5), enum.IntEnum("Shift", {"DOWN": -3}).DOWN, 2**63),
     ],
-    ids=["python", "numpy", "ctypes"],
+    ids=["python", "numpy", "ctypes", "subclasses"],
 )
 def test_launches_take_each_kind_of_scalar(device, queue, affine, values):
     x = device.allocate(4 * 24)
@@ -120,6 +132,22 @@ def test_an_int_is_converted_for_a_float_parameter(device, queue, affine):
     assert read(queue, x) == [np.float32(3 * i - 2**31) for i in range(4)]
     queue.launch(affine, 1, 4, x, -3, 1, 2**64 - 1)
     assert read(queue, x) == [16, 13, 10, 7]
+
+
+def test_a_number_is_rounded_for_a_half_parameter(device, queue):
+    if device["driver"] not in ("hsa", "vulkan"):
+        pytest.skip(f"{device.id} may have no type half")
+    kernel = device.load(HALF_SHADER if device["driver"] == "vulkan" else HALF_KERNEL).kernel()
+    ties = [1 + 2**-11, 1 + 3 * 2**-11, 2 - 2**-11, 2**-25, 3 * 2**-25, 2**-14 - 2**-25]
+    values = [0, -0.0, 3, -0.1, 65504, 65519.99, 1e-300, -np.inf, np.nan, *ties]
+    values += [float(np.nextafter(tie, towards)) for tie in ties for towards in (0, 9)]
+    x = device.allocate(256)
+    for value in values:
+        queue.launch(kernel, 1, 1, x, value)
+        assert queue.read(x[:2]) == np.float16(value).tobytes(), value
+    for value in 65520, -1e300:
+        with pytest.raises(OverflowError, match="argument 1 .* does not fit in 2 bytes"):
+            queue.launch(kernel, 1, 1, x, value)
 
 
 def test_a_number_is_refused_for_a_vector(device, queue):
@@ -172,7 +200,7 @@ def test_launch_options(device, queue, affine):
     x, grid = device.allocate(32), device.allocate(12)
     queue.fill(x, 0)
     queue.write(grid, np.array([1, 1, 1], "u4"))
-    queue.launch(affine, 2, 4, x, 0.0, 7, 0, grid_from=grid)
+    queue.launch(affine, 2, 4, x, 0.0, 7, 0, grid_from=grid, on_print=None)
     assert read(queue, x) == [7] * 4 + [0] * 4
     with pytest.raises(TypeError, match="no option 'shared'"):
         queue.launch(affine, 1, 4, x, 0.0, 7, 0, shared=1)
@@ -258,6 +286,9 @@ def test_copies_fills_and_views(device, queue):
         (bytes(16), {}, "read-only"),
         (np.zeros(32, "u1")[::2], {}, "not contiguous"),
         (bytearray(16), {"extent": (4, 4), "target_pitch": 5}, "spans 19 bytes of a target of 16"),
+        (bytearray(16), {"extent": (np.uint8(16), np.uint8(16))}, "spans 256 bytes"),
+        (np.empty(2, object), {}, "holds Python objects"),
+        (np.empty(1, [("number", "i8"), ("text", object)]), {}, "holds Python objects"),
     ],
 )
 def test_copies_stay_inside_host_memory(device, queue, target, options, message):
@@ -276,6 +307,24 @@ def test_a_queued_copy_keeps_its_host_memory(device, queue):
     copied.wait()
     assert alive() is None
     assert queue.read(x) == b"\7" * (1 << 20)
+
+
+def test_a_wait_gives_host_memory_back_while_other_queues_hold_theirs(device, queue):
+    gate, held, x = keel.Signal(), device.queue(), device.allocate(4)
+    held.wait(gate.at(1))
+    for _ in range(20):
+        held.copy(b"1234", x)
+    for wait in keel.Point.wait, lambda point: keel.wait_all([point]), lambda _: queue.finish():
+        host = bytearray(4)
+        wait(queue.copy(host, x))
+        host.clear()  # Refused while there is a view of it.
+    gate.raise_to(1)
+
+
+def test_a_pattern_without_a_type_is_one_byte(device, queue):
+    for pattern in 1.0, 256, -1:
+        with pytest.raises(keel.InvalidArgumentError, match="is no byte"):
+            queue.fill(device.allocate(4), pattern)
 
 
 def test_host_visible_memory_has_the_buffer_protocol(device, queue):
@@ -413,5 +462,7 @@ def test_compiling_ahead(device):
     assert device.load(bundle.code).kernel("affine").info.name == "affine"
     with pytest.raises(keel.CompileError, match="misspelt"):
         device.load("kernel void f() { misspelt = 1; }")
+    with pytest.raises(keel.InvalidArgumentError, match="give a pathlib.Path"):
+        device.load("kernels/saxpy.cl")
     with pytest.raises(keel.BadCodeObjectError):
         device.load(b"\xff\0\xff")

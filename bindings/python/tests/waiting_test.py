@@ -23,6 +23,28 @@ def test_signals_rise_fail_and_time_out():
         gate.at(3).wait()
 
 
+@pytest.mark.parametrize(
+    ("given", "raised"),
+    [(keel.OutOfMemoryError, keel.OutOfMemoryError), (keel.Error, keel.AbortedError)],
+)
+def test_a_failure_reaches_a_copy_from_the_host(queue, given, raised):
+    gate = keel.Signal()
+    queue.wait(gate.at(1))
+    copied = queue.copy(b"1234", queue.device.allocate(4))
+    gate.fail(given("no room"))
+    with pytest.raises(raised, match="no room"):
+        copied.wait()
+
+
+def test_threads_that_start_together_get_one_default_instance(run_python):
+    program = """
+        import keel, concurrent.futures
+        with concurrent.futures.ThreadPoolExecutor(4) as pool:
+            print(len(set(pool.map(keel.device, [None] * 4))))
+    """
+    assert run_python(program) == "1\n"
+
+
 def test_waits_release_the_gil():
     gates = [keel.Signal() for _ in range(3)]
     threading.Timer(0.01, gates[1].raise_to, [1]).start()
@@ -66,6 +88,21 @@ def test_ctrl_c_ends_a_wait_and_harms_nothing(queue, wait):
     signal.signal(signal.SIGINT, before)
     gate.raise_to(1)
     queue.finish()
+
+
+@pytest.mark.parametrize("wait", sorted(WAITS.keys() - {"any"}))
+def test_a_host_function_cannot_wait_for_itself(queue, wait):
+    gate = keel.Signal()
+    earlier = queue.wait(gate.at(1))
+
+    def function():
+        earlier.wait()
+        with pytest.raises(keel.InvalidArgumentError, match="cannot wait for its own queue"):
+            WAITS[wait](queue)
+
+    called = queue.call(function)
+    gate.raise_to(1)
+    called.wait(30)
 
 
 def test_an_exception_in_a_host_function_is_shown_and_aborts_the_queue(queue, monkeypatch):
