@@ -95,6 +95,42 @@ def test_slices_read_and_write_as_in_numpy():
             check(got, wanted)
 
 
+def test_an_element_is_a_value_and_not_a_view():
+    def shuffle(xp, x):
+        x[0], x[1] = x[1], x[0]
+        total, kept = x[2], x[3]
+        total += x[1]
+        x[3] = total
+        x[4] += kept
+        x[x.argmin(), ...][...] = 77
+        return x
+
+    compare(shuffle, np.arange(1, 6, dtype="i4"))
+    compare(lambda xp, x: x[1], np.array([1j, 2j], "c8"))
+
+
+def test_arrays_of_no_dimensions_stand_for_numbers():
+    x = ka.asarray(np.array([[1, 2], [3, 4]], "i4"))
+    assert (list(range(x[1, 0])), f"{x.sum():05.1f}") == ([0, 1, 2], "010.0")
+    assert (3 in x, 5 in x) == (True, False)
+
+
+def test_sizes_may_be_numpys_integers():
+    compare(lambda xp, x: x.reshape(np.int8(100), np.int8(2)).T.copy(), sample(200))
+    compare(lambda xp: xp.zeros(np.array([2, 3])))
+    compare(lambda xp: xp.eye(3, k=np.uint8(1)))
+    compare(lambda xp: xp.linspace(np.uint8(5), np.uint8(1), np.uint8(3)))
+    check(ka.arange(2**63, 2**63 + 3), np.arange(2**63, 2**63 + 3))
+
+
+def test_functions_take_what_is_on_the_host():
+    compare(lambda xp: xp.ones_like(sample(3)))
+    compare(lambda xp: xp.transpose(xp.reshape(sample(6), (2, 3))))
+    compare(lambda xp: xp.broadcast_to([1, 2], (2, 2)))
+    compare(lambda xp, x: xp.concatenate([[[1.5]], x], None), sample((2, 2), "f8"))
+    compare(lambda xp, x: x == range(3), np.array([0, 5, 2]))
+
+
 def test_reshape_gives_a_view_when_numpy_does():
     for key, shape in product(
         [..., np.s_[::2], np.s_[:, ::2], np.s_[::-1, :2]], [(-1,), (2, -1), (2, 1, -1, 2)]
@@ -115,6 +151,31 @@ def test_overlapping_operands_are_read_before_they_are_written():
         return x
 
     compare(shuffle, sample(5000))
+
+
+def test_arrays_over_one_memory_are_seen_to_overlap(device):
+    host, wanted = np.arange(8192, dtype="f4"), np.arange(8192, dtype="f4")
+    wanted[256:] = -host[:-256]
+    array = ka.asarray(host)
+    early, late = (ka.frombuffer(it, "f4") for it in (array.buffer[:-1024], array.buffer[1024:]))
+    ka.negative(early, out=late)
+    check(array, wanted)
+    if device.capability("registered_in_kernels"):
+        ka.negative(ka.from_dlpack(host[:-256]), out=ka.from_dlpack(host[256:])).queue.finish()
+        np.testing.assert_array_equal(host, wanted)
+
+
+def test_overlaps_are_seen_where_buffers_have_no_address(device, run_python, monkeypatch):
+    if device["driver"] != "opencl":
+        pytest.skip("only OpenCL has such buffers")
+    monkeypatch.setenv("KEEL_OPENCL_SVM", "0")
+    program = """
+        import keel.array as ka
+        x = ka.arange(8192)
+        ka.positive(ka.frombuffer(x.buffer[:-8192], int), out=ka.frombuffer(x.buffer[8192:], int))
+        print(x.tolist() == [*range(1024), *range(7168)])
+    """
+    assert run_python(program) == "True\n"
 
 
 def test_broadcasting():
@@ -139,6 +200,21 @@ def test_types_promote_as_in_numpy():
     compare(lambda xp, x, y: x < y, np.array([-1, 5, 5]), np.array([2**63, 2**63, 4], "u8"))
     with pytest.raises(OverflowError):
         ka.asarray(small) + 300
+
+
+def test_python_integers_may_lie_beyond_the_type():
+    host = np.array([0, 7, 255], "u1")
+    compare(lambda xp, x: x.clip(-1, 300), host)
+    compare(lambda xp, x: x.clip(-1, 100), host)
+    for number in 2**64, -(2**63) - 1, 10**400:
+        compare(lambda xp, x: x < number, host)  # noqa: B023
+    compare(lambda xp: xp.less(-1, 2**63))
+
+
+def test_integers_wrap_round_before_they_are_widened():
+    host = np.array([-(2**31), 46341, 2**31 - 1], "i4")
+    for name in "absolute", "square":
+        compare(lambda xp, x: getattr(xp, name)(x, out=xp.zeros(3, "f8")), host)  # noqa: B023
 
 
 EXACT = """negative positive absolute sign square floor ceil trunc rint isnan isinf isfinite
@@ -184,6 +260,13 @@ def test_binary_maths():
     fused(BINARY.split(), *all_pairs(np.concatenate([SPECIAL, sample(9)])))
 
 
+def test_floor_division_and_remainder_sign_their_zeros():
+    hosts = all_pairs(np.array([0, -0.0, 1, -1, 4, -4, 0.5, 2**23 + 1], "f4"))
+    for function in np.floor_divide, np.remainder:
+        got, wanted = function(*map(ka.asarray, hosts)).get(), function(*hosts)
+        assert list(map(str, got)) == list(map(str, wanted))
+
+
 @pytest.mark.parametrize("dtype", ["i1", "i4", "u4"])
 def test_integer_maths_with_zero_divisors_and_wide_shifts(dtype):
     limits = np.iinfo(dtype)
@@ -226,6 +309,31 @@ def test_float16_converts_exactly_and_is_summed_in_float32():
     compare(lambda xp, x: x.astype("f4"), every)
     compare(lambda xp, x: x * 1.5, every)  # Half of these lie midway between two numbers.
     assert ka.full(100_000, 3, "f2").mean().get() == np.float16(3)
+
+
+def test_float64_is_rounded_once_on_its_way_to_float16():
+    every = np.arange(0x7C00, dtype="u2").view("f2").astype("f8")
+    ties = (every + np.append(every[1:], 65536)) / 2
+    near = [
+        np.nextafter(ties, 0),
+        ties,
+        np.nextafter(ties, np.inf),
+        -ties,
+        [1e300, 1e-300],
+        SPECIAL,
+    ]
+    compare(lambda xp, x: x.astype("f2"), np.concatenate(near))
+
+
+def test_a_user_kernel_counts_in_64_bits_and_can_leave_an_element():
+    body = "z = i * i; if (i % 3 == 0) continue; if (i % 3 == 1) break; z = x; // return"
+    got = ka.ElementwiseKernel("long x", "long z", body)(ka.full(50_000, -1))
+    places = np.arange(50_000)
+    check(got, np.where(places % 3 == 2, -1, places**2))
+    with pytest.raises(ValueError, match="cannot return"):
+        ka.ElementwiseKernel("T x", "T z", "if (x < 0) return; z = x")
+    with pytest.raises(ValueError, match="the name 'my kernel'"):
+        ka.ElementwiseKernel("T x", "T z", "z = x", "my kernel")
 
 
 def test_user_kernels():
@@ -277,6 +385,14 @@ def test_other_reductions():
         ka.zeros((2, 0)).max(1)
 
 
+def test_reductions_heed_dtype_and_out():
+    compare(lambda xp, x: x.mean(dtype="i4"), np.array([1, 2], "i4"))
+    compare(lambda xp, x: x.var(ddof=np.int64(1)), np.array([1, 2], "f4"))
+    compare(lambda xp, x: x.sum(out=xp.zeros((), "f4")), np.array([60000, 60000], "f2"))
+    compare(lambda xp, x: x.prod(out=xp.zeros(())), np.array([2**40, 2**40]))
+    check(ka.full(70_000, 0.5, "f2").mean(dtype="f2"), np.array(0.5, "f2"))
+
+
 def test_random_views_agree_with_numpy():
     random = np.random.default_rng(1)
     for _ in range(int(os.environ.get("KEEL_TEST_ROUNDS", 60))):
@@ -314,6 +430,11 @@ def test_matmul():
         compare(lambda xp, a, b: a @ b, sample(first), sample(second, seed=1), tolerance=2e-5)
     compare(lambda xp, a: a.T[::-1] @ a[:, ::2], sample((70, 33)), tolerance=2e-5)
     compare(lambda xp, a, b: a @ b, sample((2, 1, 5, 40), "i1"), sample((3, 40, 2), "i1"))
+
+
+def test_matmul_takes_more_terms_than_lavapipe_allows_a_loop():
+    compare(lambda xp, a: a @ a, np.ones(66_000, "f4"))
+    compare(lambda xp, a: a @ a.T, sample((2, 2100), "i1"))
 
 
 def test_large_arrays_count_in_64_bits_and_fold_their_grid(device, monkeypatch):
@@ -382,6 +503,16 @@ def test_memory_returns_to_the_pool(device):
         (lambda x: x[0, 0, 0], IndexError, "too many indices"),
         (lambda x: x[[0, 1]], IndexError, "only integers, slices"),
         (lambda x: x[x], IndexError, "only integers, slices"),
+        (lambda x: x[np.True_], IndexError, "only integers, slices"),
+        (lambda x: x[x.any()], IndexError, "only integers, slices"),
+        (lambda x: range(x), TypeError, "integer array of no dimensions"),
+        (lambda x: x[0, 0].buffer, ValueError, "a copy of an element"),
+        (lambda x: x.sum(out=x[0, 0]), ValueError, "read-only"),
+        (lambda x: x.sum(out=np.zeros(())), TypeError, "an output must be"),
+        (lambda x: x.reshape(2, 3.0), TypeError, "integer"),
+        (lambda x: x == 1j, TypeError, "holds numbers"),
+        (lambda x: x.queue.read(x), TypeError, "give its .buffer"),
+        (lambda x: x.queue.copy(x, bytearray(24)), TypeError, "give its .buffer"),
         (lambda x: x + ka.zeros(4), ValueError, "broadcast"),
         (lambda x: ka.add(x, x, out=x[0]), ValueError, r"broadcast the shape \(2, 3\) to \(3,\)"),
         (lambda x: ka.add(x, 0.5, out=x), TypeError, "cannot put the float64 of add in int32"),

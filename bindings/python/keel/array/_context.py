@@ -21,6 +21,7 @@ class Context:
         self.device = device
         self.queue = device.queue()
         self.max_grid: int = device["max_grid_x"]
+        self.limits_loops: bool = (device["driver"], device["type"]) == ("vulkan", "cpu")
         self.kernels: dict[object, Kernel] = {}
 
     def allocate(self, size: int, kind: MemoryKind) -> Storage:
@@ -41,6 +42,19 @@ class Storage:
     size: int
     imported: bool = False
     loan: object = None  # Set once the memory has been lent to another library.
+
+    def distance_to(self, other: Storage) -> int | None:
+        """The bytes from this start to that. Two imports of one memory have different buffers."""
+        if other is self:
+            return 0
+        for key in "host_pointer", "device_address":
+            if (start := self.buffer._info[key]) and (end := other.buffer._info[key]):
+                return int(end - start)
+        if self.buffer.kind == other.buffer.kind == "device":
+            (first, start), (second, end) = self.buffer.native(), other.buffer.native()
+            if first == second:
+                return int(end - start)
+        return None
 
 
 _contexts: dict[Device, Context] = {}

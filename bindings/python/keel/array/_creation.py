@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -70,21 +71,24 @@ def ones(
     return full(shape, 1, np.dtype(dtype), device=device, memory=memory)
 
 
-def empty_like(model: ndarray, dtype: DTypeLike | None = None) -> ndarray:
-    return empty(model.shape, model.dtype if dtype is None else dtype, device=model.device)
-
-
-def full_like(model: ndarray, fill_value: Any, dtype: DTypeLike | None = None) -> ndarray:
-    return full(
-        model.shape, fill_value, model.dtype if dtype is None else dtype, device=model.device
+def empty_like(model: Any, dtype: DTypeLike | None = None) -> ndarray:
+    model, device = (
+        (model, model.device) if isinstance(model, ndarray) else (np.asarray(model), None)
     )
+    return empty(model.shape, model.dtype if dtype is None else dtype, device=device)
 
 
-def zeros_like(model: ndarray, dtype: DTypeLike | None = None) -> ndarray:
+def full_like(model: Any, fill_value: Any, dtype: DTypeLike | None = None) -> ndarray:
+    result = empty_like(model, dtype)
+    copyto(result, fill_value)
+    return result
+
+
+def zeros_like(model: Any, dtype: DTypeLike | None = None) -> ndarray:
     return full_like(model, 0, dtype)
 
 
-def ones_like(model: ndarray, dtype: DTypeLike | None = None) -> ndarray:
+def ones_like(model: Any, dtype: DTypeLike | None = None) -> ndarray:
     return full_like(model, 1, dtype)
 
 
@@ -118,7 +122,8 @@ def arange(
         count = -((start - stop) // step)
     else:
         count = math.ceil((stop - start) / step)
-    dtype = np.result_type(start, stop, step) if dtype is None else dtype
+    if dtype is None:
+        dtype = np.result_type(np.int64, *map(np.asarray, (start, stop, step)))
     return _ramp(empty(max(count, 0), dtype, device=device), start, step)
 
 
@@ -133,6 +138,7 @@ def linspace(
 ) -> ndarray:
     if np.dtype(dtype).kind != "f":
         raise TypeError(f"linspace gives floating-point numbers, not {np.dtype(dtype)}")
+    start, stop, num = float(start), float(stop), operator.index(num)
     result = _ramp(empty(num, dtype, device=device), start, (stop - start) / max(num - endpoint, 1))
     if endpoint and num > 1:
         result[-1] = stop
@@ -148,6 +154,7 @@ def eye(
     device: DeviceLike = None,
 ) -> ndarray:
     result = zeros((rows, rows if columns is None else columns), dtype, device=device)
+    k = operator.index(k)
     corner = result[max(-k, 0) :, max(k, 0) :]
     corner._view((min(corner.shape),), (sum(corner._steps),)).fill(1)
     return result
@@ -205,27 +212,26 @@ def asnumpy(value: Any) -> NDArray[Any]:
     return np.asarray(value)
 
 
-def reshape(value: ndarray, shape: ShapeLike) -> ndarray:
-    return value.reshape(shape)
+def reshape(value: Any, shape: ShapeLike) -> ndarray:
+    return asarray(value).reshape(shape)
 
 
-def transpose(value: ndarray, axes: ShapeLike | None = None) -> ndarray:
-    return value.transpose(axes)
+def transpose(value: Any, axes: ShapeLike | None = None) -> ndarray:
+    return asarray(value).transpose(axes)
 
 
-def broadcast_to(value: ndarray, shape: ShapeLike) -> ndarray:
-    wanted = _shape(shape)
-    view = value._view(wanted, _layout.broadcast_strides(value.shape, value._steps, wanted))
+def broadcast_to(value: Any, shape: ShapeLike) -> ndarray:
+    source, wanted = asarray(value), _shape(shape)
+    view = source._view(wanted, _layout.broadcast_strides(source.shape, source._steps, wanted))
     view._writeable = False
     return view
 
 
 def copyto(target: ndarray, source: Any) -> None:
     """Broadcasts and converts, as `target[...] = source` does."""
-    if not isinstance(source, ndarray):
-        source = np.asarray(source, target.dtype)
     context, _ = gather([source] if isinstance(source, ndarray) else [], [target])
     check_writeable(target)
+    source = source[...] if isinstance(source, ndarray) else np.asarray(source, target.dtype)
     while source.ndim > target.ndim and source.shape[0] == 1:
         source = source[0, ...]
     if not isinstance(source, ndarray) and source.ndim > 0:
@@ -242,12 +248,17 @@ def copyto(target: ndarray, source: Any) -> None:
         bits = f"u{target.itemsize}"
         source, target = source.view(bits), target.view(bits)
     variables = Variable("x", target.dtype), Variable("z", target.dtype, False, True)
-    apply("copy", "z = x", variables, context, (source[()],), (target,))
+    operand = source if isinstance(source, ndarray) else source[()]
+    apply("copy", "z = x", variables, context, (operand,), (target,))
 
 
-def concatenate(arrays: Sequence[ndarray], axis: int = 0) -> ndarray:
-    if not arrays:
+def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> ndarray:
+    context, operands = gather(list(arrays))
+    if not operands:
         raise ValueError("there is no array to concatenate")
+    arrays = [asarray(it, device=context.device) for it in operands]
+    if axis is None:
+        arrays, axis = [it.ravel() for it in arrays], 0
     first = arrays[0]
     axis = normalize_axis_index(axis, first.ndim)
     if len({(it.ndim, it.shape[:axis], it.shape[axis + 1 :]) for it in arrays}) > 1:

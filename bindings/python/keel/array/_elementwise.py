@@ -129,26 +129,29 @@ def _program(
     return Program(name, parameters, numbers, body, preamble)
 
 
-def _byte_range(array: ndarray) -> tuple[int, int]:
-    # Two imports of one piece of memory are two buffers.
-    start = array._storage.buffer.device_address or id(array._storage) << 64
-    low, high = _layout.bounds(array.shape, array._steps)
-    return start + (array._offset + low) * array.itemsize, start + (
-        array._offset + high
-    ) * array.itemsize
+def _distance(first: ndarray, second: ndarray) -> int | None:
+    """The bytes from one's first element to the other's, if they could share memory."""
+    between = first._storage.distance_to(second._storage)
+    if between is None:
+        return None
+    return between + second._offset * second.itemsize - first._offset * first.itemsize
 
 
 def overlaps(first: ndarray, second: ndarray) -> bool:
-    (a, b), (c, d) = _byte_range(first), _byte_range(second)
-    return a < d and c < b
+    if not (first.size and second.size) or (distance := _distance(first, second)) is None:
+        return False
+    (a, b), (c, d) = (
+        [end * it.itemsize for end in _layout.bounds(it.shape, it._steps)] for it in (first, second)
+    )
+    return a < distance + d and distance + c < b
 
 
 def _clobbers(output: ndarray, operand: ndarray) -> bool:
     """Whether one work-item would write what another reads."""
     if operand is output or not overlaps(output, operand):
         return False
-    layouts = [(it.shape, it.strides, _byte_range(it)) for it in (output, operand)]
-    return layouts[0] != layouts[1]
+    layouts = [(it.shape, it.strides, it.itemsize) for it in (output, operand)]
+    return layouts[0] != layouts[1] or _distance(output, operand) != 0
 
 
 def check_writeable(array: ndarray) -> None:

@@ -11,10 +11,10 @@ Shape = tuple[int, ...]
 ShapeLike = SupportsIndex | Sequence[SupportsIndex]
 
 
-def as_tuple(given: ShapeLike) -> Shape:
-    if isinstance(given, Sequence):
-        return tuple(map(operator.index, given))
-    return (operator.index(given),)
+def as_tuple(given: Any, *more: SupportsIndex) -> Shape:
+    """Python's own integers, which cannot overflow."""
+    listed = given if isinstance(given, Sequence) or np.ndim(given) > 0 else (given,)
+    return tuple(map(operator.index, (*listed, *more)))
 
 
 def dense_strides(shape: Shape) -> Shape:
@@ -98,6 +98,12 @@ def reshaped_strides(shape: Shape, strides: Shape, wanted: Shape) -> Shape | Non
     return tuple(reversed(result))
 
 
+def _is_integer(part: Any) -> bool:
+    if isinstance(getattr(part, "dtype", None), np.dtype):
+        return part.dtype.kind in "iu" and not part.ndim
+    return hasattr(part, "__index__") and not isinstance(part, bool) and np.ndim(part) == 0
+
+
 def index(shape: Shape, strides: Shape, key: Any) -> tuple[Shape, Shape, int]:
     """NumPy's basic indexing. Gives a shape, its strides and an offset."""
     parts = list(key) if isinstance(key, tuple) else [key]
@@ -121,7 +127,7 @@ def index(shape: Shape, strides: Shape, key: Any) -> tuple[Shape, Shape, int]:
             taken = range(size)[part]
             axes.append((len(taken), stride * taken.step if len(taken) > 1 else stride))
             offset += stride * taken.start if taken else 0
-        elif isinstance(part, bool) or not hasattr(part, "__index__") or np.ndim(part) > 0:
+        elif not _is_integer(part):
             raise IndexError(
                 f"only integers, slices, ... and None can be indices, not {type(part)}"
             )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cache
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from ._elementwise import Operand, Variable, apply, gather
 from ._ndarray import ndarray
-from ._programs import DType, c_type
+from ._programs import DOUBLE, DType, c_type
 
 
 def _type_of(operand: Operand) -> DType | type:
@@ -20,7 +21,10 @@ def _type_of(operand: Operand) -> DType | type:
 
 
 class Function:
-    """Sets z from x and y, of type T. `by_kind` has other statements for kinds of dtype."""
+    """Sets z from x and y, of type T. `by_kind` has other statements for kinds of dtype.
+
+    Integers wrap round in the unsigned type U, since C leaves a signed overflow undefined.
+    """
 
     def __init__(self, ufunc: np.ufunc, statement: str, **by_kind: str) -> None:
         self.__name__ = ufunc.__name__
@@ -51,8 +55,8 @@ class Function:
         return [_type_of(it) for it in inputs]
 
     def _statement(self, types: list[DType]) -> str:
-        name = c_type(types[0])
-        return self._statements[types[0].kind].replace("T", name)
+        name, unsigned = c_type(types[0]), "ulong" if types[0].itemsize == 8 else "uint"
+        return self._statements[types[0].kind].replace("T", name).replace("U", unsigned)
 
     def _make_plan(self, *given: Any) -> tuple[str, tuple[Variable, ...]]:
         *types, result = self._ufunc.resolve_dtypes((*given, None))
@@ -69,11 +73,15 @@ class _Comparison(Function):
 
     def _types(self, inputs: list[Operand]) -> list[Any]:
         types = super()._types(inputs)
+        if types == [int, int]:  # NumPy would compare them as objects.
+            types = [np.dtype(np.int64)] * 2
         for place, value in enumerate(inputs):
             other = np.dtype(types[1 - place])
             if type(value) is int and other.kind in "iu":
                 limits = np.iinfo(other)
-                if not limits.min <= value <= limits.max:
+                if not -(2**63) <= value < 2**64:
+                    inputs[place], types[place] = math.inf if value > 0 else -math.inf, DOUBLE
+                elif not limits.min <= value <= limits.max:
                     types[place] = np.dtype(np.int64 if value < 2**63 else np.uint64)
         return types
 
@@ -92,24 +100,28 @@ def _library(ufunc: np.ufunc, name: str = "", **by_kind: str) -> Function:
 
 # An integer division by zero would end the process on a CPU. NumPy gives 0.
 _ROUNDS_UP = "m != 0 && (m < 0) != (y < 0)"
+_FLOOR_DIVISION = f"""
+  T m = fmod(x, y), q = (x - m) / y - (T)({_ROUNDS_UP}), low = floor(q);
+  z = y == 0 ? x / y : q == 0 ? copysign((T)0, x / y) : low + (T)(2 * (q - low) > 1)"""
 _INTEGER_POWER = """
   z = 1;
-  T square = x;
-  for (T bits = y; bits > 0; bits >>= 1, square *= square) if (bits & 1) z *= square;"""
+  U square = (U)x;
+  for (T bits = y; bits > 0; bits >>= 1, square *= square) if (bits & 1) z = (U)z * square;"""
 
-add = Function(np.add, "z = x + y")
-subtract = Function(np.subtract, "z = x - y")
-multiply = Function(np.multiply, "z = x * y")
+add = Function(np.add, "z = x + y", i="z = (U)x + (U)y")
+subtract = Function(np.subtract, "z = x - y", i="z = (U)x - (U)y")
+multiply = Function(np.multiply, "z = x * y", iu="z = (U)x * (U)y")
 divide = true_divide = Function(np.divide, "z = x / y")
 floor_divide = Function(
     np.floor_divide,
-    f"T m = fmod(x, y); z = y == 0 ? x / y : rint((x - m) / y - (T)({_ROUNDS_UP}))",
-    i=f"if (y == -1) z = -x; else if (y != 0) {{ T m = x % y; z = x / y - ({_ROUNDS_UP}); }}",
+    _FLOOR_DIVISION,
+    i=f"if (y != 0 && y != -1) {{ T m = x % y; z = x / y - ({_ROUNDS_UP}); }}"
+    "if (y == -1) z = 0 - (U)x",
     u="if (y != 0) z = x / y",
 )
 remainder = mod = Function(
     np.remainder,
-    f"T m = fmod(x, y); z = {_ROUNDS_UP} ? m + y : m",
+    f"T m = fmod(x, y); z = m == 0 ? copysign(m, y) : {_ROUNDS_UP} ? m + y : m",
     i=f"if (y != 0 && y != -1) {{ T m = x % y; z = {_ROUNDS_UP} ? m + y : m; }}",
     u="if (y != 0) z = x % y",
 )
@@ -119,10 +131,10 @@ power = Function(
     i=_INTEGER_POWER + "if (y < 0) z = x == 1 || x == -1 ? (y & 1 ? x : 1) : 0",
     u=_INTEGER_POWER,
 )
-negative = Function(np.negative, "z = -x")
+negative = Function(np.negative, "z = -x", i="z = 0 - (U)x")
 positive = Function(np.positive, "z = x")
-square = Function(np.square, "z = x * x")
-absolute = Function(np.absolute, "z = x", f="z = fabs(x)", i="z = x < 0 ? -x : x")
+square = Function(np.square, "z = x * x", iu="z = (U)x * (U)x")
+absolute = Function(np.absolute, "z = x", f="z = fabs(x)", i="z = x < 0 ? 0 - (U)x : (U)x")
 sign = Function(np.sign, "z = (x > 0) - (x < 0)", f="z = isnan(x) ? x : (T)((x > 0) - (x < 0))")
 maximum = Function(np.maximum, "z = x > y ? x : y", f="z = x > y || isnan(x) ? x : y")
 minimum = Function(np.minimum, "z = x < y ? x : y", f="z = x < y || isnan(x) ? x : y")
@@ -168,6 +180,10 @@ def where(condition: Any, x: Any, y: Any) -> ndarray:
 
 
 def clip(x: Any, min: Any = None, max: Any = None, *, out: ndarray | None = None) -> ndarray:
+    if isinstance(x, ndarray | np.ndarray) and x.dtype.kind in "iu":
+        limits = np.iinfo(x.dtype)  # A bound beyond these binds nothing.
+        min = None if type(min) is int and min <= limits.min else min
+        max = None if type(max) is int and max >= limits.max else max
     if max is None:
         return positive(x, out=out) if min is None else maximum(x, min, out=out)
     return minimum(x if min is None else maximum(x, min), max, out=out)

@@ -1,15 +1,18 @@
 """The matrix product, in tiles that are staged through local memory."""
 
 import math
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
 
 from . import _layout
 from ._elementwise import gather
+from ._maths import add
 from ._ndarray import allocate, ndarray
 from ._programs import (
+    HALF,
+    SINGLE,
     DType,
     Program,
     c_type,
@@ -23,6 +26,8 @@ from ._programs import (
 from ._reductions import deliver
 
 _TILE = 64
+# Lavapipe ends a kernel's loops after 65,535 rounds in all, and a term takes up to 20.
+_TERMS_ON_LAVAPIPE = 2048
 
 
 @cache
@@ -81,6 +86,33 @@ def _program(left: DType, right: DType, dtype: DType, rank: int) -> Program:
     return Program("matmul", parameters, numbers, body, f"typedef {c_type(total)} T;")
 
 
+def _multiply(left: ndarray, right: ndarray, dtype: DType) -> ndarray:
+    context = left._storage.context
+    (rows, terms), columns = left.shape[-2:], right.shape[-1]
+    batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
+    sizes, strides = _layout.collapse(
+        batch,
+        [_layout.broadcast_strides(it.shape[:-2], it._steps[:-2], batch) for it in (left, right)],
+    )
+    program = _program(left.dtype, right.dtype, dtype, len(sizes))
+    result = allocate(context, (*batch, rows, columns), dtype)
+    if result.size:
+        numbers = [math.prod(batch), rows, columns, terms]
+        numbers += [left._offset, *left._steps[-2:], right._offset, *right._steps[-2:]]
+        groups = math.prod(batch) * -(-rows // _TILE) * -(-columns // _TILE)
+        storages = left._storage, right._storage, result._storage
+        program.launch(context, groups, storages, numbers + layout_numbers(sizes, strides))
+    return result
+
+
+def _multiply_in_parts(left: ndarray, right: ndarray, dtype: DType) -> ndarray:
+    starts = range(0, left.shape[-1], _TERMS_ON_LAVAPIPE)
+    parts = (slice(start, start + _TERMS_ON_LAVAPIPE) for start in starts)
+    working = SINGLE if dtype == HALF else dtype
+    products = (_multiply(left[..., it], right[..., it, :], working) for it in parts)
+    return reduce(add, products).astype(dtype, copy=False)
+
+
 def matmul(first: Any, second: Any, /, out: ndarray | None = None) -> ndarray:
     """As NumPy's: leading axes broadcast, and a vector counts as a row or a column."""
     context, (a, b) = gather((first, second), () if out is None else (out,))
@@ -94,17 +126,7 @@ def matmul(first: Any, second: Any, /, out: ndarray | None = None) -> ndarray:
     if out is not None and not np.can_cast(dtype, out.dtype, "same_kind"):
         raise TypeError(f"cannot put the {dtype} of matmul in {out.dtype}")
 
-    batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
-    sizes, strides = _layout.collapse(
-        batch,
-        [_layout.broadcast_strides(it.shape[:-2], it._steps[:-2], batch) for it in (left, right)],
-    )
-    program = _program(a.dtype, b.dtype, dtype, len(sizes))
-    result = allocate(context, batch + (rows,) * (a.ndim > 1) + (columns,) * (b.ndim > 1), dtype)
-    if result.size:
-        numbers = [math.prod(batch), rows, columns, terms]
-        numbers += [left._offset, *left._steps[-2:], right._offset, *right._steps[-2:]]
-        groups = math.prod(batch) * -(-rows // _TILE) * -(-columns // _TILE)
-        storages = a._storage, b._storage, result._storage
-        program.launch(context, groups, storages, numbers + layout_numbers(sizes, strides))
-    return deliver(result, out)
+    in_parts = context.limits_loops and terms > _TERMS_ON_LAVAPIPE
+    result = (_multiply_in_parts if in_parts else _multiply)(left, right, dtype)
+    shape = result.shape[:-2] + (rows,) * (a.ndim > 1) + (columns,) * (b.ndim > 1)
+    return deliver(result._view(shape, _layout.dense_strides(shape)), out)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from numbers import Number
 from typing import Any, final
 
 import numpy as np
@@ -19,7 +21,7 @@ from ._context import Context, DeviceLike, Storage
 from ._layout import Shape, ShapeLike
 from ._programs import DType
 
-_OPERANDS = int, float, np.generic, np.ndarray, list, tuple
+_OPERANDS = int, float, np.generic, np.ndarray, Sequence, Number
 
 
 def _method(name: str) -> Callable[..., ndarray]:
@@ -33,10 +35,10 @@ def _method(name: str) -> Callable[..., ndarray]:
 
 def _operator(name: str, form: str = "plain") -> Callable[[ndarray, Any], ndarray]:
     def method(self: ndarray, other: Any, /) -> Any:
-        if not isinstance(other, (ndarray, *_OPERANDS)):
+        if not isinstance(other, (ndarray, *_OPERANDS)) or isinstance(other, str | bytes):
             return NotImplemented
         function = getattr(api, name)
-        if form == "in place":
+        if form == "in place" and not self._is_element:
             return function(self, other, out=self)
         return function(other, self) if form == "reflected" else function(self, other)
 
@@ -55,6 +57,7 @@ class ndarray:
         "__weakref__",
         "_buffer",
         "_dtype",
+        "_is_element",
         "_offset",
         "_shape",
         "_steps",
@@ -77,6 +80,7 @@ class ndarray:
         self._dtype = dtype
         self._shape = shape
         self._writeable = writeable
+        self._is_element = False
         self._buffer: Buffer | None = None
 
     @property
@@ -127,6 +131,11 @@ class ndarray:
     def buffer(self) -> Buffer:
         """The elements of a contiguous array, which is what a kernel gets for it."""
         if self._buffer is None:
+            if self._is_element:
+                raise ValueError(
+                    "x[i] is a copy of an element: use x[i, ...] for its memory, "
+                    "or x[i].item() for its value"
+                )
             if not self.contiguous:
                 raise ValueError("the array is not contiguous: use keel.array.ascontiguousarray")
             buffer, size = self._storage.buffer, self.nbytes
@@ -144,11 +153,23 @@ class ndarray:
             self._storage, self.dtype, shape, steps, self._offset + offset, self.writeable
         )
 
-    def __getitem__(self, key: Any) -> ndarray:
+    def _select(self, key: Any) -> ndarray:
         return self._view(*_layout.index(self.shape, self._steps, key))
 
+    def __getitem__(self, key: Any) -> ndarray:
+        """A view. But one element is a value that never changes, as NumPy's scalars are."""
+        view = self._select(key)
+        if view.shape or any(it is ... for it in (key if isinstance(key, tuple) else [key])):
+            return view
+        element = view.copy()
+        element._is_element, element._writeable, element._buffer = True, False, None
+        return element
+
     def __setitem__(self, key: Any, value: Any) -> None:
-        api.copyto(self[key], value)
+        api.copyto(self._select(key), value)
+
+    def __contains__(self, value: Any) -> bool:
+        return bool(api.equal(self, value).any())
 
     def __len__(self) -> int:
         if not self.shape:
@@ -160,7 +181,7 @@ class ndarray:
 
     def reshape(self, shape: ShapeLike, *more: int) -> ndarray:
         """A view if the strides allow one, and otherwise a copy."""
-        wanted = _layout.resolve_shape(_layout.as_tuple(shape) + more, self.size)
+        wanted = _layout.resolve_shape(_layout.as_tuple(shape, *more), self.size)
         steps = _layout.reshaped_strides(self.shape, self._steps, wanted)
         return self.copy().reshape(wanted) if steps is None else self._view(wanted, steps)
 
@@ -168,7 +189,7 @@ class ndarray:
         return (self if self.contiguous else self.copy()).reshape(self.size)
 
     def transpose(self, axes: ShapeLike | None = None, *more: int) -> ndarray:
-        order = range(self.ndim)[::-1] if axes is None else _layout.as_tuple(axes) + more
+        order = range(self.ndim)[::-1] if axes is None else _layout.as_tuple(axes, *more)
         if len(order) != self.ndim:
             raise ValueError(f"{len(order)} axes are given for an array of {self.ndim}")
         order = normalize_axis_tuple(tuple(order), self.ndim)
@@ -226,6 +247,14 @@ class ndarray:
 
     def __float__(self) -> float:
         return float(self.item())
+
+    def __index__(self) -> int:
+        if self.shape or self.dtype.kind not in "iu":
+            raise TypeError("only an integer array of no dimensions can stand for an integer")
+        return operator.index(self.item())
+
+    def __format__(self, specification: str) -> str:
+        return format(self.get(), specification) if specification else str(self)
 
     def __copy__(self) -> ndarray:
         return self.copy()

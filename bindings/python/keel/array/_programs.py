@@ -28,7 +28,7 @@ C_TYPES: dict[DType, str] = {
     }.items()
 }  # fmt: skip
 
-HALF, SINGLE = np.dtype(np.float16), np.dtype(np.float32)
+HALF, SINGLE, DOUBLE = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
 
 # Not every target has a type for float16, so it is stored as bits and computed with as float.
 _HALF_CONVERSIONS = """
@@ -48,6 +48,15 @@ ushort k_to_half(float value) {
 }"""
 
 
+# Rounds to an odd last bit, so that the second rounding, to float16, sees no false tie.
+_DOUBLE_CONVERSION = """
+float k_toward_half(double value) {
+  const float nearest = (float)value;
+  const uint inward = as_uint(nearest) - (fabs((double)nearest) > fabs(value) ? 1 : 0);
+  return (double)nearest == value ? nearest : as_float(inward | 1);
+}"""
+
+
 def c_type(dtype: DType) -> str:
     if dtype not in C_TYPES:
         raise TypeError(f"arrays of {dtype} can be stored and copied, but not computed with")
@@ -61,6 +70,8 @@ def stored_type(dtype: DType) -> str:
 def _cast(value: str, source: DType, target: DType) -> str:
     if source == target:
         return value
+    if (source, target) == (DOUBLE, HALF):
+        return f"k_toward_half({value})"
     return f"({c_type(target)})({value}{' != 0' if target.kind == 'b' else ''})"
 
 
@@ -114,12 +125,16 @@ class Program:
             reads = [f"const index_t {it} = k_table[{at}];" for at, it in enumerate(self.numbers)]
         else:
             last, reads = [f"index_t {name}" for name in self.numbers], []
+        text = self.preamble + self.body
+        helpers = _HALF_CONVERSIONS * ("_half(" in text) + _DOUBLE_CONVERSION * (
+            "k_toward_half(" in text
+        )
         return f"""\
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 typedef {"long" if wide else "int"} index_t;
-{_HALF_CONVERSIONS if "_half(" in self.preamble + self.body else ""}
+{helpers}
 {self.preamble}
 kernel __attribute__((reqd_work_group_size({WORKGROUP_SIZE}, 1, 1)))
 void array_{self.name}({", ".join(self.parameters + last)}) {{

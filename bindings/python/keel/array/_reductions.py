@@ -13,8 +13,10 @@ from numpy.typing import DTypeLike
 
 from . import _layout, _maths
 from ._creation import arange, asarray, copyto
+from ._elementwise import gather
 from ._ndarray import allocate, ndarray
 from ._programs import (
+    DOUBLE,
     HALF,
     SINGLE,
     WORKGROUP_SIZE,
@@ -157,6 +159,7 @@ def _count(x: ndarray, axis: Axes) -> int:
 def deliver(result: ndarray, out: ndarray | None) -> ndarray:
     if out is None:
         return result
+    gather([result], [out])
     if out.shape != result.shape:
         raise ValueError(f"the result has the shape {result.shape}, and `out` has {out.shape}")
     copyto(out, result)
@@ -175,8 +178,12 @@ def _reduce(
     return deliver(totals._view(shape, _layout.dense_strides(shape)), out)
 
 
-def _sum_type(x: ndarray, dtype: DTypeLike | None) -> DTypeLike:
-    return {"b": "i8", "i": "i8", "u": "u8"}.get(x.dtype.kind, x.dtype) if dtype is None else dtype
+def _sum_type(x: ndarray, dtype: DTypeLike | None, out: ndarray | None) -> DTypeLike:
+    if dtype is not None:
+        return dtype
+    if out is not None:
+        return np.result_type(x.dtype, out.dtype)
+    return {"b": "i8", "i": "i8", "u": "u8"}.get(x.dtype.kind, x.dtype)
 
 
 def sum(
@@ -187,7 +194,7 @@ def sum(
     keepdims: bool = False,
 ) -> ndarray:
     x = _array(x)
-    return _reduce("sum", x, axis, _sum_type(x, dtype), out, keepdims)
+    return _reduce("sum", x, axis, _sum_type(x, dtype, out), out, keepdims)
 
 
 def prod(
@@ -198,7 +205,7 @@ def prod(
     keepdims: bool = False,
 ) -> ndarray:
     x = _array(x)
-    return _reduce("prod", x, axis, _sum_type(x, dtype), out, keepdims)
+    return _reduce("prod", x, axis, _sum_type(x, dtype, out), out, keepdims)
 
 
 def _extreme(
@@ -225,6 +232,23 @@ def all(x: Any, axis: Axes = None, out: ndarray | None = None, keepdims: bool = 
     return _reduce("min", _array(x), axis, bool, out, keepdims)
 
 
+def _mean_types(x: ndarray, dtype: DTypeLike | None) -> tuple[DType, DType]:
+    """The result's type, and the one to work in. float16 could not even hold the count."""
+    result = (x.dtype if x.dtype.kind == "f" else DOUBLE) if dtype is None else np.dtype(dtype)
+    return result, SINGLE if result == HALF else result
+
+
+def _finish(result: ndarray, dtype: DType, out: ndarray | None) -> ndarray:
+    return result.astype(dtype, copy=False) if out is None else deliver(result, out)
+
+
+def _variance(x: ndarray, axis: Axes, dtype: DType, ddof: float, keepdims: bool) -> ndarray:
+    squares = _maths.square(x - mean(x, axis, dtype, None, True))
+    return sum(squares, axis, dtype, None, keepdims) / builtins.max(
+        _count(x, axis) - float(ddof), 0
+    )
+
+
 def mean(
     x: Any,
     axis: Axes = None,
@@ -233,11 +257,8 @@ def mean(
     keepdims: bool = False,
 ) -> ndarray:
     x = _array(x)
-    if dtype is None and x.dtype == HALF:
-        return deliver(mean(x, axis, SINGLE, None, keepdims).astype(HALF), out)
-    if dtype is None and x.dtype.kind != "f":
-        dtype = np.float64
-    return deliver(sum(x, axis, dtype, None, keepdims) / _count(x, axis), out)
+    dtype, working = _mean_types(x, dtype)
+    return _finish(sum(x, axis, working, None, keepdims) / _count(x, axis), dtype, out)
 
 
 def var(
@@ -249,12 +270,8 @@ def var(
     keepdims: bool = False,
 ) -> ndarray:
     x = _array(x)
-    if dtype is None and x.dtype == HALF:
-        return deliver(var(x, axis, SINGLE, None, ddof, keepdims).astype(HALF), out)
-    squares = _maths.square(x - mean(x, axis, dtype, None, True))
-    return deliver(
-        sum(squares, axis, dtype, None, keepdims) / builtins.max(_count(x, axis) - ddof, 0), out
-    )
+    dtype, working = _mean_types(x, dtype)
+    return _finish(_variance(x, axis, working, ddof, keepdims), dtype, out)
 
 
 def std(
@@ -265,7 +282,9 @@ def std(
     ddof: float = 0,
     keepdims: bool = False,
 ) -> ndarray:
-    return deliver(_maths.sqrt(var(x, axis, dtype, None, ddof, keepdims)), out)
+    x = _array(x)
+    dtype, working = _mean_types(x, dtype)
+    return _finish(_maths.sqrt(_variance(x, axis, working, ddof, keepdims)), dtype, out)
 
 
 def _first_extreme(

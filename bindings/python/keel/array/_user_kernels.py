@@ -29,6 +29,18 @@ def _parse(declarations: str) -> list[tuple[str, str]]:
     return parsed
 
 
+def _statement(body: str) -> str:
+    """Fits the body into a kernel whose work-items each loop over several elements."""
+    words = set(re.findall(r"\w+", re.sub(r"//.*|/\*[\s\S]*?\*/", " ", body)))
+    if "return" in words:
+        raise ValueError("the body cannot return: `continue` ends the work on an element")
+    if words & {"break", "continue"}:
+        body = f"for (int k_once = 0; k_once < 1; ++k_once) {{\n{body}\n;}}"
+    if "i" in words:  # The kernel's own has 32 bits where that is enough for an index.
+        body = f"const long k_index = i; {{ const long i = k_index; {{\n{body}\n;}} }}"
+    return body
+
+
 def _promote(operands: Sequence[Operand]) -> DType:
     return np.result_type(*(it.dtype if isinstance(it, ndarray) else it for it in operands))
 
@@ -39,14 +51,17 @@ class ElementwiseKernel:
         lerp = ElementwiseKernel("T a, T b, float t", "T z", "z = a + t * (b - a)")
 
     A capital letter is the common type of the inputs that have it. `i` is the element's index in C
-    order. Outputs start as zeros, or with their values if they are given by `out`.
+    order, as a `long`, and `continue` ends the work on it. Outputs start as zeros, or with their
+    values if they are given by `out`.
     """
 
     def __init__(
         self, inputs: str, outputs: str, body: str, name: str = "elementwise", preamble: str = ""
     ) -> None:
         self._inputs, self._outputs = _parse(inputs), _parse(outputs)
-        self._body, self._name, self._preamble = body, name, preamble
+        self._body, self._name, self._preamble = _statement(body), name, preamble
+        if not re.fullmatch(r"\w+", name, re.ASCII):
+            raise ValueError(f"the name {name!r} must be of letters, digits and underscores")
         if not self._outputs:
             raise ValueError("a kernel needs an output")
 
