@@ -69,15 +69,18 @@ const ON_THE_HOST = "Copy the array to the host with Array(...), or write a kern
 
 one_by_one() = unsupported("this would go through a KeelArray one element at a time. ", ON_THE_HOST)
 
+const Index = Union{Integer,Colon,AbstractUnitRange{<:Integer},CartesianIndex}
+
 function Base.view(array::KeelArray, indices...)
-    all(index -> index isa Union{Integer,Colon,AbstractUnitRange{Int},CartesianIndex}, indices) ||
+    all(index -> index isa Index, indices) ||
         unsupported("a KeelArray takes only integers, colons and unit ranges as indices. ",
                     ON_THE_HOST)
     places = view(LinearIndices(array), indices...)
-    isempty(places) && return part(array, 1, size(places))
+    dims = Int.(size(places))
+    isempty(places) && return part(array, 1, dims)
     last(places) - first(places) + 1 == length(places) ||
         unsupported("the part $indices of a $(summary(array)) is not contiguous. ", ON_THE_HOST)
-    return part(array, first(places), size(places))
+    return part(array, first(places), dims)
 end
 
 # Every generic algorithm of Julia's ends up in these two, so none can run slowly in silence.

@@ -37,6 +37,10 @@ end
 
 Base.copy(tree::Broadcasted{KeelStyle}) = elementwise(nothing, tree, size(tree))
 
+# For `x + y`, `-x` and `2x`. Base would take the result for a number, and put it in an array.
+Broadcast.broadcast_preserving_zero_d(f, x::KeelArray{<:Any,0}, rest...) = f.(x, rest...)
+Broadcast.broadcast_preserving_zero_d(f, x::Number, y::KeelArray{<:Any,0}) = f.(x, y)
+
 function Base.copyto!(target::KeelArray, tree::Broadcasted{KeelStyle})
     axes(target) == axes(tree) || Broadcast.throwdm(axes(target), axes(tree))
     if tree.f === identity && tree.args isa Tuple{Number}

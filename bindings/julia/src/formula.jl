@@ -51,7 +51,7 @@ function add!(formula::Formula, @nospecialize(term))
         end
         index > length(inputs) && push!(inputs, term)
         push!(terms, Input(:array, eltype(term), index, changing_axes(formula, term)))
-    elseif term isa OrdinalRange{Int,Int}
+    elseif term isa Union{OrdinalRange{Int,Int},StepRangeLen{Int,Int,Int}}
         push!(terms, Input(:range, Int, length(inputs) + 1, changing_axes(formula, term)))
         push!(inputs, first(term), step(term))
     elseif term isa Union{Ref,Tuple{Any}}

@@ -33,8 +33,12 @@ c_string(::Nothing) = Cstring(C_NULL)
 
 `code` is a string or bytes: a code object, or source, which is compiled with `options`.
 """
-load(device::Device, code::Union{AbstractString,AbstractVector{UInt8}}; options = "") =
-    CodeModule(device, nothing, String(code[:]), String(options))
+function load(device::Device, code::Union{AbstractString,AbstractVector{UInt8}}; options = "")
+    if code isa AbstractString && isvalid(code) && contains(code, r"^[\w./~+-]+$")
+        throw(ArgumentError("$(repr(code)) is not source. For a file, use Keel.load_file."))
+    end
+    return CodeModule(device, nothing, String(code[:]), String(options))
+end
 
 "As `load`, from a file."
 load_file(device::Device, path::AbstractString; options = "") =

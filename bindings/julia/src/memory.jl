@@ -98,12 +98,13 @@ before touching it.
 """
 struct PinnedArray{T,N} <: DenseArray{T,N}
     buffer::Buffer
+    device::Device
     start::Ptr{T}
     dims::Dims{N}
 
     function PinnedArray{T}(::UndefInitializer, dims::Dims{N}; on::Device = device()) where {T,N}
         buffer = pinned_buffer(on, byte_count(T, dims))
-        return new{T,N}(buffer, info(buffer).host_pointer, dims)
+        return new{T,N}(buffer, on, info(buffer).host_pointer, dims)
     end
 end
 
@@ -116,7 +117,10 @@ Base.size(array::PinnedArray) = array.dims
 Base.IndexStyle(::Type{<:PinnedArray}) = IndexLinear()
 Base.elsize(::Type{<:PinnedArray{T}}) where {T} = sizeof(T)
 Base.dataids(array::PinnedArray) = (UInt(array.start),)
-Base.unaliascopy(array::PinnedArray) = PinnedArray(array)
+Base.unaliascopy(array::PinnedArray) = PinnedArray(array; on = array.device)
+Base.sizeof(array::PinnedArray{T}) where {T} = length(array) * sizeof(T)
+Base.deepcopy_internal(array::PinnedArray, seen::IdDict) =
+    get!(() -> Base.unaliascopy(array), seen, array)
 Base.unsafe_convert(::Type{Ptr{T}}, array::PinnedArray{T}) where {T} = array.start
 
 @inline function Base.getindex(array::PinnedArray, index::Int)

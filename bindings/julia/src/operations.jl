@@ -73,6 +73,18 @@ function convert!(code::Code, @nospecialize(T), x::Value)
     return define!(code, T, string(x))
 end
 
+# Converts only the side that is taken, since the other might not fit.
+function choose!(code::Code, @nospecialize(T), condition::String, yes, no)
+    result = define!(code, T, "0")
+    for (opening, side) in ("if ($condition) {" => yes, "} else {" => no)
+        push!(code.lines, opening)
+        value = convert!(code, T, side isa Value ? side : side())
+        push!(code.lines, "$result = $value;")
+    end
+    push!(code.lines, "}")
+    return result
+end
+
 # Signed overflow is undefined in C, and small types are promoted to signed ones.
 unsigned_text(x::Value) = sizeof(x.type) == 8 ? "(ulong)$x" : "(uint)$x"
 
@@ -171,8 +183,8 @@ function binary!(code::Code, @nospecialize(f), @nospecialize(T), x::Value, y::Va
         return "isnan($x) ? $x : isnan($y) ? $y : $before || ($zero_before) ? $x : $y"
     elseif is_among(f, div, rem, mod, fld)
         T <: Integer && return divide!(code, f, T, x, y)
-        is_among(f, rem, mod) || return nothing
-        return remainder!(code, f, cast!(code, T, x), cast!(code, T, y))
+        x, y = cast!(code, T, x), cast!(code, T, y)
+        return is_among(f, rem, mod) ? remainder!(code, f, x, y) : quotient!(code, f, x, y)
     elseif T <: Integer
         haskey(OPERATORS, f) || return nothing
         x, y = cast!(code, T, x), cast!(code, T, y)
@@ -180,6 +192,9 @@ function binary!(code::Code, @nospecialize(f), @nospecialize(T), x::Value, y::Va
     elseif f === (*) && Bool in (x.type, y.type)  # `false` is a strong zero, even times NaN.
         flag, number = x.type === Bool ? (x, cast!(code, T, y)) : (y, cast!(code, T, x))
         return "$flag ? $number : copysign($(literal(zero(T))), $number)"
+    elseif f === (+) && Bool in (x.type, y.type)  # And it leaves -0.0 as it is.
+        flag, number = x.type === Bool ? (x, cast!(code, T, y)) : (y, cast!(code, T, x))
+        return "$flag ? $number + 1 : $number"
     end
     x, y = cast!(code, T, x), cast!(code, T, y)
     haskey(OPERATORS, f) && return "$x $(OPERATORS[f]) $y"
@@ -199,16 +214,28 @@ function ternary!(code::Code, @nospecialize(f), @nospecialize(T), x::Value, y::V
         n < 0 && (y = apply!(code, inv, [y]))
         return abs(n) == 1 ? y : apply!(code, *, fill(y, abs(n)))
     end
-    f === ifelse && return "$x ? $(convert!(code, T, y)) : $(convert!(code, T, z))"
+    f === ifelse && return choose!(code, T, string(x), y, z)
     f === muladd && return apply!(code, +, [apply!(code, *, [x, y]), z])
-    is_among(f, clamp, fma) || return nothing
+    if f === clamp
+        above, below = apply!(code, >, [x, z]), apply!(code, <, [x, y])
+        return choose!(code, T, string(above), z, () -> choose!(code, T, string(below), y, x))
+    end
+    f === fma || return nothing
     x, y, z = convert!(code, T, x), convert!(code, T, y), convert!(code, T, z)
-    f === clamp && return "$x > $z ? $z : $x < $y ? $y : $x"
     return T <: AbstractFloat ? "fma($x, $y, $z)" : ternary!(code, muladd, T, x, y, z)
 end
 
 # Julia compares the numbers themselves, where C would first round one, or lose its sign.
 function compare!(code::Code, relation::String, x::Value, y::Value)
+    if x.constant isa Irrational || y.constant isa Irrational
+        x.type === y.type && return string(Int(relation in ("==", "<=", ">=")))
+        relation in ("==", "!=") && return string(Int(relation == "!="))
+        # No float lies between the constant and its neighbour on the side that decides.
+        F, upwards = Float64 in (x.type, y.type) ? Float64 : Float32, relation in ("<", ">=")
+        rounded(c, up) = Value(literal(F(c, up ? RoundUp : RoundDown)), F)
+        x.constant isa Irrational && (x = rounded(x.constant, !upwards))
+        y.constant isa Irrational && (y = rounded(y.constant, upwards))
+    end
     haskey(C_TYPES, x.type) && haskey(C_TYPES, y.type) || return nothing
     swapped = is_real(y) && !is_real(x) || is_whole(x) && y.type <: Signed
     swapped && ((x, y) = (y, x))
@@ -225,6 +252,7 @@ function compare!(code::Code, relation::String, x::Value, y::Value)
 end
 
 function power!(code::Code, @nospecialize(T), x::Value, n::Value)
+    x.constant === ℯ && return "exp($(cast!(code, T, n)))"
     x = cast!(code, T, x)
     if T <: AbstractFloat
         is_whole(n) || return "pow($x, $(cast!(code, T, n)))"
@@ -242,10 +270,12 @@ function power!(code::Code, @nospecialize(T), x::Value, n::Value)
     return cast!(code, T, result)
 end
 
+magnitude!(code::Code, x::Value) = define!(code, UInt64, "$x < 0 ? 0 - (ulong)$x : (ulong)$x")
+
 # Any count is allowed, and a negative one shifts the other way.
 function shift!(code::Code, @nospecialize(f), x::Value, n::Value)
     bits = 8 * sizeof(x.type)
-    count = define!(code, UInt64, "$n < 0 ? 0 - (ulong)$n : (ulong)$n")
+    count = magnitude!(code, n)
     word = "(ulong)($(c_type(unsigned(x.type))))$x"
     left = "$count < $bits ? $word << $count : 0"
     right = f !== (>>>) && x.type <: Signed ? "(ulong)((long)$x >> min($count, 63ul))" :
@@ -254,6 +284,9 @@ function shift!(code::Code, @nospecialize(f), x::Value, n::Value)
 end
 
 function divide!(code::Code, @nospecialize(f), @nospecialize(T), x::Value, y::Value)
+    if x.type <: Signed && y.type <: Unsigned || x.type <: Unsigned && y.type <: Signed
+        return divide_mixed!(code, f, x, y)
+    end
     S = promote_type(x.type, y.type)
     x, y = convert!(code, S, x), convert!(code, S, y)
     overflows = S <: Signed ? "($x == $(literal(typemin(S))) && $y == -1)" : "0"
@@ -264,6 +297,27 @@ function divide!(code::Code, @nospecialize(f), @nospecialize(T), x::Value, y::Va
     adjusts = is_among(f, mod, fld) && S <: Signed ? "$rest != 0 && ($rest < 0) != ($y < 0)" : "0"
     result = is_among(f, div, fld) ? "$x / $y - ($adjusts)" : "$adjusts ? $rest + $y : $rest"
     return convert!(code, T, define!(code, S, result))
+end
+
+# Julia divides the magnitudes of a signed and an unsigned number, and does not promote them.
+function divide_mixed!(code::Code, @nospecialize(f), x::Value, y::Value)
+    fail_if!(code, "$y == 0", DivideError())
+    negative = "$(x.type <: Signed ? x : y) < 0"
+    a = magnitude!(code, x)
+    b = define!(code, UInt64, "$y == 0 ? 1 : $(magnitude!(code, y))")
+    whole, rest = define!(code, UInt64, "$a / $b"), define!(code, UInt64, "$a % $b")
+    f === div && return "$negative ? 0 - $whole : $whole"
+    f === fld && return "$negative ? 0 - $whole - ($rest != 0) : $whole"
+    f === rem && return "$x < 0 ? 0 - $rest : $rest"
+    return "$negative && $rest != 0 ? $(x.type <: Signed ? "$b - $rest" : "$rest - $b") : $rest"
+end
+
+function quotient!(code::Code, @nospecialize(f), x::Value, y::Value)
+    if x.type === Float32  # As Julia does it.
+        ratio = "$(cast!(code, Float64, x)) / $(cast!(code, Float64, y))"
+        return "$(f === div ? "trunc" : "floor")($ratio)"
+    end
+    return "rint(($x - $(apply!(code, f === div ? rem : mod, [x, y]))) / $y)"
 end
 
 function remainder!(code::Code, @nospecialize(f), x::Value, y::Value)

@@ -14,6 +14,6 @@ if Base.generating_output()
     precompile(wait, (Point,))
     precompile(elementwise, (Nothing, Any, Dims))
     precompile(elementwise, (KeelArray, Any, Dims))
-    precompile(reduce_along, (Any, Any, KeelArray, Vector{Bool}))
+    precompile(reduce_along, (Any, Any, KeelArray, Vector{Bool}, Any))
     precompile(enqueue_launch, (Queue, Kernel, Vector{Any}, Tuple{Int,Int}, Int, Int))
 end

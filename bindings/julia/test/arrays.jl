@@ -18,6 +18,7 @@ function test_arrays(device)
         @test agrees((a, b) -> copyto!(a, 5, b, 2, 30), device, matrix, column)
         @test agrees(a -> copyto!(a, 3, a, 1, 100), device, matrix)
         @test agrees(a -> reshape(a[:, 2:3], :)[3:70], device, matrix)
+        @test agrees(a -> a[Int32(2):Int32(9)][UInt(2):UInt(3)], device, column)
         @test agrees(a -> (a[:, 4] = column; a[2:9, 1] .= 3; a), device, matrix)
         for element in (true, Int16(-2), 1.5, 1.0 + 2im, (0x1, 0x2, 0x3))
             y = KeelArray([element for _ in 1:2]; on)
@@ -49,6 +50,8 @@ function test_arrays(device)
                      rand(Int32, dims[1], 1, dims[3])
             @test agrees((a, b, c, d) -> a .+ b .* c .- d .+ (3:2:2dims[1]+1), device, arrays...)
         end
+        @test agrees(a -> a .+ 2 .* (1:37), device, column)
+        @test agrees(a -> 2 * -(a + a), device, fill(3))
         @test agrees((a, b) -> a .= b, device, matrix, row)
         @test agrees(a -> map!(abs, a, map(-, a, fill!(similar(a), 0.5))), device, column)
         @test agrees(a -> a .= ifelse.(a .> 0.5f0, a, 0), device, column)
@@ -83,6 +86,16 @@ function test_arrays(device)
         @test agrees(sum, device, Float32[]) && agrees(any, device, Bool[])
         @test agrees(a -> sum(a; dims = 1), device, zeros(0, 3))
         @test_throws "empty collection" maximum(KeelArray(Float32[]; on))
+    end
+
+    @testset "$(device.id): a reduction works in the type of its init" begin
+        bytes = fill(Int8(100), 200)
+        @test agrees(a -> reduce(+, a; init = 0), device, bytes)
+        @test Array(reduce(+, KeelArray(bytes; on); init = 0, dims = 1)) == [20000]
+        @test agrees(a -> prod(a; init = 1.0), device, [2^40, 2^40])
+        @test agrees(a -> sum(a; init = -500), device, UInt8[1, 2])
+        @test agrees(a -> count(a; init = Int32(5)), device, [true, false])
+        @test is_unsupported(() -> sum(KeelArray([2^62, 2^62]; on); init = big(0)), "BigInt")
     end
 
     @testset "$(device.id): what a device cannot do says so" begin

@@ -14,6 +14,15 @@ const SOURCE = """
     }
     """
 
+const HALF_SHADER = """
+    #version 450
+    #extension GL_EXT_shader_16bit_storage : require
+    layout(local_size_x = 1) in;
+    layout(binding = 0) buffer X { float16_t x; };
+    layout(push_constant) uniform P { float16_t value; };
+    void main() { x = value; }
+    """
+
 struct Line
     scale::Float32
     shift::Int32
@@ -83,6 +92,22 @@ function test_launches(device)
         @test_throws "a struct or a vector" launch_with(1, 2, 3, 4.0)
     end
 
+    device["driver"] == "vulkan" && @testset "$(device.id): a number is rounded for a half" begin
+        x, keep = KeelArray(Float16[0]; on = device), Kernel(Keel.load(device, HALF_SHADER))
+        for (number, bits) in (3 => 0x4200, -0.1 => 0xae66, π => 0x4248, 65519 => 0x7bff,
+                               1 + 2^-11 + 2^-40 => 0x3c01, Inf => 0x7c00)
+            launch(keep, x, number; grid = 1)
+            @test reinterpret(UInt16, Array(x)) == [bits]
+        end
+        @test_throws "takes a Float16" launch(keep, x, 65520; grid = 1)
+    end
+
+    @testset "$(device.id): a pinned array has a size, and its deep copy its own memory" begin
+        original = PinnedArray([1, 2, 3, 4, 5]; on = device)
+        deepcopy(original)[1] = 9
+        @test (original, sizeof(original)) == (1:5, 40)
+    end
+
     @testset "$(device.id): pinned arrays are copied and computed on without a wait" begin
         queue, gate = Queue(device), Signal()
         up, down = (PinnedArray(zeros(Float32, 32); on = device) for _ in 1:2)
@@ -111,6 +136,7 @@ function test_launches(device)
         @test contains(failure(() -> Keel.load(device, SOURCE)), r"^compile_failed: .*EXTRA"s)
         @test contains(failure(() -> Keel.load_file(device, "absent.cl")), "absent.cl")
         @test startswith(failure(() -> Keel.load(device, UInt8[3, 2, 0x23, 7, 0])), "bad_code")
+        @test_throws "use Keel.load_file" Keel.load(device, "kernels/saxpy.cl")
         @test contains(failure(() -> Kernel(code, "circle")), r"^not_found: .*circle")
         @test contains(failure(() -> Keel.variable(code, "absent", Int32)), r"absent|global_var")
         launch_with(arguments...) = launch(line, arguments...; grid = 1, workgroup = 32)

@@ -45,7 +45,7 @@ is_close(a, b) = isequal(a, b) || b != 0 && isapprox(a, b; rtol = 16eps(typeof(b
 edges(T::Type{<:AbstractFloat}) =
     T[0, -0.0, 1, -1, 0.5, 2.5, -3.5, 0.3, -0.9, 17, 2^24, 2.0^63, -2.0^63, Inf, -Inf, NaN]
 edges(T::Type{<:Integer}) =
-    [0, 1, -1, 2, -3, 7, 8, 31, 32, -33, 64, 2^24 + 1, typemax(T), typemin(T)] .% T
+    Any[0, 1, -1, 2, -3, 7, 8, 31, 32, -33, 64, 2^24 + 1, typemax(T), typemin(T)] .% T
 all_pairs(xs, ys) = repeat(xs; inner = length(ys)), repeat(ys; outer = length(xs))
 power(n) = (Base.literal_pow, Ref(^), 1, Ref(Val(n)))
 
@@ -87,10 +87,29 @@ function test_operations(device)
         @test agrees((a, b) -> (b .!= 0) .&& (a .÷ b .> 1), device, [4, 4, 4], [0, 2, 4])
     end
 
+    @testset "$(device.id): division of $X by $Y" for (X, Y) in ((Int64, UInt8), (UInt64, Int32))
+        test_functions(device, Any[div, rem, mod, fld],
+                       all_pairs(edges(X), filter(!iszero, edges(Y)))...)
+    end
+
+    @testset "$(device.id): quotients, constants and Bools with $T" for T in (Float32, Float64)
+        around = T[prevfloat(T(π)), π, nextfloat(T(π)), 1, -7.5, -0.0, 80, NaN]
+        cases = Any[div, fld, (+, 1, false), (clamp, 1, T(0), π), (^, ℯ, 1),
+                    ((f, 1, π) for f in relations)..., ((f, π, 1) for f in relations)...]
+        test_functions(device, cases, all_pairs(around, T[0.1, -2, 0])...; by = is_close)
+    end
+
+    @testset "$(device.id): only the side that is taken has to fit" begin
+        @test agrees(a -> clamp.(a, -1, 5), device, UInt[1, 9])
+        x = KeelArray([-1, 1]; on = device)
+        @test Array(ifelse.(x .> 0, x, UInt(0))) == [0, 1]
+    end
+
     @testset "$(device.id): what throws on the host throws on the device" begin
         on = device
         @test_throws DivideError KeelArray([1, 2]; on) .÷ 0
         @test_throws DivideError KeelArray([1, typemin(Int)]; on) .÷ -1
+        @test_throws DivideError KeelArray([1, 2]; on) .% 0x00
         @test_throws DomainError KeelArray([1, 2]; on) .^ KeelArray([-1, -1]; on)
         @test agrees(a -> round.(Int8, a), device, Float32[-128.5, 0.5, 127.4])
         for outside in (127.5f0, -128.6f0, NaN32)
