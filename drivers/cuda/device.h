@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <shared_mutex>
 
 #include "drivers/cuda/api.h"
 #include "drivers/cuda/beacons.h"
@@ -36,6 +37,7 @@ class Device final : public driver::Device {
 
   // Graphs point to functions without holding them, so one that is older than an unload is stale.
   std::atomic<uint64_t> unloads{0};
+  std::shared_mutex unloads_mutex;  // Shared while nodes are rewritten, so that no unload starts.
   Beacons beacons;
 
  private:

@@ -157,6 +157,22 @@ TEST_F(CudaDriver, ChainsDoNotTouchUnloadedFunctions) {
   }
 }
 
+TEST_F(CudaDriver, UnloadWaitsForAChainThatIsBeingRewritten) {
+  const Queue queue = device.create_queue();
+  const Buffer word = device.allocate(4);
+  Kernel old = load_stir(device);
+  stir_in_batches(queue, old, word, 640);
+  queue.finish();
+  Locked()->interrupted_name = "cuGraphExecKernelNodeSetParams";
+  Locked()->interruption = [&] {
+    old = {};
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  };
+  const uint32_t expected = stir_in_batches(queue, load_stir(device), word, 640);
+  EXPECT_EQ(queue.read<uint32_t>(word), Words{expected});
+  EXPECT_EQ(old.get(), nullptr);
+}
+
 TEST_F(CudaDriver, TransfersAreCutWhereRegistrationsMeet) {
   alignas(16) static std::array<uint8_t, 4096> host{};
   const Queue queue = device.create_queue();

@@ -119,6 +119,8 @@ void Graph::build(const keel_driver_replay_t& nodes) {
 
 void Graph::replay(const keel_driver_replay_t& nodes, CUstream stream) {
   const std::lock_guard lock(mutex_);
+  std::shared_lock rewriting(device_.unloads_mutex, std::defer_lock);
+  if (nodes.revision != revision_) rewriting.lock();
   for (uint32_t index = 0; built_ && nodes.revision != revision_ && index < nodes.node_count;
        ++index) {
     const keel_driver_node_t& node = nodes.nodes[index];
@@ -134,6 +136,7 @@ void Graph::replay(const keel_driver_replay_t& nodes, CUstream stream) {
 
 // Any failure here is left for the plain launch to meet, which then names the right kernel.
 bool Chains::prepare(Chain& chain, driver::Commands launches) {
+  const std::shared_lock rewriting(device_.unloads_mutex);
   for (size_t index = 0; chain.graph && index < launches.size(); ++index) {
     if (!chain.graph->rewrite(index, *launches[index])) chain.graph.reset();
   }

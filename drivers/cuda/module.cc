@@ -57,7 +57,10 @@ class Module final : public driver::Module {
 
   ~Module() override {
     const Current current(device_.context());
-    ++device_.unloads;
+    {
+      const std::lock_guard lock(device_.unloads_mutex);
+      ++device_.unloads;
+    }
     cu.ModuleUnload(module_);
   }
 

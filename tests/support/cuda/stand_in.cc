@@ -167,7 +167,13 @@ template <typename Body, typename... Arguments>
 void* wrap(const char* name, CUresult (*)(Arguments...), Body) {
   static const char* const kName = name;  // One for each body, since each has its own type.
   return reinterpret_cast<void*>(+[](Arguments... arguments) {
-    const std::lock_guard lock(state.mutex);
+    std::unique_lock lock(state.mutex);
+    if (state.interruption && state.interrupted_name == kName) {
+      const auto interruption = std::exchange(state.interruption, nullptr);
+      lock.unlock();
+      interruption();
+      lock.lock();
+    }
     if (enter(kName)) return state.failure;
     if constexpr (std::is_void_v<decltype(Body()(arguments...))>) {
       Body()(arguments...);

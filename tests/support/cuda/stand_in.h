@@ -6,6 +6,7 @@
 
 #include <cuda.h>
 
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string>
@@ -22,6 +23,9 @@ struct State {
   std::string failing_name;
   CUresult failure = CUDA_SUCCESS;
   std::string failed;  // The name of the call that did.
+  // Runs once, with no lock held, as the next call of this name starts.
+  std::string interrupted_name;
+  std::function<void()> interruption;
 };
 
 }  // namespace keel::stand_in
