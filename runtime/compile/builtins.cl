@@ -136,6 +136,21 @@ KEEL_IF_HALF(KEEL_BUILTIN half ldexp(half x, int n) { return ldexp((float)x, n);
   KEEL_BUILTIN T##n name(T##n x, int k) { return name(x, (int##n)k); }
 #define KEEL_LDEXPS(name, T) KEEL_WIDTHS(KEEL_LDEXP, name, T)
 KEEL_FLOATS(KEEL_LDEXPS, ldexp)
+
+// libclc's for double overflows near the largest number. Scaling by a power of two is exact.
+float keel_float_fmod(float, float) __asm__("_Z4fmodff");
+double keel_double_fmod(double, double) __asm__("_Z4fmoddd");
+KEEL_BUILTIN float fmod(float x, float y) { return keel_float_fmod(x, y); }
+KEEL_BUILTIN double fmod(double x, double y) {
+  if (fabs(x) < 0x1p990) return keel_double_fmod(x, y);
+  if (fabs(y) > 1) return keel_double_fmod(x * 0x1p-64, y * 0x1p-64) * 0x1p64;
+  return keel_double_fmod(keel_double_fmod(x * 0x1p-64, y) * 0x1p64, y);
+}
+KEEL_IF_HALF(KEEL_BUILTIN half fmod(half x, half y) { return fmod((float)x, (float)y); })
+#define KEEL_FMOD(name, T, n, a, b) \
+  KEEL_BUILTIN T##n name(T##n x, T##n y) { return (T##n)(name(x.a, y.a), name(x.b, y.b)); }
+#define KEEL_FMODS(name, T) KEEL_WIDTHS(KEEL_FMOD, name, T)
+KEEL_FLOATS(KEEL_FMODS, fmod)
 #ifdef cl_khr_fp16
 #pragma OPENCL EXTENSION cl_khr_fp16 : disable
 #endif

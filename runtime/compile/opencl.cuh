@@ -307,10 +307,11 @@ KEEL_SAME(sin) KEEL_SAME(sinh) KEEL_SAME(sinpi) KEEL_SAME(sqrt) KEEL_SAME(tan) K
 KEEL_1(acospi, ::acos(a) / T(M_PI)) KEEL_1(asinpi, ::asin(a) / T(M_PI)) KEEL_1(atanpi, ::atan(a) / T(M_PI))
 KEEL_2(atan2pi, ::atan2(a, b) / T(M_PI)) KEEL_1(degrees, a * T(180 / M_PI)) KEEL_1(radians, a * T(M_PI / 180))
 KEEL_1(sign, a != a ? 0 : a == 0 ? a : ::copysign(T(1), a)) KEEL_2(step, b < a ? 0 : 1)
-KEEL_2(powr, a < 0 ? NAN : ::pow(a, b)) KEEL_3(mad, a * b + c) KEEL_3(mix, a + (b - a) * c)
+KEEL_2(powr, !(a >= 0) || b != b || (b == 0 && (a == 0 || ::isinf(a))) || (a == 1 && ::isinf(b)) ? NAN : ::pow(::fabs(a), b))
+KEEL_3(mad, a * b + c) KEEL_3(mix, a + (b - a) * c)
 KEEL_3(clamp, ::min(::max(a, b), c))
 KEEL_3(smoothstep, (c = ::min(::max((c - a) / (b - a), T(0)), T(1)), c * c * (3 - 2 * c)))
-KEEL_FUNCTION_OF(each, pown, (auto a, int n), ::pow(a, T(n)))
+KEEL_FUNCTION_OF(each, pown, (auto a, int n), ::pow(a, T(n - n % 256)) * ::pow(a, T(n % 256)))
 KEEL_FUNCTION_OF(each, ldexp, (auto a, int n), ::ldexp(a, n))
 #define KEEL_FAST(name, formula) KEEL_FUNCTION_OF(in_common, native_##name, (auto a, auto... b), formula) \
                                  KEEL_FUNCTION_OF(in_common, half_##name, (auto a, auto... b), formula)

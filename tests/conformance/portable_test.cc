@@ -33,7 +33,9 @@ TEST_P(Portable, LanguageChecksHold) {
 template <typename T>
 std::vector<T> maths_inputs(std::mt19937& random, size_t count, bool second) {
   const T inf = std::numeric_limits<T>::infinity();
-  const std::vector<T> special = {0, -T(0), 1, -1, 0.5, 2, -3, 1000, inf, -inf, NAN};
+  const T most = std::numeric_limits<T>::max();
+  const std::vector<T> special = {0,    -T(0), 1,   -1,   0.5, 2, -3, 1000, T(-218791.66393254572),
+                                  most, -most, inf, -inf, NAN};
   std::vector<T> inputs;
   inputs.reserve(count);
   for (size_t index = 0; index < special.size() * special.size(); ++index)

@@ -213,6 +213,17 @@ real keel_pow(real x, real y) {
   return keel_negate_if(odd && keel_signbit(x), magnitude);
 }
 
+// A float cannot hold every int, but it holds both of these parts.
+real keel_pown(real x, int n) {
+  int high = n / 256 * 256;
+  return keel_pow(x, real(high)) * keel_pow(x, real(n - high));
+}
+
+real keel_powr(real x, real y) {
+  bool undefined = x < 0 || (y == 0 && (x == 0 || keel_isinf(x))) || (x == 1 && keel_isinf(y));
+  return undefined || keel_isnan(x) || keel_isnan(y) ? NAN : keel_pow(abs(x), y);
+}
+
 real keel_cbrt(real x) {
   if (x == 0 || !keel_isfinite(x)) return x;
   int third = keel_exponent(x) / 3;
