@@ -64,7 +64,8 @@ void persist(Trial& trial, const std::function<void()>& step) {
 }
 
 Device import(const Device& like, const keel_native_t& context) {
-  return result_of<Instance>(keel_instance_import, like.text("driver").data(), &context).device();
+  const std::string driver(like.text("driver"));
+  return result_of<Instance>(keel_instance_import, driver.c_str(), &context).device();
 }
 
 // Gives the imported device's properties, and all that Keel then holds.
