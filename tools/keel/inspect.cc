@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <charconv>
 #include <set>
+#include <system_error>
 
 #include "base/text.h"
 #include "tools/keel/command.h"
@@ -142,7 +143,7 @@ bool is_large(keel_code_object_t* object, const std::vector<ListedImage>& images
 void report(keel_code_object_t* object, const InspectedFile& file, const Options& options) {
   const std::vector<ListedImage> images = select(object, file, options);
   const bool filters = !options.kernels.empty();
-  const bool extracts = !options.folder.empty();
+  bool extracts = !options.folder.empty();
   const bool lists = options.list || (extracts && !options.json);
   const bool summarises = !options.json && !lists && !options.all && !filters &&
                           options.image == KEEL_UNKNOWN && is_large(object, images);
@@ -164,7 +165,12 @@ void report(keel_code_object_t* object, const InspectedFile& file, const Options
       }
       if (filters && finding.kernels.empty()) continue;
       if (extracts && image->error().empty()) {
-        finding.extracted_to = extract_image(options.folder, file.path, listed, image->info());
+        try {
+          finding.extracted_to = extract_image(options.folder, file.path, listed, image->info());
+        } catch (const std::system_error& error) {
+          errors.emplace_back(error.what());  // Not thrown yet, so that the report is whole.
+          extracts = false;
+        }
       }
       if (!lists) finding.image = &*image;
     }
