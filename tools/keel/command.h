@@ -22,6 +22,7 @@ struct Option {
   std::string help;
   std::variant<bool*, uint64_t*, std::string*, std::vector<std::string>*> value;
   bool required = false;
+  bool may_be_empty = false;  // Elsewhere "" is refused: it is usually a variable that is not set.
 };
 
 struct Command {

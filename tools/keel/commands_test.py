@@ -1,11 +1,16 @@
-"""keel devices, keel run and keel bench, as a user runs them."""
+"""The commands other than inspect, as a user runs them."""
 
 import ast
+import contextlib
 import json
 import os
+import resource
+import shlex
+import signal
 import struct
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -21,14 +26,26 @@ kernel void echo(global ulong* out, char a, ushort b, long c, double d, local ui
   scratch[0] = b;
   out[0] = a; out[1] = scratch[0]; out[2] = c; out[3] = as_ulong(d);
 }
+kernel void keep(global uchar* bytes) {}
+kernel void pair(global uint* first, global uint* second) { *first = 1; *second = 2; }
+kernel void divide(global int* out, int by) { *out = 60 / by; }
+kernel void stray(global int* out) { out[1L << 55] = 1; }
 """
 
 
+PAIR = "run k.cl --device opencl:0 --kernel pair --grid 1 --block 1"
+COMPILE = "compile k.cl --target opencl"
+
+
+def npy_of_bytes(data, shape, descr, order=False, version=1):
+    header = repr({"descr": descr, "fortran_order": order, "shape": shape}).ljust(117) + "\n"
+    length = struct.pack("<H" if version == 1 else "<I", len(header))
+    return b"\x93NUMPY" + bytes([version, 0]) + length + header.encode() + data
+
+
 def npy(values, shape=None, descr="<f4", order=False):
-    header = repr({"descr": descr, "fortran_order": order, "shape": shape or (len(values),)})
-    header = header.ljust(117) + "\n"
     data = struct.pack(f"<{len(values)}f", *values)
-    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header.encode() + data
+    return npy_of_bytes(data, shape or (len(values),), descr, order)
 
 
 def read_npy(path):
@@ -44,18 +61,34 @@ class Commands(unittest.TestCase):
         (self.folder / "x.npy").write_bytes(npy([1, 2, 3, 4, 5, 6]))
         (self.folder / "y.npy").write_bytes(npy([10] * 6, (2, 3)))
 
-    def keel(self, line, status=0, **variables):
+    def start(self, line, variables=None, **options):
         scratch = os.environ["TEST_TMPDIR"]
         environment = os.environ | {"XDG_CACHE_HOME": scratch, "XDG_RUNTIME_DIR": scratch}
-        done = subprocess.run(
-            [KEEL, *line.split()],
+        process = subprocess.Popen(
+            [KEEL, *shlex.split(line)],
             cwd=self.folder,
-            env=environment | variables,
-            capture_output=True,
+            env=environment | (variables or {}),
             text=True,
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options,
         )
-        self.assertEqual(done.returncode, status, done.stderr)
-        return done.stderr if status else done.stdout
+        self.enterContext(process)
+        self.addCleanup(process.kill)
+        return process
+
+    def finish(self, process, status=0):
+        output, error = process.communicate()
+        self.assertEqual(process.returncode, status, error)
+        return error if status else output
+
+    def keel(self, line, status=0, **variables):
+        return self.finish(self.start(line, variables), status)
+
+    def kernel(self, name, arguments, status=0, device="opencl:0"):
+        options = f"--device {device} --kernel {name} --grid 1 --block 1"
+        return self.keel(f"run k.cl {options} {arguments}", status)
+
+    def files(self):
+        return {path.name: path.read_bytes() for path in self.folder.iterdir() if path.is_file()}
 
     def saxpy(self, arguments, status=0, device="opencl:0"):
         options = f"--device {device} --kernel saxpy --grid 2 --block 4 --json"
@@ -180,6 +213,12 @@ class Commands(unittest.TestCase):
             "i8:-129": "out of range",
             "u32:-1": "not a number",
             "f16:65520": "out of range",
+            "f16:1e-9": "out of range",
+            "f32:1e-50": "out of range",
+            "i32:+-1": "not a number",
+            "i32:0x-1": "not a number",
+            "f32:+-1": "not a number",
+            "inout:a:b:c": "cannot have a colon",
             "f32:1,5": "not a number",
             "f8:1": "no type",
             "inout:y.npy": "inout:FILE:OUT",
@@ -204,7 +243,11 @@ class Commands(unittest.TestCase):
             (npy([1, 2])[:-1], "needs 8 bytes of data, and it has 7"),
             (npy([1], descr=">f4"), "big-endian"),
             (npy([1], descr="<U1"), "not a plain number"),
-            (npy([1], order=True), "Fortran"),
+            (npy([1, 2, 3, 4], (2, 2), order=True), "Fortran"),
+            (npy([1], descr=[("a", "<f4")]), "structured"),
+            (npy([1]) * 2, "needs 4 bytes of data, and it has more"),
+            (npy([1], (2**40,)), "and it has 4"),
+            (b"PK\3\4", ".npz"),
         ]:
             (self.folder / "bad.npy").write_bytes(contents)
             self.assertIn(cause, self.saxpy("f32:1 inout:y.npy:y.npy in:bad.npy u32:1", 1))
@@ -213,6 +256,155 @@ class Commands(unittest.TestCase):
         self.assertIn("no/o", self.saxpy("f32:1 inout:x.npy:y.npy out:no/o:f32:6 u32:6", 1))
         self.assertIn("absent", self.saxpy("f32:1 in:absent inout:y.npy:y.npy u32:6", 1))
         self.assertEqual({path: path.read_bytes() for path in self.folder.iterdir()}, before)
+
+    def test_run_gives_back_each_form_of_array_as_it_was(self):
+        for contents in [
+            npy_of_bytes(b"abcd", (), "<f4"),
+            npy_of_bytes(b"", (3, 0), "<f8"),
+            npy_of_bytes(b"\1\0\1", (3,), "|b1"),
+            npy_of_bytes(b"abcd", (2,), "<f2", version=2),
+            npy_of_bytes(b"abcdefgh", (1,), "<c8", version=3),
+            npy_of_bytes(b"abcd", (1, 4), "|u1", order=True),
+            npy_of_bytes(bytes(range(251)) * 10_000, (2_510_000,), "|u1"),
+        ]:
+            (self.folder / "a.npy").write_bytes(contents)
+            self.kernel("keep", "inout:a.npy:b.npy")
+            self.assertEqual((self.folder / "b.npy").read_bytes(), contents)
+        self.assertIn("not a .npy file", self.kernel("keep", "in:/dev/zero", 1))
+
+    def test_run_takes_a_value_only_if_the_parameter_can_hold_it(self):
+        for value, quotient in {"i32:-0x1E": -2, "i32:+20": 3, "u32:2147483647": 0}.items():
+            self.kernel("divide", f"out:12:30.npy:i32:1 {value}")
+            self.assertEqual(read_npy(self.folder / "12:30.npy")[1], struct.pack("<i", quotient))
+        error = self.kernel("divide", "out:o:i32:1 u32:2147483648", 1)
+        self.assertIn("2147483648 is too large", error)
+        error = self.saxpy("f32:2 in:x.npy in:y.npy i32:-1", 1)
+        self.assertIn("takes an unsigned integer, not -1", error)
+
+    def test_a_kernel_that_faults_on_the_cpu_is_a_failure_that_leaves_nothing(self):
+        before = self.files()
+        self.assertIn("divided", self.kernel("divide", "inout:y.npy:y.npy i32:0", 1))
+        for device in "opencl:0", "vulkan:0":
+            self.assertIn("crashed", self.kernel("stray", "inout:y.npy:y.npy", 1, device))
+        self.assertEqual(self.files(), before)
+
+    def test_run_reports_a_write_past_a_buffer_in_debug_mode(self):
+        line = "run k.cl --device vulkan:0 --kernel pair --grid 1 --block 1 in:x.npy out:o:u8:2"
+        error = self.start(line, {"KEEL_DEBUG": "1"}).communicate()[1]
+        self.assertIn("has 2 bytes, and something wrote to byte 2", error)
+
+    def test_what_a_kernel_prints_stays_out_of_the_json(self):
+        for source in [
+            'kernel void say() { printf("hello\\n"); }',
+            '#include <keel/kernel.h>\nkernel void say(KEEL_SERVICES) { printf("hello\\n"); }',
+        ]:
+            (self.folder / "say.cl").write_text(source)
+            line = "run say.cl --device opencl:0 --grid 1 --block 1"
+            self.assertRegex(self.keel(line), "^hello\nsay ran on")
+            output, error = self.start(f"{line} --json").communicate()
+            self.assertEqual((json.loads(output)["kernel"], error), ("say", "hello\n"))
+
+    def test_wrong_usage_names_the_remedy(self):
+        for line, cause in {
+            "device": "The commands are devices, doctor",
+            "doctor --timeout -1": "--timeout takes a whole number",
+            f"{COMPILE} -o ''": "the value is empty",
+            f"{COMPILE} -o o -D '' -DA": "the value is empty",
+            f"{COMPILE} --output= --json": "the value is empty",
+            "run k.cl --grid 1 --device ''": "the value is empty",
+            f"{PAIR} --options '\"'": "unclosed",
+        }.items():
+            self.assertIn(cause, self.keel(line, 2))
+        self.assertIn("give --block", self.keel("run k.cl --kernel keep --grid 1 in:x.npy", 1))
+        for empty in "--options ''", "--options=":
+            self.assertEqual(json.loads(self.keel(f"{COMPILE} -o o {empty} --json"))["output"], "o")
+
+    def test_an_output_cannot_be_the_code_or_the_report(self):
+        (self.folder / "link").symlink_to("k.cl")
+        before = self.files()
+        for path, cause in {
+            "link": "would replace",
+            "-": "report",
+            "/dev/stdout": "report",
+        }.items():
+            self.assertIn(cause, self.keel(f"{COMPILE} -o {path} --json", 2))
+            self.assertIn(cause, self.kernel("keep", f"out:{path}:u8:1", 2))
+        with (self.folder / "x.npy").open("a") as log:
+            self.assertIn("report", self.finish(self.start(f"{COMPILE} -o x.npy", stdout=log), 2))
+        self.assertEqual(self.files(), before)
+
+    def test_an_output_follows_links_and_keeps_permissions(self):
+        (self.folder / "old").symlink_to("y.npy")
+        (self.folder / "new").symlink_to("absent.npy")
+        (self.folder / "loop").symlink_to("loop")
+        (self.folder / "y.npy").chmod(0o640)
+        self.keel(f"{PAIR} out:old:u32:1 out:new:u32:1")
+        self.assertEqual(read_npy(self.folder / "y.npy")[1], b"\1\0\0\0")
+        self.assertEqual(read_npy(self.folder / "absent.npy")[1], b"\2\0\0\0")
+        self.assertEqual((self.folder / "y.npy").stat().st_mode & 0o777, 0o640)
+        self.assertEqual(set(self.files()), {"k.cl", "x.npy", "y.npy", "absent.npy", "old", "new"})
+        self.assertIn("two arguments", self.keel(f"{PAIR} out:old:u32:1 out:y.npy:u32:1", 2))
+        for path in "loop", "no/../o", "no/", ".", "x.npy/o":
+            self.assertIn(f"cannot write {path}: ", self.keel(f"{COMPILE} -o {path}", 1))
+
+    def test_a_device_or_a_descriptor_is_written_in_place(self):
+        self.keel(f"{PAIR} out:/dev/null:u32:1 out:/dev/null:u32:1")
+        with tempfile.TemporaryFile(dir=self.folder) as file:
+            line = f"{COMPILE} -o /dev/fd/{file.fileno()}"
+            self.finish(self.start(line, pass_fds=[file.fileno()]))
+            self.assertEqual(file.read(24), b"__CLANG_OFFLOAD_BUNDLE__")
+
+    def test_files_stay_as_they_were_if_an_output_or_the_report_cannot_be_written(self):
+        def limit_files():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 24, 1 << 24))
+
+        before = self.files()
+        self.assertIn("No space", self.keel(f"{PAIR} out:y.npy:u32:1 out:/dev/full:u32:1", 1))
+        large = self.start(f"{PAIR} out:y.npy:u32:1 out:x.npy:u32:5000000", preexec_fn=limit_files)
+        self.assertIn("too large", self.finish(large, 1))
+        reader, writer = os.pipe()
+        os.close(reader)
+        with open("/dev/full", "w") as full, open(writer, "w") as broken:
+            for line in f"{PAIR} out:y.npy:u32:1 out:o:u32:1", f"{COMPILE} -o y.npy --json":
+                self.finish(self.start(line, stdout=full), 1)
+                self.finish(self.start(line, stdout=broken), -signal.SIGPIPE)
+                self.finish(self.start(line, preexec_fn=lambda: os.close(1)), 1)
+        self.assertEqual(self.files(), before)
+
+    def test_a_closed_standard_error_sends_no_warning_into_the_output(self):
+        (self.folder / "warns.cl").write_text("kernel void k(global int* out) { *out = 1.5f; }")
+        line = "compile warns.cl --target opencl -o"
+        self.assertIn("warning", self.start(f"{line} a").communicate()[1])
+        self.finish(self.start(f"{line} b", preexec_fn=lambda: os.close(2)))
+        self.assertEqual(self.files()["a"], self.files()["b"])
+
+    def start_held(self, first, second):
+        """Starts a run that writes two outputs, and then waits for a reader of the third."""
+        source = "kernel void k(global int* a, global int* b, global int* c) {}"
+        (self.folder / "k.cl").write_text(source)
+        os.mkfifo(self.folder / "pipe")
+        before = self.files()
+        outputs = " ".join(f"out:{path}:u8:1" for path in (first, second, "pipe"))
+        process = self.start(f"run k.cl --device opencl:0 --grid 1 --block 1 {outputs}")
+        while process.poll() is None:
+            with contextlib.suppress(FileNotFoundError):
+                if sum(path.stat().st_size > 0 for path in self.folder.glob(".keel-*")) == 2:
+                    break
+            time.sleep(0.01)
+        return process, before
+
+    def test_a_run_that_is_interrupted_while_it_writes_leaves_nothing(self):
+        process, before = self.start_held("x.npy", "new.npy")
+        process.terminate()
+        self.finish(process, -signal.SIGTERM)
+        self.assertEqual(self.files(), before)
+
+    def test_an_output_is_put_back_if_a_later_one_cannot_replace_its_file(self):
+        process, before = self.start_held("x.npy", "new.npy")
+        (self.folder / "new.npy").mkdir()
+        (self.folder / "pipe").read_bytes()
+        self.assertIn("cannot write new.npy", self.finish(process, 1))
+        self.assertEqual(self.files(), before)
 
     def test_bench_compares_every_case_with_the_vendor(self):
         line = "bench --device opencl:0 --device vulkan:0 --shrink 1000 --rounds 1 --json"

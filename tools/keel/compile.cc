@@ -1,4 +1,5 @@
 // `keel compile`.
+#include <array>
 #include <memory>
 
 #include "base/text.h"
@@ -39,7 +40,7 @@ void report(const Options& options, std::string_view bundle) {
   const keel_code_object_desc_t desc{sizeof(desc), 0, nullptr, bundle.data(), bundle.size()};
   const std::unique_ptr<keel_code_object_t, void (*)(keel_code_object_t*)> object(
       result_of<keel_code_object_t*>(keel_code_object_open, &desc), keel_code_object_release);
-  Table table({{"Target"}, {"Format"}, {"Size", Table::kRight}, {"Kernels"}});
+  Table table({{"TARGET"}, {"FORMAT"}, {"SIZE", Table::kRight}, {"KERNELS"}});
   JsonWriter json;
   if (options.json) json.begin_object().field("output", options.output).key("images").begin_array();
   for (uint32_t index = 0; index < keel_code_object_image_count(object.get()); ++index) {
@@ -63,11 +64,8 @@ void report(const Options& options, std::string_view bundle) {
 
 void run(const Options& options) {
   PendingFile output(options.output);
-  if (const std::unique_ptr<char, void (*)(void*)> source(realpath(options.source.c_str(), nullptr),
-                                                          free);
-      source && output.path() == source.get()) {
+  if (output.replaces(options.source))
     throw UsageError("the output would replace the source, " + options.source);
-  }
   std::vector<const char*> targets;
   targets.reserve(options.targets.size());
   for (const std::string& target : options.targets) targets.push_back(target.c_str());
@@ -80,9 +78,10 @@ void run(const Options& options) {
   }
   if (const std::string_view log = bundle.log(); !log.empty())
     print_error(log.substr(0, log.find_last_not_of('\n') + 1));
-  output.write(bundle.bytes().data(), bundle.bytes().size());
-  output.commit();
+  output.write({bundle.bytes()});
   report(options, bundle.bytes());
+  finish_output();
+  PendingFile::commit(std::array{&output});
 }
 
 }  // namespace
@@ -102,7 +101,8 @@ Command compile_command() {
        {"-D", "NAME[=VALUE]", "Define a macro", &options->defines},
        {"-I", "FOLDER", "Search this folder for includes", &options->folders},
        {"-x", "LANGUAGE", "cl, cuda, glsl or ir, if the file does not tell", &options->language},
-       {"--options", "TEXT", "More options for the compiler", &options->compiler_options},
+       {"--options", "TEXT", "More options for the compiler", &options->compiler_options, false,
+        true},
        {"--json", "", "Print JSON", &options->json}},
       [options] { run(*options); }};
 }

@@ -172,6 +172,12 @@ class ExtractionTest(InspectionTest):
         self.assert_refused(self.source, "File exists", f"--extract={self.folder}")
         self.assertEqual(self.second.read_text(), "edited")
 
+    def test_json_is_whole_when_an_image_cannot_be_saved(self):
+        self.folder.mkdir()
+        self.second.write_text("edited")
+        images = self.report(self.source, f"--extract={self.folder}", status=1)["images"]
+        self.assertEqual(["extracted_to" in image for image in images], [True, False])
+
     def test_a_target_from_the_file_cannot_leave_the_folder(self):
         file = samples.offload_binary_version_2({"gfx90a/../../x": samples.write(b"data")})
         path = Path(self.image(file, f"--extract={self.folder}")["extracted_to"])
@@ -241,6 +247,8 @@ class BadInputTest(InspectionTest):
         for cause, options in {
             "--colour": ["--colour"],
             "--image": ["--image=-1"],
+            "--image is out of range": [f"--image={2**64 - 1}"],
+            "--extract: the value is empty": ["--extract", ""],
             "only one of --list and --all": ["--list", "--all"],
             "only one of --device": ["--for=sm_90", "--image=0"],
             "--newest needs --for": ["--newest=8"],

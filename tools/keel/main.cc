@@ -1,7 +1,9 @@
 // The `keel` command: parses the command line, runs one command, and turns errors into statuses.
 #include <CLI/CLI.hpp>
 #include <charconv>
+#include <csignal>
 #include <cstdio>
+#include <set>
 
 #include "base/text.h"
 #include "keel/status.h"
@@ -23,14 +25,15 @@ CLI::Option* bind(CLI::App& app, const std::string& name, bool* value) {
   return app.add_flag_callback(name, [value] { *value = true; });
 }
 
-// CLI11's own conversion takes "-1" for a large number and "010" for eight.
+// CLI11's own conversion takes "-1" for a large number and "010" for eight. KEEL_UNKNOWN stands for
+// an option that is not given.
 CLI::Option* bind(CLI::App& app, const std::string& name, uint64_t* value) {
-  return app.add_option(name, CLI::callback_t([value](const CLI::results_t& given) {
-                          const std::string_view text = given.back();
-                          const auto [end, error] =
-                              std::from_chars(text.begin(), text.end(), *value);
-                          return error == std::errc() && end == text.end();
-                        }));
+  return app.add_option_function<std::string>(name, [name, value](std::string_view text) {
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), *value);
+    if (error == std::errc::invalid_argument || end != text.end())
+      throw UsageError(base::concat(name, " takes a whole number from 0 up, not ", text));
+    if (error != std::errc() || *value == KEEL_UNKNOWN) throw UsageError(name + " is out of range");
+  });
 }
 
 CLI::Option* bind(CLI::App& app, const std::string& name, std::string* value) {
@@ -46,11 +49,34 @@ void add_command(CLI::App& app, const Command& command) {
   CLI::App& parser = *app.add_subcommand(command.name, command.summary);
   parser.footer(command.footer);
   for (const Option& option : command.options) {
-    std::visit([&](auto* value) { return bind(parser, option.name, value); }, option.value)
-        ->description(option.help)
-        ->type_name(option.value_name)
-        ->required(option.required);
+    CLI::Option* added =
+        std::visit([&](auto* value) { return bind(parser, option.name, value); }, option.value);
+    added->description(option.help)->type_name(option.value_name)->required(option.required);
+    if (option.may_be_empty || option.value_name.empty()) continue;
+    added->check([](const std::string& text) { return text.empty() ? "the value is empty" : ""; });
   }
+}
+
+// In CLI11's order, from last to first. It would give "--extract=" the next word as its value.
+std::vector<std::string> words_of(int count, char** arguments,
+                                  const std::vector<Command>& commands) {
+  std::set<std::string, std::less<>> without_value;
+  for (const Command& command : commands) {
+    for (const Option& option : command.options) {
+      const std::string name = base::split(option.name, ',').back();
+      if (name.starts_with("--") && !option.value_name.empty()) without_value.insert(name + '=');
+    }
+  }
+  std::vector<std::string> words;
+  for (int index = count - 1; index > 0; --index) {
+    std::string_view word = arguments[index];
+    if (without_value.contains(word)) {
+      words.emplace_back();
+      word.remove_suffix(1);
+    }
+    words.emplace_back(word);
+  }
+  return words;
 }
 
 void run(int count, char** arguments) {
@@ -60,19 +86,27 @@ void run(int count, char** arguments) {
   app.set_version_flag("--version", version());
   app.require_subcommand(0, 1);
   for (const Command& command : commands) add_command(app, command);
+  const std::string names =
+      base::join(commands, ", ", [](const Command& command) { return command.name; });
   try {
-    app.parse(count, arguments);
+    app.parse(words_of(count, arguments, commands));
   } catch (const CLI::Success& request) {
     app.exit(request);  // Prints the help or the version.
     return;
   } catch (const CLI::ParseError& error) {
+    if (app.get_subcommands().empty() && count > 1 && *arguments[1] != '-') {
+      throw UsageError(
+          base::concat("there is no command \"", arguments[1], "\". The commands are ", names));
+    }
     throw UsageError(error.what());
   }
   for (const Command& command : commands) {
-    if (app.got_subcommand(command.name)) return command.run();
+    if (!app.got_subcommand(command.name)) continue;
+    if (app.get_subcommand(command.name)->get_option("--json")->as<bool>())
+      reserve_standard_output();
+    return command.run();
   }
-  throw UsageError("give a command: " +
-                   base::join(commands, ", ", [](const Command& command) { return command.name; }));
+  throw UsageError("give a command: " + names);
 }
 
 }  // namespace
@@ -80,6 +114,9 @@ void run(int count, char** arguments) {
 
 int main(int count, char** arguments) {
   using namespace keel::tool;
+  occupy_standard_descriptors();
+  std::signal(SIGXFSZ, SIG_IGN);  // A file that passes `ulimit -f` then fails as on a full disk.
+  std::signal(SIGCHLD, SIG_DFL);  // If the caller ignores it, a child's status is lost.
   try {
     run(count, arguments);
     finish_output();
@@ -88,6 +125,9 @@ int main(int count, char** arguments) {
     print_error(error.what());
     std::fputs("Run with --help for more information.\n", stderr);
     return kWrongUsage;
+  } catch (const std::bad_alloc&) {
+    print_error("the host is out of memory");
+    return kFailure;
   } catch (const std::exception& error) {
     print_error(error.what());
     return kFailure;

@@ -1,5 +1,6 @@
 #include "tools/keel/npy.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <charconv>
 #include <cstdio>
@@ -7,6 +8,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string_view>
+#include <system_error>
 
 #include "base/arithmetic.h"
 #include "base/text.h"
@@ -16,19 +18,17 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
-std::vector<uint8_t> read_file(const std::string& path) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
-  std::vector<uint8_t> bytes;
-  for (size_t read = 0; file && read == bytes.size();) {
-    bytes.resize(2 * read + 4096);
-    read += std::fread(bytes.data() + read, 1, bytes.size() - read, file.get());
-    if (std::ferror(file.get())) break;
-    if (read < bytes.size()) {
-      bytes.resize(read);
-      return bytes;
-    }
+// Gives fewer bytes at the end of the file. `size` comes from the file, so memory is taken only as
+// the bytes arrive.
+std::string read(FILE* file, uint64_t size) {
+  std::string bytes;
+  while (bytes.size() < size && !std::feof(file)) {
+    const size_t done = bytes.size();
+    bytes.resize(done + std::min<uint64_t>(size - done, 1 << 20));
+    bytes.resize(done + std::fread(&bytes[done], 1, bytes.size() - done, file));
+    if (std::ferror(file)) throw std::system_error(errno, std::generic_category());
   }
-  throw std::runtime_error(std::strerror(errno));
+  return bytes;
 }
 
 // What follows `key` in the header's Python dictionary.
@@ -42,6 +42,11 @@ std::string_view value_of(std::string_view header, std::string_view key) {
 }
 
 uint64_t element_size(std::string_view type) {
+  if (type.starts_with('[')) {
+    throw std::runtime_error(
+        "it is a structured array, not plain numbers. To pass its bytes, save "
+        "a.view(numpy.uint8).");
+  }
   type = type.substr(0, type.find_first_of("'\""));
   uint64_t size = 0;
   const bool number =
@@ -49,16 +54,16 @@ uint64_t element_size(std::string_view type) {
       std::from_chars(type.begin() + 2, type.end(), size).ptr == type.end() && size > 0;
   if (!number)
     throw std::runtime_error(base::concat("its type \"", type, "\" is not a plain number"));
-  if (type[0] == '>') throw std::runtime_error("it is big-endian. Convert it with astype first.");
+  if (type[0] == '>') {
+    throw std::runtime_error(
+        base::concat("it is big-endian. Convert it with astype(\"<", type.substr(1), "\") first."));
+  }
   return size;
 }
 
 uint64_t data_size(std::string_view header) {
   uint64_t size = element_size(value_of(header, "descr"));
-  if (!value_of(header, "fortran_order").starts_with("False")) {
-    throw std::runtime_error(
-        "it is in Fortran order. Convert it with numpy.ascontiguousarray first.");
-  }
+  int long_axes = 0;
   std::string_view shape = value_of(header, "shape");
   while (shape.remove_prefix(std::min(shape.find_first_not_of("(, L"), shape.size())),
          !shape.starts_with(')')) {
@@ -66,36 +71,52 @@ uint64_t data_size(std::string_view header) {
     const auto [end, error] = std::from_chars(shape.begin(), shape.end(), extent);
     if (error != std::errc()) throw std::runtime_error("its shape is unreadable");
     size = base::saturating_multiply(size, extent);
+    long_axes += extent > 1;
     shape.remove_prefix(end - shape.begin());
+  }
+  // Along one axis, the two orders are the same.
+  if (!value_of(header, "fortran_order").starts_with("False") && long_axes > 1) {
+    throw std::runtime_error(
+        "it is in Fortran order. Convert it with numpy.ascontiguousarray first.");
   }
   return size;
 }
 
-Array parse(std::vector<uint8_t> bytes) {
-  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  if (!text.starts_with(kMagic) || text.size() < 12)
+Array read_array(FILE* file) {
+  std::string header = read(file, kMagic.size() + 2);
+  if (header.starts_with("PK"))
+    throw std::runtime_error("it is a zip archive, such as .npz. Save one array with numpy.save.");
+  if (!header.starts_with(kMagic) || header.size() < kMagic.size() + 2)
     throw std::runtime_error("it is not a .npy file");
-  if (bytes[6] < 1 || bytes[6] > 3)
-    throw std::runtime_error(base::concat("it has the unknown format version ", int{bytes[6]}));
-  const size_t start = bytes[6] == 1 ? 10 : 12;
+  const int version = static_cast<uint8_t>(header[kMagic.size()]);
+  if (version < 1 || version > 3)
+    throw std::runtime_error(base::concat("it has the unknown format version ", version));
+  const auto read_header = [&](uint64_t size) {
+    std::string part = read(file, size);
+    if (part.size() < size) throw std::runtime_error("it ends inside its header");
+    header += part;
+    return part;
+  };
   uint32_t length = 0;
-  std::memcpy(&length, &bytes[8], start - 8);
-  if (length > text.size() - start) throw std::runtime_error("it ends inside its header");
-  const uint64_t expected = data_size(text.substr(start, length));
-  Array array{std::string(text.substr(0, start + length)), std::move(bytes)};
-  array.data.erase(array.data.begin(), array.data.begin() + array.header.size());
-  if (array.data.size() != expected) {
-    throw std::runtime_error(base::concat("its shape needs ", expected,
-                                          " bytes of data, and it has ", array.data.size()));
+  const std::string length_bytes = read_header(version == 1 ? 2 : 4);
+  std::memcpy(&length, length_bytes.data(), length_bytes.size());
+  const uint64_t expected = data_size(read_header(length));
+  std::string data = read(file, expected);
+  if (data.size() < expected || !read(file, 1).empty()) {
+    throw std::runtime_error(
+        base::concat("its shape needs ", expected, " bytes of data, and it has ",
+                     data.size() < expected ? base::concat(data.size()) : "more"));
   }
-  return array;
+  return {std::move(header), std::move(data)};
 }
 
 }  // namespace
 
 Array read_npy(const std::string& path) {
   try {
-    return parse(read_file(path));
+    const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+    if (!file) throw std::system_error(errno, std::generic_category());
+    return read_array(file.get());
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(base::concat("cannot read ", path, ": ", error.what()));
   }
@@ -108,7 +129,7 @@ Array make_array(char type, uint32_t element_size, uint64_t count) {
                    element_size == 1 ? '|' : '<', type, element_size,
                    "', 'fortran_order': False, 'shape': (", count, ",), }");
   header.resize(kHeaderBytes - 1, ' ');
-  return {header + '\n', std::vector<uint8_t>(count * element_size)};
+  return {header + '\n', std::string(count * element_size, '\0')};
 }
 
 }  // namespace keel::tool

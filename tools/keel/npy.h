@@ -3,13 +3,12 @@
 
 #include <cstdint>
 #include <string>
-#include <vector>
 
 namespace keel::tool {
 
 struct Array {
   std::string header;  // All that comes before the data.
-  std::vector<uint8_t> data;
+  std::string data;
 };
 
 // Takes arrays of little-endian numbers in C order. Throws, naming the path and the cause.

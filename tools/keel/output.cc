@@ -1,5 +1,7 @@
 #include "tools/keel/output.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -49,7 +51,15 @@ void append_escape(std::string& text, std::string_view prefix, uint32_t value, i
   while (digits-- > 0) text += "0123456789abcdef"[value >> (4 * digits) & 15];
 }
 
-void put(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+std::FILE* reserved_output = nullptr;
+
+std::FILE* report() { return reserved_output ? reserved_output : stdout; }
+
+void put(std::string_view text) { std::fwrite(text.data(), 1, text.size(), report()); }
+
+[[noreturn]] void fail_to_report() {
+  throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+}
 
 std::string styled(const std::string& text, Style style) {
   static const bool kColour = [] {
@@ -71,6 +81,31 @@ size_t width(std::string_view text) {
 
 void check(keel_status_t status) {
   if (status != KEEL_OK) throw std::runtime_error(keel_error_message());
+}
+
+void occupy_standard_descriptors() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) < 0)
+      open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
+void reserve_standard_output() {
+  reserved_output = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "w");
+  if (!reserved_output) fail_to_report();
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
+void leave_standard_output() { dup2(STDERR_FILENO, fileno(report())); }
+
+bool is_report_file(const std::string& path) {
+  struct stat file{};
+  if (stat(path.c_str(), &file) != 0 || S_ISCHR(file.st_mode)) return false;
+  return std::ranges::any_of(std::array{STDOUT_FILENO, fileno(report())}, [&](int descriptor) {
+    struct stat output{};
+    return fstat(descriptor, &output) == 0 && file.st_dev == output.st_dev &&
+           file.st_ino == output.st_ino;
+  });
 }
 
 std::string printable(std::string_view text) {
@@ -111,14 +146,12 @@ void print_error(std::string_view message) {
     text += printable(line) + '\n';
     message.remove_prefix(std::min(line.size() + 1, message.size()));
   } while (!message.empty());
-  std::fflush(stdout);
+  std::fflush(nullptr);
   std::fputs(text.c_str(), stderr);
 }
 
 void finish_output() {
-  if (std::fflush(stdout) != 0 || std::ferror(stdout)) {
-    throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
-  }
+  if (std::fflush(report()) != 0 || std::ferror(report())) fail_to_report();
 }
 
 void Table::add_row(std::vector<Cell> cells) {

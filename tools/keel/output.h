@@ -15,6 +15,20 @@ namespace keel::tool {
 // Throws the calling thread's error message unless `status` is KEEL_OK.
 void check(keel_status_t status);
 
+// Occupies the standard descriptors that are closed, or else the next file that is opened would
+// receive what is printed. Using them still fails.
+void occupy_standard_descriptors();
+
+// From now on only this header's functions reach standard output. What a kernel or a vendor prints
+// there goes to standard error, so that it cannot get into JSON.
+void reserve_standard_output();
+
+// For a child process: lets go of standard output, and prints to standard error in its place.
+void leave_standard_output();
+
+// Whether `path` is the file or the pipe that standard output leads to.
+bool is_report_file(const std::string& path);
+
 // Writes control characters, text-direction marks and invalid UTF-8 as \xNN.
 std::string printable(std::string_view text);
 

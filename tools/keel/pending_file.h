@@ -1,29 +1,44 @@
 // An output that replaces its file only when it is whole.
 #pragma once
 
+#include <initializer_list>
+#include <span>
 #include <string>
+#include <string_view>
 
 namespace keel::tool {
 
-// Its methods throw, naming the path and the cause.
+// Its methods throw, naming the path and the cause. For the main thread only.
 class PendingFile {
  public:
+  // Checks that the file can be written. Nothing is on disk until `write`, so work that crashes
+  // in between leaves nothing behind.
   explicit PendingFile(const std::string& path);
   PendingFile(const PendingFile&) = delete;
   ~PendingFile();
 
-  // With links resolved.
-  const std::string& path() const { return path_; }
+  // Whether a commit would replace what `path` names. Never so for a pipe or a device.
+  bool replaces(const std::string& path) const;
 
-  void write(const void* bytes, size_t size);
-  void commit();
+  // Writes all the contents beside the file. A pipe or a device gets them at once.
+  void write(std::initializer_list<std::string_view> parts);
+
+  // Replaces all the files or, where the file system can exchange two files, none.
+  static void commit(std::span<PendingFile* const> files);
 
  private:
-  [[noreturn]] void fail() const;
+  enum class State { kPending, kExchanged, kCreated, kFinal };
 
-  std::string path_;
-  std::string temporary_;  // Empty for a pipe or a device, which is written as it is.
-  int descriptor_ = -1;
+  [[noreturn]] void fail() const;
+  int create_temporary();
+  void remove_temporary();
+  void move_into_place();
+  void move_back();
+
+  const std::string name_;  // As the user gave it.
+  const std::string path_;  // With links resolved. Empty for a pipe or a device.
+  std::string temporary_;
+  State state_ = State::kPending;
 };
 
 }  // namespace keel::tool

@@ -12,6 +12,7 @@
 
 #include "base/settings.h"
 #include "keel/keel.hpp"
+#include "tools/keel/output.h"
 #include "tools/keel/vendor_files.h"
 
 namespace keel::tool {
@@ -22,7 +23,7 @@ constexpr std::array kMainKeys = {"id",   "driver", "name",        "vendor",
 
 [[noreturn]] void be_the_child(int pipe, const std::string& variable,
                                const std::function<std::string()>& body) {
-  dup2(STDERR_FILENO, STDOUT_FILENO);  // A vendor's chatter must not get into the JSON.
+  leave_standard_output();
   const size_t equals = variable.find('=');
   if (equals != std::string::npos)
     setenv(variable.substr(0, equals).c_str(), &variable[equals + 1], 1);

@@ -1,8 +1,13 @@
 // `keel run`.
+#include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <deque>
+#include <map>
 #include <memory>
+#include <tuple>
 
 #include "base/arithmetic.h"
 #include "base/text.h"
@@ -42,7 +47,8 @@ struct Output {
 
 class Run {
  public:
-  explicit Run(const Device& device) : device_(device), queue_(device.create_queue()) {}
+  Run(const Device& device, std::string code_path)
+      : device_(device), queue_(device.create_queue()), code_path_(std::move(code_path)) {}
 
   void add(const RunArgument& given) {
     if (given.kind != KEEL_ARGUMENT_BUFFER) {
@@ -58,11 +64,12 @@ class Run {
     queue_.write(buffer, array.data);
     arguments.emplace_back(buffer);
     if (given.output.empty()) return;
-    const Output& added = outputs_.emplace_back(given.output, std::move(array), buffer);
-    if (std::ranges::count(outputs_, added.file.path(),
-                           [](const Output& output) { return output.file.path(); }) > 1) {
-      throw UsageError(given.output + " is the output of two arguments");
+    for (const Output& output : outputs_) {
+      if (output.file.replaces(given.output))
+        throw UsageError(given.output + " is the output of two arguments");
     }
+    if (outputs_.emplace_back(given.output, std::move(array), buffer).file.replaces(code_path_))
+      throw UsageError("an output would replace the code, " + code_path_);
   }
 
   // Gives the kernel's seconds, by the device's clock if it has one.
@@ -80,14 +87,21 @@ class Run {
                  : std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
 
-  // No file is replaced until all are written.
+  // Also lets go of the buffers.
   void write_outputs() {
     for (Output& output : outputs_) {
       queue_.read(output.buffer, output.array.data);
-      output.file.write(output.array.header.data(), output.array.header.size());
-      output.file.write(output.array.data.data(), output.array.data.size());
+      output.file.write({output.array.header, output.array.data});
+      output.buffer = {};
     }
-    for (Output& output : outputs_) output.file.commit();
+    buffers_.clear();
+  }
+
+  void commit_outputs() {
+    std::vector<PendingFile*> files;
+    files.reserve(outputs_.size());
+    for (Output& output : outputs_) files.push_back(&output.file);
+    PendingFile::commit(files);
   }
 
   std::vector<Argument> arguments;
@@ -95,28 +109,85 @@ class Run {
  private:
   const Device device_;
   const Queue queue_;
+  const std::string code_path_;
   std::array<uint64_t, 2> times_{};
   std::vector<Buffer> buffers_;
   std::deque<Output> outputs_;
 };
 
-// A launch checks only sizes, and the bits of 2 are not those of 2.0.
+// How `value` would be misread by `parameter`, or "". A launch checks only sizes, but the bits of 2
+// are not those of 2.0, and those of -1 are a large unsigned number.
+std::string mismatch(const keel_parameter_info_t& parameter, const RunArgument& value) {
+  const std::string type = base::concat(value.type, 8 * value.size);
+  if (parameter.type == KEEL_VALUE_FLOAT)
+    return value.type == 'f' ? "" : "a floating-point number, not " + type;
+  const bool is_signed = parameter.type == KEEL_VALUE_SIGNED;
+  const bool is_unsigned = parameter.type == KEEL_VALUE_UNSIGNED;
+  if (!is_signed && !is_unsigned && parameter.type != KEEL_VALUE_INTEGER) return "";
+  // Where a device has no halves, kernels take their bits as a short.
+  if (value.type == 'f') return parameter.size == 2 ? "" : "an integer, not " + type;
+  if (parameter.size != value.size || value.bits >> (8 * value.size - 1) == 0) return "";
+  if (is_unsigned && value.type == 'i')
+    return base::concat("an unsigned integer, not ", static_cast<int64_t>(value.bits));
+  if (is_signed && value.type == 'u')
+    return base::concat("a signed integer, for which ", value.bits, " is too large");
+  return "";
+}
+
 void check_types(const Kernel& kernel, const std::vector<RunArgument>& given) {
   for (uint32_t index = 0; index < given.size() && index < kernel.info().parameter_count; ++index) {
+    if (given[index].kind != KEEL_ARGUMENT_VALUE) continue;
     const keel_parameter_info_t parameter = kernel.parameter(index);
-    const bool real = parameter.type == KEEL_VALUE_FLOAT;
-    // Where a device has no halves, kernels take their bits as a short.
-    const bool whole = parameter.size != 2 && (parameter.type == KEEL_VALUE_SIGNED ||
-                                               parameter.type == KEEL_VALUE_UNSIGNED ||
-                                               parameter.type == KEEL_VALUE_INTEGER);
-    if (given[index].kind != KEEL_ARGUMENT_VALUE || !(given[index].type == 'f' ? whole : real))
-      continue;
+    const std::string wanted = mismatch(parameter, given[index]);
+    if (wanted.empty()) continue;
     throw std::runtime_error(base::concat(
         "parameter ", index, *parameter.name ? base::concat(" (", parameter.name, ")") : "", " of ",
-        kernel.info().name, " takes ", real ? "a floating-point number" : "an integer", ", not ",
-        given[index].type, 8 * given[index].size));
+        kernel.info().name, " takes ", wanted));
   }
 }
+
+Kernel load_kernel(const Device& device, const Options& options) {
+  Module module;
+  try {
+    module = device.load_file(options.file.c_str(), or_null(options.compiler_options));
+  } catch (const Error& error) {
+    if (error.status() == KEEL_ERROR_INVALID_ARGUMENT) throw UsageError(error.what());
+    throw;
+  }
+  Kernel kernel = module.kernel(or_null(options.kernel));
+  if (options.block.empty() && kernel.info().workgroup_size[0] == 0) {
+    throw std::runtime_error(
+        base::concat(kernel.info().name, " has no workgroup size of its own: give --block"));
+  }
+  return kernel;
+}
+
+void fail_for_fault(int signal) {
+  const std::string_view message =
+      signal == SIGFPE ? "keel: the kernel divided an integer by zero, or the quotient overflowed\n"
+                       : "keel: the kernel crashed. Check that the grid stays inside its buffers\n";
+  std::ignore = write(STDERR_FILENO, message.data(), message.size());
+  _exit(1);
+}
+
+// On a CPU device a kernel's fault is this process's own, and would end it without a word.
+class FaultsAreFailures {
+ public:
+  explicit FaultsAreFailures(const Device& device) {
+    if (device.text("type") != "cpu") return;
+    struct sigaction action{};
+    action.sa_handler = fail_for_fault;
+    for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE})
+      sigaction(signal, &action, &earlier_[signal]);
+  }
+  FaultsAreFailures(const FaultsAreFailures&) = delete;
+  ~FaultsAreFailures() {
+    for (const auto& [signal, action] : earlier_) sigaction(signal, &action, nullptr);
+  }
+
+ private:
+  std::map<int, struct sigaction> earlier_;
+};
 
 void run(const Options& options) {
   const std::vector<uint32_t> grid = parse_dimensions(options.grid, "--grid");
@@ -126,19 +197,23 @@ void run(const Options& options) {
   if (options.local_bytes > UINT32_MAX) throw UsageError("--local is out of range");
   const std::vector<RunArgument> given(options.arguments.begin(), options.arguments.end());
 
-  const Device device = open_device(options.device);
-  const Kernel kernel = device.load_file(options.file.c_str(), or_null(options.compiler_options))
-                            .kernel(or_null(options.kernel));
+  const Instance instance = instance_for(options.device);
+  const Device device = instance.device(or_null(options.device));
+  const Kernel kernel = load_kernel(device, options);
   check_types(kernel, given);
-  Run run(device);
+  Run run(device, options.file);
   for (const RunArgument& argument : given) run.add(argument);
   keel_launch_t desc = launch(kernel, {}, {}, run.arguments);
   desc.dimensions = grid.size();
   desc.local_bytes = options.local_bytes;
   std::ranges::copy(grid, desc.grid);
   std::ranges::copy(block, desc.workgroup_size);
-  const double seconds = run.launch(desc);
+  const double seconds = [&] {
+    const FaultsAreFailures faults(device);
+    return run.launch(desc);
+  }();
   run.write_outputs();
+  instance.shutdown();  // Waits for the buffers to be freed, which is when KEEL_DEBUG checks them.
 
   if (options.json) {
     JsonWriter()
@@ -151,6 +226,8 @@ void run(const Options& options) {
     print_line(base::concat(kernel.info().name, " ran on ", device.id(), " (", device.text("name"),
                             ") in ", significant(seconds * 1e3), " ms"));
   }
+  finish_output();
+  run.commit_outputs();  // Last, so that no failure comes after a file is replaced.
 }
 
 }  // namespace
@@ -171,7 +248,8 @@ Command run_command() {
        {"--grid", "X[,Y[,Z]]", "Workgroups", &options->grid, true},
        {"--block", "X[,Y[,Z]]", "The workgroup size. By default the kernel's own", &options->block},
        {"--local", "BYTES", "Dynamic local memory", &options->local_bytes},
-       {"--options", "TEXT", "For the compiler, if the file is source", &options->compiler_options},
+       {"--options", "TEXT", "For the compiler, if the file is source", &options->compiler_options,
+        false, true},
        {"--json", "", "Print JSON", &options->json}},
       [options] { run(*options); }};
 }

@@ -14,12 +14,17 @@ namespace {
 template <typename T>
 T parse(std::string_view text) {
   T value{};
-  const std::string_view digits = text.starts_with('+') ? text.substr(1) : text;
+  const bool negative = text.starts_with('-');
+  std::string_view rest = text.substr(negative || text.starts_with('+') ? 1 : 0);
+  const bool hexadecimal =
+      std::is_integral_v<T> && (rest.starts_with("0x") || rest.starts_with("0X"));
+  rest.remove_prefix(hexadecimal ? 2 : 0);
+  // from_chars takes no plus and no prefix, but would take a minus after them.
+  const std::string number = rest.starts_with('-') ? "" : base::concat(negative ? "-" : "", rest);
+  const std::string_view digits = number;
   std::from_chars_result result{};
   if constexpr (std::is_integral_v<T>) {
-    const bool hexadecimal = digits.starts_with("0x");
-    result = std::from_chars(digits.begin() + (hexadecimal ? 2 : 0), digits.end(), value,
-                             hexadecimal ? 16 : 10);
+    result = std::from_chars(digits.begin(), digits.end(), value, hexadecimal ? 16 : 10);
   } else {
     result = std::from_chars(digits.begin(), digits.end(), value);
   }
@@ -38,7 +43,8 @@ uint16_t half_bits(std::string_view text) {
   // A mantissa that rounds up carries into the exponent.
   const double bits =
       (exponent + 14) * 1024.0 + std::nearbyint(std::ldexp(std::abs(value), 10 - exponent));
-  if (bits >= 0x7c00) throw UsageError(base::concat(text, " is out of range"));
+  if (bits >= 0x7c00 || (bits == 0 && value != 0))
+    throw UsageError(base::concat(text, " is out of range"));
   return sign | static_cast<uint16_t>(bits);
 }
 
@@ -70,16 +76,22 @@ void read_type(const std::string& name, RunArgument& argument) {
 }
 
 void read(const std::string& text, RunArgument& argument) {
-  const std::vector<std::string> parts = base::split(text, ':');
-  const std::string& kind = parts[0];
+  std::vector<std::string> parts = base::split(text, ':');
+  const std::string kind = parts[0];
   const size_t fields = kind == "out" ? 4 : kind == "inout" ? 3 : 2;
-  if ((parts.size() != fields && !(kind == "in" && parts.size() > fields)) ||
-      std::count(parts.begin(), parts.end(), "") > 0) {
+  // Where there is one path, the colons to spare are its own.
+  while ((kind == "in" || kind == "out") && parts.size() > fields) {
+    parts[1] += ':' + parts[2];
+    parts.erase(parts.begin() + 2);
+  }
+  if (kind == "inout" && parts.size() > fields)
+    throw UsageError("the paths of inout:FILE:OUT cannot have a colon");
+  if (parts.size() != fields || std::count(parts.begin(), parts.end(), "") > 0) {
     throw UsageError(
         "give TYPE:VALUE, in:FILE, inout:FILE:OUT, out:FILE:TYPE:COUNT or local:BYTES");
   }
   if (kind == "in") {
-    argument.input = text.substr(kind.size() + 1);
+    argument.input = parts[1];
   } else if (kind == "inout") {
     argument.input = parts[1];
     argument.output = parts[2];
