@@ -85,11 +85,11 @@ Hardware& Driver::adopt(keel_driver_device_t* imported, const Hardware& origin) 
   return *imported_.emplace_back(hardware.release());
 }
 
-void Driver::await_devices_at_exit(int64_t deadline) {
-  for (Hardware* own : hardware()) own->monitor.await_devices_at_exit(deadline);
+void Driver::visit_at_exit(void (*visit)(Hardware&, int64_t), int64_t deadline) {
+  for (Hardware* own : hardware()) visit(*own, deadline);
   const std::unique_lock lock(imported_mutex_, std::try_to_lock);
   for (size_t index = 0; lock && index < imported_.size(); ++index)
-    imported_[index]->monitor.await_devices_at_exit(deadline);
+    visit(*imported_[index], deadline);
 }
 
 void Driver::discover() {

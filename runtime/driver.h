@@ -36,7 +36,8 @@ class Driver {
 
   // Blocks. The device for a caller's context. One context always gives the same.
   Hardware& import(const keel_native_t& native);
-  void await_devices_at_exit(int64_t deadline);
+  // Leaves out the imported devices while an import is under way, which must not hold up the exit.
+  void visit_at_exit(void (*visit)(Hardware&, int64_t deadline), int64_t deadline);
 
   Driver* const next;
 

@@ -56,13 +56,26 @@ void Process::precede_exit_handlers() {
 
 void Process::at_exit() {
   Process* process = current_.load();
-  if (!process || exiting_.exchange(true)) return;
+  if (!process || exiting_) return;
+  const auto visit_devices = [&](void (*visit)(Hardware&, Time), Time deadline) {
+    for (Driver* driver = process->first_driver_; driver; driver = driver->next)
+      driver->visit_at_exit(visit, deadline);
+  };
+  // The guards of buffers that have just been released are still to be checked.
+  if (debug::on()) {
+    visit_devices(
+        [](Hardware& hardware, Time deadline) {
+          poll_until(deadline, [&] { return hardware.reaper.idle(); });
+        },
+        now() + 2 * kSecond);
+  }
+  if (exiting_.exchange(true)) return;
   const Time deadline = now() + 2 * kSecond;
   poll_until(deadline, [&] { return process->vendor_accesses_ == 0; });
   // Vendors tear down compilers and contexts that their own threads may be using for started work.
-  for (Driver* driver = process->first_driver_; driver; driver = driver->next) {
-    driver->await_devices_at_exit(deadline);
-  }
+  visit_devices(
+      [](Hardware& hardware, Time until) { hardware.monitor.await_devices_at_exit(until); },
+      deadline);
 }
 
 }  // namespace keel::runtime

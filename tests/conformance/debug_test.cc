@@ -8,14 +8,15 @@ const Scenario kMisuse("misuse", [](const char* id) {
   const Device device = instance().device(id);
   const Queue queue = device.create_queue();
   keel_set_label(queue.get(), "main");
-  {
-    const Buffer overrun = device.allocate(400);
-    keel_set_label(overrun.get(), "short");
+  const auto overrun = [&](const char* label) {
+    const Buffer buffer = device.allocate(400);
+    keel_set_label(buffer.get(), label);
     // A Vulkan binding ends with its range, so this goes by address.
     queue.launch(device.load(code().find("services.bundle")).kernel("store_below"), 1, 101,
-                 {overrun, 101u});
+                 {buffer, 101u});
     queue.finish();
-  }
+  };
+  overrun("short");
   device.trim();
 
   keel_buffer_t* stale = nullptr;
@@ -35,6 +36,7 @@ const Scenario kMisuse("misuse", [](const char* id) {
     EXPECT_REFUSED(queue.finish(2500 * kMillisecond), TIMEOUT, "");
   }
   gate.raise(5);
+  overrun("last");
 });
 
 TEST_P(Conformance, DebugModeReportsOverrunsStaleHandlesStallsAndLeaks) {
@@ -48,6 +50,7 @@ TEST_P(Conformance, DebugModeReportsOverrunsStaleHandlesStallsAndLeaks) {
   std::vector<std::string> expected = {
       "\"short\" on " + std::string(device.id()) +
           " has 400 bytes, and something wrote to byte 400",
+      "\"last\" on " + std::string(device.id()) + " has 400 bytes",
       "\"old\" is used after its last release",
       "handles that were never released: 2\n  instance #1\n  signal #"};
   if (device.get() == instance().devices()[0].get()) {
