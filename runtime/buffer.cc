@@ -21,13 +21,13 @@ Ref<Buffer> Buffer::allocate(Device& device, const keel_buffer_desc_t* given, Qu
     if (desc.size > 0) return share(device, -1, desc.size);
   }
   Pool& pool = device.open().pool(desc.kind);
-  // Without suballocation, an argument could not start after a guard.
-  if (debug::on() && desc.size > 0 && device.hardware.has(KEEL_DRIVER_SUBALLOCATION)) [[unlikely]]
-    return allocate_guarded(device, pool, desc.size);
+  const bool pooled = !(desc.flags & KEEL_BUFFER_UNPOOLED) && device.instance.pooling;
+  if (debug::on() && can_be_guarded(device.hardware, desc.size)) [[unlikely]]
+    return allocate_guarded(device, pool, desc.size, pooled);
   Ref<Allocation> allocation;
   if (desc.size == 0) {
     allocation = base::make_ref<Allocation>(device.hardware, desc.kind);
-  } else if (desc.flags & KEEL_BUFFER_UNPOOLED || !device.instance.pooling) {
+  } else if (!pooled) {
     allocation = pool.allocate_unpooled(desc.size);
   } else {
     allocation = pool.allocate(desc.size, queue);

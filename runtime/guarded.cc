@@ -63,9 +63,16 @@ class Guarded final : public Reaped<Allocation> {
 
 }  // namespace
 
-Ref<Buffer> allocate_guarded(Device& device, Pool& pool, uint64_t size) {
-  pool.check_size(size);
-  const auto guarded = base::make_ref<Guarded>(pool.allocate(size + 2 * kGuardBytes), size);
+// Without suballocation, an argument could not start after a guard.
+bool can_be_guarded(const Hardware& hardware, uint64_t size) {
+  return size > 0 && hardware.has(KEEL_DRIVER_SUBALLOCATION) &&
+         base::saturating_add(size, 2 * kGuardBytes) <= hardware.info.max_allocation;
+}
+
+Ref<Buffer> allocate_guarded(Device& device, Pool& pool, uint64_t size, bool pooled) {
+  const uint64_t whole = size + 2 * kGuardBytes;
+  const auto guarded =
+      base::make_ref<Guarded>(pooled ? pool.allocate(whole) : pool.allocate_unpooled(whole), size);
   auto buffer = base::make_ref<Buffer>(device, guarded, size);
   guarded->owner = buffer.get();
   return buffer;

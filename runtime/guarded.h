@@ -5,7 +5,9 @@
 
 namespace keel::runtime {
 
+bool can_be_guarded(const Hardware& hardware, uint64_t size);
+
 // Blocks.
-Ref<Buffer> allocate_guarded(Device& device, Pool& pool, uint64_t size);
+Ref<Buffer> allocate_guarded(Device& device, Pool& pool, uint64_t size, bool pooled);
 
 }  // namespace keel::runtime

@@ -80,14 +80,26 @@ Device& Instance::find_device(const char* id) {
   fail(KEEL_ERROR_NOT_FOUND, "there is no device \"", id, "\"", source, ". ", describe_devices());
 }
 
+void Instance::add(Queue& queue) {
+  const std::lock_guard lock(queues_mutex_);
+  queues_.insert(&queue);
+}
+
+void Instance::remove(Queue& queue) noexcept {
+  const std::lock_guard lock(queues_mutex_);
+  queues_.erase(&queue);
+}
+
+// This takes each queue's lock, and so sees whatever was enqueued while the instance was in use.
 std::vector<Ref<Queue>> Instance::busy_queues() {
   std::vector<Ref<Queue>> busy;
-  for (Device& device : devices) {
-    for (Ref<Queue>& queue : device.hardware.monitor.queues()) {
-      if (&queue->device() == &device && queue->statistics().pending > 0)
-        busy.push_back(std::move(queue));
-    }
+  std::unique_lock lock(queues_mutex_);
+  busy.reserve(queues_.size());
+  for (Queue* queue : queues_) {
+    if (queue->try_retain()) busy.push_back(Ref<Queue>::adopt(queue));
   }
+  lock.unlock();
+  std::erase_if(busy, [](const Ref<Queue>& queue) { return queue->wind_down(); });
   return busy;
 }
 
@@ -131,8 +143,13 @@ void Instance::shut_down(Time deadline) {
   if (Workers::on_worker_thread()) {
     fail(KEEL_ERROR_INVALID_ARGUMENT, "a callback cannot shut Keel down: it would wait for itself");
   }
-  if (Process::exiting()) return;
   in_use_ = false;
+  if (Process::exiting()) {
+    if (busy_queues().empty() && callbacks_ == 0) return;
+    fail(KEEL_ERROR_SHUT_DOWN,
+         "the process is exiting, and Keel stopped before the instance's work and callbacks had "
+         "finished. Shut down before the exit.");
+  }
   reopen();
   constexpr Time kGrace = 100 * kMillisecond;
   size_t unfinished = 0;
@@ -152,11 +169,10 @@ void Instance::shut_down(Time deadline) {
   }
 
   Process& process = Process::get();
-  const bool last = poll_until(std::max(deadline, now() + kGrace), [&] {
+  poll_until(std::max(deadline, now() + kGrace), [&] {
     for (Device& device : devices) device.hardware.monitor.poke_all();
-    return process.instances_in_use > 0 || process.workers.idle();
+    return process.instances_in_use > 0 || process.workers.join_if_idle();
   });
-  if (last && process.instances_in_use == 0) process.workers.join();
 }
 
 void Cleanup::call() {

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <deque>
+#include <set>
 #include <vector>
 
 #include "base/settings.h"
@@ -28,6 +29,10 @@ class Instance final : public base::RefCounted, public Handle<Instance, keel_ins
 
   Device& find_device(const char* id);
   void shut_down(Time deadline);
+
+  // For each queue, from its creation until its last reference goes.
+  void add(Queue& queue);
+  void remove(Queue& queue) noexcept;
 
   // Bracket a callback from when it falls due, so that shutdown waits for it.
   void begin_callback() { callbacks_.fetch_add(1); }
@@ -56,6 +61,8 @@ class Instance final : public base::RefCounted, public Handle<Instance, keel_ins
   std::atomic<bool> has_left_{false};  // The process's count of instances.
   std::atomic<bool> closed_{false};
   std::atomic<uint32_t> callbacks_{0};
+  std::mutex queues_mutex_;  // Guards `queues_`.
+  std::set<Queue*> queues_;
   std::mutex owed_mutex_;  // Guards `owed_`, and the clearing of `closed_`.
   std::vector<std::pair<keel_cleanup_t, void*>> owed_;
 };

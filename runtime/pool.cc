@@ -61,7 +61,8 @@ class Pool::Chunk final : public Allocation, public base::Link<Chunk> {
 
   void offer_to_queue() override {
     const std::lock_guard lock(pool_.mutex_);
-    slab.size_class.offered.push_front(*this);
+    offered_in_ = &pool_.offers_for(slab.size_class, only_queue);
+    offered_in_->push_front(*this);
   }
 
   Slab& slab;
@@ -69,13 +70,14 @@ class Pool::Chunk final : public Allocation, public base::Link<Chunk> {
  private:
   void destroy() noexcept override {
     const std::lock_guard lock(pool_.mutex_);
-    if (listed()) slab.size_class.offered.remove(*this);
+    if (listed()) offered_in_->remove(*this);
     slab.size_class.free.push_front(*this);
     --slab.chunks_in_use;
     pool_.statistics_.used_bytes -= slab.capacity;
   }
 
   Pool& pool_;
+  base::List<Chunk>* offered_in_ = nullptr;
 };
 
 class Pool::Unpooled final : public Reaped<Allocation> {
@@ -152,6 +154,10 @@ Pool::Chunk* Pool::carve(Slab& slab) {
   return chunk;
 }
 
+base::List<Pool::Chunk>& Pool::offers_for(const SizeClass& size_class, QueueId queue) {
+  return offers_[(queue * kClassCount + (&size_class - classes_.data())) % offers_.size()];
+}
+
 Pool::Chunk* Pool::reuse(SizeClass& size_class, uint64_t capacity, QueueId queue) {
   // Only the last class holds chunks of different sizes.
   const auto fits = [&](const Chunk& chunk) {
@@ -167,10 +173,13 @@ Pool::Chunk* Pool::reuse(SizeClass& size_class, uint64_t capacity, QueueId queue
     ++statistics_.allocations;
     return chunk;
   }
-  Chunk* chunk = queue == kNoQueue ? nullptr : size_class.offered.first();
+  base::List<Chunk>& offers = offers_for(size_class, queue);
+  Chunk* chunk = queue == kNoQueue ? nullptr : offers.first();
   for (int step = 0; chunk && step < kOffersSearched; ++step, chunk = chunk->next()) {
-    if (chunk->only_queue != queue || !fits(*chunk) || !chunk->try_retain()) continue;
-    size_class.offered.remove(*chunk);
+    if (chunk->only_queue != queue || &chunk->slab.size_class != &size_class || !fits(*chunk) ||
+        !chunk->try_retain())
+      continue;
+    offers.remove(*chunk);
     ++statistics_.allocations;
     return chunk;
   }

@@ -36,13 +36,13 @@ class Pool {
 
   struct SizeClass {
     base::List<Chunk> free;
-    base::List<Chunk> offered;  // Still in work on their `only_queue`.
     Slab* carving = nullptr;
     uint32_t slabs = 0;
   };
 
   static constexpr size_t kClassCount = 70;  // The last holds all sizes above 64 MiB.
 
+  base::List<Chunk>& offers_for(const SizeClass& size_class, QueueId queue);
   Chunk* reuse(SizeClass& size_class, uint64_t capacity, QueueId queue);
   Chunk* carve(Slab& slab);
   Chunk* grow(SizeClass& size_class, uint64_t capacity);
@@ -56,6 +56,8 @@ class Pool {
   PollingMutex
       mutex_;  // Guards the rest, and the pool's slabs and chunks. Not held in vendor calls.
   std::array<SizeClass, kClassCount> classes_;
+  // Chunks that are still in work on their `only_queue`, hashed by that and their class.
+  std::array<base::List<Chunk>, 1021> offers_;
   base::List<Slab> slabs_;
   keel_pool_statistics_t statistics_{.limit_bytes = UINT64_MAX};
 };

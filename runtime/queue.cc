@@ -6,8 +6,6 @@ namespace {
 
 constexpr uint32_t kDefaultMaxPending = 65536;
 constexpr uint64_t kSparesKept = 1024;
-// Queues that wait for each other through signals may form a circle, so there must be some bound.
-constexpr int kLongestChainWhenFull = 4096;
 
 QueueId next_id() {
   static constinit std::atomic<QueueId> last{kNoQueue};
@@ -46,13 +44,14 @@ Queue::Queue(Device& device, const keel_queue_desc_t& desc, const keel_native_t*
       timeline_(base::make_ref<Signal>(0, this)),
       operations_(id_),
       batch_(batch_size_),
-      pacing_(batch_size_, hardware_.has(KEEL_DRIVER_QUICK_DRAIN)) {}
-
-Queue::~Queue() {
-  if (lent_) hardware_.table.queue_drain(native_.get());
+      pacing_(batch_size_, hardware_.has(KEEL_DRIVER_QUICK_DRAIN)) {
+  device.instance.add(*this);
 }
 
+Queue::~Queue() = default;
+
 void Queue::destroy() noexcept {
+  device_->instance.remove(*this);
   timeline_->detach_queue();
   Reaped::destroy();
 }
@@ -106,7 +105,7 @@ void Queue::make_room(Lock& lock) {
   for (throw_if_unusable(); operations_.size() >= max_pending_; throw_if_unusable()) {
     const uint64_t oldest = operations_.oldest()->point;
     lock.unlock();
-    const bool moving = help() || help(kLongestChainWhenFull);
+    const bool moving = help() || help_all();
     // A callback must not block, and may be the very operation that would be waited for.
     const bool may_wait = !nonblocking_ && !Workers::on_worker_thread();
     if (moving && may_wait) {
@@ -241,55 +240,22 @@ bool Queue::device_is_idle() noexcept {
          reached == last_batch_;
 }
 
+bool Queue::wind_down() {
+  const Lock lock(mutex_);
+  if (operations_.oldest()) return false;
+  if (timeline_->has_listeners()) {
+    timeline_->fail(base::make_failure(
+        KEEL_ERROR_CANCELLED, "the instance was shut down before the queue had the awaited point"));
+  }
+  return true;
+}
+
 void Queue::cancel(const char* reason) {
   const Lock lock(mutex_);
   if (failure_ || Process::exiting()) return;
   failure_ = base::make_failure(KEEL_ERROR_CANCELLED, reason);
   advance();
   schedule(now(), false);
-}
-
-uint64_t Queue::begin_native(Time deadline) {
-  hardware_.require(KEEL_DRIVER_NATIVE_STREAMS);
-  uint64_t stream = 0;
-  const bool begun = poll_until(deadline, [&] {
-    if (flush() != last_point()) help();
-    const Lock lock(mutex_);
-    throw_if_unusable();
-    if (foreign_)
-      fail(KEEL_ERROR_INVALID_ARGUMENT,
-           "the stream is already lent: call keel_queue_end_native first");
-    if (next_ || fence_ != Fence::kNone || !has_room()) return false;
-    Operation& operation = spare();
-    mark_progress();
-    throw_if_unusable();
-    hardware_.check(hardware_.table.queue_begin_native(native_.get(), &stream));
-    operation.type = Operation::Type::kNative;
-    foreign_ = &operation;
-    lent_ = true;
-    commit();
-    return true;
-  });
-  if (!begun)
-    fail(KEEL_ERROR_TIMEOUT, "timed out: earlier work on the queue is still waiting to start");
-  return stream;
-}
-
-uint64_t Queue::end_native() {
-  const Lock lock(mutex_);
-  if (failure_) throw Failure(*failure_);
-  hardware_.check_usable();
-  if (!foreign_)
-    fail(KEEL_ERROR_INVALID_ARGUMENT, "the stream is not lent: call keel_queue_begin_native first");
-  Operation& operation = *std::exchange(foreign_, nullptr);
-  const uint64_t point = operation.point;
-  operation.type = Operation::Type::kCommand;
-  operation.command.type = KEEL_DRIVER_END_NATIVE;
-  operation.heavy = true;
-  lent_ = false;
-  advance();
-  schedule(now(), false);
-  return point;
 }
 
 }  // namespace keel::runtime

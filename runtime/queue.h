@@ -71,6 +71,8 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   uint64_t begin_native(Time deadline);
   uint64_t end_native();
   void cancel(const char* reason);
+  // Once its instance takes no more work. True if it is idle; waits for later points then fail.
+  bool wind_down();
 
   // Sends what is gathered. Gives the last point that needs nothing more than the device.
   uint64_t flush();
@@ -80,7 +82,9 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   void refresh() noexcept;
   // For a waiting thread: moves this queue along, and those that it waits for. False if all of them
   // are idle or wait for the host.
-  bool help(int reach = kLongestChain) noexcept;
+  bool help() noexcept;
+  // The same, however long the chains are, and through every queue that may raise a signal.
+  bool help_all();
   // Blocks in the vendor's own wait, where that is the quickest way to see the point.
   void drain_if_quicker(uint64_t point) noexcept;
 
@@ -127,6 +131,11 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   uint64_t commit() noexcept;
   void schedule(Time time, bool attended) noexcept;
   void set_due(Time due) noexcept;
+
+  // in queue_native.cc,
+  bool try_to_lend(Operation*& place, uint64_t earlier, uint64_t& stream);  // Takes the lock.
+  void hold_place(Operation& spare) noexcept;
+  void take_place_back() noexcept;
 
   // in queue_stall.cc,
   bool step(Obstacle& wait) noexcept;  // Takes the lock.
@@ -180,12 +189,12 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
       trace::on() ? std::make_unique<QueueTrace>(hardware_, id_) : nullptr;
   Errand errand_{*this};
   Signal* awaited_ = nullptr;       // What `errand_` listens to.
-  Operation* foreign_ = nullptr;    // While the caller has the stream.
+  Operation* foreign_ = nullptr;    // While a caller has the stream, or waits for it.
   std::optional<Failure> failure_;  // Of `next_` and all after it.
   Fence fence_ = Fence::kNone;
   bool watched_ = false;
   bool unpolled_ = false;   // There was a batch since the last poll.
-  bool lent_ = false;       // The stream was lent and not given back.
+  bool lent_ = false;       // The stream has foreign work that no batch or drain covers.
   uint64_t in_flight_ = 0;  // Commands.
   uint64_t signals_started_ = 0;
   uint64_t reached_ = 0;

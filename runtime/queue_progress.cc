@@ -24,8 +24,14 @@ void Queue::advance() noexcept {
     while (next_ && !failure_ && fence_ == Fence::kNone && start_next()) {
     }
   } while (retire() && next_);
-  if (failure_ && fence_ == Fence::kNone && operations_.oldest() == next_) [[unlikely]]
-    skip_the_rest();
+  if (!failure_ || fence_ != Fence::kNone || operations_.oldest() != next_) [[likely]]
+    return;
+  if (!lent_) return skip_the_rest();
+  // Foreign work may use what the points hold. It can be drained once no more of it can come.
+  if (foreign_ && handles_ > 0 && !hardware_.lost()) return;
+  foreign_ = nullptr;
+  lent_ = false;
+  begin_errand(Fence::kDrain);
 }
 
 // Sends before it polls, so that the device does not wait for the poll. True if it did poll.

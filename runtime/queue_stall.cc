@@ -1,4 +1,7 @@
 // Follows queues that wait for each other: to help them, to describe them, and to find circles.
+#include <algorithm>
+#include <set>
+
 #include "runtime/queue.h"
 
 namespace keel::runtime {
@@ -19,16 +22,34 @@ bool Queue::step(Obstacle& wait) noexcept {
   return in_flight_ > 0 || fence_ != Fence::kNone || timeline_->value() != before;
 }
 
-bool Queue::help(int reach) noexcept {
+bool Queue::help() noexcept {
   Obstacle wait;
   bool moving = step(wait);
-  for (; wait.signal && reach > 0; --reach) {
+  for (int reach = kLongestChain; wait.signal && reach > 0; --reach) {
     const Obstacle awaited = std::exchange(wait, {});
     const Ref<Queue> other = awaited.signal->queue(awaited.value);
     if (other && other.get() != this) moving |= other->step(wait);
     moving |= awaited.signal->state(awaited.value) != Signal::State::kPending;
   }
   return moving;
+}
+
+bool Queue::help_all() {
+  std::vector<Ref<Queue>> found = {Ref(this)};
+  std::set<QueueId> known = {id_};
+  std::vector<Obstacle> waits;
+  for (size_t index = 0; index < found.size(); ++index) {
+    Obstacle& wait = waits.emplace_back();
+    if (found[index]->step(wait)) return true;
+    if (!wait.signal) continue;
+    for (Ref<Queue>& other : wait.signal->queues(wait.value)) {
+      if (known.insert(other->id()).second) found.push_back(std::move(other));
+    }
+  }
+  // A queue that was seen idle may have ended one of the waits just before.
+  return std::ranges::any_of(waits, [](const Obstacle& wait) {
+    return wait.signal && wait.signal->state(wait.value) != Signal::State::kPending;
+  });
 }
 
 std::string Queue::describe_stall(int depth) {

@@ -241,6 +241,69 @@ TEST_F(Scheduling, ShutdownDoesNotWaitForAnotherInstancesWork) {
   gate.raise(1);
 }
 
+TEST_F(Scheduling, ShutdownWaitsForAnEnqueueThatIsUnderWay) {
+  const int before = controls.stalls;
+  controls.paused = controls.stalled = true;
+  const std::jthread caller([&] { launch_on(queue, buffer); });
+  while (controls.stalls == before) std::this_thread::yield();
+  const std::jthread vendor([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    controls.stalled = false;
+  });
+  EXPECT_EQ(keel_instance_shutdown(instance.get(), kBrief), KEEL_ERROR_TIMEOUT);
+}
+
+TEST_F(Scheduling, ShutdownCancelsWaitsForPointsThatCannotCome) {
+  const Queue producer = device.create_queue();
+  queue.wait(producer.timeline(), 1);
+  EXPECT_EQ(keel_instance_shutdown(instance.get(), KEEL_FOREVER), KEEL_OK);
+  EXPECT_EQ(keel_queue_finish(queue.get(), 0), KEEL_ERROR_CANCELLED);
+}
+
+TEST_F(Scheduling, CancelWaitsForForeignWork) {
+  result_of<keel_native_t>(keel_queue_begin_native, queue.get(), KEEL_FOREVER);
+  controls.paused = true;
+  queue.cancel();
+  EXPECT_EQ(keel_queue_finish(queue.get(), kBrief), KEEL_ERROR_TIMEOUT);
+  EXPECT_EQ(keel_queue_end_native(queue.get(), nullptr), KEEL_ERROR_CANCELLED);
+  EXPECT_EQ(keel_queue_finish(queue.get(), kBrief), KEEL_ERROR_TIMEOUT);
+  controls.paused = false;
+  EXPECT_EQ(keel_queue_finish(queue.get(), KEEL_FOREVER), KEEL_ERROR_CANCELLED);
+}
+
+TEST_F(Scheduling, StreamIsLentAheadOfLaterWorkOrLeavesItFree) {
+  const Signal gate = Signal::create();
+  for (const bool opens : {true, false}) {
+    const uint64_t value = gate.value() + 1;
+    const uint64_t held = queue.wait(gate, value);
+    // It enqueues until it sees that the bracket has taken a point, and then what cannot start.
+    const std::jthread other([&](const std::stop_token& stop) {
+      for (uint64_t last = held; !stop.stop_requested() && launch_on(queue, buffer) == ++last;)
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      queue.wait(gate, value + 1);
+      if (opens) gate.raise(value);
+    });
+    keel_native_t stream{sizeof(stream)};
+    EXPECT_EQ(keel_queue_begin_native(queue.get(), opens ? KEEL_FOREVER : 100 * kBrief, &stream),
+              opens ? KEEL_OK : KEEL_ERROR_TIMEOUT);
+    EXPECT_EQ(keel_queue_end_native(queue.get(), nullptr),
+              opens ? KEEL_OK : KEEL_ERROR_INVALID_ARGUMENT);
+    gate.raise(value + 1);
+  }
+  queue.finish();
+}
+
+TEST_F(Scheduling, EachOfManyQueuesReusesItsOwnBlock) {
+  std::vector<Queue> queues(100);
+  for (Queue& each : queues) each = device.create_queue();
+  const uint64_t before = device.pool_statistics().used_bytes;
+  controls.paused = true;
+  for (int round = 0; round < 5; ++round) {
+    for (const Queue& each : queues) launch_on(each, each.allocate(1024));
+  }
+  EXPECT_EQ(device.pool_statistics().used_bytes, before + 100 * 1024);
+}
+
 TEST_F(Scheduling, HandlersThatTheProgramInstallsDuringAVendorsCallStay) {
   const auto handler = +[](int) {};
   const int before = controls.loads;

@@ -1,6 +1,7 @@
 #include "runtime/signal.h"
 
 #include <algorithm>
+#include <map>
 
 #include "runtime/queue.h"
 
@@ -103,6 +104,21 @@ Ref<Queue> Signal::queue(uint64_t point) noexcept {
   const Ref<Signal> timeline = least->timeline;
   lock.unlock();
   return timeline->queue();
+}
+
+std::vector<Ref<Queue>> Signal::queues(uint64_t point) {
+  std::map<Signal*, Ref<Signal>> timelines;
+  if (is_timeline) timelines.try_emplace(this, this);
+  std::unique_lock lock(mutex_);
+  for (const Promise& promise : promises_) {
+    if (promise.value >= point) timelines.try_emplace(promise.timeline.get(), promise.timeline);
+  }
+  lock.unlock();
+  std::vector<Ref<Queue>> all;
+  for (const auto& [key, timeline] : timelines) {
+    if (Ref<Queue> queue = timeline->queue()) all.push_back(std::move(queue));
+  }
+  return all;
 }
 
 void Signal::expect_raise_by(Signal& timeline, uint64_t value) {

@@ -71,6 +71,8 @@ class Signal final : public base::RefCounted, public Handle<Signal, keel_signal_
   // The queue of a timeline; otherwise one that was asked to raise it to `point` or beyond, and the
   // least far. May be null.
   Ref<Queue> queue(uint64_t point = 0) noexcept;
+  // The same, with all that were asked.
+  std::vector<Ref<Queue>> queues(uint64_t point);
   void expect_raise_by(Signal& timeline, uint64_t value);
   void detach_queue() noexcept;
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -9,6 +10,7 @@
 #include <cstring>
 #include <ctime>
 #include <mutex>
+#include <tuple>
 
 #include "base/settings.h"
 
@@ -68,24 +70,38 @@ void add(uint64_t track, auto describe) noexcept {
   }
 }
 
+// A child process inherits KEEL_TRACE, and must leave its parent's file alone.
+int create(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+  if (descriptor < 0)
+    base::fail(KEEL_ERROR_IO, "cannot create ", path,
+               ", which KEEL_TRACE names: ", std::strerror(errno));
+  if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    close(descriptor);
+    return create(base::concat(path, '.', getpid()));
+  }
+  std::ignore = ftruncate(descriptor, 0);  // A device needs none.
+  return descriptor;
+}
+
 [[gnu::destructor]] void flush_at_exit() { flush(); }
 
 }  // namespace
 
 void start() {
   const char* path = base::text_setting("KEEL_TRACE");
-  if (!path) return;
+  static constinit std::atomic<bool> started{
+      false};  // In a forked child, the lock may be held for ever.
+  if (!path || started) return;
   File& file = File::get();
   const std::lock_guard lock(file.mutex);
-  if (file.descriptor >= 0) return;
-  file.descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  if (file.descriptor < 0)
-    base::fail(KEEL_ERROR_IO, "cannot create ", path,
-               ", which KEEL_TRACE names: ", std::strerror(errno));
+  if (started) return;
+  if (file.descriptor < 0) file.descriptor = create(path);
   file.pending = R"([{"pid":0,"ph":"M","name":"process_name","args":{"name":"Keel calls"}},)"
                  R"({"pid":1,"ph":"M","name":"process_name","args":{"name":"Keel queues"}})";
   pthread_atfork(nullptr, nullptr, [] { enabled = false; });
   enabled = true;
+  started = true;
   file.write();
 }
 

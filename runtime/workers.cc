@@ -54,18 +54,18 @@ void Workers::summon() noexcept {
   }
   try {
     const AsynchronousSignalsBlocked blocked;
-    threads_.emplace_back([this] { work(); });
+    threads_.emplace_back([this, era = era_] { work(era); });
   } catch (...) {
     summoned_ = false;  // The task stays listed, for the next thread that comes free or starts.
   }
 }
 
-void Workers::work() {
+void Workers::work(uint64_t era) {
   is_worker = true;
   pthread_setname_np(pthread_self(), "keel");
   prctl(PR_SET_TIMERSLACK, kMicrosecond);  // By default, each short sleep is 50 µs late.
   std::unique_lock lock(mutex_);
-  for (;;) {
+  while (era == era_) {
     summoned_ = false;
     while (Task* task = Process::exiting() ? nullptr : tasks_.pop()) {
       summon();
@@ -75,30 +75,24 @@ void Workers::work() {
       lock.lock();
       --running_;
     }
-    if (joining_) return;
     ++sleeping_;
     wake_.wait(lock);
-    --sleeping_;
+    if (era == era_) --sleeping_;
   }
 }
 
-bool Workers::idle() {
-  const std::lock_guard lock(mutex_);
-  return running_ == 0 && tasks_.empty();
-}
-
-void Workers::join() {
+bool Workers::join_if_idle() {
   const std::lock_guard one_at_a_time(join_mutex_);
   std::unique_lock lock(mutex_);
-  joining_ = true;
+  if (running_ > 0 || !tasks_.empty()) return false;
+  ++era_;
+  sleeping_ = 0;
+  summoned_ = false;
+  std::vector<std::thread> threads = std::exchange(threads_, {});
   wake_.notify_all();
-  while (!threads_.empty()) {
-    std::vector<std::thread> threads = std::exchange(threads_, {});
-    lock.unlock();
-    for (std::thread& thread : threads) thread.join();
-    lock.lock();
-  }
-  joining_ = false;
+  lock.unlock();
+  for (std::thread& thread : threads) thread.join();
+  return true;
 }
 
 bool Workers::on_worker_thread() { return is_worker; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <cstdint>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -37,15 +38,14 @@ class Workers {
  public:
   void post(Task& task) noexcept;
 
-  bool idle();
-  // Joins the threads, once they have run every task. A later post starts new ones.
-  void join();
+  // Joins the threads, unless there is a task. A post meanwhile or later starts new ones.
+  bool join_if_idle();
 
   static bool on_worker_thread();
 
  private:
   void summon() noexcept;
-  void work();
+  void work(uint64_t era);
 
   std::mutex join_mutex_;  // Held through a join.
   std::mutex mutex_;       // Guards the rest.
@@ -55,7 +55,7 @@ class Workers {
   size_t sleeping_ = 0;
   size_t running_ = 0;
   bool summoned_ = false;  // A thread is on its way to the list, and will summon the next.
-  bool joining_ = false;
+  uint64_t era_ = 0;  // Counts the joins. Threads of an earlier era end, and count for nothing.
 };
 
 // Runs tasks one at a time, so that a vendor call that blocks ties up one thread, not many.

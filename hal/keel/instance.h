@@ -34,7 +34,8 @@ KEEL_API void keel_instance_release(keel_instance_t* instance);
 // has yet and answers KEEL_ERROR_TIMEOUT. Either way, none of the instance's callbacks starts
 // afterwards, clean-ups included. Those that fall due later, as when a kernel outlasts the timeout
 // or a buffer is released, run only if this is called again. Handles must still be released. It is
-// safe to exit without this call.
+// safe to exit without this call. In an exit handler it may come too late to finish the work, and
+// then answers KEEL_ERROR_SHUT_DOWN.
 KEEL_API keel_status_t keel_instance_shutdown(keel_instance_t* instance, uint64_t timeout_ns);
 
 typedef struct keel_driver_info_t {

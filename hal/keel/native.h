@@ -32,7 +32,8 @@ KEEL_API keel_status_t keel_buffer_native(keel_buffer_t* buffer, keel_native_t* 
 
 // Blocks until the vendor has all earlier work, and gives the stream. What the caller puts on it
 // runs after that work. Operations that are enqueued meanwhile are held until
-// keel_queue_end_native. Needs "native_streams".
+// keel_queue_end_native, and so is the timeline's failure if the queue is cancelled. A call that
+// fails while other threads enqueue may leave an empty operation. Needs "native_streams".
 KEEL_API keel_status_t keel_queue_begin_native(keel_queue_t* queue, uint64_t timeout_ns,
                                                keel_native_t* stream);
 

@@ -19,6 +19,11 @@ const Scenario kMisuse("misuse", [](const char* id) {
   overrun("short");
   device.trim();
 
+  const uint64_t blocks = device.pool_statistics().vendor_allocations;
+  const std::array unpooled = {device.allocate(4, KEEL_MEMORY_DEVICE, KEEL_BUFFER_UNPOOLED),
+                               device.allocate(4, KEEL_MEMORY_DEVICE, KEEL_BUFFER_UNPOOLED)};
+  EXPECT_EQ(device.pool_statistics().vendor_allocations, blocks + unpooled.size());
+
   keel_buffer_t* stale = nullptr;
   {
     const Buffer buffer = device.allocate(4);

@@ -218,6 +218,19 @@ TEST_P(Conformance, IdleThreadsSleepAndShutdownJoinsThem) {
   EXPECT_TRUE(scenario_passes("shutdown", device));
 }
 
+const Scenario kLateShutdown("late_shutdown", [](const char* id) {
+  static const Instance kOwn = instance_for(id);
+  static const Signal kGate = Signal::create();
+  // Keel's own handler is registered again when the device opens, and so runs before this one.
+  std::atexit([] { _exit(keel_instance_shutdown(kOwn.get(), kPatience) != KEEL_ERROR_SHUT_DOWN); });
+  kOwn.device(id).create_queue().wait(kGate, 1);
+  std::exit(1);
+});
+
+TEST_P(Conformance, ShutdownThatComesTooLateInAnExitSaysSo) {
+  EXPECT_TRUE(scenario_passes("late_shutdown", device));
+}
+
 const Scenario kExit("exit", [](const char* id) {
   using Release = std::function<void()>;
   const auto start_work = [&] {

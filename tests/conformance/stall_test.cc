@@ -91,6 +91,22 @@ TEST_P(Conformance, FullQueueWaitsForTheRaiserOfItsOwnPoint) {
   EXPECT_EQ(full.read<uint32_t>(word), Words{5});
 }
 
+TEST_P(Conformance, FullQueueWaitsForAnyRaiserThatMoves) {
+  const Queue blocked = device.create_queue();
+  const Queue full = device.create_queue(0, 0, 1);
+  const Signal shared = Signal::create();
+  const Signal gate = Signal::create();
+  const Buffer word = poisoned(1);
+  blocked.wait(gate, 1);
+  blocked.signal(shared, 1);
+  linger(queue);
+  queue.signal(shared, 2);
+  full.wait(shared, 1);
+  full.fill(word, 5u);
+  EXPECT_EQ(full.read<uint32_t>(word), Words{5});
+  gate.raise(1);
+}
+
 TEST_P(Conformance, FullQueueWaitsWhileTwoQueuesTakeTurnsOnOneSignal) {
   const Queue full = device.create_queue(0, 0, 2);
   const Signal turn = Signal::create();

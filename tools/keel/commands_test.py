@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import fcntl
 import json
 import os
 import resource
@@ -186,6 +187,17 @@ class Commands(unittest.TestCase):
             self.assertLessEqual(kernel["ts"] + kernel["dur"], download["ts"] + 0.002)
             self.assertEqual(kernel["tid"], download["tid"])
         self.assertIn("KEEL_TRACE", self.keel(line, 1, KEEL_TRACE="no/t.json"))
+
+    def test_trace_leaves_the_file_of_another_process_alone(self):
+        line = "run k.cl --kernel saxpy --grid 2 --block 4 f32:2 in:x.npy inout:y.npy:o.npy u32:5"
+        taken = self.folder / "t.json"
+        taken.write_text("[]")
+        with taken.open() as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            self.keel(line, KEEL_TRACE="t.json")
+        self.assertEqual(taken.read_text(), "[]")
+        (own,) = self.folder.glob("t.json.*")
+        self.assertIn("saxpy", {event["name"] for event in json.loads(own.read_text())})
 
     def test_run_keeps_the_shape_of_an_array_on_every_device(self):
         for device in json.loads(self.keel("devices --json"))["devices"]:

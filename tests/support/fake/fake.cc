@@ -71,6 +71,10 @@ class Module final : public driver::Module {
 class Queue final : public driver::Queue {
  public:
   void submit(driver::Commands commands, uint64_t value) override {
+    if (controls.stalled) {
+      ++controls.stalls;
+      block_while(controls.stalled);
+    }
     fail_if(controls.submit_failure, "submit");
     for (const driver::Command* command : commands) {
       if (command->type == KEEL_DRIVER_COPY) copy(command->copy);
@@ -89,6 +93,8 @@ class Queue final : public driver::Queue {
   }
 
   void drain() override { block_while(controls.paused); }
+
+  uint64_t begin_native() override { return 1; }
 
  private:
   static uint8_t* bytes_of(keel_driver_memory_t* memory) {
@@ -119,8 +125,8 @@ class Device final : public driver::Device {
             .driver_version = "1",
             .physical_id = "",
             .target = "fake",
-            .features =
-                KEEL_DRIVER_DEVICE_ADDRESSES | KEEL_DRIVER_SUBALLOCATION | KEEL_DRIVER_QUEUE_WAITS,
+            .features = KEEL_DRIVER_DEVICE_ADDRESSES | KEEL_DRIVER_SUBALLOCATION |
+                        KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_NATIVE_STREAMS,
             .total_memory = uint64_t{1} << 30,
             .max_allocation = uint64_t{1} << 30,
             .max_workgroup_size = 1024,

@@ -17,6 +17,8 @@ struct Controls {
   std::atomic<bool> paused{false};     // While set, no batch finishes and a drain blocks.
   std::atomic<bool> compiling{false};  // While set, loading a module blocks.
   std::atomic<int> loads{0};           // That have begun.
+  std::atomic<bool> stalled{false};    // While set, a submit blocks.
+  std::atomic<int> stalls{0};          // Submits that did.
   // Unless KEEL_OK, what these calls fail with.
   std::atomic<keel_status_t> submit_failure{KEEL_OK};
   std::atomic<keel_status_t> poll_failure{KEEL_OK};
