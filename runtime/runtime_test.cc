@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <latch>
 #include <thread>
 
 #include "keel/keel.hpp"
@@ -157,6 +158,14 @@ TEST_F(Scheduling, SteadyLaunchesAllocateNothing) {
   const auto round = [&](int launches) {
     for (int count = 0; count < launches; ++count) launch_on(queue, buffer);
   };
+  // An earlier test's queue allocates the message of its timeline's failure as it goes.
+  while (controls.queues > 1) device.trim(KEEL_MEMORY_PINNED);
+  // A thread starts, and allocates, whenever none is free. So there must be enough from the outset.
+  std::vector<Queue> hosts(8);
+  std::latch all_running(hosts.size());
+  for (Queue& host : hosts)
+    (host = device.create_queue()).call([&] { all_running.arrive_and_wait(); });
+  for (const Queue& host : hosts) host.finish();
   // Makes more operations than the rounds need. The wait's own is then the last to be reused.
   queue.wait(gate, 1);
   round(500);

@@ -70,6 +70,9 @@ class Module final : public driver::Module {
 
 class Queue final : public driver::Queue {
  public:
+  Queue() { ++controls.queues; }
+  ~Queue() override { --controls.queues; }
+
   void submit(driver::Commands commands, uint64_t value) override {
     if (controls.stalled) {
       ++controls.stalls;

@@ -23,6 +23,7 @@ struct Controls {
   std::atomic<keel_status_t> submit_failure{KEEL_OK};
   std::atomic<keel_status_t> poll_failure{KEEL_OK};
 
+  std::atomic<int> queues{0};        // That exist.
   std::atomic<int> waits{0};         // Wait commands so far.
   std::atomic<uint64_t> awaited{0};  // The value of the last.
 };
