@@ -92,12 +92,29 @@ class ArgumentReader {
   // An array in host memory is refused: it was meant as a pointer.
   bool read_bytes(uint32_t index, PyObject* object) {
     Py_buffer view;
-    if (PyObject_GetBuffer(object, &view, PyBUF_STRIDES) != 0) return refuse(index, object);
-    const bool taken = view.ndim == 0 || PyBytes_Check(object)
-                           ? set_value(index, view.buf, view.len)
-                           : refuse(index, object);
+    // A type that another library adds to NumPy, such as bfloat16, has no format.
+    if (PyObject_GetBuffer(object, &view, PyBUF_RECORDS_RO) != 0) {
+      PyErr_Clear();
+      if (PyObject_GetBuffer(object, &view, PyBUF_STRIDES) != 0) return refuse(index, object);
+    }
+    const bool fits = view.ndim == 0 ? check_scalar(index, object, view.format)
+                                     : PyBytes_Check(object) || refuse(index, object);
+    const bool taken = fits && set_value(index, view.buf, view.len);
     PyBuffer_Release(&view);
     return taken;
+  }
+
+  // An integer's bits mean something else as a float, and so the other way round.
+  bool check_scalar(uint32_t index, PyObject* object, const char* format) {
+    if (!format) return true;
+    format += std::strspn(format, "@=<>!");
+    keel_parameter_info_t info{sizeof(info)};
+    if (std::strlen(format) != 1 || !find_parameter(index, info)) return true;
+    if (info.type == KEEL_VALUE_FLOAT && std::strchr("?bBhHiIlLqQnN", *format))
+      return mismatch(index, object, "a float");
+    const bool takes_integer = info.type == KEEL_VALUE_SIGNED || info.type == KEEL_VALUE_UNSIGNED ||
+                               info.type == KEEL_VALUE_INTEGER;
+    return !takes_integer || !std::strchr("efd", *format) || mismatch(index, object, "an integer");
   }
 
   // The parameter that a value at `index` is for. Named bindings may stand anywhere in the list.
