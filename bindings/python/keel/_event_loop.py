@@ -1,6 +1,7 @@
 """Awaits points in asyncio, with one descriptor for each loop and no thread."""
 
 import asyncio
+import weakref
 
 from ._signals import Point, Waiter
 
@@ -8,7 +9,8 @@ from ._signals import Point, Waiter
 class _Watch:
     """Exists while one loop awaits some point."""
 
-    def __init__(self) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop = loop  # So that no other loop gets its id.
         self.waiter = Waiter()
         self.futures: dict[int, asyncio.Future[None]] = {}
 
@@ -19,16 +21,17 @@ class _Watch:
                 future.set_result(None)
 
 
-_watches: dict[asyncio.AbstractEventLoop, _Watch] = {}
+# By the id of the loop, whose reader keeps the watch. So it goes if the loop closes under an await.
+_watches: weakref.WeakValueDictionary[int, _Watch] = weakref.WeakValueDictionary()
 
 
 async def until(point: Point) -> None:
     if not point.done:
         loop = asyncio.get_running_loop()
-        watch = _watches.get(loop) or _Watch()
+        watch = _watches.get(id(loop)) or _Watch(loop)
         tag = watch.waiter.arm(point)
         if not watch.futures:
-            _watches[loop] = watch
+            _watches[id(loop)] = watch
             loop.add_reader(watch.waiter, watch.wake)
         watch.futures[tag] = loop.create_future()
         try:
@@ -36,7 +39,7 @@ async def until(point: Point) -> None:
         finally:
             if watch.futures.pop(tag, None) is not None:
                 watch.waiter.cancel(tag)
-            if not watch.futures and _watches.get(loop) is watch:
-                del _watches[loop]
+            if not watch.futures and _watches.get(id(loop)) is watch:
+                del _watches[id(loop)]
                 loop.remove_reader(watch.waiter)
     point.wait(0)

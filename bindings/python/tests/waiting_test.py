@@ -1,6 +1,8 @@
 """Waits, threads, Ctrl-C, asyncio, fork and exit."""
 
 import asyncio
+import gc
+import os
 import select
 import signal
 import sys
@@ -169,10 +171,32 @@ def test_an_await_can_be_cancelled_and_can_fail():
         asyncio.get_running_loop().call_later(0.01, gate.fail, "the disk is full")
         with pytest.raises(keel.AbortedError, match="the disk is full"):
             await gate.at(1)
-        return weakref.ref(asyncio.get_running_loop())
+        assert not keel._event_loop._watches
 
-    loop = asyncio.run(main())
-    assert loop() not in keel._event_loop._watches
+    asyncio.run(main())
+
+
+def test_a_loop_that_closes_under_an_await_leaves_no_descriptor():
+    gate = keel.Signal()
+
+    async def wait():
+        await gate.at(1)
+
+    def abandon():
+        loop = asyncio.new_event_loop()
+        task = loop.create_task(wait())
+        loop.run_until_complete(asyncio.sleep(0.001))
+        assert not task.done()
+        loop.close()
+
+    def descriptors():
+        gc.collect()
+        return len(os.listdir("/proc/self/fd"))
+
+    before = descriptors()
+    for _ in range(5):
+        abandon()
+    assert descriptors() <= before
 
 
 def test_exit_is_clean_with_work_callbacks_and_waits_under_way(run_python):
