@@ -243,11 +243,7 @@ keel_status_t keel_queue_read(keel_queue_t* queue, keel_buffer_t* buffer, uint64
 }
 
 keel_status_t keel_queue_finish(keel_queue_t* handle, uint64_t timeout_ns) {
-  return guard([&] {
-    const Queue& queue = Queue::from(handle);
-    wait_for(queue.timeline(), queue.last_point(), deadline_after(timeout_ns));
-    if (const Failure* failure = queue.timeline().failure()) throw Failure(*failure);
-  });
+  return guard([&] { Queue::from(handle).finish(deadline_after(timeout_ns)); });
 }
 
 keel_status_t keel_queue_cancel(keel_queue_t* queue) {

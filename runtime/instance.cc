@@ -91,7 +91,7 @@ void Instance::remove(Queue& queue) noexcept {
 }
 
 // This takes each queue's lock, and so sees whatever was enqueued while the instance was in use.
-std::vector<Ref<Queue>> Instance::busy_queues() {
+std::vector<Ref<Queue>> Instance::wind_down_queues() {
   std::vector<Ref<Queue>> busy;
   std::unique_lock lock(queues_mutex_);
   busy.reserve(queues_.size());
@@ -106,7 +106,7 @@ std::vector<Ref<Queue>> Instance::busy_queues() {
 // Each stage can only feed the later ones: queues release memory, and that makes callbacks due.
 bool Instance::drain(Time deadline) {
   return poll_until(deadline, [&] {
-    const std::vector<Ref<Queue>> busy = busy_queues();
+    const std::vector<Ref<Queue>> busy = wind_down_queues();
     for (const Ref<Queue>& queue : busy) queue->help();
     return busy.empty() &&
            std::ranges::all_of(devices,
@@ -145,7 +145,7 @@ void Instance::shut_down(Time deadline) {
   }
   in_use_ = false;
   if (Process::exiting()) {
-    if (busy_queues().empty() && callbacks_ == 0) return;
+    if (wind_down_queues().empty() && callbacks_ == 0) return;
     fail(KEEL_ERROR_SHUT_DOWN,
          "the process is exiting, and Keel stopped before the instance's work and callbacks had "
          "finished. Shut down before the exit.");
@@ -154,7 +154,7 @@ void Instance::shut_down(Time deadline) {
   constexpr Time kGrace = 100 * kMillisecond;
   size_t unfinished = 0;
   if (!drain(deadline)) {
-    const std::vector<Ref<Queue>> busy = busy_queues();
+    const std::vector<Ref<Queue>> busy = wind_down_queues();
     unfinished = busy.size();
     for (const Ref<Queue>& queue : busy) queue->cancel("the instance was shut down");
     drain(now() + kGrace);  // For the clean-ups of what was cancelled.

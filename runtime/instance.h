@@ -53,7 +53,7 @@ class Instance final : public base::RefCounted, public Handle<Instance, keel_ins
 
   void leave();
   void reopen();
-  std::vector<Ref<Queue>> busy_queues();
+  std::vector<Ref<Queue>> wind_down_queues();  // Gives those that are still busy.
   bool drain(Time deadline);
   std::string describe_devices() const;
 

@@ -48,8 +48,6 @@ Queue::Queue(Device& device, const keel_queue_desc_t& desc, const keel_native_t*
   device.instance.add(*this);
 }
 
-Queue::~Queue() = default;
-
 void Queue::destroy() noexcept {
   device_->instance.remove(*this);
   timeline_->detach_queue();
@@ -142,6 +140,12 @@ uint64_t Queue::commit() noexcept {
   return point;
 }
 
+void Queue::move_on() noexcept {
+  if (Process::exiting()) return;
+  advance();
+  schedule(now(), false);
+}
+
 // `attended`: a waiting thread is polling, so the monitor need only stand by.
 void Queue::schedule(Time time, bool attended) noexcept {
   Time due = kNever;
@@ -204,10 +208,7 @@ void Queue::refresh() noexcept {
 
 uint64_t Queue::flush() {
   const Lock lock(mutex_);
-  if (next_ && !Process::exiting()) {
-    advance();
-    schedule(now(), false);
-  }
+  if (next_) move_on();
   return started_point_;
 }
 
@@ -254,8 +255,15 @@ void Queue::cancel(const char* reason) {
   const Lock lock(mutex_);
   if (failure_ || Process::exiting()) return;
   failure_ = base::make_failure(KEEL_ERROR_CANCELLED, reason);
-  advance();
-  schedule(now(), false);
+  cancelled_ = true;
+  move_on();
+}
+
+void Queue::finish(Time deadline) {
+  wait_for(*timeline_, last_point(), deadline);
+  if (const Failure* failure = timeline_->failure()) throw Failure(*failure);
+  // The timeline fails only just after it has reached the last point that had started.
+  if (cancelled_) check_usable();
 }
 
 }  // namespace keel::runtime

@@ -71,6 +71,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   uint64_t begin_native(Time deadline);
   uint64_t end_native();
   void cancel(const char* reason);
+  void finish(Time deadline);
   // Once its instance takes no more work. True if it is idle; waits for later points then fail.
   bool wind_down();
 
@@ -116,7 +117,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   // What keeps later operations from starting.
   enum class Fence : uint8_t { kNone, kDownload, kJob, kDrain };
 
-  ~Queue() override;
+  ~Queue() override = default;
   void destroy() noexcept override;
 
   // All of these need the lock. They are in queue.cc,
@@ -129,6 +130,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   void throw_if_unusable() const;
   void make_room(Lock& lock);
   uint64_t commit() noexcept;
+  void move_on() noexcept;
   void schedule(Time time, bool attended) noexcept;
   void set_due(Time due) noexcept;
 
@@ -201,6 +203,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   uint64_t last_heavy_ = 0;  // The batch of the newest heavy operation.
   uint64_t commands_ = 0;
   uint64_t batches_ = 0;
+  std::atomic<bool> cancelled_{false};
   std::atomic<uint64_t> last_point_{0};
   std::atomic<uint64_t> last_batch_{0};
   std::atomic<uint64_t> last_download_{0};

@@ -54,9 +54,7 @@ uint64_t Queue::begin_native(Time deadline) {
 
 void Queue::take_place_back() noexcept {
   foreign_ = nullptr;
-  if (Process::exiting()) return;
-  advance();
-  schedule(now(), false);
+  move_on();
 }
 
 uint64_t Queue::end_native() {

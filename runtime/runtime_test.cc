@@ -366,6 +366,18 @@ TEST_F(Scheduling, CancelLetsStartedWorkFinish) {
   EXPECT_EQ(keel_queue_finish(queue.get(), KEEL_FOREVER), KEEL_ERROR_CANCELLED);
 }
 
+TEST_F(Scheduling, FinishReportsACancelThatSkipsNothing) {
+  for (int round = 0; round < 2000; ++round) {
+    const Queue other = device.create_queue();
+    controls.paused = true;
+    const uint64_t started = launch_on(other, buffer);
+    other.cancel();
+    const std::jthread rival([&] { keel_signal_wait(other.timeline().get(), started, kBrief); });
+    controls.paused = false;
+    ASSERT_EQ(keel_queue_finish(other.get(), KEEL_FOREVER), KEEL_ERROR_CANCELLED) << round;
+  }
+}
+
 TEST_F(Scheduling, LostDeviceFailsQueuesThatOnlyWait) {
   const Device doomed = instance.device("fake:2");
   const Queue held = doomed.create_queue();

@@ -87,7 +87,8 @@ KEEL_API keel_status_t keel_queue_write(keel_queue_t* queue, keel_buffer_t* buff
 KEEL_API keel_status_t keel_queue_read(keel_queue_t* queue, keel_buffer_t* buffer, uint64_t offset,
                                        void* memory, uint64_t size);
 
-// Blocks until all that is enqueued has finished.
+// Blocks until all that is enqueued has finished. Gives the failure of a queue that has failed or
+// was cancelled, even if no operation was skipped.
 KEEL_API keel_status_t keel_queue_finish(keel_queue_t* queue, uint64_t timeout_ns);
 
 // Fails the queue as cancelled, from the first operation that has not started.
