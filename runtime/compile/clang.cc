@@ -111,9 +111,10 @@ class Clang {
 Product opencl_with_clang(const Job& job) {
   Product product;
   Clang clang(job, product.log);
-  const std::string text = concat("#define KEEL_TARGET_", is_nvidia(job) ? "CUDA" : "AMD",
-                                  " 1\n#line 1 \"keel/builtins.cl\"\n",
-                                  own_files().find("builtins.cl"), job.source.flattened());
+  const std::string text = concat(
+      "#define KEEL_TARGET_", is_nvidia(job) ? "CUDA" : "AMD", " 1\n#line 1 \"keel/builtins.cl\"\n",
+      own_files().find("builtins.cl"), "#line 1 \"keel/mended_maths.cl\"\n",
+      own_files().find("mended_maths.cl"), job.source.flattened());
   std::string ir = clang.to_ir(text, gpu_options(job) + library_options(job) +
                                          Strings{"-O3", "-Xclang", "-disable-llvm-passes"});
   if (const Strings missing = undefined_functions(ir); !missing.empty()) {

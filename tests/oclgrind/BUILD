@@ -26,7 +26,7 @@ LEFT_OUT = [
     "*.ModuleBinariesLoadAgain/*",
     # These test the vendor's own compiler and library, and Oclgrind's conversions and cbrt fail them.
     "*.LanguageChecksHold/*",
-    "*.MathsIsAsExactAsOpenclRequires/*",
+    "*MathsIsAsExactAsOpenclRequires/*",
 ]
 
 sh_test(

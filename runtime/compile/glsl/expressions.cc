@@ -224,6 +224,8 @@ Value Translator::arithmetic(std::string_view operation, const Value& a, const V
     // GLSL's is not defined for negative numbers.
     if (operation == "%" && lane.kind == Type::kSigned)
       formula = concat(x, " - ", x, " / ", y, " * ", y);
+    if (operation == "/" && lane_type(lane) == "float")
+      formula = concat("keel_divide(", x, ", ", y, ')');
     result.push_back(shader_.temporary(lane, formula));
   }
   return result;

@@ -301,7 +301,8 @@ real keel_tan(real x) {
 real keel_atan2(real y, real x) {
   if (keel_isnan(x) || keel_isnan(y)) return NAN;
   bool steep = abs(y) > abs(x);
-  precise real t = y == 0 ? real(0) : abs(y) == abs(x) ? real(1) : steep ? abs(x / y) : abs(y / x);
+  real low = abs(steep ? x : y), high = abs(steep ? y : x);
+  precise real t = y == 0 ? real(0) : low == high ? real(1) : PICK(keel_divide(low, high), low / high);
   precise real quarters = t > 0.5 ? real(0.5) : real(0), series = 0;
   if (t > 0.5) t = (t - 1) / (t + 1);
   for (int n = PICK(23, 51); n > 1; n -= 2) series = -t * t * (real(1) / n + series);

@@ -100,7 +100,7 @@ std::string Translator::translate(const codeobj::Kernel& signature) {
       std::ranges::count(signature.parameters, KEEL_PARAMETER_LOCAL, &codeobj::Parameter::kind) > 0;
   text +=
       shader_.declarations(has_local_arguments ? concat(" + ", codeobj::kLocalWordsConstant) : "");
-  text += own_files().find("integers.glsl");
+  text += own_files().find("basics.glsl");
   for (const std::string& type : maths_types_)
     text += concat("#define IS_DOUBLE ", type == "double" ? 1 : 0, '\n',
                    own_files().find("maths.glsl"), "#undef IS_DOUBLE\n");

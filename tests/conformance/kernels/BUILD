@@ -106,6 +106,18 @@ PORTABLE = [
     for name in PORTABLE
 ]
 
+kernel_bundle(
+    name = "more_maths",
+    src = "maths.cl",
+    hdrs = ["maths.h"],
+    options = "-Werror -DMORE",
+    targets = [
+        "gfx90a",
+        "opencl",
+        "sm_75",
+    ],
+)
+
 filegroup(
     name = "portable_sources",
     srcs = [name + ".cl" for name in PORTABLE] + ["maths.h"],
@@ -124,6 +136,7 @@ embedded_files(
         ":amd",
         ":clusters",
         ":kernels",
+        ":more_maths",
         ":services",
         ":shaders",
     ] + [name + ".cl" for name in PORTABLE] + [name + ".bundle" for name in PORTABLE] + ([":cuda_only"] if NVCC else []) + ASSEMBLED.keys(),

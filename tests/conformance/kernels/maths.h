@@ -37,4 +37,18 @@
   F(33, ceil(x), ceill(x), 0)                                               \
   F(34, trunc(x), truncl(x), 0)                                             \
   F(35, pown(x, y < 0 ? -3 : 16777217), powl(x, y < 0 ? -3 : 16777217), 16) \
-  F(36, powr(x, y), expl(y* logl(x)), 16)
+  F(36, powr(x, y), expl(y* logl(x)), 16)                                   \
+  F(37, (x / y), x / y, 2.5)
+
+// Those that Vulkan lacks.
+#define MORE_MATHS_FUNCTIONS(F)                                                          \
+  F(0, remainder(x, y), remainderl(x, y), 0)                                             \
+  F(1, remquo(x, y, &quotient), remainderl(x, y), 0)                                     \
+  F(2, isnan(remquo(x3, y3, &quotients).z) ? 0 : quotients.z % 8, low_quotient(x, y), 0) \
+  F(3, logb(x), logbl(x), 0)                                                             \
+  F(4, sinpi(x), sine_of_half_turns(x), 4)                                               \
+  F(5, cospi(x), cosine_of_half_turns(x), 4)                                             \
+  F(6, tanpi(x), sine_of_half_turns(x) / cosine_of_half_turns(x), 6)                     \
+  F(7, tgamma(x), tgammal(x), 16)                                                        \
+  F(8, rootn(x, 3), cbrtl(x), 16)                                                        \
+  F(9, maxmag(x, y), fabsl(x) > fabsl(y) ? x : fabsl(y) > fabsl(x) ? y : fmaxl(x, y), 0)

@@ -1,4 +1,13 @@
-// What the integer built-ins need. `bits` is the width of the type in OpenCL C.
+// What every shader gets.
+
+// Vulkan's division may multiply by a reciprocal, which an extreme divisor does not have.
+float keel_divide(float x, float y) {
+  float scale = abs(y) > 8.5e37 ? 0.25 : abs(y) < 1.17549435e-38 ? 16777216.0 : 1.0;
+  precise float quotient = (x * scale) / (y * scale);
+  return quotient;
+}
+
+// `bits` is the width of the type in OpenCL C.
 uint keel_low_bits(uint x, int bits) { return x & ~0u >> 32 - bits; }
 uint64_t keel_low_bits(uint64_t x, int bits) { return x; }
 
