@@ -32,7 +32,8 @@ inline void check_pocl_binary(driver::Bytes code) {
   if (version < 9 || version > 12) return;  // The layout below is of these.
   const uint64_t kernels = read(20, 4);
   const uint64_t roots = read(32, 4);
-  uint64_t offset = 77;
+  constexpr uint64_t kHasSizeOfVariables = 2;  // A flag, from PoCL 4 on.
+  uint64_t offset = read(24, 8) & kHasSizeOfVariables ? 85 : 77;
   for (uint64_t record = 0; record < roots + kernels; ++record) {
     const uint64_t size = read(offset, 8);
     if (record < roots) offset += 8;  // Only a kernel's size counts itself.
