@@ -47,6 +47,7 @@ bool Monitor::admit_arrivals() {
 // Gives the time at which the next queue is due.
 Time Monitor::tend_queues() {
   Time earliest = kNever;
+  Queue* sender = nullptr;
   const Time time = now();
   for (Queue *queue = watched_.first(), *next = nullptr; queue; queue = next) {
     next = queue->next();
@@ -54,8 +55,11 @@ Time Monitor::tend_queues() {
       queue->release();
     } else {
       earliest = std::min(earliest, queue->due());
+      if (queue->sends_long_batch()) sender = queue;
     }
   }
+  // Only one, so that the others are soon looked at again. More of its batches are likely to come.
+  if (sender && sender->assist()) alert(now());
   return earliest;
 }
 

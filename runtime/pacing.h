@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/arithmetic.h"
 #include "runtime/threading.h"
 
 namespace keel::runtime {
@@ -35,10 +36,11 @@ class Pacing {
   }
 
   // After a poll. Sending a command can take nearly as long as running it, so the next batch must
-  // be well below what the device still has to do.
+  // be well below what the device still has to do. An odd size could take several vendor calls.
   void note_lead(uint64_t in_flight) {
     if (polls_are_dear_) return;  // Such a poll tells only of the work before the last one.
-    wanted_ = std::min<uint64_t>(wanted_, std::max<uint64_t>(in_flight / 2, kSteadyBatch));
+    const uint64_t enough = std::max<uint64_t>(in_flight / 2, gathered_ + 1);
+    wanted_ = std::min<uint64_t>(wanted_, base::round_up(enough, kSteadyBatch));
   }
 
   // False once a batch is complete. Batches start small, so that the device never waits for one.

@@ -199,6 +199,10 @@ bool Queue::tend(Time time) noexcept {
   return true;
 }
 
+bool Queue::assist() noexcept {
+  return hardware_.table.queue_assist && hardware_.table.queue_assist(native_.get());
+}
+
 void Queue::refresh() noexcept {
   const Lock lock(mutex_, std::try_to_lock);
   if (!lock || !operations_.oldest() || Process::exiting()) return;

@@ -94,6 +94,8 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   Time due() const { return poked_.load() ? 0 : due_.load(); }
   void poke() noexcept;
   bool tend(Time time) noexcept;
+  bool sends_long_batch() const { return sends_long_batch_.load(std::memory_order_relaxed); }
+  bool assist() noexcept;
   bool device_is_idle() noexcept;
 
  private:
@@ -211,6 +213,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
 
   alignas(64) std::atomic<Time> due_{kNever};
   std::atomic<bool> poked_{false};
+  std::atomic<bool> sends_long_batch_{false};
 };
 
 // The body of a public function that enqueues. `body(queue)` gives the point.

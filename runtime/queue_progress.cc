@@ -151,13 +151,17 @@ bool Queue::submit_batch() noexcept {
     }
     commands = std::span(batch_).first(count);
   }
-  // A long batch takes a while to send, which the monitor need not spin through.
-  if (commands.size() > 8)
+  // A long batch takes a while to send. The monitor need not spin through that, but may help.
+  const bool is_long = commands.size() > 8;
+  if (is_long) {
     set_due(
         std::max(due_.load(std::memory_order_relaxed), pacing_.last_activity() + Pacing::kLeisure));
+    sends_long_batch_.store(true, std::memory_order_relaxed);
+  }
   const auto sent = trace_ ? trace_->surround(*first, commands) : commands;
   const keel_status_t status =
       hardware_.table.queue_submit(native_.get(), sent.data(), sent.size(), last->point);
+  if (is_long) sends_long_batch_.store(false, std::memory_order_relaxed);
   if (status != KEEL_OK) [[unlikely]] {
     break_down(hardware_.failure(status));
     return false;

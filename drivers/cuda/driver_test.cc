@@ -42,13 +42,13 @@ Kernel load_stir(const Device& device) {
 
 // Gives what the launches do to a zero. They are held until all are enqueued.
 uint32_t stir_in_batches(const Queue& queue, const Kernel& stir, const Buffer& word,
-                         uint32_t launches) {
+                         uint32_t launches, uint32_t shapes = 1) {
   const Signal gate = Signal::create();
   queue.fill(word, 0u);
   queue.wait(gate, 1);
   uint32_t expected = 0;
   for (uint32_t value = 0; value < launches; ++value) {
-    queue.launch(stir, 1, 1, {word, value, 1u});
+    queue.launch(stir, 1 + value % shapes, 1, {word, value, 1u});
     expected = expected * 3 + value;
   }
   gate.raise(1);
@@ -144,6 +144,37 @@ TEST_F(CudaDriver, ChainThatCannotBeRewrittenFallsBackToPlainLaunches) {
   const uint32_t expected = stir_in_batches(queue, load_stir(device), word, 1000);
   EXPECT_EQ(queue.read<uint32_t>(word), Words{expected});
   EXPECT_EQ(Locked()->failed, "cuGraphExecKernelNodeSetParams");
+}
+
+TEST_F(CudaDriver, AnotherThreadRewritesHalfOfAMixedBatch) {
+  constexpr const char* kRewrite = "cuGraphExecKernelNodeSetParams";
+  const Queue queue = device.create_queue();
+  const Buffer word = device.allocate(4);
+  const Kernel stir = load_stir(device);
+  stir_in_batches(queue, stir, word, 640, 3);
+  queue.finish();
+  for (const int failing : {0, 5}) {
+    // The monitor cannot assist in the rounds where it is the one that sends.
+    std::atomic<bool> assisted = false;
+    for (int round = 0; round < 200 && !assisted; ++round) {
+      Locked()->interrupted_name = kRewrite;
+      Locked()->interruption = [&, sender = std::this_thread::get_id()] {
+        if (std::this_thread::get_id() != sender) return;
+        const int enough = Locked()->calls[kRewrite] + (failing ? failing : 32);
+        fail_call(failing, kRewrite, CUDA_ERROR_INVALID_VALUE);
+        for (int nap = 0; nap < 200 && !assisted; ++nap) {
+          std::this_thread::sleep_for(std::chrono::milliseconds(1));
+          assisted = Locked()->calls[kRewrite] >= enough;
+        }
+      };
+      const uint32_t expected = stir_in_batches(queue, stir, word, 64, 3);
+      queue.finish();
+      ASSERT_EQ(queue.read<uint32_t>(word), Words{expected});
+    }
+    Locked()->interruption = nullptr;
+    EXPECT_TRUE(assisted);
+    EXPECT_EQ(Locked()->failed, failing ? kRewrite : "");
+  }
 }
 
 TEST_F(CudaDriver, ChainsDoNotTouchUnloadedFunctions) {

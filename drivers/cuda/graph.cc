@@ -1,16 +1,11 @@
 #include "drivers/cuda/graph.h"
 
-#include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "drivers/cuda/transfers.h"
 
 namespace keel::cuda {
 namespace {
-
-// Building a chain costs about as much as launching its kernels this many times.
-constexpr uint32_t kMissesBeforeBuilding = 3;
 
 // Adds one command, as a series of nodes that follows `after`.
 class NodeWriter final : public TransferSink {
@@ -132,46 +127,6 @@ void Graph::replay(const keel_driver_replay_t& nodes, CUstream stream) {
   revision_ = nodes.revision;
   if (!built_) build(nodes);
   built_->launch(stream);
-}
-
-// Any failure here is left for the plain launch to meet, which then names the right kernel.
-bool Chains::prepare(Chain& chain, driver::Commands launches) {
-  const std::shared_lock rewriting(device_.unloads_mutex);
-  for (size_t index = 0; chain.graph && index < launches.size(); ++index) {
-    if (!chain.graph->rewrite(index, *launches[index])) chain.graph.reset();
-  }
-  if (chain.graph || ++chain.misses <= kMissesBeforeBuilding) return chain.graph.has_value();
-  chain.misses = 0;
-  std::array<uint32_t, kLengths[0]> indices{};
-  std::array<keel_driver_node_t, kLengths[0]> nodes{};
-  std::iota(indices.begin(), indices.end(), 0);
-  for (size_t index = 0; index < launches.size(); ++index) {
-    nodes[index] = {launches[index], 0, &indices[index > 0 ? index - 1 : 0], index > 0};
-  }
-  try {
-    chain.graph.emplace(device_, std::span(nodes).first(launches.size()));
-  } catch (const base::Failure&) {
-    return false;
-  }
-  return true;
-}
-
-Chains::Offer Chains::send(driver::Commands commands, CUstream stream) {
-  const size_t plain =
-      std::ranges::find_if_not(commands,
-                               [](const auto* command) { return is_plain_launch(*command); }) -
-      commands.begin();
-  const auto* length =
-      std::ranges::find_if(kLengths, [&](size_t candidate) { return candidate <= plain; });
-  if (length == kLengths.end()) return {1, false};
-  Chain& chain = chains_[length - kLengths.begin()];
-  if (!prepare(chain, commands.first(*length))) return {*length, false};
-  chain.graph->launch(stream);
-  return {*length, true};
-}
-
-void Chains::clear() {
-  for (Chain& chain : chains_) chain.graph.reset();
 }
 
 }  // namespace keel::cuda

@@ -1,7 +1,6 @@
-// CUDA graphs: the caller's, and the chains that batches of launches travel in.
+// Commands as CUDA graphs.
 #pragma once
 
-#include <array>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -43,34 +42,6 @@ class Graph final : public driver::Graph {
   std::optional<BuiltGraph> built_;
   std::vector<uint64_t> revisions_;
   uint64_t revision_ = 0;
-};
-
-// A kernel in a graph costs the host a tenth, and the device a quarter, of one launched alone, even
-// when its node is rewritten each time. So a queue keeps serial graphs of a few lengths.
-class Chains {
- public:
-  explicit Chains(Device& device) : device_(device) {}
-
-  struct Offer {
-    size_t count;  // Of the leading commands,
-    bool sent;     // which the caller must send one by one if this is false.
-  };
-
-  Offer send(driver::Commands commands, CUstream stream);
-  void clear();
-
- private:
-  static constexpr std::array<size_t, 7> kLengths = {64, 32, 16, 8, 4, 3, 2};
-
-  struct Chain {
-    std::optional<BuiltGraph> graph;
-    uint32_t misses = 0;
-  };
-
-  bool prepare(Chain& chain, driver::Commands launches);
-
-  Device& device_;
-  std::array<Chain, kLengths.size()> chains_;
 };
 
 }  // namespace keel::cuda

@@ -1,5 +1,5 @@
 // A stream, with an event after each batch.
-#include "drivers/cuda/graph.h"
+#include "drivers/cuda/chains.h"
 #include "drivers/cuda/transfers.h"
 #include "drivers/support/ring.h"
 
@@ -40,6 +40,8 @@ class Queue final : public driver::Queue, private TransferSink {
     const std::lock_guard lock(marks_mutex_);
     record(marks_, CU_EVENT_DISABLE_TIMING, value, nullptr);
   }
+
+  bool assist() override { return chains_.assist(); }
 
   void poll(uint64_t& reached) override {
     for (reached = reached_; !marks_.empty() && has_finished(marks_.front()); reached = reached_) {

@@ -70,6 +70,7 @@ class Module : public Object<keel_driver_module_t> {
 class Queue : public Object<keel_driver_queue_t> {
  public:
   virtual void submit(Commands commands, uint64_t value) = 0;
+  virtual bool assist() { return false; }
   // Sets `reached` before it throws.
   virtual void poll(uint64_t& reached) = 0;
   virtual void drain() = 0;

@@ -109,6 +109,11 @@ void add_queue_calls(keel_driver_t& table) {
                           uint64_t value) {
     return guard([&] { as<Queue>(queue).submit({commands, count}, value); });
   };
+  table.queue_assist = [](auto* queue) {
+    uint32_t helped = 0;
+    guard([&] { helped = as<Queue>(queue).assist(); });
+    return helped;
+  };
   table.queue_poll = [](auto* queue, uint64_t* reached) {
     return guard([&] { as<Queue>(queue).poll(*reached); });
   };

@@ -5,8 +5,8 @@
 // every argument against the device's info, and does the pooling, staging, batching and waiting.
 //
 //  - Calls come from any thread, and must leave that thread's vendor state as they found it. Calls
-//    on one queue never overlap, except that `queue_drain` may overlap the others, and that a wait
-//    command refers to another queue. All other calls may overlap.
+//    on one queue never overlap, except that `queue_drain` and `queue_assist` may overlap the
+//    others, and that a wait command refers to another queue. All other calls may overlap.
 //  - A failing call returns a status and leaves its cause in `error_message`. A lost device is
 //    lost for good, with all its queues.
 //  - An object outlives all work that uses it. Destroy calls come on a thread that may block.
@@ -305,6 +305,9 @@ typedef struct keel_driver_t {
   keel_status_t (*queue_submit)(keel_driver_queue_t* queue,
                                 const keel_driver_command_t* const* commands, uint32_t count,
                                 uint64_t value);
+  // May be NULL. Lends an idle thread to a `queue_submit` of many commands, which may also be over
+  // or not yet have begun. The submit must not count on it. Gives whether there was work to do.
+  uint32_t (*queue_assist)(keel_driver_queue_t* queue);
   // Never blocks. Gives the value of the last batch whose effects the host and other queues can
   // see, or 0, even when it fails because a later batch did.
   keel_status_t (*queue_poll)(keel_driver_queue_t* queue, uint64_t* reached);

@@ -165,6 +165,30 @@ TEST_P(Conformance, RandomGraphsGiveTheSequentialResult) {
   }
 }
 
+TEST_P(Conformance, LongRunsOfMixedLaunchesKeepTheirOrder) {
+  const Kernel stirrer = kernel("stir");
+  const Kernel combiner = kernel("combine");
+  const Words other = random_words(64);
+  const Buffer constant = upload(other);
+  Words words = random_words(64);
+  const Buffer buffer = upload(words);
+  // The first run goes as it comes, and the second is held, which makes whole batches.
+  const Signal gate = Signal::create();
+  for (uint32_t step = 0; step < 3000; ++step) {
+    if (step == 2000) queue.wait(gate, 1);
+    const uint32_t width = 1 << random() % 3;
+    if (random() % 2) {
+      queue.launch(stirrer, width, 64 / width, {buffer, step, 64u});
+      words = stirred(words, {step});
+    } else {
+      queue.launch(combiner, width, 64 / width, {buffer, buffer, constant, 64u});
+      words = combined(words, other);
+    }
+  }
+  gate.raise(1);
+  EXPECT_TRUE(holds(buffer, words));
+}
+
 TEST_P(Conformance, BatchesOutliveTheModulesOfEarlierOnes) {
   Words words = random_words(64);
   const Buffer buffer = upload(words);
