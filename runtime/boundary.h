@@ -85,11 +85,15 @@ T read_optional_struct(const T* given, const char* what) {
 
 // Fills as much of a caller's struct as both versions have, and sets its size to that.
 template <typename T>
-void write_struct(T* out, T value, const char* what) {
+[[gnu::always_inline]] inline void write_struct(T* out, T value, const char* what) {
   check_struct_size(required(out, what).struct_size, kFirstSize<T>, what);
-  const size_t size = std::min<size_t>(out->struct_size, sizeof(T));
-  value.struct_size = size;
-  std::memcpy(out, &value, size);
+  value.struct_size = std::min<size_t>(out->struct_size, sizeof(T));
+  if (value.struct_size == sizeof(T)) {
+    *out = value;  // Straight from registers: bindings ask for parameters at each launch.
+  } else {
+    const T whole = value;
+    std::memcpy(out, &whole, whole.struct_size);
+  }
 }
 
 // Refuses an index past the end of a list of `what`.

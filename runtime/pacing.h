@@ -91,10 +91,12 @@ class Pacing {
 
   void note_retirement(bool idle) {
     retired_at_ = polled_at_;
-    if (!idle) return;
-    last_wait_ = retired_at_ - sent_at_;
-    wanted_ = kFirstBatch;
+    if (idle) last_wait_ = retired_at_ - sent_at_;
   }
+
+  // An enqueue has found the queue idle. A device that merely keeps up with its caller is no reason
+  // to start small again: smaller batches would only slow the caller further.
+  void note_new_burst() { wanted_ = kFirstBatch; }
 
  private:
   static constexpr uint32_t kFirstBatch = 4;

@@ -125,6 +125,7 @@ uint64_t Queue::commit() noexcept {
 
   if (operation.light() && pacing_.gather_unclocked()) return point;
 
+  if (in_flight_ == 0) pacing_.note_new_burst();
   const Time time = in_flight_ > 0 ? now() : 0;  // An idle device must not wait for the clock.
   const bool may_gather = in_flight_ > 0 && batch_size_ > 1 && operation.light() &&
                           pacing_.caller_is_quick(time) && hardware_.monitor.alert(time);
