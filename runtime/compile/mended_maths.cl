@@ -25,6 +25,9 @@
   KEEL_IF_HALF(KEEL_BUILTIN half name(half x) { return name((float)x); }) \
   KEEL_FLOATS(KEEL_VECTORS, name)
 
+// A double, even under -cl-single-precision-constant.
+#define KEEL_DOUBLE(number) ((double)number##L)
+
 // libclc may do this in software.
 #define KEEL_FMA(name, T, n, ...) \
   KEEL_BUILTIN T##n name(T##n a, T##n b, T##n c) { return __builtin_elementwise_fma(a, b, c); }
@@ -59,7 +62,7 @@ float keel_float_fmod(float, float) __asm__("_Z4fmodff");
 double keel_double_fmod(double, double) __asm__("_Z4fmoddd");
 KEEL_BUILTIN float fmod(float x, float y) { return keel_float_fmod(x, y); }
 KEEL_BUILTIN double fmod(double x, double y) {
-  if (fabs(x) < 0x1p990) return keel_double_fmod(x, y);
+  if (fabs(x) < KEEL_DOUBLE(0x1p990)) return keel_double_fmod(x, y);
   if (fabs(y) > 1) return keel_double_fmod(x * 0x1p-64, y * 0x1p-64) * 0x1p64;
   return keel_double_fmod(keel_double_fmod(x * 0x1p-64, y) * 0x1p64, y);
 }
@@ -116,7 +119,7 @@ KEEL_FLOATS(KEEL_REMQUO, private)
 // This is Stirling's series, which is exact enough from 12 on. Smaller numbers are moved there.
 KEEL_BUILTIN double keel_gamma(double x) {
   if (isnan(x) || (x < 0 && x == floor(x))) return NAN;
-  double z = fmin(fabs(x), 200.0);  // Further out, the result is infinite or zero all the same.
+  double z = fmin(fabs(x), KEEL_DOUBLE(200.0));  // Further out, the result is infinite or zero all the same.
   double product = 1, lost = 0;
   if (z < 12) {
     int steps = 0;
@@ -125,12 +128,13 @@ KEEL_BUILTIN double keel_gamma(double x) {
     lost = x - (z - steps);
   }
   const double w = 1 / (z * z);
-  const double series = (1 / 12.0 - w * (1 / 360.0 - w * (1 / 1260.0 - w * (1 / 1680.0 -
-                         w * (1 / 1188.0 - w * (691 / 360360.0 - w / 156)))))) / z;
+  const double one = 1;
+  const double series = (one / 12 - w * (one / 360 - w * (one / 1260 - w * (one / 1680 -
+                         w * (one / 1188 - w * (one * 691 / 360360 - w / 156)))))) / z;
   // The power comes in two halves, since all of it overflows before the result does.
   const double root = pow(z, z / 2 - 0.25);
-  const double rest = root * exp(-z) * exp(series + lost * log(z - 0.5)) * 2.5066282746310005;
-  return x > -12 ? root * rest / product : -M_PI / (x * sinpi(x)) / rest / root;
+  const double rest = root * exp(-z) * exp(series + lost * log(z - 0.5)) * KEEL_DOUBLE(2.5066282746310005);
+  return x > -12 ? root * rest / product : -KEEL_DOUBLE(3.141592653589793) / (x * sinpi(x)) / rest / root;
 }
 KEEL_UNARY(tgamma, _Z6tgamma, keel_gamma(x), keel_gamma(x))
 #ifdef cl_khr_fp16

@@ -110,7 +110,7 @@ kernel_bundle(
     name = "more_maths",
     src = "maths.cl",
     hdrs = ["maths.h"],
-    options = "-Werror -DMORE",
+    options = "-Werror -DMORE -cl-single-precision-constant",  # Which must not reach the functions.
     targets = [
         "gfx90a",
         "opencl",
