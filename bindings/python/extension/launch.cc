@@ -104,7 +104,8 @@ class ArgumentReader {
     return taken;
   }
 
-  // An integer's bits mean something else as a float, and so the other way round.
+  // An integer's bits mean something else as a float, and so the other way round. A half may pass
+  // as an integer, since not every target has the type.
   bool check_scalar(uint32_t index, PyObject* object, const char* format) {
     if (!format) return true;
     format += std::strspn(format, "@=<>!");
@@ -114,7 +115,7 @@ class ArgumentReader {
       return mismatch(index, object, "a float");
     const bool takes_integer = info.type == KEEL_VALUE_SIGNED || info.type == KEEL_VALUE_UNSIGNED ||
                                info.type == KEEL_VALUE_INTEGER;
-    return !takes_integer || !std::strchr("efd", *format) || mismatch(index, object, "an integer");
+    return !takes_integer || !std::strchr("fd", *format) || mismatch(index, object, "an integer");
   }
 
   // The parameter that a value at `index` is for. Named bindings may stand anywhere in the list.

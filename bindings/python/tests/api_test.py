@@ -150,6 +150,13 @@ def test_a_number_is_rounded_for_a_half_parameter(device, queue):
             queue.launch(kernel, 1, 1, x, value)
 
 
+def test_a_half_passes_as_its_bits(device, queue):
+    kernel = device.load("kernel void k(global uint* x, ushort bits) { *x = bits; }").kernel()
+    x = device.allocate(4)
+    queue.launch(kernel, 1, 1, x, np.float16(1))
+    assert read(queue, x, "u4") == [0x3C00]
+
+
 def test_a_number_is_refused_for_a_vector(device, queue):
     kernel = device.load("kernel void k(global float2* x, float2 v) { *x = v; }").kernel()
     with pytest.raises(TypeError, match="argument 1 is 1.0, but the kernel takes a struct or a"):
