@@ -260,7 +260,7 @@ void Queue::cancel(const char* reason) {
   const Lock lock(mutex_);
   if (failure_ || Process::exiting()) return;
   failure_ = base::make_failure(KEEL_ERROR_CANCELLED, reason);
-  cancelled_ = true;
+  stopped_ = true;
   move_on();
 }
 
@@ -268,7 +268,7 @@ void Queue::finish(Time deadline) {
   wait_for(*timeline_, last_point(), deadline);
   if (const Failure* failure = timeline_->failure()) throw Failure(*failure);
   // The timeline fails only just after it has reached the last point that had started.
-  if (cancelled_) check_usable();
+  if (stopped_) check_usable();
 }
 
 }  // namespace keel::runtime

@@ -205,7 +205,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   uint64_t last_heavy_ = 0;  // The batch of the newest heavy operation.
   uint64_t commands_ = 0;
   uint64_t batches_ = 0;
-  std::atomic<bool> cancelled_{false};
+  std::atomic<bool> stopped_{false};  // By a cancel or a breakdown, which may skip no operation.
   std::atomic<uint64_t> last_point_{0};
   std::atomic<uint64_t> last_batch_{0};
   std::atomic<uint64_t> last_download_{0};

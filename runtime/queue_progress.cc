@@ -237,6 +237,7 @@ bool Queue::conclude(Operation& operation) noexcept {
 void Queue::break_down(const Failure& failure) noexcept {
   if (fence_ == Fence::kDrain) return;
   failure_ = failure;
+  stopped_ = true;
   if (fence_ != Fence::kJob) begin_errand(Fence::kDrain);
 }
 

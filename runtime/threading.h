@@ -1,10 +1,10 @@
 // Time, sleeping and spinning.
 //
 // Keel's threads are the workers of workers.h. They run four kinds of task:
-//   monitor   one per busy device: submits, assists submits and polls; never blocks or runs user
-//   code reaper    one per device: the vendor's destroy calls, which may block job       a host
-//   function, a staged copy or a drain: holds up its own queue only cleanup   a user's clean-up
-//   callback
+//   monitor   one per busy device: submits, assists and polls; never blocks, runs no user code
+//   reaper    one per device: the vendor's destroy calls, which may block
+//   job       a host function, a staged copy or a drain: holds up its own queue only
+//   cleanup   a user's clean-up callback
 // Locks nest in this order: graph or module, queue, waiter table, signal; then any one of the rest.
 #pragma once
 
