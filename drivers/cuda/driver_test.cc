@@ -47,7 +47,8 @@ uint32_t stir_in_batches(const Queue& queue, const Kernel& stir, const Buffer& w
   queue.fill(word, 0u);
   queue.wait(gate, 1);
   uint32_t expected = 0;
-  for (uint32_t value = 0; value < launches; ++value) {
+  static uint32_t value = 0;  // Never the same again, so that a stale node shows.
+  for (const uint32_t end = value + launches; value < end; ++value) {
     queue.launch(stir, 1 + value % shapes, 1, {word, value, 1u});
     expected = expected * 3 + value;
   }
