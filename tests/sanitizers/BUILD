@@ -9,6 +9,7 @@ test_suite(
     tests = [
         ":conformance_test",
         ":planted_test",
+        "//drivers/cuda:driver_test",
         "//runtime:runtime_test",
     ],
 )
