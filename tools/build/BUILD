@@ -1,4 +1,4 @@
-load("@rules_python//python:defs.bzl", "py_library")
+load("@rules_python//python:defs.bzl", "py_library", "py_test")
 load(":defs.bzl", "keel_binary")
 
 exports_files([
@@ -11,6 +11,13 @@ py_library(
     testonly = True,
     srcs = ["unittest_main.py"],
     visibility = ["//:__subpackages__"],
+)
+
+py_test(
+    name = "setup_test",
+    srcs = ["setup_test.py"],
+    data = ["setup.sh"],
+    deps = [":unittest_main"],
 )
 
 keel_binary(

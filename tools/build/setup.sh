@@ -37,14 +37,19 @@ need_packages() {
 
 # conda_prefix NAME SPEC...: installs from conda-forge into $TOOLS/NAME. Fails without a conda.
 conda_prefix() {
-  local prefix=$TOOLS/$1 conda
+  local prefix=$TOOLS/$1 conda output
   shift
   [[ -e $prefix/.complete ]] && return
   conda=$(command -v micromamba || command -v mamba || command -v conda) || return 1
   say "installing $*"
   rm -rf "$prefix"
-  "$conda" create -q -y -p "$prefix" --override-channels -c conda-forge "$@" >&2 &&
-    touch "$prefix/.complete"
+  # With --quiet, micromamba drops its errors too.
+  if ! output=$("$conda" create -y -p "$prefix" --override-channels -c conda-forge "$@" 2>&1); then
+    say "${conda##*/} could not install $*:"
+    tail -n 40 <<<"$output" >&2
+    return 1
+  fi
+  touch "$prefix/.complete"
 }
 
 # download URL FILE: fetches an executable.
