@@ -31,6 +31,7 @@ class Chains {
 
  private:
   static constexpr std::array<size_t, 7> kLengths = {64, 32, 16, 8, 4, 3, 2};
+  static_assert(kLengths[0] == 2 * kLengths[1], "send_halves sends its first half in chains_[1]");
 
   struct Chain {
     bool rewrite(driver::Commands launches);
