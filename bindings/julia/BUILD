@@ -14,6 +14,7 @@ sh_test(
     data = glob(["test/*.jl"]) + [
         ":julia",
         "//:libkeel.so.1",
+        "//tests/support:skip.sh",
     ],
     env_inherit = ["KEEL_JULIA"],
 )

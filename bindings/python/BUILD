@@ -101,6 +101,7 @@ sh_test(
     ] + ["$(rootpath %s)" % test for test in HSA_TESTS],
     data = HSA_TESTS + TEST_DATA + [
         "tests/run.sh",
+        "//tests/support:skip.sh",
         "//tests/support/amd_gpu:libhsakmt.so.1",
     ],
     env = {"KEEL_DRIVERS": "hsa"},

@@ -39,6 +39,7 @@ sh_test(
     data = [
         ":libone_at_a_time.so",
         "//tests/conformance",
+        "//tests/support:skip.sh",
     ],
     env = {"KEEL_MODEL_OPERATIONS": "1500"},
 )
@@ -51,5 +52,6 @@ sh_test(
         "oclgrind.sh",
         ":libone_at_a_time.so",
         ":overrun",
+        "//tests/support:skip.sh",
     ],
 )

@@ -2,6 +2,8 @@
 # Runs a program with Oclgrind as its only device, and fails if Oclgrind reports anything.
 # Usage: oclgrind.sh PROGRAM [ARGUMENT...]
 set -euo pipefail
+source tests/support/skip.sh
+command -v oclgrind >/dev/null || skip "Oclgrind is not installed"
 folder=$(mktemp -d "$TEST_TMPDIR/oclgrind.XXXXXX")
 realpath -e "$(dirname "$(command -v oclgrind)")/../lib/oclgrind/liboclgrind-rt-icd.so" >"$folder/oclgrind.icd"
 export OCL_ICD_VENDORS=$folder OPENCL_LAYERS=$PWD/tests/oclgrind/libone_at_a_time.so

@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # A kernel that writes one word past its buffer must fail under oclgrind.sh.
 set -euo pipefail
+source tests/support/skip.sh
+command -v oclgrind >/dev/null || skip "Oclgrind is not installed"
 run() { tests/oclgrind/oclgrind.sh tests/oclgrind/overrun "$1"; }
 
 run 0

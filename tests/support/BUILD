@@ -1,5 +1,10 @@
 load("//tools/build:defs.bzl", "keel_library")
 
+exports_files(
+    ["skip.sh"],
+    visibility = ["//:__subpackages__"],
+)
+
 keel_library(
     name = "failing_allocator",
     testonly = True,

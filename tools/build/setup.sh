@@ -12,25 +12,37 @@ die() {
   exit 1
 }
 
+# offered PACKAGE...: prints those that are required, and the optional ones that apt knows.
+offered() {
+  local package
+  for package in "$@"; do
+    if [[ $package != *\? ]] || LC_ALL=C apt-cache policy "${package%\?}" | grep 'Candidate: [0-9]' >/dev/null; then
+      echo "${package%\?}"
+    fi
+  done
+}
+
 # need_packages GROUP...: the groups are those of packages.txt.
 need_packages() {
   local group package wanted=() missing=() root=()
   for group in "$@"; do
     read -r -d '' -a wanted < <(sed -n "s/^$group://p" tools/build/packages.txt) || true
     if ! command -v dpkg-query >/dev/null; then
-      say "not a Debian system; assuming the equivalents of: ${wanted[*]}"
+      say "not a Debian system; assuming the equivalents of: ${wanted[*]%\?}"
       continue
     fi
     local installed
-    installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' "${wanted[@]}" 2>/dev/null || true)
+    installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' "${wanted[@]%\?}" 2>/dev/null || true)
     for package in "${wanted[@]}"; do
-      grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
+      grep -qxF "installed ${package%\?}" <<<"$installed" || missing+=("$package")
     done
   done
-  ((${#missing[@]})) || return 0
-  say "installing ${missing[*]}"
+  [[ -n $(offered "${missing[@]}") ]] || return 0
   ((EUID == 0)) || root=(sudo)
+  say "updating the package lists"
   "${root[@]}" apt-get update -qq >&2
+  mapfile -t missing < <(offered "${missing[@]}")
+  say "installing ${missing[*]}"
   "${root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }

@@ -24,7 +24,7 @@ def simulated_tests(name, binary, args = [], data = [], **kwargs):
             name = "%s_%s" % (name, rocr),
             srcs = [Label("//tests/support/amd_gpu:simulate.sh")],
             args = [rocr, "$(rootpath %s)" % simulator, "$(rootpath %s)" % binary] + args,
-            data = [simulator, binary] + data,
+            data = [simulator, binary, Label("//tests/support:skip.sh")] + data,
             env_inherit = ["KEEL_CONDA_ROCR"],
             **kwargs
         )

@@ -2,17 +2,9 @@
 # Runs a program on real ROCr with the simulator in place of libhsakmt.
 # Usage: simulate.sh system|conda SIMULATOR PROGRAM [ARGUMENT...]
 set -euo pipefail
+source tests/support/skip.sh
 rocr=$1 simulator=$2
 shift 2
-
-skip() {
-  echo "skipped: $1"
-  cat >"${XML_OUTPUT_FILE:-/dev/null}" <<END
-<testsuites><testsuite name="rocr"><testcase name="$rocr"><skipped message="$1"/></testcase></testsuite></testsuites>
-END
-  : >"${TEST_SHARD_STATUS_FILE:-/dev/null}"
-  exit 0
-}
 
 # ROCr looks for libhsakmt beside itself first, so both go into one folder.
 libraries=$(mktemp -d "${TEST_TMPDIR:-/tmp}/rocr.XXXXXX")
