@@ -8,27 +8,26 @@ genrule(
     cmd = "python3 $< >$@",
 )
 
+HEADERS = [
+    "annotations.h",
+    "bytes.h",
+    "codeobj.h",
+    "spirv_module.h",
+    "value_types.h",
+]
+
 SOURCES = glob(
     [
         "*.cc",
         "*.h",
     ],
-    exclude = [
-        "*_test.cc",
-        "annotations.h",
-        "codeobj.h",
-        "value_types.h",
-    ],
+    exclude = ["*_test.cc"] + HEADERS,
 ) + ["spirv_grammar.cc"]
 
 keel_library(
     name = "codeobj",
     srcs = SOURCES,
-    hdrs = [
-        "annotations.h",
-        "codeobj.h",
-        "value_types.h",
-    ],
+    hdrs = HEADERS,
     visibility = [
         "//drivers:__subpackages__",
         "//runtime:__subpackages__",
@@ -43,11 +42,7 @@ keel_library(
 # The fuzzer compiles these with Clang, whichever compiler builds the rest.
 filegroup(
     name = "sources",
-    srcs = SOURCES + [
-        "annotations.h",
-        "codeobj.h",
-        "value_types.h",
-    ],
+    srcs = SOURCES + HEADERS,
     visibility = ["//tests/fuzz:__pkg__"],
 )
 

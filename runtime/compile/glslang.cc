@@ -1,5 +1,6 @@
 // The routes to Vulkan.
 #include "base/failure.h"
+#include "runtime/compile/glsl/conversions.h"
 #include "runtime/compile/glsl/translate.h"
 
 namespace keel::compile {
@@ -44,10 +45,10 @@ Product opencl_with_glslang(const Job& job) {
     }
     std::string warnings;  // They would be about lines that the user never wrote.
     try {
+      std::string image = run_glslang(job, scratch, shaders[index], "the GLSL for " + name,
+                                      {"-e", name, "--source-entrypoint", "main"}, warnings);
       product.entries.push_back(
-          {entry_id(job.target, name),
-           run_glslang(job, scratch, shaders[index], "the GLSL for " + name,
-                       {"-e", name, "--source-entrypoint", "main"}, warnings)});
+          {entry_id(job.target, name), glsl::keep_conversions(std::move(image))});
     } catch (const base::Failure& failure) {
       base::fail(failure.status(), "Keel could not translate the kernel ", name, ". ",
                  failure.what());

@@ -17,6 +17,7 @@ TEST_P(Portable, LanguageChecksHold) {
   EXPECT_EQ(failed_line("integers", 1, {}), 0);
   EXPECT_EQ(failed_line("vectors", 1, {}), 0);
   EXPECT_EQ(failed_line("whole_numbers", 1, {}), 0);
+  EXPECT_EQ(failed_line("round_trips", 1, {}), 0);
   EXPECT_EQ(failed_line("control", 1, {}), 0);
   EXPECT_EQ(failed_line("memory", 1, {poisoned(24), upload(Words{11, 22})}), 0);
   EXPECT_EQ(failed_line("sharing", 40, {upload(Words(6)), Argument::local(320)}), 0);

@@ -69,6 +69,22 @@ kernel void whole_numbers(global uint* failed, int zero) {
   CHECK(pow(zero - 1.0, big + 1) == -1 && pow(zero - 1.0, big + 2) == 1 && isnan(pow(zero - 1.0, x.x)));
 }
 
+// A conversion rounds, even if the next one would undo it.
+kernel void round_trips(global uint* failed, int zero) {
+  const int odd = 0x1000001 + zero;
+  const long wide = 0x20000000000001l + zero;
+  const double fine = odd + 0.5;
+  CHECK((int)(float)odd == 0x1000000 && (uint)(float)(uint)odd == 0x1000000u);
+  CHECK((int)(float)(uint)odd == 0x1000000 && (uint)(float)odd == 0x1000000u);
+  CHECK((long)(float)wide == wide - 1 && (long)(double)wide == wide - 1);
+  CHECK((ulong)(double)(ulong)wide == wide - 1);
+  CHECK((double)(float)odd == 0x1p24 && (double)(float)(uint)odd == 0x1p24);
+  CHECK((double)(float)fine == 0x1p24 + 2 && (double)(float)fine != fine);
+  CHECK((int)(float)fine == 0x1000002 && (uint)(float)fine == 0x1000002u);
+  CHECK(all(convert_double2(convert_float2((double2)(fine, -fine))) == (double2)(0x1p24 + 2, -0x1p24 - 2)));
+  CHECK(as_uint((float)(int)(zero - 0.5f)) == 0);
+}
+
 typedef struct {
   char tag[3];
   short small;
