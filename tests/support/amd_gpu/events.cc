@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <chrono>
+
 namespace keel::amd_gpu {
 
 HsaEvent* Events::create(HSA_EVENTTYPE type, bool manual_reset, bool set) {

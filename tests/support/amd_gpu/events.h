@@ -1,13 +1,14 @@
 // The kernel driver's events: how a GPU wakes a host thread. Thread-safe.
 #pragma once
 
-#include <hsakmttypes.h>
-
 #include <array>
 #include <condition_variable>
+#include <cstdint>
 #include <map>
 #include <mutex>
 #include <span>
+
+#include "tests/support/amd_gpu/thunk_types.h"
 
 namespace keel::amd_gpu {
 

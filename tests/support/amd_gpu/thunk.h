@@ -2,8 +2,12 @@
 #pragma once
 
 #pragma GCC visibility push(default)
+#if __has_include(<hsakmt/hsakmt.h>)
+#include <hsakmt/hsakmt.h>
+#else
 #include <hsakmt.h>
+#endif
 #pragma GCC visibility pop
 
-// For functions that Debian's header, which is older than ROCr 6, does not declare.
+// For functions that Debian 12's header, which is older than ROCr 6, does not declare.
 #define KEEL_THUNK_EXPORT extern "C" [[gnu::visibility("default")]]

@@ -1,7 +1,7 @@
 // The rest of what ROCr imports. No argument is read, so the real prototypes are left out.
-#include <hsakmttypes.h>
-
 #include <cerrno>
+
+#include "tests/support/amd_gpu/thunk_types.h"
 
 #define ANSWER(function, status) \
   extern "C" [[gnu::visibility("default")]] int function() { return status; }
@@ -16,12 +16,17 @@ ANSWER(hsaKmtSetTrapHandler, HSAKMT_STATUS_SUCCESS)
 
 // Features that it lacks.
 ANSWER(hsaKmtAllocQueueGWS, HSAKMT_STATUS_NOT_SUPPORTED)
+ANSWER(hsaKmtDbgDisable, HSAKMT_STATUS_NOT_SUPPORTED)
+ANSWER(hsaKmtDbgEnable, HSAKMT_STATUS_NOT_SUPPORTED)
+ANSWER(hsaKmtDbgGetDeviceData, HSAKMT_STATUS_NOT_SUPPORTED)
+ANSWER(hsaKmtDbgGetQueueData, HSAKMT_STATUS_NOT_SUPPORTED)
 ANSWER(hsaKmtExportDMABufHandle, HSAKMT_STATUS_NOT_SUPPORTED)
 ANSWER(hsaKmtOpenSMI, HSAKMT_STATUS_NOT_SUPPORTED)
 ANSWER(hsaKmtRegisterGraphicsHandleToNodes, HSAKMT_STATUS_NOT_SUPPORTED)
 ANSWER(hsaKmtRegisterSharedHandle, HSAKMT_STATUS_NOT_SUPPORTED)
 ANSWER(hsaKmtRegisterSharedHandleToNodes, HSAKMT_STATUS_NOT_SUPPORTED)
 ANSWER(hsaKmtReplaceAsanHeaderPage, HSAKMT_STATUS_NOT_SUPPORTED)
+ANSWER(hsaKmtReturnAsanHeaderPage, HSAKMT_STATUS_NOT_SUPPORTED)
 ANSWER(hsaKmtSPMAcquire, HSAKMT_STATUS_NOT_SUPPORTED)
 ANSWER(hsaKmtSPMRelease, HSAKMT_STATUS_NOT_SUPPORTED)
 ANSWER(hsaKmtSPMSetDestBuffer, HSAKMT_STATUS_NOT_SUPPORTED)
