@@ -1,4 +1,5 @@
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
+load(":defs.bzl", "JULIA_ENV")
 
 filegroup(
     name = "julia",
@@ -16,5 +17,6 @@ sh_test(
         "//:libkeel.so.1",
         "//tests/support:skip.sh",
     ],
+    env = JULIA_ENV,
     env_inherit = ["KEEL_JULIA"],
 )

@@ -1,4 +1,6 @@
 // Bad input gets a status and its cause, enqueues nothing, and leaves everything usable.
+#include <array>
+
 #include "tests/conformance/suite.h"
 
 namespace keel::conformance {
@@ -60,6 +62,8 @@ TEST_P(Conformance, BadLaunchesAreRefused) {
 
 TEST_P(Conformance, KernelWithTooMuchLocalMemoryOfItsOwnIsRefused) {
   REQUIRE_DRIVER("opencl");
+  if (!tells_kernels_local_memory(device))
+    GTEST_SKIP() << device.id() << " does not tell a kernel's own local memory";
   const std::string source =
       "kernel void k(global uint* out) { local uint words[" +
       std::to_string(device.number("max_local_memory")) +

@@ -1,4 +1,5 @@
 load("@rules_python//python:defs.bzl", "py_library", "py_test")
+load("//bindings/julia:defs.bzl", "JULIA_ENV")
 
 package(default_testonly = True)
 
@@ -73,6 +74,7 @@ py_test(
         "//:docs/julia.md",
         "//bindings/julia",
     ],
+    env = JULIA_ENV,
     env_inherit = ["KEEL_JULIA"],
     deps = [":installed"],
 )

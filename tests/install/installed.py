@@ -8,6 +8,7 @@ import unittest
 from pathlib import Path
 
 os.environ["XDG_CACHE_HOME"] = os.environ["XDG_RUNTIME_DIR"] = os.environ["TEST_TMPDIR"]
+os.environ.setdefault("HOME", os.environ["TEST_TMPDIR"])  # Open MPI 5 needs one.
 
 
 class InstalledTest(unittest.TestCase):

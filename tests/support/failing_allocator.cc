@@ -2,6 +2,7 @@
 
 #include <link.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdlib>
@@ -48,6 +49,7 @@ void* allocate(size_t size, size_t alignment, const void* caller) {
   while (left > 0 && !countdown.compare_exchange_weak(left, left - 1)) {
   }
   void* memory = nullptr;
+  alignment = std::max(alignment, sizeof(void*));  // The least that posix_memalign takes.
   if (left == 1 || (left == 0 && lasts) || posix_memalign(&memory, alignment, size) != 0)
     throw std::bad_alloc();
   if (Live* counted = counts ? live.load() : nullptr) {
