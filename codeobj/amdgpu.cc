@@ -1,4 +1,5 @@
 // AMD's code objects, as LLVM's AMDGPU user guide describes them.
+#include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 

@@ -2,8 +2,10 @@
 #include "codeobj/amdgpu_metadata.h"
 
 #define MSGPACK_NO_BOOST
-#include <charconv>
 #include <msgpack.hpp>
+
+#include <algorithm>
+#include <charconv>
 #include <utility>
 
 #include "codeobj/bytes.h"

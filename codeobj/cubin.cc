@@ -1,5 +1,6 @@
 // NVIDIA's cubins. The format has no specification: this follows what ptxas writes and what
 // cuobjdump prints for it.
+#include <algorithm>
 #include <unordered_map>
 
 #include "codeobj/elf.h"

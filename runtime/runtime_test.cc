@@ -3,9 +3,12 @@
 #include <gtest/gtest.h>
 #include <poll.h>
 
+#include <array>
+#include <chrono>
 #include <csignal>
 #include <cstring>
 #include <latch>
+#include <string>
 #include <thread>
 
 #include "keel/keel.hpp"

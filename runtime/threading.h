@@ -8,6 +8,7 @@
 // Locks nest in this order: graph or module, queue, waiter table, signal; then any one of the rest.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <limits>

@@ -1,6 +1,7 @@
 // One checked launch, copy or fill, with all that it points to and keeps alive.
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 #include <vector>
 

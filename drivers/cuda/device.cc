@@ -1,5 +1,6 @@
 #include "drivers/cuda/device.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 

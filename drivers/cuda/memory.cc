@@ -1,5 +1,6 @@
 #include "drivers/cuda/memory.h"
 
+#include <algorithm>
 #include <map>
 
 namespace keel::cuda {

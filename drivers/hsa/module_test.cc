@@ -1,6 +1,9 @@
 #include <elf.h>
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <array>
+
 #include "base/failure.h"
 #include "drivers/hsa/test_gpu.h"
 #include "tests/support/amd_gpu/own_process.h"

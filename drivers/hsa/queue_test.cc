@@ -1,6 +1,9 @@
 // The simulator ends the process at any race or weak fence, so each test checks for those too.
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <atomic>
+#include <chrono>
 #include <cstring>
 #include <random>
 #include <thread>

@@ -1,5 +1,6 @@
 #include "drivers/hsa/test_gpu.h"
 
+#include <array>
 #include <atomic>
 
 #include "base/embedded_files.h"

@@ -1,5 +1,6 @@
 #include "drivers/vulkan/descriptors.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "drivers/vulkan/memory.h"

@@ -1,4 +1,6 @@
 // Writes images, and bundles of them as the page "Clang Offload Bundler" describes.
+#include <algorithm>
+
 #include "base/arithmetic.h"
 #include "base/text.h"
 #include "codeobj/annotations.h"

@@ -1,5 +1,6 @@
 // The routes that run clang.
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/failure.h"
 #include "codeobj/annotations.h"

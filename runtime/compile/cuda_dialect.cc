@@ -1,6 +1,7 @@
 #include "runtime/compile/cuda_dialect.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <set>
 #include <utility>

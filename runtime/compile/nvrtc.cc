@@ -1,5 +1,6 @@
 // The routes through NVRTC, which is a library, and is opened when it is first needed.
 #include <algorithm>
+#include <cstdlib>
 #include <memory>
 
 #include "base/failure.h"

@@ -1,5 +1,7 @@
 #include "tests/conformance/bad_arguments.h"
 
+#include <array>
+
 namespace keel::conformance {
 namespace {
 

@@ -1,4 +1,6 @@
 // KEEL_DEBUG's reports.
+#include <array>
+
 #include "tests/conformance/suite.h"
 
 namespace keel::conformance {

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <unistd.h>
 
+#include <array>
 #include <fstream>
 
 #include "tests/conformance/bad_arguments.h"

@@ -1,4 +1,7 @@
 // Graphs, and that batching changes no result.
+#include <array>
+#include <cstdlib>
+
 #include "tests/conformance/suite.h"
 
 namespace keel::conformance {

@@ -2,7 +2,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
+#include <cstdlib>
 
 #include "tests/conformance/foreigner.h"
 #include "tests/conformance/suite.h"

@@ -1,6 +1,7 @@
 // Large sizes, exhaustion and faults.
 #include <unistd.h>
 
+#include <array>
 #include <thread>
 
 #include "tests/conformance/suite.h"

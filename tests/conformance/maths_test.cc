@@ -1,4 +1,5 @@
 // The maths functions of OpenCL C, against the host's for a long double.
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numbers>

@@ -1,8 +1,11 @@
 // The kinds of buffer, their lifetimes and their pools.
 #include <sys/mman.h>
 
+#include <array>
 #include <atomic>
 #include <bit>
+#include <chrono>
+#include <cstdlib>
 #include <thread>
 
 #include "tests/conformance/suite.h"

@@ -1,5 +1,6 @@
 // Random programs over several queues, devices and threads, against a sequential model.
 // KEEL_MODEL_OPERATIONS and KEEL_MODEL_SEED set a longer or another run.
+#include <cstdlib>
 #include <deque>
 #include <future>
 

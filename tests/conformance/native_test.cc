@@ -1,4 +1,5 @@
 // Foreign work, written against each vendor's own API, between two of Keel's operations.
+#include <array>
 #include <atomic>
 #include <cstring>
 #include <thread>

@@ -1,9 +1,11 @@
 // Order, waits, host functions, limits and failure.
 #include <poll.h>
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <latch>
+#include <memory>
 #include <thread>
 
 #include "tests/conformance/suite.h"

@@ -1,4 +1,5 @@
 // What kernels can ask of the host, and launches whose shape the device decides.
+#include <array>
 #include <atomic>
 #include <set>
 #include <sstream>

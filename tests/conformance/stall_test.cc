@@ -1,4 +1,5 @@
 // Queues that cannot go on.
+#include <chrono>
 #include <future>
 #include <thread>
 

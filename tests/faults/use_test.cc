@@ -1,6 +1,8 @@
 // Faults on a device that is open: each gives a status, leaks nothing and leaves the rest usable.
 #include <gtest/gtest.h>
 
+#include <optional>
+
 #include "tests/faults/fault.h"
 #include "tests/faults/ledger.h"
 

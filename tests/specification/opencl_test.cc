@@ -1,5 +1,6 @@
 #include <dlfcn.h>
 
+#include <array>
 #include <cstring>
 
 #include "drivers/opencl/api.h"

@@ -1,5 +1,8 @@
 #include <vulkan/vulkan_core.h>
 
+#include <algorithm>
+#include <array>
+
 #include "tests/specification/vendor.h"
 
 namespace keel::specification {

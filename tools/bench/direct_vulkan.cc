@@ -35,7 +35,7 @@ class DirectVulkan final : public Contender {
     vk_.ResetDescriptorPool(vk_.device, descriptors_, 0);
     sets_.clear();
     buffers_.clear();
-    staging_.reset();
+    staging_ = {};
   }
 
   void* host_pointer(BufferId pinned) override { return buffers_[pinned].host; }
@@ -219,8 +219,8 @@ class DirectVulkan final : public Contender {
   }
 
   const Memory& staging(uint64_t size) {
-    if (!staging_ || staging_->size < size) staging_ = create_memory(size, true);
-    return *staging_;
+    if (!staging_.buffer || staging_.size < size) staging_ = create_memory(size, true);
+    return staging_;
   }
 
   VkDescriptorSet set_for(const std::array<BufferId, 2>& buffers) {
@@ -321,7 +321,7 @@ class DirectVulkan final : public Contender {
   std::map<std::array<BufferId, 2>, VkDescriptorSet> sets_;
   VkDescriptorSet bound_ = VK_NULL_HANDLE;
   std::vector<Memory> buffers_;
-  std::optional<Memory> staging_;
+  Memory staging_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "tools/bench/interrupts.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <string>

@@ -3,6 +3,7 @@
 
 #include <future>
 #include <latch>
+#include <tuple>
 
 #include "tools/bench/cases.h"
 

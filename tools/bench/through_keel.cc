@@ -1,3 +1,5 @@
+#include <string>
+
 #include "tools/bench/contender.h"
 
 namespace keel::bench {

@@ -2,6 +2,7 @@
 // The calling process must not have started Keel.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <string>

@@ -1,4 +1,6 @@
 // Expressions. Each is written as statements, in C's order, and gives the names of its results.
+#include <algorithm>
+
 #include "runtime/compile/glsl/translator.h"
 
 namespace keel::compile::glsl {

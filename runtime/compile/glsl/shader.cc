@@ -1,6 +1,7 @@
 #include "runtime/compile/glsl/shader.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "base/arithmetic.h"

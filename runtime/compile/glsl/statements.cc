@@ -1,5 +1,6 @@
 // Kernels, functions, statements and variables.
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <hsa/hsa.h>
 
+#include <algorithm>
+#include <string>
 #include <thread>
 
 #include "base/embedded_files.h"

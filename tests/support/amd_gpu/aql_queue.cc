@@ -1,5 +1,6 @@
 #include "tests/support/amd_gpu/aql_queue.h"
 
+#include <bit>
 #include <cstring>
 
 namespace keel::amd_gpu {

@@ -1,6 +1,8 @@
 // Compares the interpreter with the host's processor, on code that clang compiled for both.
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <map>

@@ -1,5 +1,6 @@
 #include "tests/support/amd_gpu/test_client.h"
 
+#include <algorithm>
 #include <bit>
 #include <source_location>
 #include <stdexcept>

@@ -5,6 +5,7 @@
 #include <hsa/hsa_ext_amd.h>
 
 #include <atomic>
+#include <cstdint>
 #include <string>
 #include <vector>
 
