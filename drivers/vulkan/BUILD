@@ -9,3 +9,10 @@ keel_test(
     srcs = ["clock_test.cc"],
     deps = [":vulkan"],
 )
+
+keel_test(
+    name = "forked_exit_test",
+    size = "small",
+    srcs = ["forked_exit_test.cc"],
+    deps = [":vulkan"],
+)

@@ -4,12 +4,17 @@
 #include <numeric>
 
 #include "drivers/vulkan/driver.h"
+#include "drivers/vulkan/forked_exit.h"
 #include "drivers/vulkan/memory.h"
 
 namespace keel::vulkan {
 namespace {
 
 constexpr uint32_t kMostEngines = 8;
+
+bool is_nvidias(const Physical& physical) {
+  return physical.properties12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY;
+}
 
 driver::Discovery discover() {
   const InstanceApi instance;
@@ -34,6 +39,7 @@ const keel_driver_t* driver_table() { return driver::table<discover>("vulkan"); 
 
 Device::Device(const InstanceApi& api, VkPhysicalDevice handle, std::optional<uint32_t> family)
     : instance(api), physical(api, handle, family) {
+  if (is_nvidias(physical)) guard_parent_from_exit("/dev/nvidia");
   read_identity();
   read_limits();
   info.features = KEEL_DRIVER_PINNED_IN_KERNELS | KEEL_DRIVER_SUBALLOCATION |
@@ -113,6 +119,7 @@ void Device::read_limits() {
 }
 
 Device::Handles Device::open() {
+  if (is_nvidias(physical)) end_children_before_vendor_exit();
   if (!vk.device) {
     std::vector<float> priorities(engine_count(), 0.5f);
     if (priorities.size() > 1) priorities.back() = 1;

@@ -172,6 +172,20 @@ TEST_P(Conformance, ForkWorksBeforeStartAndIsRefusedAfter) {
   EXPECT_TRUE(scenario_passes("fork", device));
 }
 
+// Unlike _exit, this runs the exit handlers that vendors registered in the parent.
+const Scenario kForkAndExit("fork_and_exit", [](const char* id) {
+  const Device device = instance_for(id).device(id);
+  for (const char* state : {"listed", "open"}) {
+    SCOPED_TRACE(state);
+    in_child([] { std::exit(0); });
+    run_a_kernel(device);
+  }
+});
+
+TEST_P(Conformance, ExitOfAForkedChildLeavesTheParentWorking) {
+  EXPECT_TRUE(scenario_passes("fork_and_exit", device));
+}
+
 const Scenario kShutdown("shutdown", [](const char* id) {
   const Instance own = instance_for(id);
   const Device device = own.device(id);

@@ -1,7 +1,10 @@
+#include <sys/wait.h>
+#include <unistd.h>
 #include <vulkan/vulkan_core.h>
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "tests/specification/vendor.h"
 
@@ -103,6 +106,37 @@ TEST(Vulkan, ExtensionAloneDoesNotMakeMemoryExportable) {
     });
     EXPECT_FALSE(Instance::create().device().has("exportable_memory"));
   });
+}
+
+// Whether a forked child that exits runs a handler from before the driver's start.
+bool child_runs_early_handler(bool open_device) {
+  static const pid_t kParent = getpid();
+  std::atexit([] {
+    if (getpid() != kParent) _exit(1);
+  });
+  const Device device = Instance::create().device();
+  if (open_device) device.create_queue().finish();
+  const pid_t child = fork();
+  if (child == 0) std::exit(0);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_TRUE(WIFEXITED(status));
+  return WEXITSTATUS(status) == 1;
+}
+
+TEST(Vulkan, OnlyAnOpenDeviceOfNvidiasCutsAForkedChildsExitShort) {
+  for (const bool open_device : {false, true}) {
+    in_own_process([&] { EXPECT_TRUE(child_runs_early_handler(open_device)); });
+    in_own_process([&] {
+      change_properties([](VkBaseOutStructure& link) {
+        if (link.sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES) {
+          reinterpret_cast<VkPhysicalDeviceVulkan12Properties&>(link).driverID =
+              VK_DRIVER_ID_NVIDIA_PROPRIETARY;
+        }
+      });
+      EXPECT_EQ(child_runs_early_handler(open_device), !open_device);
+    });
+  }
 }
 
 TEST(Vulkan, TimestampsRiseAcrossAWrap) {
