@@ -174,6 +174,13 @@ TEST_P(Conformance, ForkWorksBeforeStartAndIsRefusedAfter) {
 
 // Unlike _exit, this runs the exit handlers that vendors registered in the parent.
 const Scenario kForkAndExit("fork_and_exit", [](const char* id) {
+#ifdef __SANITIZE_ADDRESS__
+  // The leak check comes after this, and cannot run in a child that lacks its parent's threads.
+  static const pid_t kParent = getpid();
+  std::atexit([] {
+    if (getpid() != kParent) _exit(0);
+  });
+#endif
   const Device device = instance_for(id).device(id);
   for (const char* state : {"listed", "open"}) {
     SCOPED_TRACE(state);
