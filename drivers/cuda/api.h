@@ -91,9 +91,11 @@ namespace keel::cuda {
   X(StreamCreateWithPriority, 5050)                  \
   X(StreamDestroy, 4000)                             \
   X(StreamGetCtx, 9020)                              \
+  X(StreamIsCapturing, 10000)                        \
   X(StreamSynchronize, 2000)                         \
   X(StreamWaitEvent, 3020)                           \
-  X(StreamWriteValue32, 11070)
+  X(StreamWriteValue32, 11070)                       \
+  X(ThreadExchangeStreamCaptureMode, 10010)
 
 struct Api {
 #define KEEL_DECLARE(name, version) PFN_cu##name##_v##version name;
@@ -118,7 +120,21 @@ inline void check(CUresult result, std::string_view action) {
 // For a call whose refusal is an answer. Lack of memory and a lost device are not, and are thrown.
 bool accepted(CUresult result, std::string_view action);
 
-// Makes a context current for a while, and then restores the caller's.
+// While any thread captures a stream into a graph, CUDA by default refuses polls, allocations and
+// unloads on every thread, and the first such call spoils the capture. Keel's calls have nothing to
+// do with the capture, so this lifts that rule for the calling thread, and then restores it.
+class OutsideCaptures {
+ public:
+  OutsideCaptures() { cu.ThreadExchangeStreamCaptureMode(&mode_); }
+  OutsideCaptures(const OutsideCaptures&) = delete;
+  ~OutsideCaptures() { cu.ThreadExchangeStreamCaptureMode(&mode_); }
+
+ private:
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+// Makes a context current for a while, and then restores the caller's. Every call that needs a
+// context is made under one of these.
 class Current {
  public:
   explicit Current(CUcontext context) : pushed_(cu.CtxPushCurrent(context) == CUDA_SUCCESS) {}
@@ -129,6 +145,7 @@ class Current {
   }
 
  private:
+  const OutsideCaptures outside_captures_;
   const bool pushed_;  // If not, the calls that follow report why.
 };
 

@@ -136,6 +136,7 @@ void Device::read_limits() {
 
 // The primary context, so that pointers are shared with other CUDA libraries in the process.
 Device::Handles Device::open() {
+  const OutsideCaptures outside_captures;
   if (!context_) check(cu.DevicePrimaryCtxRetain(&context_, device_), "create the GPU's context");
   const Current current(context_);
   beacons.allocate();

@@ -230,6 +230,37 @@ TEST_F(CudaDriver, ImportRefusesAnOffsetThatWrapsRound) {
             KEEL_ERROR_INVALID_ARGUMENT);
 }
 
+TEST_F(CudaDriver, ReplayIsNotOrderedBehindAnotherQueuesReplay) {
+  const std::array queues = {device.create_queue(), device.create_queue(), device.create_queue()};
+  const Buffer word = device.allocate(4);
+  const Kernel stir = load_stir(device);
+  const Graph graph = device.create_graph();
+  graph.add(launch(stir, 1, 1, {word, 1u, 1u}));
+  queues[0].write(word, Words{0});
+  Locked()->ordered_launches = 0;
+  Locked()->paused = true;
+  for (const int index : {0, 1, 0, 1}) queues[index].replay(graph);
+  Locked()->paused = false;
+  for (const Queue& queue : queues) queue.finish();
+  // An executable that is idle serves the next queue, with the nodes as they are by then.
+  graph.update(0, launch(stir, 1, 1, {word, 2u, 1u}));
+  queues[2].replay(graph);
+  EXPECT_EQ(queues[2].read<uint32_t>(word), Words{40 * 3 + 2});
+  EXPECT_EQ(Locked()->ordered_launches, 0);
+  EXPECT_EQ(Locked()->calls["cuGraphInstantiateWithFlags"], 2);
+}
+
+TEST_F(CudaDriver, QueueWorksWhereAStreamCannotWriteToMemory) {
+  const Queue queue = device.create_queue();
+  const Buffer word = device.allocate(4);
+  fail_call(1, "cuStreamWriteValue32", CUDA_ERROR_NOT_SUPPORTED);
+  for (const uint32_t value : {5, 6}) {
+    queue.fill(word, value);
+    EXPECT_EQ(queue.read<uint32_t>(word), Words{value});
+  }
+  EXPECT_EQ(Locked()->calls["cuStreamWriteValue32"], 1);
+}
+
 TEST_F(CudaDriver, FaultLosesTheDeviceAndNoOther) {
   const Device doomed = instance.device("cuda:1");
   const Queue queue = doomed.create_queue();

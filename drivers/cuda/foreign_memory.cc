@@ -55,9 +55,10 @@ class External final : public Memory {
   // `refusal` is why the descriptor did not open as CUDA's own memory.
   External(CUcontext context, int descriptor, uint64_t size, CUresult refusal) : context_(context) {
     // A successful import takes the descriptor.
-    const CUDA_EXTERNAL_MEMORY_HANDLE_DESC desc{CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD,
-                                                {.fd = fcntl(descriptor, F_DUPFD_CLOEXEC, 0)},
-                                                size};
+    const CUDA_EXTERNAL_MEMORY_HANDLE_DESC desc{
+        CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD,
+        {.fd = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)},
+        size};
     CUexternalMemory memory = nullptr;
     if (const CUresult result = cu.ImportExternalMemory(&memory, &desc); result != CUDA_SUCCESS) {
       close(desc.handle.fd);

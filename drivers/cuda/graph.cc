@@ -95,38 +95,48 @@ std::unique_ptr<driver::Graph> Device::create_graph(const keel_driver_replay_t& 
   return std::make_unique<Graph>(*this, nodes);
 }
 
-Graph::Graph(Device& device, const keel_driver_replay_t& nodes)
-    : device_(device), revisions_(nodes.node_count) {
-  build(nodes);
+Graph::Graph(Device& device, const keel_driver_replay_t& nodes) : device_(device) {
+  update(instances_.emplace_back(), nodes);
 }
 
 Graph::~Graph() {
   const Current current(device_.context());
-  built_.reset();
+  instances_.clear();
 }
 
-void Graph::build(const keel_driver_replay_t& nodes) {
-  built_.emplace(device_, std::span(nodes.nodes, nodes.node_count));
-  for (uint32_t index = 0; index < nodes.node_count; ++index)
-    revisions_[index] = nodes.nodes[index].revision;
-  revision_ = nodes.revision;
+// The one that this queue used last, or else one that is idle, or else a new one.
+Graph::Instance& Graph::instance_for(const Batch& batch) {
+  Instance* idle = nullptr;
+  for (Instance& instance : instances_) {
+    const auto& [reached, value] = instance.last_use;
+    if (reached == batch.reached) return instance;
+    if (!reached || *reached >= value) idle = &instance;
+  }
+  return idle ? *idle : instances_.emplace_back();
 }
 
-void Graph::replay(const keel_driver_replay_t& nodes, CUstream stream) {
-  const std::lock_guard lock(mutex_);
-  std::shared_lock rewriting(device_.unloads_mutex, std::defer_lock);
-  if (nodes.revision != revision_) rewriting.lock();
-  for (uint32_t index = 0; built_ && nodes.revision != revision_ && index < nodes.node_count;
-       ++index) {
+// Rewrites the nodes that have changed, or builds the graph anew if one cannot be rewritten.
+void Graph::update(Instance& instance, const keel_driver_replay_t& nodes) {
+  if (instance.built && instance.revision == nodes.revision) return;
+  const std::shared_lock rewriting(device_.unloads_mutex);
+  instance.revisions.resize(nodes.node_count);
+  for (uint32_t index = 0; index < nodes.node_count; ++index) {
     const keel_driver_node_t& node = nodes.nodes[index];
-    if (std::exchange(revisions_[index], node.revision) != node.revision &&
-        !built_->rewrite(index, *node.command)) {
-      built_.reset();
+    if (std::exchange(instance.revisions[index], node.revision) != node.revision &&
+        instance.built && !instance.built->rewrite(index, *node.command)) {
+      instance.built.reset();
     }
   }
-  revision_ = nodes.revision;
-  if (!built_) build(nodes);
-  built_->launch(stream);
+  instance.revision = nodes.revision;
+  if (!instance.built) instance.built.emplace(device_, std::span(nodes.nodes, nodes.node_count));
+}
+
+void Graph::replay(const keel_driver_replay_t& nodes, CUstream stream, const Batch& batch) {
+  const std::lock_guard lock(mutex_);
+  Instance& instance = instance_for(batch);
+  update(instance, nodes);
+  instance.last_use = batch;
+  instance.built->launch(stream);
 }
 
 }  // namespace keel::cuda

@@ -1,6 +1,7 @@
 // Commands as CUDA graphs.
 #pragma once
 
+#include <list>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -27,21 +28,35 @@ class BuiltGraph {
   LaunchTranslator translate_;
 };
 
+// CUDA runs the launches of one executable in order, even on different streams. So that a queue
+// never waits for another's replay, a graph has an executable for each queue that is replaying it.
 class Graph final : public driver::Graph {
  public:
+  // A batch of some queue. It has finished once `reached` is at `value`.
+  struct Batch {
+    std::shared_ptr<const std::atomic<uint64_t>> reached;
+    uint64_t value = 0;
+  };
+
   Graph(Device& device, const keel_driver_replay_t& nodes);
   ~Graph() override;
 
-  void replay(const keel_driver_replay_t& nodes, CUstream stream);
+  void replay(const keel_driver_replay_t& nodes, CUstream stream, const Batch& batch);
 
  private:
-  void build(const keel_driver_replay_t& nodes);
+  struct Instance {
+    std::optional<BuiltGraph> built;
+    std::vector<uint64_t> revisions;
+    uint64_t revision = 0;
+    Batch last_use;
+  };
+
+  Instance& instance_for(const Batch& batch);
+  void update(Instance& instance, const keel_driver_replay_t& nodes);
 
   Device& device_;
-  std::mutex mutex_;  // Guards the rest.
-  std::optional<BuiltGraph> built_;
-  std::vector<uint64_t> revisions_;
-  uint64_t revision_ = 0;
+  std::mutex mutex_;  // Guards `instances_`.
+  std::list<Instance> instances_;
 };
 
 }  // namespace keel::cuda

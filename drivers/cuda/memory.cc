@@ -52,17 +52,37 @@ struct Registry {
   std::map<uintptr_t, std::weak_ptr<Segment>> by_end;
 };
 
+// Where the range that another library has pinned at `byte` ends, or 0 if there is none.
+uintptr_t end_of_foreign_pin(uintptr_t byte) {
+  CUdeviceptr start = 0;
+  size_t size = 0;
+  if (cu.MemHostGetDevicePointer(&start, reinterpret_cast<void*>(byte), 0) != CUDA_SUCCESS)
+    return 0;
+  constexpr std::string_view kAction = "find out how much is already pinned";
+  check(cu.PointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, byte), kAction);
+  check(cu.PointerGetAttribute(&size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, byte), kAction);
+  return start + size;
+}
+
 class Segment {
  public:
-  Segment(CUcontext context, uintptr_t begin, uintptr_t end, driver::Loan loan)
-      : begin(begin), end(end), context_(context), loan_(std::move(loan)) {
+  // Memory that another library has pinned is used as it is. The segment then ends where that
+  // library's range does, if that comes before `limit`.
+  Segment(CUcontext context, uintptr_t begin, uintptr_t limit, driver::Loan loan)
+      : begin(begin), end(limit), context_(context), loan_(std::move(loan)) {
     const Current current(context);
-    // Memory that another library has pinned is used as it is.
-    owned_ = !is_pinned(begin) || !is_pinned(end - 1);
-    if (!owned_) return;
-    check(cu.MemHostRegister(reinterpret_cast<void*>(begin), end - begin,
-                             CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP),
-          "pin the memory, which must be writable");
+    const uintptr_t foreign_end = end_of_foreign_pin(begin);
+    owned_ = foreign_end <= begin;
+    if (!owned_) {
+      end = std::min(limit, foreign_end);
+      return;
+    }
+    const CUresult result =
+        cu.MemHostRegister(reinterpret_cast<void*>(begin), end - begin,
+                           CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+    check(result, result == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED
+                      ? "pin the memory, since another library has pinned a part of it"
+                      : "pin the memory, which must be writable");
   }
   Segment(const Segment&) = delete;
 
@@ -73,14 +93,9 @@ class Segment {
   }
 
   const uintptr_t begin;
-  const uintptr_t end;
+  uintptr_t end;
 
  private:
-  static bool is_pinned(uintptr_t byte) {
-    CUdeviceptr address = 0;
-    return cu.MemHostGetDevicePointer(&address, reinterpret_cast<void*>(byte), 0) == CUDA_SUCCESS;
-  }
-
   CUcontext context_;
   driver::Loan loan_;
   bool owned_ = false;

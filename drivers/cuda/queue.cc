@@ -10,12 +10,31 @@ Event create_event(unsigned flags) {
   return make<Event>("create an event", [&](auto* out) { return cu.EventCreate(out, flags); });
 }
 
+// The legacy default stream counts too while a stream that it would wait for is being captured.
+bool is_being_captured(CUstream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  const CUresult result = cu.StreamIsCapturing(stream, &status);
+  // Any other failure is left for the next call on the stream to report.
+  return result == CUDA_SUCCESS ? status != CU_STREAM_CAPTURE_STATUS_NONE
+                                : result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+}
+
+// Work that Keel put on such a stream would not run, and would become part of the other's graph.
+void refuse_if_being_captured(CUstream stream) {
+  if (is_being_captured(stream)) {
+    base::fail(KEEL_ERROR_INVALID_ARGUMENT,
+               "the stream is being captured into a CUDA graph. End the capture first, or use a "
+               "queue with a stream of its own.");
+  }
+}
+
 class Queue final : public driver::Queue, private TransferSink {
  public:
   Queue(Device& device, CUstream borrowed) : device_(device), stream_(borrowed), chains_(device) {}
   Queue(Device& device, Stream stream) : Queue(device, stream.get()) { owned_ = std::move(stream); }
 
   ~Queue() override {
+    *reached_ = UINT64_MAX;
     const Current current(device_.context());
     chains_.clear();
     marks_ = {};
@@ -25,18 +44,14 @@ class Queue final : public driver::Queue, private TransferSink {
 
   void submit(driver::Commands commands, uint64_t value) override {
     const Current current(device_.context());
+    if (!owned_ || commands[0]->type == KEEL_DRIVER_END_NATIVE) refuse_if_being_captured(stream_);
     while (!commands.empty()) {
       const auto [count, sent] = chains_.send(commands, stream_);
       for (const driver::Command* command : commands.first(sent ? 0 : count)) send(*command, value);
       commands = commands.subspan(count);
     }
     // On an idle queue, someone is likely to be waiting. A busy one is spared the cost.
-    if (beacon_ && marks_.empty() && stamps_.empty()) {
-      check(cu.StreamWriteValue32(stream_, reinterpret_cast<CUdeviceptr>(beacon_.get()), ++flashes_,
-                                  0),
-            "mark the queue's progress");
-      flashed_batch_ = value;
-    }
+    if (beacon_ && marks_.empty() && stamps_.empty()) flash(value);
     const std::lock_guard lock(marks_mutex_);
     record(marks_, CU_EVENT_DISABLE_TIMING, value, nullptr);
   }
@@ -44,12 +59,13 @@ class Queue final : public driver::Queue, private TransferSink {
   bool assist() override { return chains_.assist(); }
 
   void poll(uint64_t& reached) override {
-    for (reached = reached_; !marks_.empty() && has_finished(marks_.front()); reached = reached_) {
+    for (reached = *reached_; !marks_.empty() && has_finished(marks_.front());
+         reached = *reached_) {
       for (; !stamps_.empty() && stamps_.front().value == marks_.front().value; stamps_.pop()) {
         const Current current(device_.context());
         *stamps_.front().time = device_.read_clock(stamps_.front().event);
       }
-      reached_ = marks_.front().value;
+      *reached_ = marks_.front().value;
       const std::lock_guard lock(marks_mutex_);
       marks_.pop();
     }
@@ -57,10 +73,15 @@ class Queue final : public driver::Queue, private TransferSink {
 
   void drain() override {
     const Current current(device_.context());
-    check(cu.StreamSynchronize(stream_), "finish the queue's work");
+    check(is_being_captured(stream_) ? await_last_mark() : cu.StreamSynchronize(stream_),
+          "finish the queue's work");
   }
 
-  uint64_t begin_native() override { return reinterpret_cast<uint64_t>(stream_); }
+  uint64_t begin_native() override {
+    const Current current(device_.context());
+    if (!owned_) refuse_if_being_captured(stream_);
+    return reinterpret_cast<uint64_t>(stream_);
+  }
 
  private:
   struct Mark {
@@ -68,6 +89,23 @@ class Queue final : public driver::Queue, private TransferSink {
     uint64_t value = 0;
     uint64_t* time = nullptr;
   };
+
+  // Synchronising a stream that is being captured would spoil the capture.
+  CUresult await_last_mark() {
+    return driver::persist(CUDA_ERROR_NOT_READY, [&] {
+      const std::lock_guard lock(marks_mutex_);
+      return marks_.empty() ? CUDA_SUCCESS : cu.EventQuery(marks_.back().event.get());
+    });
+  }
+
+  // Some systems, such as virtual GPUs, cannot write from a stream. The events suffice there.
+  void flash(uint64_t value) {
+    const CUresult result =
+        cu.StreamWriteValue32(stream_, reinterpret_cast<CUdeviceptr>(beacon_.get()), ++flashes_, 0);
+    if (result == CUDA_ERROR_NOT_SUPPORTED) return beacon_.reset();
+    check(result, "mark the queue's progress");
+    flashed_batch_ = value;
+  }
 
   bool has_finished(const Mark& mark) {
     if (mark.value == flashed_batch_) {
@@ -102,7 +140,8 @@ class Queue final : public driver::Queue, private TransferSink {
       case KEEL_DRIVER_WAIT:
         return driver::as<Queue>(command.wait.queue).hold_up(stream_, command.wait.value);
       case KEEL_DRIVER_REPLAY:
-        return driver::as<Graph>(command.replay.graph).replay(command.replay, stream_);
+        return driver::as<Graph>(command.replay.graph)
+            .replay(command.replay, stream_, {reached_, value});
       case KEEL_DRIVER_WAIT_NATIVE:
         return check(
             cu.StreamWaitEvent(stream_, reinterpret_cast<CUevent>(command.native.handle), 0),
@@ -145,7 +184,7 @@ class Queue final : public driver::Queue, private TransferSink {
   // Makes another queue's stream wait for this one.
   void hold_up(CUstream other, uint64_t value) {
     const std::lock_guard lock(marks_mutex_);
-    for (size_t index = 0; value > reached_ && index < marks_.size(); ++index) {
+    for (size_t index = 0; value > *reached_ && index < marks_.size(); ++index) {
       if (marks_[index].value >= value) {
         return check(cu.StreamWaitEvent(other, marks_[index].event.get(), 0),
                      "wait for another queue");
@@ -159,11 +198,13 @@ class Queue final : public driver::Queue, private TransferSink {
   Chains chains_;
   LaunchTranslator translate_;
   driver::Ring<Mark> stamps_;
-  const Beacons::Beacon beacon_ = device_.beacons.take();
+  Beacons::Beacon beacon_ = device_.beacons.take();
   uint32_t flashes_ = 0;
   uint64_t flashed_batch_ = 0;
   uint32_t dark_polls_ = 0;
-  std::atomic<uint64_t> reached_{0};
+  // Graphs read this too, also after the queue has gone.
+  const std::shared_ptr<std::atomic<uint64_t>> reached_ =
+      std::make_shared<std::atomic<uint64_t>>(0);
   std::mutex marks_mutex_;  // Guards changes to `marks_`, which other queues read.
   driver::Ring<Mark> marks_;
 };
@@ -188,6 +229,7 @@ std::unique_ptr<driver::Queue> Device::import_queue(uint64_t native) {
                "the per-thread default stream is another stream on each of Keel's threads");
   }
   const Current current(context_);
+  refuse_if_being_captured(stream);
   CUcontext owner = nullptr;
   check(cu.StreamGetCtx(stream, &owner), "ask the stream for its context");
   if (owner != context_)

@@ -1,3 +1,4 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//tools/build:defs.bzl", "keel_binary", "keel_library")
 
 package(
@@ -18,4 +19,21 @@ keel_binary(
     linkopts = ["-Wl,-soname,libcuda.so.1"],
     linkshared = True,
     deps = [":state"],
+)
+
+sh_test(
+    name = "rules_test",
+    srcs = ["//tests/conformance:run.sh"],
+    args = [
+        "$(rootpath //tests/conformance)",
+        "--gtest_filter=*CudaRules*",
+    ],
+    data = [
+        ":libcuda.so.1",
+        "//tests/conformance",
+    ],
+    env = {
+        "KEEL_DRIVERS": "cuda",
+        "LD_LIBRARY_PATH": "tests/support/cuda",
+    },
 )

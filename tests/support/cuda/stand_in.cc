@@ -2,6 +2,7 @@
 
 #include <cudaTypedefs.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <array>
@@ -12,7 +13,9 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <set>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -25,17 +28,28 @@ struct CUextMemory_st {
   int descriptor = -1;
 };
 struct CUstream_st {
+  struct Capture {
+    CUstreamCaptureMode mode;
+    std::deque<Step> earlier_steps;  // These still run. Those in `steps` become the graph.
+    std::thread::id thread = std::this_thread::get_id();
+    bool spoiled = false;
+  };
+
   CUcontext context = nullptr;
   std::deque<Step> steps;
+  std::optional<Capture> capture;
 };
 struct CUevent_st {
   CUstream stream = nullptr;
+  bool captured = false;
 };
 struct CUgraph_st {
   std::vector<Step> nodes;  // A node's handle is its index plus one.
   std::vector<CUfunction> functions;
 };
-struct CUgraphExec_st : CUgraph_st {};
+struct CUgraphExec_st : CUgraph_st {
+  CUstream last_stream = nullptr;
+};
 struct CUlinkState_st {
   std::string output;
 };
@@ -55,6 +69,8 @@ thread_local size_t depth = 0;
 auto& mapped = *new std::map<CUdeviceptr, size_t>;  // The sizes of external memory.
 auto& loaded = *new std::set<uintptr_t>;            // A module and its functions have one number.
 auto& registered = *new std::map<uintptr_t, uintptr_t>;  // Ends, by start.
+auto& streams = *new std::set<CUstream>;
+thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 [[noreturn]] void misuse(const std::string& what) {
   std::fprintf(stderr, "libcuda's stand-in is misused: %s\n", what.c_str());
@@ -87,9 +103,53 @@ void release(void* memory) {
 uint8_t* bytes_at(CUdeviceptr address, size_t size) {
   for (const auto& [start, end] : registered) {
     if (address < end && start < address + size && (address < start || end < address + size))
-      misuse("a range crosses a registration");
+      throw CUDA_ERROR_INVALID_VALUE;  // It is only partly in this registration.
   }
   return reinterpret_cast<uint8_t*>(address);
+}
+
+// The start and the end of the registration that holds `address`.
+std::optional<std::pair<uintptr_t, uintptr_t>> registration_at(uintptr_t address) {
+  const auto after = registered.upper_bound(address);
+  if (after == registered.begin() || std::prev(after)->second <= address) return std::nullopt;
+  return *std::prev(after);
+}
+
+bool is_writable(void* memory) {
+  const iovec byte{memory, 1};
+  return process_vm_writev(getpid(), &byte, 1, &byte, 1, 0) == 1;
+}
+
+[[noreturn]] void spoil_capture(CUstream stream, CUresult result) {
+  stream->capture->spoiled = true;
+  throw result;
+}
+
+// A thread that is not in relaxed mode may make none of these calls during a capture of its own,
+// nor, in global mode, during another thread's global one.
+void check_captures(const std::string& call) {
+  static const auto& unsafe = *new std::set<std::string>{
+      "cuEventElapsedTime", "cuEventQuery",        "cuMemAlloc",         "cuMemAllocManaged",
+      "cuMemFree",          "cuMemFreeHost",       "cuMemHostAlloc",     "cuMemHostRegister",
+      "cuModuleUnload",     "cuMemHostUnregister", "cuModuleLoadDataEx", "cuStreamSynchronize"};
+  if (capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED || !unsafe.contains(call)) return;
+  for (CUstream stream : streams) {
+    const auto& capture = stream->capture;
+    if (!capture || capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED) continue;
+    if (capture->thread == std::this_thread::get_id() ||
+        (capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL && capture_mode == capture->mode))
+      spoil_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  }
+}
+
+CUresult end_capture(CUstream stream, CUgraph* out) {
+  CUstream_st::Capture capture = *std::exchange(stream->capture, std::nullopt);
+  const std::deque<Step> steps = std::exchange(stream->steps, std::move(capture.earlier_steps));
+  *out = nullptr;
+  if (capture.spoiled) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+  create(out, "graph");
+  (*out)->nodes.assign(steps.begin(), steps.end());
+  return CUDA_SUCCESS;
 }
 
 void check_loaded(CUfunction function) {
@@ -134,7 +194,8 @@ Step copy(const CUDA_MEMCPY3D& box) {
 }
 
 void run(CUstream stream) {
-  for (; !stream->steps.empty(); stream->steps.pop_front()) stream->steps.front()();
+  std::deque<Step>& steps = stream->capture ? stream->capture->earlier_steps : stream->steps;
+  for (; !steps.empty(); steps.pop_front()) steps.front()();
 }
 
 void add_node(CUgraphNode* node, CUgraph graph, Step step, CUfunction function = nullptr) {
@@ -155,7 +216,7 @@ int attribute(CUdevice_attribute which) {
 bool enter(const std::string& name) {
   ++state.calls[name];
   const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
-  if (has("Ctx") || has("Error")) return false;
+  if (has("Ctx") || has("Error") || has("Thread")) return false;
   if (depth == 0 && !has("Device") && !has("Init") && !has("Version"))
     misuse(name + " has no context");
   if (name != state.failing_name || state.failing_call == 0) return false;
@@ -176,11 +237,16 @@ void* wrap(const char* name, CUresult (*)(Arguments...), Body) {
       lock.lock();
     }
     if (enter(kName)) return state.failure;
-    if constexpr (std::is_void_v<decltype(Body()(arguments...))>) {
-      Body()(arguments...);
-      return CUDA_SUCCESS;
-    } else {
-      return Body()(arguments...);
+    try {
+      check_captures(kName);
+      if constexpr (std::is_void_v<decltype(Body()(arguments...))>) {
+        Body()(arguments...);
+        return CUDA_SUCCESS;
+      } else {
+        return Body()(arguments...);
+      }
+    } catch (const CUresult refusal) {
+      return refusal;
     }
   });
 }
@@ -226,7 +292,12 @@ std::map<std::string, void*> functions() {
            }),
       CALL(MemGetInfo, 3020, [](size_t* free, size_t* total) { *free = *total = 1 << 30; }),
       CALL(PointerGetAttribute, 4000,
-           [](void* out, auto, CUdeviceptr address) { *static_cast<CUdeviceptr*>(out) = address; }),
+           [](void* out, auto which, CUdeviceptr address) {
+             const auto [start, end] = registration_at(address).value_or(std::pair(0, 0));
+             *static_cast<uint64_t*>(out) = which == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR ? start
+                                            : which == CU_POINTER_ATTRIBUTE_RANGE_SIZE ? end - start
+                                                                                       : address;
+           }),
       CALL(MemHostAlloc, 2020, [](void** out, size_t size, auto) { *out = allocate(size); }),
       CALL(MemFree, 3020,
            [](CUdeviceptr memory) {
@@ -235,7 +306,11 @@ std::map<std::string, void*> functions() {
              munmap(reinterpret_cast<void*>(memory), external.mapped());
            }),
       CALL(MemFreeHost, 2000, [](void* memory) { release(memory); }),
-      CALL(MemHostGetDevicePointer, 3020, [](auto...) { return CUDA_ERROR_INVALID_VALUE; }),
+      CALL(MemHostGetDevicePointer, 3020,
+           [](CUdeviceptr* out, void* byte, auto) {
+             *out = reinterpret_cast<CUdeviceptr>(byte);
+             return registration_at(*out) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+           }),
       CALL(MemHostRegister, 6050,
            [](void* memory, size_t size, auto) {
              const auto start = reinterpret_cast<uintptr_t>(memory);
@@ -243,6 +318,7 @@ std::map<std::string, void*> functions() {
                if (start < end && first < start + size)
                  return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
              }
+             if (!is_writable(memory)) return CUDA_ERROR_INVALID_VALUE;
              registered[start] = start + size;
              ++state.live["registration"];
              return CUDA_SUCCESS;
@@ -341,11 +417,34 @@ std::map<std::string, void*> functions() {
            [](CUstream* out, auto...) {
              create(out, "stream");
              (*out)->context = current();
+             streams.insert(*out);
            }),
-      CALL(StreamDestroy, 4000, [](CUstream stream) { destroy(stream, "stream"); }),
+      CALL(StreamDestroy, 4000,
+           [](CUstream stream) {
+             streams.erase(stream);
+             destroy(stream, "stream");
+           }),
+      CALL(ThreadExchangeStreamCaptureMode, 10010,
+           [](CUstreamCaptureMode* mode) { std::swap(*mode, capture_mode); }),
+      CALL(StreamBeginCapture, 10010,
+           [](CUstream stream, auto mode) {
+             stream->capture = {mode, std::exchange(stream->steps, {})};
+           }),
+      CALL(StreamEndCapture, 10000,
+           [](CUstream stream, CUgraph* out) { return end_capture(stream, out); }),
+      CALL(StreamIsCapturing, 10000,
+           [](CUstream stream, CUstreamCaptureStatus* status) {
+             *status = !stream->capture           ? CU_STREAM_CAPTURE_STATUS_NONE
+                       : stream->capture->spoiled ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
+                                                  : CU_STREAM_CAPTURE_STATUS_ACTIVE;
+           }),
       CALL(StreamGetCtx, 9020,
            [](CUstream stream, CUcontext* context) { *context = stream->context; }),
-      CALL(StreamSynchronize, 2000, [](CUstream stream) { run(stream); }),
+      CALL(StreamSynchronize, 2000,
+           [](CUstream stream) {
+             if (stream->capture) spoil_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+             run(stream);
+           }),
       CALL(StreamWaitEvent, 3020, [](auto, CUevent event, auto) { run(event->stream); }),
       CALL(StreamWriteValue32, 11070,
            [](CUstream stream, auto to, auto value, auto) {
@@ -353,8 +452,16 @@ std::map<std::string, void*> functions() {
            }),
       CALL(EventCreate, 2000, [](CUevent* out, auto) { create(out, "event"); }),
       CALL(EventDestroy, 4000, [](CUevent event) { destroy(event, "event"); }),
-      CALL(EventRecord, 2000, [](CUevent event, CUstream stream) { event->stream = stream; }),
-      CALL(EventQuery, 2000, [](CUevent event) { run(event->stream); }),
+      CALL(EventRecord, 2000,
+           [](CUevent event, CUstream stream) { *event = {stream, stream->capture.has_value()}; }),
+      CALL(EventQuery, 2000,
+           [](CUevent event) {
+             if (event->captured && event->stream->capture)
+               spoil_capture(event->stream, CUDA_ERROR_CAPTURED_EVENT);
+             if (state.paused) return CUDA_ERROR_NOT_READY;
+             run(event->stream);
+             return CUDA_SUCCESS;
+           }),
       CALL(EventElapsedTime, 2000, [](float* milliseconds, auto...) { *milliseconds = 1; }),
 
       CALL(LaunchKernelEx, 11060,
@@ -418,6 +525,9 @@ std::map<std::string, void*> functions() {
            }),
       CALL(GraphLaunch, 10000,
            [](CUgraphExec executable, CUstream stream) {
+             CUstream last = std::exchange(executable->last_stream, stream);
+             state.ordered_launches +=
+                 last != stream && streams.contains(last) && !last->steps.empty();
              stream->steps.insert(stream->steps.end(), executable->nodes.begin(),
                                   executable->nodes.end());
            }),

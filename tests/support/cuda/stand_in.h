@@ -1,7 +1,11 @@
 // A stand-in for libcuda, for the CUDA driver's error and batching paths. It proves nothing about
 // real GPUs. Its memory is the host's, its streams run when they are asked how far they are, and of
 // the conformance suite's code it knows only `stir` and `table`. It ends the process at a call with
-// no context, on an unloaded function or across registrations.
+// no context or on an unloaded function.
+//
+// It keeps CUDA's rules on sharing a process, which tests/conformance/cuda_rules_test.cc checks
+// against the real library too: which calls spoil a stream capture, and what may be done with
+// registered memory.
 #pragma once
 
 #include <cuda.h>
@@ -18,6 +22,8 @@ struct State {
   std::recursive_mutex mutex;        // Guards the rest, and every call.
   std::map<std::string, int> calls;  // By name.
   std::map<std::string, int> live;   // By kind of object.
+  bool paused = false;               // While set, no event is reached.
+  int ordered_launches = 0;  // Of an executable, behind its unfinished launch on another stream.
   // The `failing_call`-th call of `failing_name` from now fails with `failure`.
   int failing_call = 0;
   std::string failing_name;

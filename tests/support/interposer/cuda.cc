@@ -10,7 +10,7 @@ struct Cuda {
   using Status = CUresult;
   static constexpr Status kOutOfMemory = CUDA_ERROR_OUT_OF_MEMORY;
   static constexpr auto kInfallible =
-      std::to_array<std::string_view>({"cuCtxPushCurrent", "cuGetError"});
+      std::to_array<std::string_view>({"cuCtxPushCurrent", "cuGetError", "cuThreadExchange"});
   static constexpr auto kDestroyers = std::to_array<Lifetime>({
       {"cuCtxPushCurrent", "cuCtxPopCurrent"},
       {"cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRelease"},
