@@ -145,15 +145,13 @@ const keel_driver_t* table(const char* name) {
   return &kTable;
 }
 
-// Repeats `call` for a second or so while it gives `transient`. This is for a drain, after which
-// the runtime frees the work's memory whatever the answer.
+// Repeats `call` for as long as it gives `transient`. This is for a drain, which cannot give up:
+// after it, the runtime frees the work's memory whatever the answer.
 template <typename Status>
 Status persist(Status transient, auto call) {
-  for (int attempt = 0; attempt < 1000; ++attempt) {
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
     if (const Status status = call(); status != transient) return status;
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  return transient;
 }
 
 // The driver's own object behind a handle in a command.

@@ -87,7 +87,8 @@ void Memory::allocate(keel_memory_kind_t kind, const Origin& origin) {
   if (const uint32_t most = device_.physical.limits().maxMemoryAllocationCount; ++*counted_ > most)
     base::fail(KEEL_ERROR_OUT_OF_MEMORY, "the device takes no more than ", most, " allocations");
   if (origin.descriptor >= 0) {
-    file.fd = fcntl(origin.descriptor, F_DUPFD_CLOEXEC, 0);  // A successful import takes it.
+    file.fd = fcntl(origin.descriptor, F_DUPFD_CLOEXEC,
+                    STDERR_FILENO + 1);  // A successful import takes it.
     if (file.fd < 0)
       base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the descriptor is not open, or no more can be");
   }

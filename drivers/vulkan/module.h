@@ -4,6 +4,7 @@
 
 #include "codeobj/codeobj.h"
 #include "drivers/vulkan/device.h"
+#include "drivers/vulkan/duration.h"
 
 namespace keel::vulkan {
 
@@ -20,6 +21,7 @@ class Kernel final : public driver::Kernel {
   std::vector<uint32_t> layout_key;
   PipelineLayout layout;
   Pipeline pipeline;
+  LaunchDuration duration;
 
  private:
   void read_parameters(const Device& device, const codeobj::Kernel& signature);

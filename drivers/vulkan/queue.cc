@@ -1,38 +1,21 @@
-// One command buffer for each batch, and a timeline semaphore that takes the batches' values.
+// A batch is one submission, or several if it is expected to take long: see duration.h. Each
+// submission has a command buffer, and raises a timeline semaphore to its number.
+#include <chrono>
+#include <optional>
+
 #include "drivers/support/ring.h"
-#include "drivers/vulkan/recording.h"
+#include "drivers/vulkan/graph.h"
 
 namespace keel::vulkan {
 namespace {
 
-// A command buffer that is submitted again and again, and recorded anew when a node changes.
-class Graph final : public driver::Graph {
- public:
-  Graph(const Device& device, const keel_driver_replay_t& nodes) : device_(device) {
-    recording_for(nodes);
-  }
+constexpr Seconds kLossCheckInterval = 0.01;
+constexpr std::string_view kFinish = "finish the queue's work";
 
-  std::shared_ptr<Recording> recording_for(const keel_driver_replay_t& nodes) {
-    const std::lock_guard lock(mutex_);
-    if (recording_ && revision_ == nodes.revision) return recording_;
-    std::vector<const driver::Command*> commands;
-    for (const keel_driver_node_t& node : std::span(nodes.nodes, nodes.node_count)) {
-      if (node.command->type != KEEL_DRIVER_NOTHING) commands.push_back(node.command);
-    }
-    auto recording = std::make_shared<Recording>(device_);
-    recording->begin(VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
-    recording->record(commands);
-    recording->end();
-    revision_ = nodes.revision;
-    return recording_ = recording;
-  }
-
- private:
-  const Device& device_;
-  std::mutex mutex_;  // Guards the rest.
-  std::shared_ptr<Recording> recording_;
-  uint64_t revision_ = 0;
-};
+Seconds now() {
+  return std::chrono::duration<Seconds>(std::chrono::steady_clock::now().time_since_epoch())
+      .count();
+}
 
 class Queue final : public driver::Queue {
  public:
@@ -49,82 +32,82 @@ class Queue final : public driver::Queue {
 
   void submit(driver::Commands commands, uint64_t value) override {
     const driver::Command& first = *commands[0];
-    Batch& batch = spare();
-    if (first.type == KEEL_DRIVER_REPLAY) {
-      batch.replayed = driver::as<Graph>(first.replay.graph).recording_for(first.replay);
-    } else {
-      if (lent_) batch.own = std::move(lent_);
-      first.type == KEEL_DRIVER_END_NATIVE ? batch.own->fence_all() : begin(batch);
-      batch.own->record(commands);
-      batch.own->end();
-    }
-    send(batch.replayed ? *batch.replayed : *batch.own, first, value);
-    const std::lock_guard lock(batches_mutex_);
-    batch.value = submitted_ = value;
-    batches_.push();
+    if (first.type != KEEL_DRIVER_REPLAY) return record_and_send(commands, value, nullptr);
+    auto graph = driver::as<Graph>(first.replay.graph).recorded(first.replay);
+    if (!graph->fits_one_submission(first.replay))
+      return record_and_send(commands_of(first.replay), value, graph);
+    Submission& submission = spare();
+    submission.kernels = graph->kernels;
+    submission.graph = graph;
+    send(submission, graph->recording, first, value);
   }
 
   void poll(uint64_t& reached) override {
     reached = reached_;
-    uint64_t counter = 0;
-    check(vk_.GetSemaphoreCounterValue(vk_.device, timeline_, &counter), "finish the queue's work");
-    // A lost device may raise its semaphores to the top, so that no wait hangs.
-    if (counter > submitted_) fail_with(VK_ERROR_DEVICE_LOST, "finish the queue's work");
-    while (!batches_.empty() && batches_.front().value <= counter) {
-      Batch& batch = batches_.front();
-      if (!std::exchange(batch.replayed, nullptr)) batch.own->deliver_timestamps();
-      const std::lock_guard lock(batches_mutex_);
-      reached = reached_ = batch.value;
-      batches_.pop();
-    }
+    collect();
+    reached = reached_;
   }
 
   void drain() override {
-    VkSemaphore timeline = timeline_;
-    const uint64_t value = submitted_;
-    const VkSemaphoreWaitInfo wait{
-        VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, nullptr, 0, 1, &timeline, &value};
     check(driver::persist(VK_ERROR_OUT_OF_HOST_MEMORY,
-                          [&] { return vk_.WaitSemaphores(vk_.device, &wait, UINT64_MAX); }),
-          "finish the queue's work");
+                          [&] { return wait_for(submitted_, UINT64_MAX); }),
+          kFinish);
   }
 
   uint64_t begin_native() override {
-    Batch& batch = spare();
-    begin(batch);
-    batch.own->fence_all();
-    lent_ = std::move(batch.own);
+    Submission& submission = spare();
+    begin(submission);
+    submission.own->fence_all();
+    lent_ = std::move(submission.own);
     return reinterpret_cast<uint64_t>(lent_->handle());
   }
 
  private:
-  struct Batch {
+  struct Submission {
     std::unique_ptr<Recording> own;
-    std::shared_ptr<Recording> replayed;
-    uint64_t value = 0;
+    bool uses_own = false;
+    std::shared_ptr<RecordedGraph> graph;  // If it ends a replay.
+    KernelTally kernels;
+    uint64_t value = 0;  // Of the batch that it ends, or 0.
+    Seconds earliest_start = 0;
   };
 
-  Batch& spare() {
-    const std::lock_guard lock(batches_mutex_);
-    return batches_.spare();
+  Submission& spare() {
+    const std::lock_guard lock(submissions_mutex_);
+    Submission& submission = submissions_.spare();
+    submission.uses_own = false;
+    submission.graph = nullptr;
+    submission.kernels.clear();
+    return submission;
   }
 
-  // The value of the batch that reaches `value`. The validation layers lose track of a wait for a
-  // value that is never signalled exactly.
-  uint64_t batch_for(uint64_t value) {
-    const std::lock_guard lock(batches_mutex_);
-    for (size_t index = 0; value > reached_ && index < batches_.size(); ++index) {
-      if (batches_[index].value >= value) return batches_[index].value;
+  void begin(Submission& submission) {
+    if (!submission.own) submission.own = std::make_unique<Recording>(device_);
+    submission.own->begin(VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT);
+  }
+
+  void record_and_send(driver::Commands commands, uint64_t value,
+                       const std::shared_ptr<RecordedGraph>& graph) {
+    for (;; collect()) {  // A kernel that has been measured meanwhile need not go alone.
+      const driver::Commands part = first_submission(commands);
+      commands = commands.subspan(part.size());
+      Submission& submission = spare();
+      if (lent_) submission.own = std::move(lent_);
+      part[0]->type == KEEL_DRIVER_END_NATIVE ? submission.own->fence_all() : begin(submission);
+      submission.own->record(part);
+      submission.own->end();
+      submission.uses_own = true;
+      submission.kernels.count(part);
+      if (commands.empty()) submission.graph = graph;
+      send(submission, *submission.own, *part[0], commands.empty() ? value : 0);
+      if (commands.empty()) return;
     }
-    return reached_;
   }
 
-  void begin(Batch& batch) {
-    if (!batch.own) batch.own = std::make_unique<Recording>(device_);
-    batch.own->begin(VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT);
-  }
-
-  void send(const Recording& recording, const driver::Command& first, uint64_t value) {
+  void send(Submission& submission, const Recording& recording, const driver::Command& first,
+            uint64_t value) {
+    submission.value = value;
+    submission.earliest_start = now();
     VkCommandBuffer commands = recording.handle();
     auto* foreign = reinterpret_cast<VkSemaphore>(first.native.handle);
     const bool waits_for_queue = first.type == KEEL_DRIVER_WAIT;
@@ -132,10 +115,10 @@ class Queue final : public driver::Queue {
     const uint32_t signals = first.type == KEEL_DRIVER_SIGNAL_NATIVE ? 2 : 1;
     VkSemaphore awaited = waits_for_queue ? driver::as<Queue>(first.wait.queue).timeline_ : foreign;
     const uint64_t awaited_value =
-        waits_for_queue ? driver::as<Queue>(first.wait.queue).batch_for(first.wait.value)
+        waits_for_queue ? driver::as<Queue>(first.wait.queue).number_for(first.wait.value)
                         : first.native.value;
     const std::array<VkSemaphore, 2> signalled = {timeline_, foreign};
-    const std::array<uint64_t, 2> values = {value, first.native.value};
+    const std::array<uint64_t, 2> values = {submitted_ + 1, first.native.value};
     const VkPipelineStageFlags stage = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
     const VkTimelineSemaphoreSubmitInfo timeline{VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
                                                  nullptr,
@@ -152,8 +135,71 @@ class Queue final : public driver::Queue {
                             &commands,
                             signals,
                             signalled.data()};
-    const std::lock_guard lock(engine_.mutex);
-    check(vk_.QueueSubmit(engine_.queue, 1, &info, VK_NULL_HANDLE), "submit commands");
+    {
+      const std::lock_guard lock(engine_.mutex);
+      check(vk_.QueueSubmit(engine_.queue, 1, &info, VK_NULL_HANDLE), "submit commands");
+    }
+    const std::lock_guard lock(submissions_mutex_);
+    ++submitted_;
+    submissions_.push();
+  }
+
+  // The number of the submission that ends the batch of `value`.
+  uint64_t number_for(uint64_t value) {
+    const std::lock_guard lock(submissions_mutex_);
+    for (size_t index = 0; value > reached_ && index < submissions_.size(); ++index) {
+      if (submissions_[index].value >= value) return finished_ + 1 + index;
+    }
+    return finished_;
+  }
+
+  VkResult wait_for(uint64_t number, uint64_t timeout) const {
+    VkSemaphore timeline = timeline_;
+    const VkSemaphoreWaitInfo wait{
+        VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, nullptr, 0, 1, &timeline, &number};
+    return vk_.WaitSemaphores(vk_.device, &wait, timeout);
+  }
+
+  // How many submissions have finished. On a lost device, the semaphore may count killed work as
+  // finished, stand still or jump to the top, and reading it need not report the loss. A wait must
+  // report it, so a wait that does not block confirms each step forward, and each long pause.
+  uint64_t count_finished(Seconds time) {
+    uint64_t counter = 0;
+    check(vk_.GetSemaphoreCounterValue(vk_.device, timeline_, &counter), kFinish);
+    if (counter > submitted_) fail_with(VK_ERROR_DEVICE_LOST, kFinish);
+    if (counter > finished_ ||
+        time - std::max(checked_at_, submissions_.front().earliest_start) > kLossCheckInterval) {
+      check(wait_for(std::max(counter, finished_ + 1), 0), kFinish);
+      checked_at_ = time;
+    }
+    return counter;
+  }
+
+  // Retires the submissions that have finished, and notes how long they took at most.
+  void collect() {
+    if (submissions_.empty()) return;
+    const Seconds time = now();
+    const uint64_t counter = count_finished(time);
+    // At the last look, only the oldest submission can have been running.
+    const Seconds last_look = std::exchange(looked_at_, time);
+    while (finished_ < counter) {
+      retire(submissions_.front(), time);
+      if (submissions_.empty()) break;
+      Seconds& start = submissions_.front().earliest_start;
+      start = std::max(start, last_look);
+    }
+  }
+
+  void retire(Submission& submission, Seconds time) {
+    if (submission.uses_own) submission.own->deliver_timestamps();
+    submission.kernels.note_duration(time - submission.earliest_start);
+    if (!batch_start_) batch_start_ = submission.earliest_start;
+    if (const auto graph = std::move(submission.graph)) graph->duration = time - *batch_start_;
+    if (submission.value != 0) batch_start_.reset();
+    const std::lock_guard lock(submissions_mutex_);
+    reached_ = std::max(reached_, submission.value);
+    ++finished_;
+    submissions_.pop();
   }
 
   const Device& device_;
@@ -162,9 +208,13 @@ class Queue final : public driver::Queue {
   Semaphore timeline_;
   std::unique_ptr<Recording> lent_;  // While the caller records into it.
   std::atomic<uint64_t> submitted_{0};
+  Seconds looked_at_ = 0;
+  Seconds checked_at_ = 0;              // For the loss of the device.
+  std::optional<Seconds> batch_start_;  // Of a batch that has partly finished.
 
-  std::mutex batches_mutex_;  // Guards changes to these two, which other queues read.
-  driver::Ring<Batch> batches_;
+  std::mutex submissions_mutex_;  // Guards changes to these three, which other queues read.
+  driver::Ring<Submission> submissions_;
+  uint64_t finished_ = 0;
   uint64_t reached_ = 0;
 };
 
@@ -172,10 +222,6 @@ class Queue final : public driver::Queue {
 
 std::unique_ptr<driver::Queue> Device::create_queue(int32_t priority) {
   return std::make_unique<Queue>(*this, least_used_engine(priority));
-}
-
-std::unique_ptr<driver::Graph> Device::create_graph(const keel_driver_replay_t& nodes) {
-  return std::make_unique<Graph>(*this, nodes);
 }
 
 }  // namespace keel::vulkan

@@ -14,7 +14,7 @@ namespace {
 // How often these are called depends on the device's speed alone.
 int most_calls(const std::string& function) {
   const std::set<std::string> polls = {"clGetEventInfo", "cuEventQuery",
-                                       "vkGetSemaphoreCounterValue"};
+                                       "vkGetSemaphoreCounterValue", "vkWaitSemaphores"};
   return polls.contains(function) ? 24 : INT_MAX;
 }
 

@@ -13,10 +13,7 @@ genrule(
 [
     keel_test(
         name = driver + "_test",
-        srcs = [
-            driver + "_test.cc",
-            "vendor.h",
-        ],
+        srcs = glob([driver + "_*.cc"]) + ["vendor.h"],
         data = data,
         env = env | {"KEEL_DRIVERS": driver},
         deps = [
