@@ -44,10 +44,17 @@ hsa_status_t on_event(const hsa_amd_event_t* event, void* data) noexcept {
   const auto struck = [&](const Scheduler* scheduler) {
     return scheduler->agent.handle == event->memory_fault.agent.handle;
   };
+  // A queue of any GPU may use the DMA engine of any other.
+  uint64_t running_dma_bytes = 0;
+  if (!std::ranges::all_of(listeners.schedulers, struck)) {
+    for (const Scheduler* scheduler : listeners.schedulers)
+      running_dma_bytes += scheduler->dma_bytes;
+  }
   for (Scheduler* scheduler : listeners.schedulers) {
     scheduler->halt({KEEL_ERROR_DEVICE_LOST,
                      (struck(scheduler) ? "" : "lost with another GPU, where this happened: ") +
-                         describe_event(*event)});
+                         describe_event(*event)},
+                    running_dma_bytes);
   }
   // A GPU that Keel does not use is another library's, and so is the decision to abort.
   return std::ranges::any_of(listeners.schedulers, struck) ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR;

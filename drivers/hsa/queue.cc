@@ -148,7 +148,7 @@ void Queue::send_dma(Side target, Side source, uint64_t size) {
   if (!packets_.empty()) send_run();
   StepNode node = timeline_.new_step();
   Step& step = node.front();
-  step.dma = true;
+  step.dma_bytes = size;
   hsa_signal_t before{};
   if (auto last = timeline_.last(/*dma=*/false)) {
     before = step.awaited.emplace_back(std::move(last))->signal();

@@ -418,6 +418,29 @@ TEST(Failure, AMemoryFaultLosesTheDeviceAndNamesThePage) {
                  [] { expect_device_lost("set", {0x123040, 1}, "0x123000, which is not mapped"); });
 }
 
+// The other GPU's engine goes on, here for two seconds.
+TEST(Failure, ADrainOutlastsTheCopiesOfAGpuThatIsLostWithAnother) {
+  in_own_process({{"KEEL_SIMULATOR", "gpus=2,dma_mib_per_second=500"}}, [] {
+    constexpr uint64_t kBytes = 50 << 20;
+    TestGpu struck;
+    TestGpu other(1);
+    TestQueue& failing = struck.new_queue();
+    TestQueue& copying = other.new_queue();
+    const TestMemory device = other.allocate(KEEL_MEMORY_DEVICE, kBytes);
+    const TestMemory host = other.allocate(KEEL_MEMORY_PINNED, kBytes);
+    const TestMemory last = other.allocate(KEEL_MEMORY_PINNED, kLarge);
+    std::ranges::fill(host.host(), 7);
+    std::ranges::fill(last.host(), 0);
+    const Command fault = struck.launch("set", {0x123040, 1});
+    copying.submit(std::vector(20, copy(device, host, kBytes)));
+    copying.submit({copy(last, device, kLarge)});
+    failing.submit({fault});
+    EXPECT_EQ(failing.finish(), KEEL_ERROR_DEVICE_LOST);
+    EXPECT_EQ(copying.finish(), KEEL_ERROR_DEVICE_LOST);
+    EXPECT_THAT(first_words(last), Each(7));
+  });
+}
+
 TEST(Failure, ATrapLosesTheDevice) {
   in_own_process({}, [] { expect_device_lost("trap", {}, "a kernel trapped"); });
 }

@@ -69,8 +69,12 @@ void Scheduler::report(Ring& ring, const base::Failure& failure) {
   unsettled_ = true;
 }
 
-void Scheduler::halt(const base::Failure& failure) {
-  dma_deadline_ = Clock::now() + std::chrono::seconds(1);
+// A copy may still write for as long as it runs, so its failure must not be reported before then.
+// But ROCr would not tell if its GPU faulted too, so it gets only the time that a slow bus needs.
+void Scheduler::halt(const base::Failure& failure, uint64_t running_dma_bytes) {
+  constexpr uint64_t kBytesPerMillisecond = 250'000;
+  dma_deadline_ = Clock::now() + std::chrono::seconds(1) +
+                  std::chrono::milliseconds(running_dma_bytes / kBytesPerMillisecond);
   lost_.set(failure);
   unsettled_ = true;
 }

@@ -33,8 +33,9 @@ class Scheduler {
                 std::shared_ptr<Marker> marker);
 
   void report(Ring& ring, const base::Failure& failure);
-  // The kernel driver has taken the process's queues off a GPU, DMA queues included.
-  void halt(const base::Failure& failure);
+  // The kernel driver has taken the process's queues off a GPU, DMA queues included. The engines of
+  // other GPUs go on, and may have `running_dma_bytes` left to copy.
+  void halt(const base::Failure& failure, uint64_t running_dma_bytes);
   // Stops the rings that failed and those that wait for them. Costs one load if there are none.
   void settle();
 
@@ -43,6 +44,7 @@ class Scheduler {
   bool dma_is_dead() const;
 
   const hsa_agent_t agent;
+  std::atomic<uint64_t> dma_bytes = 0;  // Of its queues' copies that are not known to have ended.
 
  private:
   using Clock = std::chrono::steady_clock;

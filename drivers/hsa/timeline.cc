@@ -29,6 +29,7 @@ Timeline::Timeline(Device& device, bool urgent, std::optional<hsa_queue_t*> borr
 }
 
 Timeline::~Timeline() {
+  for (const Step& step : pending_) device_.scheduler.dma_bytes -= step.dma_bytes;
   if (busy_) --ring_->busy_queues;
   borrows_ ? device_.scheduler.give_back(ring_) : device_.scheduler.leave(urgent_);
 }
@@ -69,7 +70,7 @@ StepNode Timeline::new_step() {
   } else {
     step.marker = std::make_shared<Marker>();
   }
-  step.dma = false;
+  step.dma_bytes = 0;
   step.timestamp = nullptr;
   step.value = 0;
   return node;
@@ -77,6 +78,7 @@ StepNode Timeline::new_step() {
 
 void Timeline::add(StepNode step) {
   step.front().kernarg_position = kernarg_.position();
+  device_.scheduler.dma_bytes += step.front().dma_bytes;
   const std::lock_guard lock(mutex_);
   step.front().number = ++steps_;
   pending_.splice(pending_.end(), step);
@@ -96,7 +98,8 @@ Timeline::Place Timeline::find(uint64_t value) {
 
 std::shared_ptr<Marker> Timeline::last(bool dma) {
   const std::lock_guard lock(mutex_);
-  return pending_.empty() || (dma && !pending_.back().dma) ? nullptr : pending_.back().marker;
+  return pending_.empty() || (dma && pending_.back().dma_bytes == 0) ? nullptr
+                                                                     : pending_.back().marker;
 }
 
 void Timeline::poll(uint64_t& reached) {
@@ -152,6 +155,7 @@ void Timeline::retire(Step& step) noexcept {
     failure_ = base::current_failure();
   }
   kernarg_.release(step.kernarg_position);
+  device_.scheduler.dma_bytes -= step.dma_bytes;
   step.awaited.clear();
   if (!failure_) reached_ = std::max(reached_, step.value);
 }
@@ -161,7 +165,7 @@ void Timeline::retire(Step& step) noexcept {
 void Timeline::abandon_steps() {
   for (const Step& step : pending_) step.marker->abandon();
   for (const Step& step : pending_) {
-    if (!step.dma && !step.marker->finished()) step.marker->finish();
+    if (step.dma_bytes == 0 && !step.marker->finished()) step.marker->finish();
   }
 }
 

@@ -15,7 +15,7 @@ namespace keel::hsa {
 // A run of packets, or one DMA copy. Each step of a queue starts after the one before has finished.
 struct Step {
   std::shared_ptr<Marker> marker;
-  bool dma = false;
+  uint64_t dma_bytes = 0;         // 0 for a run.
   uint64_t* timestamp = nullptr;  // Gets the time at which it finished.
   uint64_t kernarg_position = 0;
   std::vector<std::shared_ptr<Marker>> awaited;

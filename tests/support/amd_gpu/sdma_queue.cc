@@ -37,7 +37,8 @@ void SdmaQueue::read_doorbell() {
 }
 
 bool SdmaQueue::step() {
-  if (read_position_ == submitted_below_) return false;
+  if (read_position_ == submitted_below_ || std::chrono::steady_clock::now() < busy_until_)
+    return false;
   const uint32_t words = execute(&ring_[read_position_ / 4 % ring_.size()]);
   __atomic_store_n(&read_position_, read_position_ + 4 * words, __ATOMIC_RELEASE);
   return words != 0;
@@ -95,6 +96,9 @@ void SdmaQueue::copy(uint64_t to, uint64_t from, uint64_t size, Footprint& footp
   footprint.reads.add(source, size);
   footprint.writes.add(destination, size);
   machine_.statistics.dma_bytes += size;
+  if (const uint64_t rate = machine_.settings.dma_mib_per_second << 20; rate > 0)
+    busy_until_ =
+        std::chrono::steady_clock::now() + std::chrono::microseconds(size * 1'000'000 / rate);
 }
 
 void SdmaQueue::copy_rectangle(const uint32_t* packet, Footprint& footprint) {

@@ -1,6 +1,7 @@
 // The packet processor of a DMA engine, for the packets that ROCr writes.
 #pragma once
 
+#include <chrono>
 #include <span>
 
 #include "tests/support/amd_gpu/machine.h"
@@ -32,6 +33,7 @@ class SdmaQueue final : public Queue {
   uint64_t read_position_ = 0;
   uint64_t submitted_below_ = 0;
   Moment submitted_ = 0;
+  std::chrono::steady_clock::time_point busy_until_;
   QueueOrder order_;
 };
 

@@ -16,6 +16,7 @@ Settings Settings::from_environment() {
       {"queues", &settings.queues},
       {"memory_mib", &settings.memory_mib},
       {"scratch_mib", &settings.scratch_mib},
+      {"dma_mib_per_second", &settings.dma_mib_per_second},
       {"fail_dispatch", &settings.fail_dispatch},
       {"queue_error", &settings.queue_error},
   };
