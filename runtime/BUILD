@@ -52,6 +52,17 @@ keel_library(
 )
 
 keel_test(
+    name = "bounds_test",
+    srcs = ["bounds_test.cc"],
+    data = ["//tests/support/fake:libkeel_fake.so"],
+    visibility = ["//tests/sanitizers:__pkg__"],
+    deps = [
+        "//:keel",
+        "//tests/support/fake:controls",
+    ],
+)
+
+keel_test(
     name = "runtime_test",
     srcs = ["runtime_test.cc"],
     data = ["//tests/support/fake:libkeel_fake.so"],

@@ -65,7 +65,10 @@ class Mailbox {
 class AssistedLaunch final : public Job {
  public:
   AssistedLaunch(Queue& queue, const Launch& launch)
-      : hardware_(queue.hardware()), instance_(queue.device().instance), kernel_(&launch.kernel()) {
+      : Job(queue.hardware().assisted_launches),
+        hardware_(queue.hardware()),
+        instance_(queue.device().instance),
+        kernel_(&launch.kernel()) {
     const Extensions extensions = launch.extensions();
     keel_launch_t desc = launch.desc();
     if (extensions.indirect) take_grid(*extensions.indirect, desc);
@@ -84,7 +87,7 @@ class AssistedLaunch final : public Job {
   void arm() { cleanup_->arm(services_.cleanup, services_.user_data); }
 
   void run() override {
-    const Callbacks callbacks(instance_, *cleanup_);
+    const CallbackScope scope(instance_, *cleanup_);
     const VendorAccess access;
     hardware_.check_usable();
     const Staging::Lease lane = hardware_.staging.lease_extra();
@@ -98,19 +101,6 @@ class AssistedLaunch final : public Job {
   }
 
  private:
-  struct Callbacks {
-    Callbacks(Instance& instance, Cleanup& cleanup) : instance(instance), cleanup(cleanup) {
-      instance.begin_callback();
-    }
-    ~Callbacks() {
-      cleanup.call();
-      instance.end_callback();
-    }
-
-    Instance& instance;
-    Cleanup& cleanup;
-  };
-
   void take_grid(const keel_launch_indirect_t& indirect, keel_launch_t& desc) {
     Buffer& buffer = Buffer::from(indirect.buffer);
     buffer.check_belongs_to(hardware_, "the buffer with the grid");
@@ -177,15 +167,26 @@ class AssistedLaunch final : public Job {
     lane.start_upload(1, region_of(*block_, 0, kWord * count), {kWord * count, 1, 1});
   }
 
+  void call_host(uint32_t function, const std::array<uint64_t, 3>& arguments, uint64_t& answer) {
+    const keel_status_t status = instance_.may_call_back()
+                                     ? call_user("a host call", services_.call, services_.user_data,
+                                                 function, arguments.data(), &answer)
+                                     : KEEL_ERROR_CANCELLED;
+    if (status != KEEL_OK) {
+      fail(as_lasting(status), "host call ", function, " of ", kernel_->name, " returned \"",
+           keel_status_name(status), '"');
+    }
+  }
+
   void answer_calls(Lane& lane) {
     Mailbox mailbox(*mailbox_);
     const auto answer_for = [&](uint32_t function, const std::array<uint64_t, 3>& arguments) {
       uint64_t answer = 0;
-      if (call_status_ != KEEL_OK) return answer;  // The kernel must still get to its end.
-      call_status_ = instance_.may_call_back()
-                         ? services_.call(services_.user_data, function, arguments.data(), &answer)
-                         : KEEL_ERROR_CANCELLED;
-      failed_call_ = function;
+      try {
+        if (!call_failure_) call_host(function, arguments, answer);
+      } catch (...) {
+        call_failure_ = base::current_failure();  // The kernel must still get to its end.
+      }
       return answer;
     };
     // Asking the vendor takes as long as a call, so that waits for a pause.
@@ -215,10 +216,7 @@ class AssistedLaunch final : public Job {
                              " printed more than 1 MiB, and the rest is left out]\n");
       print(text);
     }
-    if (call_status_ != KEEL_OK) {
-      fail(as_lasting(call_status_), "host call ", failed_call_, " of ", kernel_->name,
-           " returned \"", keel_status_name(call_status_), '"');
-    }
+    if (call_failure_) throw Failure(*call_failure_);
     if (header[KEEL_WORD_UNANSWERED] != 0) {
       fail(KEEL_ERROR_ABORTED, kernel_->name,
            mailbox_ ? " gave up waiting for the answer to a host call"
@@ -233,7 +231,7 @@ class AssistedLaunch final : public Job {
       std::fwrite(text.data(), 1, text.size(), stdout);
       std::fflush(stdout);
     } else if (instance_.may_call_back()) {
-      services_.print(services_.user_data, text.data(), text.size());
+      call_user("a print function", services_.print, services_.user_data, text.data(), text.size());
     }
   }
 
@@ -246,8 +244,7 @@ class AssistedLaunch final : public Job {
   keel_launch_services_t services_{};
   Ref<Buffer> block_;
   Ref<Buffer> mailbox_;
-  keel_status_t call_status_ = KEEL_OK;
-  uint32_t failed_call_ = 0;
+  std::optional<Failure> call_failure_;
 };
 
 }  // namespace

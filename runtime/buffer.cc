@@ -41,12 +41,10 @@ Ref<Buffer> Buffer::share(Device& device, int descriptor, uint64_t size) {
   hardware.pool(KEEL_MEMORY_DEVICE).check_size(size);
   auto allocation =
       base::make_ref<DriverAllocation>(hardware, KEEL_MEMORY_DEVICE, Ref<base::RefCounted>());
-  const uint64_t block = allocation->create([&](auto... outputs) {
-    const keel_status_t status =
-        hardware.table.memory_share(hardware.device, descriptor, size, outputs...);
-    if (status != KEEL_ERROR_OUT_OF_MEMORY) return status;
-    hardware.reclaim();
-    return hardware.table.memory_share(hardware.device, descriptor, size, outputs...);
+  const uint64_t block = hardware.retry_if_out_of_memory([&](bool) {
+    return allocation->create([&](auto... outputs) {
+      return hardware.table.memory_share(hardware.device, descriptor, size, outputs...);
+    });
   });
   if (descriptor < 0) allocation->exportable_size = block;
   return base::make_ref<Buffer>(device, std::move(allocation), size);
@@ -86,11 +84,13 @@ Ref<Buffer> register_memory(Device& device, void* memory, uint64_t size, Cleanup
       base::make_ref<DriverAllocation>(hardware, KEEL_MEMORY_REGISTERED, Ref(&cleanup));
   if (size > 0) check_mapped(&required(static_cast<char*>(memory), "the memory"), size);
   if (size > 0 && hardware.has(KEEL_DRIVER_REGISTERED_MEMORY)) {
-    allocation->create([&](auto... outputs) {
-      cleanup.retain();
-      const keel_cleanup_t release = [](void* held) { static_cast<Cleanup*>(held)->release(); };
-      return hardware.table.memory_register(hardware.device, memory, size, release, &cleanup,
-                                            outputs...);
+    hardware.retry_if_out_of_memory([&](bool) {
+      allocation->create([&](auto... outputs) {
+        cleanup.retain();
+        const keel_cleanup_t release = [](void* held) { static_cast<Cleanup*>(held)->release(); };
+        return hardware.table.memory_register(hardware.device, memory, size, release, &cleanup,
+                                              outputs...);
+      });
     });
   }
   allocation->host = static_cast<uint8_t*>(memory);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/descriptor.h"
 #include "base/shared_library.h"
 #include "runtime/hardware.h"
 #include "runtime/process.h"
@@ -44,6 +45,7 @@ void Driver::start(bool started_before_fork) noexcept {
       fail(KEEL_ERROR_FORKED, "the ", name_, " driver was started before this process was forked. ",
            "Fork first, or start the child with exec.");
     }
+    base::occupy_closed_standard_streams();
     discover();
     started_ = true;
   } catch (...) {
@@ -83,13 +85,6 @@ Hardware& Driver::adopt(keel_driver_device_t* imported, const Hardware& origin) 
   hardware->open();
   std::ignore = device.release();
   return *imported_.emplace_back(hardware.release());
-}
-
-void Driver::visit_at_exit(void (*visit)(Hardware&, int64_t), int64_t deadline) {
-  for (Hardware* own : hardware()) visit(*own, deadline);
-  const std::unique_lock lock(imported_mutex_, std::try_to_lock);
-  for (size_t index = 0; lock && index < imported_.size(); ++index)
-    visit(*imported_[index], deadline);
 }
 
 void Driver::discover() {

@@ -26,6 +26,7 @@ class Driver {
 
   const std::string& requested_name() const { return requested_name_; }
   const std::string& name() const { return name_; }
+  bool has_started() const { return started_; }
   keel_status_t status() const { return status_; }
   const char* reason() const { return reason_.what(); }
   const keel_driver_t& table() const { return *table_; }
@@ -36,8 +37,6 @@ class Driver {
 
   // Blocks. The device for a caller's context. One context always gives the same.
   Hardware& import(const keel_native_t& native);
-  // Leaves out the imported devices while an import is under way, which must not hold up the exit.
-  void visit_at_exit(void (*visit)(Hardware&, int64_t deadline), int64_t deadline);
 
   Driver* const next;
 

@@ -14,16 +14,16 @@ using Type = Operation::Type;
 template <typename Body>
 class JobOf final : public Job {
  public:
-  explicit JobOf(Body body) : body_(std::move(body)) {}
+  JobOf(TaskGroup& group, Body body) : Job(group), body_(std::move(body)) {}
   void run() override { body_(); }
 
  private:
   Body body_;
 };
 
-void make_job(Operation& operation, std::string_view name, auto body) {
+void make_job(Operation& operation, std::string_view name, TaskGroup& group, auto body) {
   operation.name = name;
-  operation.owner = base::make_ref<JobOf<decltype(body)>>(std::move(body));
+  operation.owner = base::make_ref<JobOf<decltype(body)>>(group, std::move(body));
   operation.type = Type::kJob;
 }
 
@@ -48,7 +48,9 @@ uint64_t enqueue_copy(Queue& queue, const keel_copy_t* given) {
   }
   return queue.enqueue([&](Operation& operation) {
     copy.use_memory(operation);
-    make_job(operation, "staged copy", [copy] { run_staged(copy); });
+    Hardware& hardware = queue.hardware();
+    make_job(operation, "staged copy", hardware.transfers,
+             [copy, &hardware] { run_staged(copy, hardware); });
   });
 }
 
@@ -94,12 +96,10 @@ uint64_t enqueue_signal(Queue& queue, Signal& signal, uint64_t value) {
 
 void call_host_function(Instance& instance, keel_host_function_t function, void* user_data,
                         Cleanup& cleanup) {
-  instance.begin_callback();
-  const bool called = instance.may_call_back();
-  const keel_status_t status = called ? function(user_data) : KEEL_OK;
-  cleanup.call();
-  instance.end_callback();
-  if (!called) fail(KEEL_ERROR_CANCELLED, "the instance was shut down before a host function ran");
+  const CallbackScope scope(instance, cleanup);
+  if (!instance.may_call_back())
+    fail(KEEL_ERROR_CANCELLED, "the instance was shut down before a host function ran");
+  const keel_status_t status = call_user("a host function", function, user_data);
   if (status != KEEL_OK) {
     fail(as_lasting(status), "a host function returned \"", keel_status_name(status), "\"");
   }
@@ -111,6 +111,8 @@ keel_status_t copy_and_wait(keel_queue_t* handle, const keel_copy_t& copy, keel_
       [&] {
         Queue& queue = Queue::from(handle);
         Buffer::from(buffer);
+        // Before the copy is enqueued, since its memory is borrowed only until this returns.
+        RunningJob::refuse_wait_for(queue.timeline(), queue.last_point());
         wait_for(queue.timeline(), enqueue_copy(queue, &copy), kNever);
       },
       function);
@@ -167,7 +169,7 @@ keel_status_t keel_queue_fill(keel_queue_t* handle, const keel_fill_t* given, ui
     return queue.enqueue([&](Operation& operation) {
       if (fill.is_for_device()) return fill.record(operation);
       operation.use(*fill.allocation);
-      make_job(operation, "fill", [fill] { fill.run_on_host(); });
+      make_job(operation, "fill", queue.hardware().transfers, [fill] { fill.run_on_host(); });
     });
   });
 }
@@ -191,9 +193,10 @@ keel_status_t keel_queue_call(keel_queue_t* handle, keel_host_function_t functio
     Instance& instance = queue.device().instance;
     return queue.enqueue([&](Operation& operation) {
       const auto held = keel::base::make_ref<Cleanup>(instance);
-      make_job(operation, "host function", [&instance, function, user_data, held] {
-        call_host_function(instance, function, user_data, *held);
-      });
+      make_job(operation, "host function", Process::get().host_functions,
+               [&instance, function, user_data, held] {
+                 call_host_function(instance, function, user_data, *held);
+               });
       held->arm(cleanup, user_data);
     });
   });

@@ -1,5 +1,6 @@
 #include "runtime/hardware.h"
 
+#include "base/descriptor.h"
 #include "runtime/driver.h"
 #include "runtime/signal_handlers.h"
 
@@ -12,6 +13,9 @@ Hardware::Hardware(const Driver& driver, keel_driver_device_t* device, std::stri
       info(*table.device_info(device)),
       id(std::move(name)),
       properties(list_properties(id.c_str(), table.name, info)),
+      transfers(Process::get().workers, Staging::kMostLanes),
+      copy_helpers(Process::get().workers, Staging::kMostLanes),
+      assisted_launches(Process::get().workers, Staging::kMostLanes),
       reaper(Process::get().workers),
       staging(*this),
       pools_{{{*this, KEEL_MEMORY_DEVICE},
@@ -24,9 +28,11 @@ void Hardware::open() {
   if (is_open_.load(std::memory_order_acquire)) return;
   const std::lock_guard lock(open_mutex_);
   if (is_open_) return;
+  base::occupy_closed_standard_streams();
   const SignalHandlersPreserved preserved;
   check(table.device_open(device, native_.data()));
   Process::get().precede_exit_handlers();
+  Process::get().add_open_device(*this);
   is_open_ = true;
 }
 
@@ -79,20 +85,39 @@ void Hardware::trim() {
   staging.trim();
 }
 
-void Hardware::reclaim() {
-  // Bounded, since a kernel may be waiting for the very thread that allocates.
-  monitor.await_started_work(now() + 5 * kSecond);
+void Hardware::reclaim(Time patience) {
+  monitor.await_started_work(patience > 0 ? now() + patience : 0);
   reaper.flush();
   trim();
 }
 
+// Devices share memory in many ways: one GPU under two drivers, or any two that use the host's.
+void Hardware::reclaim_from_others() {
+  for (Hardware* other = Process::get().first_open_device(); other; other = other->next_open) {
+    if (other != this && !Process::exiting()) other->reclaim(0);
+  }
+}
+
 void Hardware::remove_user() noexcept {
-  if (users_.fetch_sub(1) == 1 && is_open_ && !trim_posted_.exchange(true)) reaper.post(*this);
+  if (users_.fetch_sub(1) == 1 && is_open_) shrink_soon();
+}
+
+void Hardware::shrink_soon() noexcept {
+  if (!shrink_posted_.exchange(true)) reaper.post(*this);
+}
+
+void Hardware::sweep_soon() noexcept {
+  sweep_due_ = true;
+  shrink_soon();
 }
 
 void Hardware::run() noexcept {
-  trim_posted_ = false;
-  if (users_ == 0) trim();
+  shrink_posted_ = false;
+  if (users_ == 0) return trim();
+  for (Pool& pool : pools_) pool.shrink();
+  if (!sweep_due_.exchange(false)) return;
+  for (Pool& pool : pools_) pool.sweep();
+  staging.sweep();
 }
 
 codeobj::Target Hardware::code_target() const {

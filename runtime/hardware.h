@@ -68,8 +68,23 @@ class Hardware final : private Task {
 
   // Refuses a kind that the device lacks.
   Pool& pool(keel_memory_kind_t kind);
-  // Blocks. Frees all memory that is cached, or that only started work still holds.
-  void reclaim();
+  // Blocks. Gives what `attempt(tight)` gives. While that runs out of memory, it is called again
+  // with `tight` set: once this device has freed what it can, and then once all others have.
+  auto retry_if_out_of_memory(auto attempt) {
+    for (int failures = 0;; ++failures) {
+      try {
+        return attempt(failures > 0);
+      } catch (const Failure& failure) {
+        if (failure.status() != KEEL_ERROR_OUT_OF_MEMORY || failures == 2) throw;
+      }
+      failures == 0 ? reclaim(kLongestReclaim) : reclaim_from_others();
+    }
+  }
+
+  // These two have the reaper free the cached memory that is over its pool's bound, and the second
+  // also what has been idle since the last sweep.
+  void shrink_soon() noexcept;
+  void sweep_soon() noexcept;
 
   // When the last instance has gone, the cached memory goes too.
   void add_user() { users_.fetch_add(1); }
@@ -87,18 +102,29 @@ class Hardware final : private Task {
   const keel_driver_device_info_t& info;
   const std::string id;
   const std::vector<keel_property_t> properties;
+  Hardware* next_open = nullptr;  // In the process's list.
+  TaskGroup transfers;
+  TaskGroup copy_helpers;
+  TaskGroup assisted_launches;
   Reaper reaper;
   Monitor monitor;
   Staging staging;
 
  private:
+  // A kernel may be waiting for the very thread that allocates.
+  static constexpr Time kLongestReclaim = 5 * kSecond;
+
   [[noreturn]] void refuse(uint64_t feature) const;
+  // Frees all memory that is cached, or that started work lets go of within `patience`.
+  void reclaim(Time patience);
+  void reclaim_from_others();
   void trim();
   void run() noexcept override;
 
   std::array<Pool, KEEL_MEMORY_MANAGED + 1> pools_;
   std::atomic<uint32_t> users_{0};
-  std::atomic<bool> trim_posted_{false};
+  std::atomic<bool> shrink_posted_{false};
+  std::atomic<bool> sweep_due_{false};
 
   std::mutex open_mutex_;  // Guards `native_` and `peers_`, and is held while they are filled.
   std::atomic<bool> is_open_{false};

@@ -1,6 +1,7 @@
 #include "runtime/instance.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 
 #include "base/settings.h"
@@ -39,7 +40,7 @@ Instance::Instance(const char* names) {
   process.instances_in_use.fetch_add(1);
 }
 
-Instance::Instance(Driver& driver, Hardware& imported) : drivers{&driver} {
+Instance::Instance(Driver& driver, Hardware& imported) : drivers{&driver}, imported_(true) {
   devices.emplace_back(*this, imported);
   in_use_ = true;
   Process::get().instances_in_use.fetch_add(1);
@@ -61,7 +62,7 @@ std::string Instance::describe_devices() const {
 
 Device& Instance::find_device(const char* id) {
   const char* source = id ? "" : " (from KEEL_DEVICE)";
-  if (!id) id = base::text_setting("KEEL_DEVICE");
+  if (!id && !imported_) id = base::text_setting("KEEL_DEVICE");
   if (!id) {
     if (!devices.empty()) return *std::ranges::min_element(devices, {}, rank);
     const bool forked = std::ranges::count(drivers, KEEL_ERROR_FORKED, &Driver::status) > 0;
@@ -119,7 +120,14 @@ void Instance::clean_up(keel_cleanup_t function, void* user_data) {
   std::unique_lock lock(owed_mutex_);
   if (may_call_back()) {
     lock.unlock();
-    return function(user_data);
+    try {
+      function(user_data);
+    } catch (...) {
+      // It belongs to no queue that could fail for it.
+      std::fprintf(stderr, "keel: a clean-up threw an exception: %s\n",
+                   base::current_failure().what());
+    }
+    return;
   }
   try {
     owed_.emplace_back(function, user_data);
@@ -171,6 +179,7 @@ void Instance::shut_down(Time deadline) {
   Process& process = Process::get();
   poll_until(std::max(deadline, now() + kGrace), [&] {
     for (Device& device : devices) device.hardware.monitor.poke_all();
+    process.sweeper.interrupt();
     return process.instances_in_use > 0 || process.workers.join_if_idle();
   });
 }
@@ -183,7 +192,7 @@ void Cleanup::call() {
 void Cleanup::destroy() noexcept {
   if (!function_) return delete this;
   instance_->begin_callback();
-  Process::get().workers.post(*this);
+  Process::get().cleanups.post(*this);
 }
 
 void Cleanup::run() noexcept {

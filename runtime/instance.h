@@ -57,6 +57,7 @@ class Instance final : public base::RefCounted, public Handle<Instance, keel_ins
   bool drain(Time deadline);
   std::string describe_devices() const;
 
+  const bool imported_ = false;
   std::atomic<bool> in_use_{false};
   std::atomic<bool> has_left_{false};  // The process's count of instances.
   std::atomic<bool> closed_{false};
@@ -89,5 +90,33 @@ class Cleanup final : public base::RefCounted, private Task {
   keel_cleanup_t function_ = nullptr;
   void* user_data_ = nullptr;
 };
+
+// Lasts while a job calls the user's functions. However they end, their clean-up follows.
+class CallbackScope {
+ public:
+  CallbackScope(Instance& instance, Cleanup& cleanup) : instance_(instance), cleanup_(cleanup) {
+    instance_.begin_callback();
+  }
+  CallbackScope(const CallbackScope&) = delete;
+  ~CallbackScope() {
+    cleanup_.call();
+    instance_.end_callback();
+  }
+
+ private:
+  Instance& instance_;
+  Cleanup& cleanup_;
+};
+
+// For a job. Calls a user's function, which may be C++. An exception becomes a failure that names
+// `what`.
+auto call_user(const char* what, auto function, auto... arguments) {
+  const TaskGroup::InCallback in_callback;
+  try {
+    return function(arguments...);
+  } catch (...) {
+    fail(KEEL_ERROR_ABORTED, what, " threw an exception: ", base::current_failure().what());
+  }
+}
 
 }  // namespace keel::runtime

@@ -18,14 +18,44 @@ void Monitor::add(Queue& queue) noexcept {
   queue.retain();
   std::unique_lock lock(mutex_);
   arrivals_.push_back(queue);
+  announce_arrivals(std::move(lock));
+}
+
+void Monitor::announce_arrivals(std::unique_lock<std::mutex> lock) noexcept {
+  if (arrivals_.empty()) return;
   has_arrivals_ = true;
   const bool was_running = std::exchange(running_, true);
   lock.unlock();
   if (was_running) {
-    expect(0);
+    wake_by(0);
   } else {
     Process::get().workers.post(*this);
   }
+}
+
+void Monitor::expect(Queue& queue, Time due) noexcept {
+  if (!queue.parked_) return wake_by(due);
+  std::unique_lock lock(mutex_);
+  if (queue.parked_) unpark(queue);
+  announce_arrivals(std::move(lock));
+}
+
+// The flag is set before the last look. Whoever makes the queue due is then seen here, or sees it.
+void Monitor::park(Queue& queue) noexcept {
+  const std::lock_guard lock(mutex_);
+  watched_.remove(queue);
+  parked_.push_back(queue);
+  queue.parked_ = true;
+  if (queue.due() == kNever) return;
+  unpark(queue);
+  has_arrivals_ = true;
+}
+
+// Needs the lock.
+void Monitor::unpark(Queue& queue) noexcept {
+  queue.parked_ = false;
+  parked_.remove(queue);
+  arrivals_.push_back(queue);
 }
 
 void Monitor::remove(Queue& queue) noexcept {
@@ -53,6 +83,8 @@ Time Monitor::tend_queues() {
     next = queue->next();
     if (queue->due() <= time && !queue->tend(time)) {
       queue->release();
+    } else if (queue->due() == kNever) {
+      park(*queue);
     } else {
       earliest = std::min(earliest, queue->due());
       if (queue->sends_long_batch()) sender = queue;
@@ -87,7 +119,7 @@ void Monitor::run() noexcept {
     }
     const Time time = now();
     if (due - time < kShortestSleep || time < alert_until_.load(std::memory_order_relaxed)) {
-      while (now() < time + kScanInterval) relax(time - spinning_since);
+      while (!has_arrivals_ && now() < time + kScanInterval) relax(time - spinning_since);
     } else if (!watched_.empty()) {
       sleep(due);
       spinning_since = now();
@@ -97,13 +129,17 @@ void Monitor::run() noexcept {
 
 void Monitor::for_each_queue(auto visit) {
   const std::lock_guard lock(mutex_);
-  for (const base::List<Queue>* list : {&watched_, &arrivals_}) {
+  for (const base::List<Queue>* list : {&watched_, &arrivals_, &parked_}) {
     for (Queue* queue = list->first(); queue; queue = queue->next()) visit(*queue);
   }
 }
 
 void Monitor::poke_all() noexcept {
-  for_each_queue([](Queue& queue) { queue.poke(); });
+  for_each_queue([](Queue& queue) { queue.poked_ = true; });
+  wake_by(0);
+  std::unique_lock lock(mutex_);
+  while (!parked_.empty()) unpark(*parked_.first());
+  announce_arrivals(std::move(lock));
 }
 
 std::vector<Ref<Queue>> Monitor::queues() {

@@ -1,4 +1,7 @@
 // Looks after a device's busy queues when no caller does: sends what they hold, and polls them.
+//
+// It goes round the queues that are due at some time. A queue that only waits for the host, or for
+// a signal, is parked instead: it costs nothing until something makes it due again.
 #pragma once
 
 #include <atomic>
@@ -14,23 +17,21 @@ namespace keel::runtime {
 
 class Queue;
 
-// Has a thread only while it has queues, and holds a reference to each.
+// Holds a reference to each queue, and has a thread only while some are not parked.
 class Monitor final : private Task {
  public:
   // Both are called under the queue's lock, and `remove` only from Queue::tend.
   void add(Queue& queue) noexcept;
   void remove(Queue& queue) noexcept;
 
-  // A queue has become due at this time, which is earlier than before.
-  void expect(Time due) noexcept {
-    if (due < wake_at_.load() && wake_at_.exchange(0) != 0) event_.notify();
-  }
+  // The queue has become due at this time, which is earlier than before.
+  void expect(Queue& queue, Time due) noexcept;
 
   // Asks it to stay awake for a moment. True if it is, and so would send gathered work at once.
   bool alert(Time time) noexcept {
     if (alert_until_.load(std::memory_order_relaxed) < time + kAlertness / 2) {
       alert_until_.store(time + kAlertness);
-      expect(0);
+      wake_by(0);
     }
     return wake_at_.load(std::memory_order_relaxed) == 0 && awake_.load(std::memory_order_relaxed);
   }
@@ -45,15 +46,23 @@ class Monitor final : private Task {
  private:
   static constexpr Time kAlertness = 200 * kMicrosecond;
 
+  void wake_by(Time time) noexcept {
+    if (time < wake_at_.load() && wake_at_.exchange(0) != 0) event_.notify();
+  }
+
+  void announce_arrivals(std::unique_lock<std::mutex> lock) noexcept;
+  void park(Queue& queue) noexcept;
+  void unpark(Queue& queue) noexcept;
   void run() noexcept override;
   bool admit_arrivals();
   Time tend_queues();
   void sleep(Time until);
   void for_each_queue(auto visit);
 
-  std::mutex mutex_;  // Guards the next three. The monitor's own thread reads `watched_` freely.
+  std::mutex mutex_;  // Guards the next four. The monitor's own thread reads `watched_` freely.
   base::List<Queue> watched_;
   base::List<Queue> arrivals_;
+  base::List<Queue> parked_;
   bool running_ = false;
 
   Event event_;

@@ -14,7 +14,11 @@ namespace keel::runtime {
 // Runs on a worker, after all earlier operations and before all later ones. May block and throw.
 class Job : public base::RefCounted {
  public:
+  explicit Job(TaskGroup& group) : group(group) {}
+
   virtual void run() = 0;
+
+  TaskGroup& group;
 };
 
 // Only while there is a trace.

@@ -49,12 +49,17 @@ struct Pool::Slab : base::Link<Slab> {
   keel_driver_memory_info_t info{};
   uint64_t carved = 0;
   uint64_t chunks_in_use = 0;
-  bool doomed = false;
+  Chunk* last_carved = nullptr;
+  uint64_t idle_since = 0;  // In sweeps.
 };
 
 class Pool::Chunk final : public Allocation, public base::Link<Chunk> {
  public:
-  Chunk(Pool& pool, Slab& slab) : Allocation(pool.hardware_, pool.kind_), slab(slab), pool_(pool) {
+  Chunk(Pool& pool, Slab& slab)
+      : Allocation(pool.hardware_, pool.kind_),
+        slab(slab),
+        carved_before(std::exchange(slab.last_carved, this)),
+        pool_(pool) {
     place(slab.memory, slab.info, slab.carved);
   }
   ~Chunk() override = default;
@@ -66,14 +71,24 @@ class Pool::Chunk final : public Allocation, public base::Link<Chunk> {
   }
 
   Slab& slab;
+  Chunk* const carved_before;
 
  private:
   void destroy() noexcept override {
-    const std::lock_guard lock(pool_.mutex_);
+    Pool& pool = pool_;  // Once the lock is let go, another thread may free this chunk.
+    std::unique_lock lock(pool.mutex_);
     if (listed()) offered_in_->remove(*this);
     slab.size_class.free.push_front(*this);
-    --slab.chunks_in_use;
-    pool_.statistics_.used_bytes -= slab.capacity;
+    pool.statistics_.used_bytes -= slab.capacity;
+    if (--slab.chunks_in_use > 0) return;
+    slab.idle_since = pool.sweeps_;
+    pool.busy_slabs_.remove(slab);
+    pool.idle_slabs_.push_back(slab);
+    pool.idle_bytes_ += slab.size;
+    const bool over_bound = pool.idle_bytes_ > pool.most_idle_bytes();
+    lock.unlock();
+    if (over_bound) pool.hardware_.shrink_soon();
+    Process::get().sweeper.schedule();
   }
 
   Pool& pool_;
@@ -148,10 +163,26 @@ Pool::Chunk* Pool::carve(Slab& slab) {
   auto* chunk = new Chunk(*this, slab);
   slab.carved += slab.capacity;
   slab.size_class.carving = slab.carved + slab.capacity <= slab.size ? &slab : nullptr;
-  ++slab.chunks_in_use;
+  note_taken(slab);
+  return chunk;
+}
+
+void Pool::note_taken(Slab& slab) {
+  if (slab.chunks_in_use++ == 0) {
+    idle_slabs_.remove(slab);
+    busy_slabs_.push_back(slab);
+    idle_bytes_ -= slab.size;
+  }
   statistics_.used_bytes += slab.capacity;
   ++statistics_.allocations;
-  return chunk;
+}
+
+// A gibibyte suits most programs, and lets a large buffer that was needed once go back at once. A
+// loop that frees and allocates more than that would call the vendor in every round. So the bound
+// rises by what had to be taken again, up to twice the most that was in use together.
+uint64_t Pool::most_idle_bytes() const {
+  const uint64_t usual = std::min(base::kGibibyte, hardware_.info.total_memory / 4);
+  return std::max(usual, std::min(usual + load_.retaken_bytes, 2 * load_.peak_used_bytes));
 }
 
 base::List<Pool::Chunk>& Pool::offers_for(const SizeClass& size_class, QueueId queue) {
@@ -168,9 +199,7 @@ Pool::Chunk* Pool::reuse(SizeClass& size_class, uint64_t capacity, QueueId queue
     if (!fits(*chunk)) continue;
     size_class.free.remove(*chunk);
     chunk->retain();
-    ++chunk->slab.chunks_in_use;
-    statistics_.used_bytes += chunk->slab.capacity;
-    ++statistics_.allocations;
+    note_taken(chunk->slab);
     return chunk;
   }
   base::List<Chunk>& offers = offers_for(size_class, queue);
@@ -200,18 +229,13 @@ Pool::Chunk* Pool::grow(SizeClass& size_class, uint64_t capacity) {
   slab->memory = take_from_vendor(slab->size, slab->info);
   lock.lock();
   ++size_class.slabs;
-  slabs_.push_back(*slab);
+  const uint64_t retaken = std::min(slab->size, load_.shed_bytes);
+  load_.shed_bytes -= retaken;
+  load_.retaken_bytes += retaken;
+  load_.peak_used_bytes = std::max(load_.peak_used_bytes, statistics_.used_bytes + slab->size);
+  idle_slabs_.push_back(*slab);
+  idle_bytes_ += slab->size;
   return carve(*slab.release());
-}
-
-auto Pool::with_reclaim(auto attempt) {
-  try {
-    return attempt(false);
-  } catch (const Failure& failure) {
-    if (failure.status() != KEEL_ERROR_OUT_OF_MEMORY) throw;
-  }
-  hardware_.reclaim();
-  return attempt(true);
 }
 
 void Pool::check_size(uint64_t size) const {
@@ -227,7 +251,7 @@ Ref<Allocation> Pool::allocate(uint64_t size, QueueId queue) {
   const Rounded rounded = round_to_class(size);
   if (rounded.capacity > hardware_.info.max_allocation) return allocate_unpooled(size);
   SizeClass& size_class = classes_[rounded.index];
-  return with_reclaim([&](bool tight) {
+  return hardware_.retry_if_out_of_memory([&](bool tight) {
     Chunk* chunk = reuse(size_class, rounded.capacity, queue);
     // When memory is short, take no more than was asked for.
     if (!chunk && tight)
@@ -240,38 +264,57 @@ Ref<Allocation> Pool::allocate(uint64_t size, QueueId queue) {
 
 Ref<Allocation> Pool::allocate_unpooled(uint64_t size) {
   check_size(size);
-  return with_reclaim([&](bool) {
+  return hardware_.retry_if_out_of_memory([&](bool) {
     return Ref<Allocation>::adopt(new Unpooled(*this, base::round_up(size, kAlignment)));
   });
 }
 
-void Pool::trim(uint64_t keep_bytes) noexcept {
-  base::List<Slab> doomed;
-  std::unique_lock lock(mutex_);
-  uint64_t held = statistics_.held_bytes;
-  for (Slab *slab = slabs_.first(), *next = nullptr; slab && held > keep_bytes; slab = next) {
-    next = slab->next();
-    if (slab->chunks_in_use > 0) continue;
-    held -= slab->size;
-    slab->doomed = true;
-    --slab->size_class.slabs;
-    if (slab->size_class.carving == slab) slab->size_class.carving = nullptr;
-    slabs_.remove(*slab);
-    doomed.push_back(*slab);
-  }
-  for (SizeClass& size_class : classes_) {
-    for (Chunk *chunk = size_class.free.first(), *next = nullptr; chunk; chunk = next) {
-      next = chunk->next();
-      if (!chunk->slab.doomed) continue;
+// `wanted(slab)` runs under the lock. The slabs go one by one, so that those which are allocated
+// again while the vendor frees another are spared.
+void Pool::free_oldest_while(auto wanted) noexcept {
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    Slab* const slab = idle_slabs_.first();
+    if (!slab || Process::exiting() || !wanted(*slab)) return;
+    idle_slabs_.remove(*slab);
+    idle_bytes_ -= slab->size;
+    SizeClass& size_class = slab->size_class;
+    --size_class.slabs;
+    if (size_class.carving == slab) size_class.carving = nullptr;
+    while (Chunk* chunk = slab->last_carved) {
+      slab->last_carved = chunk->carved_before;
       size_class.free.remove(*chunk);
       delete chunk;
     }
-  }
-  lock.unlock();
-  while (const Slab* slab = doomed.pop_front()) {
+    lock.unlock();
     return_to_vendor(slab->memory, slab->size);
     delete slab;
   }
+}
+
+void Pool::trim(uint64_t keep_bytes) noexcept {
+  free_oldest_while([&](const Slab&) { return statistics_.held_bytes > keep_bytes; });
+  const std::lock_guard lock(mutex_);
+  load_ = {};
+}
+
+void Pool::shrink() noexcept {
+  free_oldest_while([&](const Slab& slab) {
+    if (idle_bytes_ <= most_idle_bytes()) return false;
+    load_.shed_bytes += slab.size;
+    return true;
+  });
+}
+
+void Pool::sweep() noexcept {
+  free_oldest_while([&](const Slab& slab) { return slab.idle_since < sweeps_; });
+  std::unique_lock lock(mutex_);
+  ++sweeps_;
+  if (std::exchange(allocations_at_sweep_, statistics_.allocations) == statistics_.allocations)
+    load_ = {};
+  const bool caches_any = !idle_slabs_.empty();
+  lock.unlock();
+  if (caches_any) Process::get().sweeper.schedule();
 }
 
 void Pool::set_limit(uint64_t bytes) {

@@ -26,20 +26,27 @@ void Process::after_fork() {
   debug::enabled = false;
 }
 
+Driver* Process::find_driver(std::string_view name) const {
+  Driver* driver = first_driver_;
+  while (driver && driver->requested_name() != name) driver = driver->next;
+  return driver;
+}
+
 bool Process::started_by_ancestor(std::string_view name) const {
-  for (const Process* process = parent_; process; process = process->parent_) {
-    for (const Driver* driver = process->first_driver_; driver; driver = driver->next) {
-      if (driver->requested_name() == name) return true;
-    }
+  return parent_ && (parent_->find_driver(name) || parent_->started_by_ancestor(name));
+}
+
+void Process::add_open_device(Hardware& hardware) {
+  hardware.next_open = first_open_device_;
+  while (!first_open_device_.compare_exchange_weak(hardware.next_open, &hardware)) {
   }
-  return false;
 }
 
 Driver& Process::driver(std::string_view name) {
+  // One that is ready need not wait for another to start, which can take seconds.
+  if (Driver* driver = find_driver(name); driver && driver->has_started()) return *driver;
   const std::lock_guard lock(drivers_mutex_);
-  for (Driver* driver = first_driver_; driver; driver = driver->next) {
-    if (driver->requested_name() == name) return *driver;
-  }
+  if (Driver* driver = find_driver(name)) return *driver;
   // Listed before it starts, so that a child that is forked meanwhile knows to leave it alone.
   auto* driver = new Driver(name, first_driver_);
   first_driver_ = driver;
@@ -57,25 +64,18 @@ void Process::precede_exit_handlers() {
 void Process::at_exit() {
   Process* process = current_.load();
   if (!process || exiting_) return;
-  const auto visit_devices = [&](void (*visit)(Hardware&, Time), Time deadline) {
-    for (Driver* driver = process->first_driver_; driver; driver = driver->next)
-      driver->visit_at_exit(visit, deadline);
-  };
   // The guards of buffers that have just been released are still to be checked.
   if (debug::on()) {
-    visit_devices(
-        [](Hardware& hardware, Time deadline) {
-          poll_until(deadline, [&] { return hardware.reaper.idle(); });
-        },
-        now() + 2 * kSecond);
+    const Time deadline = now() + 2 * kSecond;
+    for (Hardware* device = process->first_open_device_; device; device = device->next_open)
+      poll_until(deadline, [&] { return device->reaper.idle(); });
   }
   if (exiting_.exchange(true)) return;
   const Time deadline = now() + 2 * kSecond;
   poll_until(deadline, [&] { return process->vendor_accesses_ == 0; });
   // Vendors tear down compilers and contexts that their own threads may be using for started work.
-  visit_devices(
-      [](Hardware& hardware, Time until) { hardware.monitor.await_devices_at_exit(until); },
-      deadline);
+  for (Hardware* device = process->first_open_device_; device; device = device->next_open)
+    device->monitor.await_devices_at_exit(deadline);
 }
 
 }  // namespace keel::runtime

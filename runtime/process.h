@@ -10,11 +10,13 @@
 #include <vector>
 
 #include "runtime/builtin_drivers.h"
+#include "runtime/sweeper.h"
 #include "runtime/workers.h"
 
 namespace keel::runtime {
 
 class Driver;
+class Hardware;
 
 // Never destroyed, so that no exit handler can pull it away. A forked child gets a new one.
 class Process {
@@ -32,7 +34,14 @@ class Process {
   // Makes sure that Keel stops before the exit handlers that vendors have registered so far.
   void precede_exit_handlers();
 
+  // The devices that are open, newest first. Follow `Hardware::next_open`.
+  Hardware* first_open_device() const { return first_open_device_; }
+  void add_open_device(Hardware& hardware);
+
   Workers workers;
+  TaskGroup host_functions{workers, 64};
+  TaskGroup cleanups{workers, 8};
+  Sweeper sweeper;
   std::mutex signal_handlers_mutex;  // See signal_handlers.h.
   std::atomic<uint32_t> instances_in_use{0};
 
@@ -40,6 +49,7 @@ class Process {
   friend class VendorAccess;
 
   explicit Process(const Process* parent) : parent_(parent) {}
+  Driver* find_driver(std::string_view name) const;
   bool started_by_ancestor(std::string_view name) const;
   static void after_fork();
   static void at_exit();
@@ -50,9 +60,9 @@ class Process {
   static inline std::atomic<bool> exiting_{false};
 
   const Process* const parent_;
-  std::mutex drivers_mutex_;  // Held while a driver starts.
-  // Read without the lock at exit and in a forked child.
-  std::atomic<Driver*> first_driver_{nullptr};
+  std::mutex drivers_mutex_;                    // Held while a driver starts.
+  std::atomic<Driver*> first_driver_{nullptr};  // Read without the lock.
+  std::atomic<Hardware*> first_open_device_{nullptr};
   std::atomic<uint32_t> vendor_accesses_{0};
   std::atomic<uint32_t> exit_handlers_{0};
 };

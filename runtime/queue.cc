@@ -6,6 +6,7 @@ namespace {
 
 constexpr uint32_t kDefaultMaxPending = 65536;
 constexpr uint64_t kSparesKept = 1024;
+constexpr uint64_t kLongestSearch = 2048;  // Twice the widest window of a driver.
 
 QueueId next_id() {
   static constinit std::atomic<QueueId> last{kNoQueue};
@@ -18,7 +19,8 @@ Owned<keel_driver_queue_t> create_native(Hardware& hardware, const keel_queue_de
     fail(KEEL_ERROR_INVALID_ARGUMENT, "there is no priority ", desc.priority, ": give 0 or 1");
   }
   if (desc.priority != 0) hardware.require(KEEL_DRIVER_QUEUE_PRIORITY);
-  return hardware.create_queue(desc.priority);
+  return hardware.retry_if_out_of_memory(
+      [&](bool) { return hardware.create_queue(desc.priority); });
 }
 
 Owned<keel_driver_queue_t> import_native(Hardware& hardware, const keel_native_t& stream) {
@@ -171,13 +173,13 @@ void Queue::set_due(Time due) noexcept {
     due_.store(due, std::memory_order_relaxed);
   } else {
     due_.store(due);
-    hardware_.monitor.expect(due);
+    hardware_.monitor.expect(*this, due);
   }
 }
 
 void Queue::poke() noexcept {
   poked_ = true;
-  hardware_.monitor.expect(0);
+  hardware_.monitor.expect(*this, 0);
 }
 
 bool Queue::tend(Time time) noexcept {
@@ -222,6 +224,8 @@ uint64_t Queue::batch_of(uint64_t point) {
   if (point > started_point_ || point <= timeline_->value()) return 0;
   if (point >= last_batch_) return last_batch_;
   const Operation* operation = operations_.oldest();
+  // Any number of waits and signals can lie between the commands that the device has.
+  if (operation && point - operation->point > kLongestSearch) return 0;
   while (operation && operation->point < point) operation = operation->next;
   return operation ? operation->batch : 0;
 }

@@ -77,7 +77,8 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
 
   // Sends what is gathered. Gives the last point that needs nothing more than the device.
   uint64_t flush();
-  // The batch with which a point finishes, or 0 if the point has not started or has finished.
+  // The batch with which a point finishes, or 0 if the point has not started, has finished or is
+  // too far down the list to look for.
   uint64_t batch_of(uint64_t point);
   // Polls, unless another thread is at it.
   void refresh() noexcept;
@@ -99,6 +100,8 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   bool device_is_idle() noexcept;
 
  private:
+  friend class Monitor;
+
   using Lock = std::unique_lock<PollingMutex>;
 
   struct Errand final : runtime::Task, Listener {
@@ -144,6 +147,8 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   // in queue_stall.cc,
   bool step(Obstacle& wait) noexcept;  // Takes the lock.
   void set_obstacle(Obstacle obstacle) noexcept;
+  Obstacle obstacle_before(uint64_t point) noexcept;
+  void note_shortcut(Obstacle further) noexcept;
   bool closes_circle(const Operation& wait) noexcept;
 
   // and in queue_progress.cc.
@@ -180,9 +185,9 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   Ref<Allocation> bounce_;
   std::mutex scratch_mutex_;  // Guards `scratch_`.
   std::array<Ref<Buffer>, KEEL_MEMORY_FINE_GRAINED + 1> scratch_;
-  std::mutex
-      obstacle_mutex_;  // Guards `obstacle_`, a wait for a timeline, which other queues read.
-  Obstacle obstacle_;
+  std::mutex obstacle_mutex_;  // Guards these two, which other queues read.
+  Obstacle obstacle_;          // A wait for a timeline.
+  Obstacle shortcut_;          // What that is known to wait for, some queues further on.
 
   PollingMutex mutex_;  // Guards the rest, and calls on `native_`. Atomics can be read without it.
   OperationList operations_;
@@ -213,6 +218,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
 
   alignas(64) std::atomic<Time> due_{kNever};
   std::atomic<bool> poked_{false};
+  std::atomic<bool> parked_{false};  // Changed under the monitor's lock.
   std::atomic<bool> sends_long_batch_{false};
 };
 

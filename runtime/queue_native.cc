@@ -32,6 +32,7 @@ bool Queue::try_to_lend(Operation*& place, uint64_t earlier, uint64_t& stream) {
 uint64_t Queue::begin_native(Time deadline) {
   hardware_.require(KEEL_DRIVER_NATIVE_STREAMS);
   const uint64_t earlier = last_point();
+  if (deadline == kNever) RunningJob::refuse_wait_for(*timeline_, earlier);
   Operation* place = nullptr;
   uint64_t stream = 0;
   try {

@@ -255,17 +255,20 @@ void Queue::skip_the_rest() noexcept {
 void Queue::begin_errand(Fence fence) noexcept {
   fence_ = fence;
   retain();
-  Process::get().workers.post(errand_);
+  (fence == Fence::kJob ? static_cast<Job&>(*next_->owner).group : hardware_.transfers)
+      .post(errand_);
 }
 
 void Queue::run_errand() noexcept {
   const auto self = Ref<Queue>::adopt(this);
   Lock lock(mutex_);
   Job* const job = fence_ == Fence::kJob ? static_cast<Job*>(next_->owner.get()) : nullptr;
+  const uint64_t point = job ? next_->point : 0;
   lock.unlock();
 
   std::optional<Failure> failure;
   try {
+    const RunningJob running(*timeline_, point);
     if (job) job->run();
   } catch (...) {
     failure = base::current_failure();

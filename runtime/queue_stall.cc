@@ -79,27 +79,49 @@ std::string describe_point(Signal& signal, uint64_t value, int depth) {
 }
 
 void Queue::set_obstacle(Obstacle obstacle) noexcept {
+  Obstacle shortcut;  // Like `obstacle`, released after the lock.
   const std::lock_guard lock(obstacle_mutex_);
   std::swap(obstacle_, obstacle);
+  std::swap(shortcut_, shortcut);
+}
+
+// The furthest known wait that keeps `point` from starting, if there is one. A shortcut holds only
+// until its target starts, since the queues in between may then go on to other waits.
+Queue::Obstacle Queue::obstacle_before(uint64_t point) noexcept {
+  std::unique_lock lock(obstacle_mutex_);
+  if (!obstacle_.signal || obstacle_.point > point) return {};
+  Obstacle direct = obstacle_;
+  Obstacle shortcut = shortcut_;
+  lock.unlock();
+  const Ref<Queue> target = shortcut.signal ? shortcut.signal->queue() : Ref<Queue>();
+  const bool holds =
+      target && target->started_point_ < shortcut.value && !shortcut.signal->failure();
+  return std::move(holds ? shortcut : direct);
+}
+
+void Queue::note_shortcut(Obstacle further) noexcept {
+  const std::lock_guard lock(obstacle_mutex_);
+  if (obstacle_.point == further.point) std::swap(shortcut_, further);
 }
 
 // An obstacle is a fact about the order of two points, and so stays true once it has been read.
 // Each queue shows its own before it follows the others', so the last to join a circle sees it
-// whole.
+// whole. On the way, each queue gets a shortcut past the next, which halves the path for later
+// searches. In a circle, the shortcuts end up leading from a queue to itself.
 bool Queue::closes_circle(const Operation& wait) noexcept {
   Obstacle next{wait.point, wait.signal, wait.value};
   set_obstacle(next);
-  while (const Ref<Queue> other = next.signal->queue()) {
-    if (other.get() == this) {
-      if (next.value < wait.point) break;
+  Ref<Queue> previous(this);
+  while (Ref<Queue> other = next.signal->queue()) {
+    Obstacle theirs = other->obstacle_before(next.value);
+    if (!theirs.signal) break;
+    if (other.get() == this || other.get() == previous.get()) {
       set_obstacle({});
       return true;
     }
-    std::unique_lock lock(other->obstacle_mutex_);
-    const Obstacle theirs = other->obstacle_;
-    lock.unlock();
-    if (!theirs.signal || theirs.point > next.value) break;
-    next = theirs;
+    previous->note_shortcut({next.point, theirs.signal, theirs.value});
+    previous = std::move(other);
+    next = std::move(theirs);
   }
   return false;
 }

@@ -1,8 +1,5 @@
 #include "runtime/signal.h"
 
-#include <algorithm>
-#include <map>
-
 #include "runtime/queue.h"
 
 namespace keel::runtime {
@@ -31,8 +28,8 @@ class LateFailure final : public Listener, private Task {
 }  // namespace
 
 void Signal::notify_through(uint64_t value) noexcept {
-  while (!listeners_.empty() && listeners_.first()->value_ <= value)
-    listeners_.pop_front()->notify();
+  while (!listeners_.empty() && listeners_.begin()->value_ <= value)
+    listeners_.erase_and_dispose(listeners_.begin(), [](Listener* first) { first->notify(); });
   has_listeners_.store(!listeners_.empty(), std::memory_order_relaxed);
 }
 
@@ -68,9 +65,7 @@ bool Signal::subscribe(Listener& listener, uint64_t value) noexcept {
   const std::lock_guard lock(mutex_);
   if (state(value) != State::kPending) return false;
   listener.value_ = value;
-  Listener* previous = listeners_.last();
-  while (previous && previous->value_ > value) previous = previous->previous();
-  listeners_.insert_after(previous, listener);
+  listeners_.insert(listener);
   has_listeners_.store(true, std::memory_order_relaxed);
   if (queue_) queue_->poke();
   return true;
@@ -78,7 +73,7 @@ bool Signal::subscribe(Listener& listener, uint64_t value) noexcept {
 
 void Signal::unsubscribe(Listener& listener) noexcept {
   const std::lock_guard lock(mutex_);
-  if (listener.listed()) listeners_.remove(listener);
+  if (listener.is_linked()) listeners_.erase(listeners_.iterator_to(listener));
   has_listeners_.store(!listeners_.empty(), std::memory_order_relaxed);
 }
 
@@ -97,11 +92,10 @@ void Signal::remove_raiser() noexcept {
 Ref<Queue> Signal::queue(uint64_t point) noexcept {
   std::unique_lock lock(mutex_);
   if (is_timeline) return queue_ && queue_->try_retain() ? Ref<Queue>::adopt(queue_) : Ref<Queue>();
-  const auto least = std::ranges::partition_point(promises_, [&](const Promise& promise) {
-    return promise.value < point || promise.value <= value();
-  });
+  const auto least =
+      point > value() ? promises_.lower_bound(point) : promises_.upper_bound(value());
   if (least == promises_.end()) return {};
-  const Ref<Signal> timeline = least->timeline;
+  const Ref<Signal> timeline = least->second;
   lock.unlock();
   return timeline->queue();
 }
@@ -110,9 +104,8 @@ std::vector<Ref<Queue>> Signal::queues(uint64_t point) {
   std::map<Signal*, Ref<Signal>> timelines;
   if (is_timeline) timelines.try_emplace(this, this);
   std::unique_lock lock(mutex_);
-  for (const Promise& promise : promises_) {
-    if (promise.value >= point) timelines.try_emplace(promise.timeline.get(), promise.timeline);
-  }
+  for (auto promise = promises_.lower_bound(point); promise != promises_.end(); ++promise)
+    timelines.try_emplace(promise->second.get(), promise->second);
   lock.unlock();
   std::vector<Ref<Queue>> all;
   for (const auto& [key, timeline] : timelines) {
@@ -124,13 +117,8 @@ std::vector<Ref<Queue>> Signal::queues(uint64_t point) {
 void Signal::expect_raise_by(Signal& timeline, uint64_t value) {
   const std::lock_guard lock(mutex_);
   if (state(value) != State::kPending) return;
-  const auto after = [&](uint64_t bound) {
-    return std::ranges::upper_bound(promises_, bound, {}, &Promise::value);
-  };
-  // Kept promises go only once they are half of all, so that each costs a constant time.
-  if (const auto open = after(this->value()); open - promises_.begin() >= promises_.end() - open)
-    promises_.erase(promises_.begin(), open);
-  promises_.insert(after(value), {Ref(&timeline), value});
+  promises_.erase(promises_.begin(), promises_.upper_bound(this->value()));
+  promises_.emplace(value, Ref(&timeline));
 }
 
 void Signal::detach_queue() noexcept {

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <atomic>
+#include <boost/intrusive/set.hpp>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <vector>
 
-#include "base/list.h"
 #include "keel/signal.h"
 #include "runtime/handle.h"
 #include "runtime/threading.h"
@@ -15,9 +16,12 @@ namespace keel::runtime {
 
 class Queue;
 
-class Listener : public base::Link<Listener> {
+// Carries its own links, so that subscribing allocates nothing and cannot fail.
+class Listener : public boost::intrusive::set_base_hook<boost::intrusive::optimize_size<true>> {
  public:
   virtual ~Listener() = default;
+
+  bool operator<(const Listener& other) const { return value_ < other.value_; }
 
  private:
   friend class Signal;
@@ -82,12 +86,6 @@ class Signal final : public base::RefCounted, public Handle<Signal, keel_signal_
   const bool is_timeline;
 
  private:
-  // A value that a queue was asked to raise it to.
-  struct Promise {
-    Ref<Signal> timeline;
-    uint64_t value;
-  };
-
   void cancel(const char* reason) noexcept;
   void notify_through(uint64_t value) noexcept;
 
@@ -97,9 +95,10 @@ class Signal final : public base::RefCounted, public Handle<Signal, keel_signal_
   std::atomic<bool> failed_{false};
   std::atomic<bool> has_listeners_{false};
   std::optional<Failure> failure_;
-  base::List<Listener> listeners_;  // By value.
+  boost::intrusive::multiset<Listener> listeners_;  // By value, and then oldest first.
   Queue* queue_;
-  std::vector<Promise> promises_;  // By value.
+  // The values that queues were asked to raise it to, each with that queue's timeline.
+  std::multimap<uint64_t, Ref<Signal>> promises_;
 };
 
 // A status for a signal's failure. Those that tell a caller to try again would have it try for
@@ -111,6 +110,21 @@ inline keel_status_t as_lasting(keel_status_t status) {
 
 // With the queues that it depends on, a line for each.
 std::string describe_point(Signal& signal, uint64_t value, int depth = 0);
+
+// While this exists, its thread runs the job that is `point` of a queue. A wait for that point, or
+// for a later one, is then refused: it could never end.
+class RunningJob {
+ public:
+  RunningJob(const Signal& timeline, uint64_t point);
+  RunningJob(const RunningJob&) = delete;
+  ~RunningJob();
+
+  static void refuse_wait_for(const Signal& signal, uint64_t value);
+
+ private:
+  const Signal& timeline_;
+  const uint64_t point_;
+};
 
 // Blocks until the point is reached. Throws its failure, or a timeout.
 void wait_for(Signal& signal, uint64_t value, Time deadline);

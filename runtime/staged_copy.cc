@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <optional>
+#include <span>
 
 #include "runtime/hardware.h"
 
@@ -64,7 +65,8 @@ class Chunks {
 
 class StagedCopy {
  public:
-  explicit StagedCopy(const Copy& copy) : copy_(copy), chunks_(copy.extent) {}
+  StagedCopy(const Copy& copy, Hardware& hardware)
+      : copy_(copy), group_(hardware.copy_helpers), chunks_(copy.extent) {}
 
   void run() {
     const uint64_t threads =
@@ -72,10 +74,15 @@ class StagedCopy {
     helping_ = threads - 1;
     for (uint64_t index = 0; index + 1 < threads; ++index) {
       helpers_[index].copy = this;
-      Process::get().workers.post(helpers_[index]);
+      group_.post(helpers_[index]);
     }
     work(true);
+    // Those that have not started may be behind other copies' helpers, and have nothing left to do.
+    uint64_t withdrawn = 0;
+    for (Helper& helper : std::span(helpers_).first(threads - 1))
+      withdrawn += group_.withdraw(helper);
     std::unique_lock lock(mutex_);
+    helping_ -= withdrawn;
     finished_.wait(lock, [&] { return helping_ == 0; });
     if (failure_) throw Failure(*failure_);
   }
@@ -136,6 +143,7 @@ class StagedCopy {
   }
 
   const Copy& copy_;
+  TaskGroup& group_;
   Chunks chunks_;
   std::array<Helper, kMostThreads - 1> helpers_;
   std::mutex mutex_;  // Guards the rest.
@@ -146,9 +154,9 @@ class StagedCopy {
 
 }  // namespace
 
-void run_staged(const Copy& copy) {
+void run_staged(const Copy& copy, Hardware& hardware) {
   Hardware* const device = device_of(copy.source);
-  if (!device || device != device_of(copy.target)) return StagedCopy(copy).run();
+  if (!device || device != device_of(copy.target)) return StagedCopy(copy, hardware).run();
   // Two lanes of one device could not be taken in any order that rules out a deadlock.
   const VendorAccess access;
   device->check_usable();

@@ -6,6 +6,6 @@
 namespace keel::runtime {
 
 // Blocks. Cuts the copy into chunks, which several threads take through lanes of their own.
-void run_staged(const Copy& copy);
+void run_staged(const Copy& copy, Hardware& hardware);
 
 }  // namespace keel::runtime

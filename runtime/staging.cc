@@ -77,11 +77,13 @@ Staging::Lease Staging::take(std::unique_lock<std::mutex> lock, bool counted) {
   if (!idle_.empty()) {
     Lease lane(idle_.back().release(), {this, counted});
     idle_.pop_back();
+    unused_ = std::min(unused_, idle_.size());
     return lane;
   }
   lock.unlock();
   try {
-    return {new Lane(hardware_), {this, counted}};
+    return {hardware_.retry_if_out_of_memory([&](bool) { return new Lane(hardware_); }),
+            {this, counted}};
   } catch (...) {
     take_back(nullptr, counted);
     throw;
@@ -95,17 +97,33 @@ void Staging::take_back(Lane* lane, bool counted) noexcept {
   leased_ -= counted;
   if (returned && idle_.size() + leased_ < kMostLanes) idle_.push_back(std::move(returned));
   returned_.notify_one();
+  Process::get().sweeper.schedule();
+}
+
+// False if there is none.
+bool Staging::free_oldest_lane(bool only_unused) noexcept {
+  std::unique_lock lock(mutex_);
+  if (only_unused ? unused_ == 0 : idle_.empty()) return false;
+  const std::unique_ptr<Lane> lane = std::move(idle_.front());
+  idle_.erase(idle_.begin());
+  if (unused_ > 0) --unused_;
+  lock.unlock();
+  return true;
 }
 
 void Staging::trim() noexcept {
   bounce_buffers_.trim(0);
-  for (;;) {
-    std::unique_lock lock(mutex_);
-    if (idle_.empty()) return;
-    const std::unique_ptr<Lane> lane = std::move(idle_.back());
-    idle_.pop_back();
-    lock.unlock();
+  while (free_oldest_lane(false)) {
   }
+}
+
+void Staging::sweep() noexcept {
+  bounce_buffers_.sweep();
+  while (free_oldest_lane(true)) {
+  }
+  const std::lock_guard lock(mutex_);
+  unused_ = idle_.size();
+  if (unused_ > 0) Process::get().sweeper.schedule();
 }
 
 }  // namespace keel::runtime

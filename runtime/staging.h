@@ -48,6 +48,7 @@ class Lane {
 class Staging {
  public:
   static constexpr uint64_t kBounceBytes = 64 * base::kKibibyte;
+  static constexpr size_t kMostLanes = 16;
 
   struct Returner {
     void operator()(Lane* lane) const noexcept { staging->take_back(lane, counted); }
@@ -65,10 +66,11 @@ class Staging {
   base::Ref<Allocation> allocate_bounce_buffer() { return bounce_buffers_.allocate(kBounceBytes); }
   // Blocks. Frees what is not in use.
   void trim() noexcept;
+  // Blocks. Frees what has not been used since the last sweep.
+  void sweep() noexcept;
 
  private:
-  static constexpr size_t kMostLanes = 16;
-
+  bool free_oldest_lane(bool only_unused) noexcept;
   Lease take(std::unique_lock<std::mutex> lock, bool counted);
   void take_back(Lane* lane, bool counted) noexcept;
 
@@ -76,7 +78,8 @@ class Staging {
   Pool bounce_buffers_;
   std::mutex mutex_;  // Guards the rest.
   std::condition_variable returned_;
-  std::vector<std::unique_ptr<Lane>> idle_;
+  std::vector<std::unique_ptr<Lane>> idle_;  // Oldest first.
+  size_t unused_ = 0;                        // How many of those were idle at the last sweep.
   size_t leased_ = 0;
 };
 

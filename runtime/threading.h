@@ -1,11 +1,17 @@
 // Time, sleeping and spinning.
 //
-// Keel's threads are the workers of workers.h. They run four kinds of task:
-//   monitor   one per busy device: submits, assists and polls; never blocks, runs no user code
-//   reaper    one per device: the vendor's destroy calls, which may block
-//   job       a host function, a staged copy or a drain: holds up its own queue only
-//   cleanup   a user's clean-up callback
-// Locks nest in this order: graph or module, queue, waiter table, signal; then any one of the rest.
+// Keel's threads are the workers of workers.h. They run these kinds of task:
+//   monitor        one per busy device: submits, assists and polls; never blocks, runs no user code
+//   reaper         one per device: the vendor's destroy calls, which may block
+//   transfer       up to 16 per device: staged copies, fills on the host, and drains
+//   copy helper    up to 16 per device: parts of a large staged copy
+//   launch         up to 16 per device: launches with services or an indirect grid
+//   host function  up to 64
+//   cleanup        up to 8: users' clean-up callbacks
+//   sweeper        one, while any memory is cached: sleeps until it is time to free some
+// TaskGroup says when blocked callbacks raise the limits of launches and host functions.
+// Locks nest in this order: graph or module, queue, waiter table, signal, any one of the rest, and
+// last the workers' own.
 #pragma once
 
 #include <algorithm>

@@ -13,6 +13,7 @@
 #include <mutex>
 #include <tuple>
 
+#include "base/descriptor.h"
 #include "base/settings.h"
 
 namespace keel::runtime::trace {
@@ -73,7 +74,8 @@ void add(uint64_t track, auto describe) noexcept {
 
 // A child process inherits KEEL_TRACE, and must leave its parent's file alone.
 int create(const std::string& path) {
-  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+  const int descriptor =
+      base::above_standard_streams(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
   if (descriptor < 0)
     base::fail(KEEL_ERROR_IO, "cannot create ", path,
                ", which KEEL_TRACE names: ", std::strerror(errno));

@@ -16,15 +16,27 @@ constexpr Time kIdleSpin = 20 * kMicrosecond;
 constexpr Time kStall = 2 * kSecond;
 constexpr uint32_t kMostReserved = 4096;
 
+thread_local const RunningJob* running_job = nullptr;
+
+// Wakes a sleeping thread only when its wait is decided, since it then looks at all its points.
+struct Alarm {
+  void count(Signal::State state) noexcept {
+    if (needed.fetch_sub(1) == 1 || state == Signal::State::kFailed) event.notify();
+  }
+
+  std::atomic<int64_t> needed;  // Points that have yet to be reached.
+  Event event;
+};
+
 struct Point final : Listener {
   Signal::State state() const { return signal->state(value - early); }
-  void notify() noexcept override { event->notify(); }
+  void notify() noexcept override { alarm->count(state()); }
 
   Signal* signal = nullptr;
   uint64_t value = 0;
   uint64_t early = 0;  // By how many points a sleep ends too soon.
   Ref<Queue> queue;
-  Event* event = nullptr;
+  Alarm* alarm = nullptr;
 };
 
 enum class Mode { kAll, kAny };
@@ -65,11 +77,11 @@ std::optional<size_t> spin(std::span<Point> points, Mode mode, Time deadline) {
 }
 
 std::optional<size_t> sleep(std::span<Point> points, Mode mode, Time deadline) {
-  Event event;
+  Alarm alarm{mode == Mode::kAll ? std::ssize(points) : 1};
   for (Point& point : points) {
     point.queue = {};  // If its last handle goes, the wait is cancelled.
-    point.event = &event;
-    point.signal->subscribe(point, point.value - point.early);
+    point.alarm = &alarm;
+    if (!point.signal->subscribe(point, point.value - point.early)) --alarm.needed;
   }
   const struct Unsubscriber {
     ~Unsubscriber() {
@@ -79,7 +91,7 @@ std::optional<size_t> sleep(std::span<Point> points, Mode mode, Time deadline) {
   } unsubscriber{points};
   std::optional<size_t> decided;
   for (Time complain_at = debug::on() ? now() + kStall : kNever;;) {
-    const uint32_t epoch = event.epoch();
+    const uint32_t epoch = alarm.event.epoch();
     decided = decide(points, mode);
     if (decided || now() >= deadline) break;
     if (now() >= complain_at) {
@@ -90,7 +102,7 @@ std::optional<size_t> sleep(std::span<Point> points, Mode mode, Time deadline) {
       }
       complain_at = kNever;
     }
-    event.wait(epoch, std::min(deadline, complain_at));
+    alarm.event.wait(epoch, std::min(deadline, complain_at));
   }
   return decided;
 }
@@ -100,6 +112,9 @@ std::optional<size_t> wait(std::span<Point> points, Mode mode, Time deadline) {
   if (decided) return decided;
   if (Process::exiting())
     fail(KEEL_ERROR_SHUT_DOWN, "the process is exiting, and queues have stopped");
+  if (deadline == kNever && (mode == Mode::kAll || points.size() == 1)) {
+    for (const Point& point : points) RunningJob::refuse_wait_for(*point.signal, point.value);
+  }
   decided = spin(points, mode, deadline);
   if (decided || now() >= deadline) return decided;
   // Waking takes time, which is best spent while the last operation still runs.
@@ -148,6 +163,20 @@ std::vector<Point> read_points(uint32_t count, keel_signal_t* const* signals,
 }
 
 }  // namespace
+
+RunningJob::RunningJob(const Signal& timeline, uint64_t point)
+    : timeline_(timeline), point_(point) {
+  running_job = this;
+}
+
+RunningJob::~RunningJob() { running_job = nullptr; }
+
+void RunningJob::refuse_wait_for(const Signal& signal, uint64_t value) {
+  if (!running_job || &running_job->timeline_ != &signal || value < running_job->point_) return;
+  fail(KEEL_ERROR_INVALID_ARGUMENT, "a callback at point ", running_job->point_,
+       " cannot wait for point ", value,
+       " of its own queue, which comes only after it has returned");
+}
 
 void wait_for(Signal& signal, uint64_t value, Time deadline) {
   Point point = make_point(signal, value);

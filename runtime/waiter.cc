@@ -6,6 +6,8 @@
 #include <system_error>
 #include <unordered_map>
 
+#include "base/descriptor.h"
+#include "base/list.h"
 #include "runtime/signal.h"
 
 namespace keel::runtime {
@@ -47,7 +49,7 @@ class Waiter final : public base::RefCounted, public Handle<Waiter, keel_waiter_
     return count;
   }
 
-  const int descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+  const int descriptor = base::above_standard_streams(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 
  private:
   struct Tag : base::Link<Tag> {

@@ -3,9 +3,11 @@
 
 #include <condition_variable>
 #include <cstdint>
+#include <list>
 #include <mutex>
 #include <thread>
-#include <vector>
+
+#include "base/list.h"
 
 namespace keel::runtime {
 
@@ -27,13 +29,16 @@ class TaskList {
   bool empty() const { return !first_; }
   void push(Task& task);
   Task* pop();  // Null when empty.
+  // Searches the list. False if the task is not in it.
+  bool remove(Task& task);
 
  private:
   Task* first_ = nullptr;
   Task* last_ = nullptr;
 };
 
-// Starts a thread whenever a task would otherwise wait for another, so tasks may block.
+// Starts a thread whenever a task would otherwise wait for another, so tasks may block. A thread
+// that has had no task for two seconds ends, unless it is the last.
 class Workers {
  public:
   void post(Task& task) noexcept;
@@ -44,18 +49,61 @@ class Workers {
   static bool on_worker_thread();
 
  private:
+  struct Worker : base::Link<Worker> {
+    std::thread thread;
+    std::condition_variable wake;
+    bool dismissed = false;  // By a join, which now owns this.
+  };
+  using WorkerList = std::list<Worker>;
+
   void summon() noexcept;
-  void work(uint64_t era);
+  void work(WorkerList::iterator self);
+  bool sleep(Worker& self, std::unique_lock<std::mutex>& lock);
 
   std::mutex join_mutex_;  // Held through a join.
   std::mutex mutex_;       // Guards the rest.
-  std::condition_variable wake_;
   TaskList tasks_;
-  std::vector<std::thread> threads_;
-  size_t sleeping_ = 0;
+  WorkerList workers_;
+  // The newest sleeper is woken first, so that a trickle of tasks does not keep them all alive.
+  base::List<Worker> sleepers_;
+  WorkerList ended_;  // At most one: each thread that ends joins the one before it.
   size_t running_ = 0;
   bool summoned_ = false;  // A thread is on its way to the list, and will summon the next.
-  uint64_t era_ = 0;  // Counts the joins. Threads of an earlier era end, and count for nothing.
+};
+
+// Tasks of one kind, which start in order and share a limited number of threads.
+//
+// Users' callbacks may wait for each other, so a limit could deadlock them. If no task has ended
+// for 10 ms, the threads that are in a callback therefore stop counting, and one more task starts.
+class TaskGroup final : private Task {
+ public:
+  // While this exists, the calling thread's task is in a user's callback.
+  class InCallback {
+   public:
+    InCallback();
+    InCallback(const InCallback&) = delete;
+    ~InCallback();
+  };
+
+  TaskGroup(Workers& workers, size_t threads) : workers_(workers), threads_(threads) {}
+
+  void post(Task& task) noexcept;
+  // False if the task has started.
+  bool withdraw(Task& task) noexcept;
+
+ private:
+  void run() noexcept override;
+  void ask_for_thread() noexcept;
+  bool await_turn(std::unique_lock<std::mutex>& lock);
+
+  Workers& workers_;
+  const size_t threads_;
+  std::mutex mutex_;  // Guards the rest.
+  TaskList tasks_;
+  size_t running_ = 0;
+  size_t in_callback_ = 0;  // Of those.
+  uint64_t finished_ = 0;
+  bool asked_ = false;  // A thread is on its way, or is waiting for its turn.
 };
 
 // Runs tasks one at a time, so that a vendor call that blocks ties up one thread, not many.

@@ -1,6 +1,7 @@
 // Turns the classes of driver.h into the C table.
 #include <algorithm>
 
+#include "base/descriptor.h"
 #include "base/thread_message.h"
 #include "drivers/support/driver.h"
 
@@ -146,7 +147,10 @@ void add_native_calls(keel_driver_t& table) {
     return guard([&] { give(as<Device>(device).share(descriptor, size), out, info); });
   };
   table.memory_export = [](auto* memory, int32_t* descriptor) {
-    return guard([&] { *descriptor = as<Memory>(memory).export_descriptor(); });
+    return guard([&] {
+      *descriptor = base::above_standard_streams(as<Memory>(memory).export_descriptor());
+      if (*descriptor < 0) base::fail(KEEL_ERROR_IO, "the process has too many open files");
+    });
   };
 }
 

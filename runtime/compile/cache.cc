@@ -12,6 +12,7 @@
 #include <cstring>
 #include <tuple>
 
+#include "base/descriptor.h"
 #include "base/settings.h"
 
 namespace keel::compile {
@@ -102,7 +103,7 @@ void Cache::store(std::string_view key, const Product& product) const {
   // Readers see all of an entry or none. What a killed writer leaves is evicted in its turn.
   const std::string path = path_of(key);
   std::string temporary = path + ".XXXXXX";
-  const int descriptor = mkostemp(temporary.data(), O_CLOEXEC);
+  const int descriptor = base::above_standard_streams(mkostemp(temporary.data(), O_CLOEXEC));
   if (descriptor < 0) return;
   if (!write_and_close(descriptor, entry) || rename(temporary.c_str(), path.c_str()) != 0)
     unlink(temporary.c_str());

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <memory>
 
+#include "base/descriptor.h"
 #include "base/settings.h"
 
 namespace keel::compile {
@@ -91,7 +92,8 @@ std::string Scratch::write(std::string_view name, std::string_view bytes) const 
   if (const size_t slash = name.find('/'); slash != std::string_view::npos)
     mkdir(path(name.substr(0, slash)).c_str(), 0700);
   std::string file = path(name);
-  const int descriptor = open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+  const int descriptor = base::above_standard_streams(
+      open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   if (descriptor < 0 || !write_and_close(descriptor, bytes))
     base::fail(KEEL_ERROR_IO, "cannot write ", file, ": ", std::strerror(errno));
   return file;

@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <bitset>
+#include <cerrno>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
@@ -141,6 +142,29 @@ const Scenario kHandlers("handlers", [](const char* id) {
 
 TEST_P(Conformance, SignalHandlersStayAndOtherVendorsAreNotLoaded) {
   EXPECT_TRUE(scenario_passes("handlers", device));
+}
+
+const Scenario kClosedStreams("closed_streams", [](const char* id) {
+  const std::string path = testing::TempDir() + "closed_streams.json";
+  setenv("KEEL_TRACE", path.c_str(), 1);
+  const int output = dup(STDOUT_FILENO);
+  close(STDOUT_FILENO);
+  const int descriptor = Waiter::create().descriptor();
+  const Instance own = instance_for(id);
+  run_a_kernel(own.device(id));
+  const bool printed = write(STDOUT_FILENO, "nowhere\n", 8) >= 0 || errno != EBADF;
+  dup2(output, STDOUT_FILENO);
+  EXPECT_FALSE(printed);
+  run_a_kernel(own.device(id));
+  own.shutdown(kPatience);
+  EXPECT_GT(descriptor, STDERR_FILENO);
+  const std::string trace = read_file(path);
+  EXPECT_TRUE(trace.starts_with("[{") && trace.find("stir") != std::string::npos) << trace;
+  std::remove(path.c_str());
+});
+
+TEST_P(Conformance, ClosedStandardOutputDoesNotBecomeOneOfKeelsFiles) {
+  EXPECT_TRUE(scenario_passes("closed_streams", device));
 }
 
 const Scenario kFork("fork", [](const char* id) {

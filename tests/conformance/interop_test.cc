@@ -183,6 +183,33 @@ TEST_P(Conformance, OrderingForeignStreamsNeedsNoWaitOnTheHost) {
   EXPECT_TRUE(holds(buffer, expected));
 }
 
+TEST_P(Conformance, ReplayDoesNotWaitForAnotherStreamsReplayOfTheSameGraph) {
+  REQUIRE_DRIVER("cuda");
+  const Producer foreigner(device);
+  const keel_native_t stream = foreigner.stream();
+  const auto held = result_of<Queue>(keel_queue_import, device.get(), &stream);
+  const Buffer words = upload(Words(64, 1));
+  const Graph graph = device.create_graph();
+  graph.add(launch(kernel("stir"), 1, 64, {words, 2u, 64u}));
+  held.timeline().wait(held.replay(graph), kPatience);
+  const auto release = foreigner.hold(stream);
+  held.replay(graph);
+  EXPECT_NO_THROW(queue.timeline().wait(queue.replay(graph), kPatience / 4));
+  release();
+  held.finish(kPatience);
+  EXPECT_TRUE(holds(words, stirred(Words(64, 1), {2, 2, 2})));
+}
+
+TEST_P(Conformance, ImportedInstanceIgnoresTheDefaultDeviceOfTheEnvironment) {
+  const auto native = result_of<keel_native_t>(keel_device_native, device.get());
+  const auto imported =
+      result_of<Instance>(keel_instance_import, device.property("driver").text, &native);
+  setenv("KEEL_DEVICE", "elsewhere:0", 1);
+  EXPECT_REFUSED(instance().device(), NOT_FOUND, "KEEL_DEVICE");
+  EXPECT_NO_THROW(EXPECT_STREQ(imported.device().id(), device.id()));
+  unsetenv("KEEL_DEVICE");
+}
+
 TEST_P(Conformance, NativeEventsOrderTwoQueues) {
   REQUIRE("native_signals");
   const Foreigner foreigner(device);

@@ -20,11 +20,14 @@ struct Host {
       Host& host = *static_cast<Host*>(self);
       *answer = arguments[0] * 3 + arguments[1] + arguments[2] + function;
       ++host.calls;
+      if (host.throws) throw std::runtime_error("no answer");
       return host.status;
     };
     const keel_launch_services_t services{{sizeof(services), KEEL_LAUNCH_EXTENSION_SERVICES},
                                           [](void* self, const char* text, uint64_t size) {
-                                            static_cast<Host*>(self)->printed.append(text, size);
+                                            Host& host = *static_cast<Host*>(self);
+                                            if (host.throws) throw std::runtime_error("no paper");
+                                            host.printed.append(text, size);
                                           },
                                           answers ? call : nullptr,
                                           [](void* self) { ++static_cast<Host*>(self)->cleanups; },
@@ -35,6 +38,7 @@ struct Host {
 
   std::string printed;
   keel_status_t status = KEEL_OK;
+  bool throws = false;
   uint64_t calls = 0;
   std::atomic<int> cleanups = 0;
 };
@@ -146,6 +150,23 @@ TEST_P(Conformance, KernelsCallTheHost) {
   EXPECT_REFUSED(queues[0].finish(), IO, "host call 7 of ask_host");
   host.launch(queues[1], launch(ask, 1, 64, {out, 3u}));
   EXPECT_REFUSED(queues[1].finish(), ABORTED, "no function to call");
+}
+
+TEST_P(Conformance, ServiceThatThrowsFailsItsQueueOnceTheKernelHasEnded) {
+  Host host{.throws = true};
+  const std::array queues = {device.create_queue(), device.create_queue()};
+  host.launch(queues[0],
+              launch(service_kernel(device, "print_values"), 1, 1, {1, 1.f, uint64_t{1}}));
+  EXPECT_REFUSED(queues[0].finish(kPatience), ABORTED,
+                 "print function threw an exception: no paper");
+  EXPECT_EQ(host.cleanups, 1);
+  if (!device.has("host_calls")) return;
+  host.launch(queues[1], launch(service_kernel(device, "ask_host"), 1, 64, {poisoned(128), 3u}),
+              true);
+  EXPECT_REFUSED(queues[1].finish(kPatience / 2), ABORTED,
+                 "host call threw an exception: no answer");
+  EXPECT_EQ(host.calls, 1);
+  EXPECT_EQ(host.cleanups, 2);
 }
 
 TEST_P(Conformance, IndirectLaunchReadsTheGridThatAKernelWrote) {

@@ -10,6 +10,7 @@ test_suite(
         ":conformance_test",
         ":planted_test",
         "//drivers/cuda:driver_test",
+        "//runtime:bounds_test",
         "//runtime:runtime_test",
     ],
 )

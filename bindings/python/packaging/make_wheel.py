@@ -12,7 +12,10 @@ from pathlib import Path
 from typing import Any
 
 # The Debian packages whose code is linked in.
-LINKED = "libcli11-dev libiberty-dev liblz4-dev libmsgpack-cxx-dev libzstd-dev nlohmann-json3-dev"
+LINKED = (
+    "libboost-dev libcli11-dev libiberty-dev liblz4-dev libmsgpack-cxx-dev libzstd-dev "
+    "nlohmann-json3-dev"
+)
 
 
 def metadata(project: dict[str, Any]) -> str:

@@ -31,9 +31,13 @@ class Memory final : public driver::Memory {
       : bytes(static_cast<uint8_t*>(operator new(size, kAlignment))) {
     info = {size, 0, reinterpret_cast<uint64_t>(bytes),
             kind == KEEL_MEMORY_DEVICE ? nullptr : bytes};
+    controls.memory_held += size;
   }
 
-  ~Memory() override { operator delete(bytes, kAlignment); }
+  ~Memory() override {
+    operator delete(bytes, kAlignment);
+    controls.memory_held -= info.size;
+  }
 
   uint8_t* const bytes;
 
@@ -152,6 +156,8 @@ class Device final : public driver::Device {
   }
 
   std::unique_ptr<driver::Memory> allocate(keel_memory_kind_t kind, uint64_t size) override {
+    if (controls.memory_held + size > controls.memory_limit)
+      base::fail(KEEL_ERROR_OUT_OF_MEMORY, "the fake memory is full");
     return std::make_unique<Memory>(kind, size);
   }
 };

@@ -23,6 +23,9 @@ struct Controls {
   std::atomic<keel_status_t> submit_failure{KEEL_OK};
   std::atomic<keel_status_t> poll_failure{KEEL_OK};
 
+  std::atomic<uint64_t> memory_limit{UINT64_MAX};  // For all its devices together.
+  std::atomic<uint64_t> memory_held{0};
+
   std::atomic<int> queues{0};        // That exist.
   std::atomic<int> waits{0};         // Wait commands so far.
   std::atomic<uint64_t> awaited{0};  // The value of the last.
