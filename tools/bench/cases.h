@@ -50,6 +50,7 @@ struct OwnCase {
   bool runs_kernels = false;
 };
 std::vector<OwnCase> own_cases();
+std::vector<OwnCase> pending_cases();  // Some of those, from pending.cc.
 
 inline double seconds(auto&& body) {
   const auto start = std::chrono::steady_clock::now();

@@ -1,6 +1,7 @@
 // How Keel's own costs change with threads, queued operations and live buffers.
 #include <malloc.h>
 
+#include <algorithm>
 #include <future>
 #include <latch>
 #include <tuple>
@@ -137,6 +138,7 @@ std::vector<OwnCase> own_cases() {
       }
     }
   }
+  std::ranges::move(pending_cases(), std::back_inserter(cases));
   return cases;
 }
 
