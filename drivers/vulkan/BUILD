@@ -11,6 +11,13 @@ keel_test(
 )
 
 keel_test(
+    name = "engines_test",
+    size = "small",
+    srcs = ["engines_test.cc"],
+    deps = [":vulkan"],
+)
+
+keel_test(
     name = "forked_exit_test",
     size = "small",
     srcs = ["forked_exit_test.cc"],

@@ -182,10 +182,4 @@ uint64_t Device::free_memory() {
   return budget.heapBudget[heap] - std::min(budget.heapUsage[heap], budget.heapBudget[heap]);
 }
 
-Engine& Device::least_used_engine(int32_t priority) {
-  if (priority > 0 || engines_.size() == 1) return engines_.back();
-  return *std::ranges::min_element(engines_.begin(), engines_.end() - 1, {},
-                                   [](const Engine& engine) { return engine.users.load(); });
-}
-
 }  // namespace keel::vulkan

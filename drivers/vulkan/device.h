@@ -1,23 +1,15 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
-#include <mutex>
 
 #include "drivers/support/driver.h"
 #include "drivers/vulkan/clock.h"
+#include "drivers/vulkan/engines.h"
 #include "drivers/vulkan/physical.h"
 
 namespace keel::vulkan {
 
 class Memory;
-
-// A device has only a few VkQueues, which Keel's queues share.
-struct Engine {
-  VkQueue queue = VK_NULL_HANDLE;
-  std::mutex mutex;  // Guards `queue`.
-  std::atomic<uint32_t> users{0};
-};
 
 class Device final : public driver::Device {
  public:
@@ -39,8 +31,6 @@ class Device final : public driver::Device {
                                                 uint64_t size) override;
   std::unique_ptr<driver::Memory> share(int descriptor, uint64_t size) override;
 
-  Engine& least_used_engine(int32_t priority);
-
   // Each of its first 256 bytes holds its own offset. The rest stands in for empty buffers.
   const Memory& constants() const { return *constants_; }
 
@@ -58,7 +48,7 @@ class Device final : public driver::Device {
   void read_identity();
   void read_limits();
 
-  std::deque<Engine> engines_;  // With priorities, the last is the high one.
+  Engines engines_;
   std::unique_ptr<Memory> constants_;
 };
 

@@ -19,16 +19,16 @@ Seconds now() {
 
 class Queue final : public driver::Queue {
  public:
-  Queue(const Device& device, Engine& engine) : device_(device), vk_(device.vk), engine_(engine) {
+  Queue(const Device& device, Engines& engines, bool urgent)
+      : device_(device), vk_(device.vk), engines_(engines), urgent_(urgent) {
     const VkSemaphoreTypeCreateInfo type{VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO, nullptr,
                                          VK_SEMAPHORE_TYPE_TIMELINE};
     timeline_ = {vk_, vk_.CreateSemaphore,
                  VkSemaphoreCreateInfo{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type},
                  "create a semaphore"};
-    ++engine_.users;
   }
 
-  ~Queue() override { --engine_.users; }
+  ~Queue() override { leave_engine(); }
 
   void submit(driver::Commands commands, uint64_t value) override {
     const driver::Command& first = *commands[0];
@@ -135,13 +135,18 @@ class Queue final : public driver::Queue {
                             &commands,
                             signals,
                             signalled.data()};
+    if (!std::exchange(busy_, true)) engine_ = &claim_engine(engines_, urgent_, engine_);
     {
-      const std::lock_guard lock(engine_.mutex);
-      check(vk_.QueueSubmit(engine_.queue, 1, &info, VK_NULL_HANDLE), "submit commands");
+      const std::lock_guard lock(engine_->mutex);
+      check(vk_.QueueSubmit(engine_->queue, 1, &info, VK_NULL_HANDLE), "submit commands");
     }
     const std::lock_guard lock(submissions_mutex_);
     ++submitted_;
     submissions_.push();
+  }
+
+  void leave_engine() {
+    if (std::exchange(busy_, false)) --engine_->busy_queues;
   }
 
   // The number of the submission that ends the batch of `value`.
@@ -184,7 +189,7 @@ class Queue final : public driver::Queue {
     const Seconds last_look = std::exchange(looked_at_, time);
     while (finished_ < counter) {
       retire(submissions_.front(), time);
-      if (submissions_.empty()) break;
+      if (submissions_.empty()) return leave_engine();
       Seconds& start = submissions_.front().earliest_start;
       start = std::max(start, last_look);
     }
@@ -204,7 +209,10 @@ class Queue final : public driver::Queue {
 
   const Device& device_;
   const DeviceApi& vk_;
-  Engine& engine_;
+  Engines& engines_;
+  const bool urgent_;
+  Engine* engine_ = nullptr;
+  bool busy_ = false;  // Counted in the engine's busy queues.
   Semaphore timeline_;
   std::unique_ptr<Recording> lent_;  // While the caller records into it.
   std::atomic<uint64_t> submitted_{0};
@@ -221,7 +229,7 @@ class Queue final : public driver::Queue {
 }  // namespace
 
 std::unique_ptr<driver::Queue> Device::create_queue(int32_t priority) {
-  return std::make_unique<Queue>(*this, least_used_engine(priority));
+  return std::make_unique<Queue>(*this, engines_, priority > 0);
 }
 
 }  // namespace keel::vulkan
