@@ -241,6 +241,31 @@ TEST_F(Bounds, CircleIsFoundBehindAWaitThatTheDeviceHasTakenOver) {
   EXPECT_THAT(keel_error_message(), HasSubstr("circle"));
 }
 
+TEST_F(Bounds, CircleThroughReleasedSignalsIsCancelledUnlessSomethingCanStillBreakIt) {
+  const std::vector<Queue> queues = make_queues(8);
+  // Gives the signal that the first of the two waits for.
+  const auto link = [&](int first) {
+    const Signal signal = Signal::create();
+    queues[first].wait(signal, 1);
+    queues[first + 1].wait(queues[first].timeline(), 1);
+    queues[first + 1].signal(signal, 1);
+    return signal;
+  };
+  const Signal held = link(0);
+  const Signal gate = Signal::create();
+  queues[4].wait(gate, 1);
+  queues[4].signal(link(2), 1);
+  link(5);
+  queues[7].wait(queues[6].timeline(), 2);
+  for (const int index : {5, 6, 7}) {
+    EXPECT_EQ(keel_queue_finish(queues[index].get(), 60'000'000'000), KEEL_ERROR_CANCELLED);
+    EXPECT_THAT(keel_error_message(), HasSubstr("circle"));
+  }
+  held.raise(1);
+  gate.raise(1);
+  for (int index = 0; index < 5; ++index) queues[index].finish();
+}
+
 TEST_F(Bounds, CallbacksThatThrowEndInAnErrorAndLetTheShutdownFinish) {
   const Queue queue = device.create_queue();
   std::atomic<int> cleaned = 0;

@@ -85,6 +85,7 @@ Time Monitor::tend_queues() {
       queue->release();
     } else if (queue->due() == kNever) {
       park(*queue);
+      Process::get().sweeper.schedule();  // It may have completed a deadlock.
     } else {
       earliest = std::min(earliest, queue->due());
       if (queue->sends_long_batch()) sender = queue;

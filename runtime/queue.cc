@@ -187,19 +187,21 @@ bool Queue::tend(Time time) noexcept {
   // Whoever had the lock may have put the time back.
   if (!lock || due() > time) return true;
   poked_ = false;
-  if (!operations_.oldest()) {
-    operations_.shrink(kSparesKept);
-    watched_ = false;
-    hardware_.monitor.remove(*this);
-    return false;
-  }
   if (foreign_ && handles_ == 0 && !failure_) {
     failure_ = base::make_failure(KEEL_ERROR_CANCELLED,
                                   "the queue was released without keel_queue_end_native");
   }
-  catch_up();
-  schedule(now(), false);
-  return true;
+  const uint64_t reached = reached_;
+  if (operations_.oldest()) catch_up();
+  // A queue whose device has just finished is likely to get more work, and stays for a moment.
+  if (operations_.oldest() || reached_ != reached) {
+    schedule(now(), false);
+    return true;
+  }
+  operations_.shrink(kSparesKept);
+  watched_ = false;
+  hardware_.monitor.remove(*this);
+  return false;
 }
 
 bool Queue::assist() noexcept {

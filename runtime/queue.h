@@ -24,6 +24,13 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   // How far `help` and `describe_stall` follow queues that wait for each other.
   static constexpr int kLongestChain = 16;
 
+  // A wait: `point` cannot start until `signal` has `value`.
+  struct Obstacle {
+    uint64_t point = 0;
+    Ref<Signal> signal;
+    uint64_t value = 0;
+  };
+
   // Blocks.
   Queue(Device& device, const keel_queue_desc_t& desc, const keel_native_t* stream = nullptr);
 
@@ -38,6 +45,8 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   }
   // What it is waiting for, and what that is waiting for in turn.
   std::string describe_stall(int depth = 0);
+  // Its oldest operation, if that is a wait which has not ended. Otherwise one with no signal.
+  Obstacle blocking_wait();
 
   // The caller's references are counted apart: once they are gone, nothing can be enqueued.
   void add_handle() noexcept;
@@ -110,13 +119,6 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
     void notify() noexcept override { queue.poke(); }
 
     Queue& queue;
-  };
-
-  // A wait: `point` cannot start until `signal` has `value`.
-  struct Obstacle {
-    uint64_t point = 0;
-    Ref<Signal> signal;
-    uint64_t value = 0;
   };
 
   // What keeps later operations from starting.

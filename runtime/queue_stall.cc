@@ -52,6 +52,14 @@ bool Queue::help_all() {
   });
 }
 
+Queue::Obstacle Queue::blocking_wait() {
+  const Lock lock(mutex_);
+  if (!awaited_ || failure_ || next_ != operations_.oldest() ||
+      awaited_->state(next_->value) != Signal::State::kPending)
+    return {};
+  return {next_->point, next_->signal, next_->value};
+}
+
 std::string Queue::describe_stall(int depth) {
   Lock lock(mutex_);
   const std::string subject = base::concat("\n  ", debug::describe(*this), " on ", hardware_.id);

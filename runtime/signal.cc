@@ -85,8 +85,20 @@ void Signal::add_raiser() noexcept {
 void Signal::remove_raiser() noexcept {
   if (!is_timeline && raisers_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
     cancel("the awaited signal was released, so nothing can raise it any more");
+  } else if (!is_timeline && !host_may_raise()) {
+    Process::get().sweeper.schedule();  // The raisers that are left may be deadlocked.
   }
   release();
+}
+
+void Signal::add_handle() noexcept {
+  handles_.fetch_add(1);
+  add_raiser();
+}
+
+void Signal::remove_handle() noexcept {
+  handles_.fetch_sub(1);
+  remove_raiser();
 }
 
 Ref<Queue> Signal::queue(uint64_t point) noexcept {
@@ -148,11 +160,11 @@ keel_status_t keel_signal_create(uint64_t initial_value, keel_signal_t** out) {
 }
 
 void keel_signal_retain(keel_signal_t* handle) {
-  if (Signal* signal = Signal::counted(handle, 1)) signal->add_raiser();
+  if (Signal* signal = Signal::counted(handle, 1)) signal->add_handle();
 }
 
 void keel_signal_release(keel_signal_t* handle) {
-  if (Signal* signal = Signal::counted(handle, -1)) signal->remove_raiser();
+  if (Signal* signal = Signal::counted(handle, -1)) signal->remove_handle();
 }
 
 keel_status_t keel_signal_read(keel_signal_t* handle, uint64_t* value) {

@@ -71,6 +71,10 @@ class Signal final : public base::RefCounted, public Handle<Signal, keel_signal_
   // reference.
   void add_raiser() noexcept;
   void remove_raiser() noexcept;
+  void add_handle() noexcept;
+  void remove_handle() noexcept;
+  // Once false, only the queues that were already asked to can raise it.
+  bool host_may_raise() const { return !is_timeline && handles_ > 0; }
 
   // The queue of a timeline; otherwise one that was asked to raise it to `point` or beyond, and the
   // least far. May be null.
@@ -90,6 +94,7 @@ class Signal final : public base::RefCounted, public Handle<Signal, keel_signal_
   void notify_through(uint64_t value) noexcept;
 
   std::atomic<uint64_t> raisers_{1};
+  std::atomic<uint64_t> handles_{1};
   std::mutex mutex_;  // Guards changes to the rest.
   std::atomic<uint64_t> value_;
   std::atomic<bool> failed_{false};

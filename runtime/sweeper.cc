@@ -1,5 +1,6 @@
 #include "runtime/sweeper.h"
 
+#include "runtime/deadlock.h"
 #include "runtime/hardware.h"
 #include "runtime/process.h"
 
@@ -25,6 +26,7 @@ void Sweeper::run() noexcept {
   scheduled_ = false;
   for (Hardware* device = process.first_open_device(); device; device = device->next_open)
     device->sweep_soon();
+  cancel_deadlocked_queues();
 }
 
 }  // namespace keel::runtime

@@ -1,8 +1,8 @@
-// Returns cached memory that is no longer being used.
+// Housekeeping that need not be prompt: a sweep comes three seconds after it is scheduled.
 //
-// While a device caches anything, the sweeper has it look through its caches every three seconds.
-// What was already idle at the look before goes back to the vendor. Once nothing is cached, the
-// sweeper stops, so an idle Keel uses no processor time.
+// At a sweep, each device returns the cached memory that was already idle at the one before, and
+// deadlocked queues are cancelled. Sweeps go on only while memory is cached or queues change, so an
+// idle Keel uses no processor time.
 #pragma once
 
 #include <atomic>

@@ -8,7 +8,7 @@
 //   launch         up to 16 per device: launches with services or an indirect grid
 //   host function  up to 64
 //   cleanup        up to 8: users' clean-up callbacks
-//   sweeper        one, while any memory is cached: sleeps until it is time to free some
+//   sweeper        one: sleeps until it is time to free idle memory and to look for deadlocks
 // TaskGroup says when blocked callbacks raise the limits of launches and host functions.
 // Locks nest in this order: graph or module, queue, waiter table, signal, any one of the rest, and
 // last the workers' own.
