@@ -101,7 +101,12 @@ void Queue::check_usable() {
   throw_if_unusable();
 }
 
-void Queue::make_room(Lock& lock) {
+void Queue::wait_for_room(Time deadline) {
+  Lock lock(mutex_);
+  make_room(lock, deadline);
+}
+
+void Queue::make_room(Lock& lock, Time deadline) {
   for (throw_if_unusable(); operations_.size() >= max_pending_; throw_if_unusable()) {
     const uint64_t oldest = operations_.oldest()->point;
     lock.unlock();
@@ -109,7 +114,11 @@ void Queue::make_room(Lock& lock) {
     // A callback must not block, and may be the very operation that would be waited for.
     const bool may_wait = !nonblocking_ && !Workers::on_worker_thread();
     if (moving && may_wait) {
-      await(*timeline_, oldest, now() + 10 * kMillisecond);
+      if (!await(*timeline_, oldest, std::min(deadline, now() + 10 * kMillisecond)) &&
+          now() >= deadline) {
+        fail(KEEL_ERROR_TIMEOUT, "timed out waiting for room: the queue has ", max_pending_,
+             " unfinished operations");
+      }
     } else if (timeline_->state(oldest) == Signal::State::kPending) {
       fail(KEEL_ERROR_QUEUE_FULL, "the queue has ", max_pending_, " unfinished operations",
            moving ? "" : ", and the oldest waits for a signal that nothing is working to raise",

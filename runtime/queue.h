@@ -81,6 +81,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   uint64_t end_native();
   void cancel(const char* reason);
   void finish(Time deadline);
+  void wait_for_room(Time deadline);
   // Once its instance takes no more work. True if it is idle; waits for later points then fail.
   bool wind_down();
 
@@ -135,7 +136,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
     return operation;
   }
   void throw_if_unusable() const;
-  void make_room(Lock& lock);
+  void make_room(Lock& lock, Time deadline = kNever);
   uint64_t commit() noexcept;
   void move_on() noexcept;
   void schedule(Time time, bool attended) noexcept;

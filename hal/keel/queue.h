@@ -91,6 +91,10 @@ KEEL_API keel_status_t keel_queue_read(keel_queue_t* queue, keel_buffer_t* buffe
 // was cancelled, even if no operation was skipped.
 KEEL_API keel_status_t keel_queue_finish(keel_queue_t* queue, uint64_t timeout_ns);
 
+// Blocks, as enqueueing would, until fewer than `max_pending` operations are unfinished. Call it
+// first to put a limit on that wait. Another thread may take the room.
+KEEL_API keel_status_t keel_queue_wait_for_room(keel_queue_t* queue, uint64_t timeout_ns);
+
 // Fails the queue as cancelled, from the first operation that has not started.
 KEEL_API keel_status_t keel_queue_cancel(keel_queue_t* queue);
 

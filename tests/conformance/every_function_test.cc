@@ -197,6 +197,7 @@ void try_queues(BadArguments& tries, const Objects& it) {
   TRY(keel_graph_update, it.graph.get(), 0, &node);
   TRY(keel_queue_replay, queue, it.graph.get(), Any(nullptr));
   TRY(keel_queue_finish, queue, Any(UINT64_MAX - 1));
+  TRY(keel_queue_wait_for_room, queue, Any(UINT64_MAX - 1));
   TRY(keel_queue_statistics, queue, kOut);
   // Of all those calls, only the good ones have enqueued something.
   EXPECT_EQ(own.statistics().last_point, 9 + it.device.has("timestamps"));

@@ -314,6 +314,17 @@ TEST_P(Conformance, FullQueueWaitsOnlyForWorkThatFinishesByItself) {
   impatient.finish();
 }
 
+TEST_P(Conformance, WaitForRoomEndsAtItsTimeout) {
+  std::latch leave(1);
+  const Queue small = device.create_queue(0, 0, 1);
+  small.wait_for_room(0);
+  small.call([&] { leave.wait(); });
+  EXPECT_REFUSED(small.wait_for_room(20'000'000), TIMEOUT, "waiting for room");
+  leave.count_down();
+  small.wait_for_room(KEEL_FOREVER);
+  EXPECT_EQ(small.statistics().pending, 0);
+}
+
 TEST_P(Conformance, HighPriorityIsHonouredOrRefused) {
   if (!device.has("queue_priority")) {
     EXPECT_REFUSED(device.create_queue(0, 1), UNSUPPORTED, "queue_priority");

@@ -3,3 +3,6 @@ KEEL_1.0 {
   global: keel_*;
   local: *;
 };
+KEEL_1.1 {
+  global: keel_queue_wait_for_room;
+} KEEL_1.0;
