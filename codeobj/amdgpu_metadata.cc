@@ -69,6 +69,7 @@ void add_parameter(Parameter parameter, Kernel& kernel) {
                    : kind == "dynamic_shared_pointer" ? KEEL_PARAMETER_LOCAL
                                                       : KEEL_PARAMETER_OPAQUE;
   if (parameter.kind != KEEL_PARAMETER_OPAQUE) parameter.detail.clear();
+  if (parameter.kind != KEEL_PARAMETER_BUFFER) parameter.pointee = KEEL_SCALAR_UNKNOWN;
   kernel.packed_size = std::max(*kernel.packed_size, end);
   kernel.parameters.push_back(std::move(parameter));
 }
@@ -101,6 +102,7 @@ Kernel read_kernel(const Object& map) {
   for (const Object& argument : list(map, ".args")) {
     add_parameter({.name = text(argument, ".name"),
                    .type = opencl_value_type(text(argument, ".type_name")),
+                   .pointee = opencl_pointee(text(argument, ".type_name")),
                    .detail = text(argument, ".value_kind"),
                    .size = number(argument, ".size"),
                    .offset = number(argument, ".offset"),
@@ -207,6 +209,7 @@ AmdgpuMetadata read_yaml_metadata(std::string_view note) {
       if (key == "Name") parameter->name = value;
       if (key == "ValueKind") parameter->detail = snake_case(value);
       if (key == "TypeName") parameter->type = opencl_value_type(value);
+      if (key == "TypeName") parameter->pointee = opencl_pointee(value);
       if (key == "Size") parameter->size = parse_number(value);
       if (key == "Align") alignment = parse_number(value).value_or(1);
       if (key == "PointeeAlign") parameter->pointee_alignment = parse_number(value);

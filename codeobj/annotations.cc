@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/scalar_types.h"
 #include "codeobj/bytes.h"
+#include "codeobj/elf.h"
 #include "codeobj/value_types.h"
 
 namespace keel::codeobj {
@@ -39,13 +41,22 @@ Parameter read_parameter(std::string_view text) {
   parameter.size = read_number(take(text, ':'));
   parameter.pointee_alignment = read_number(take(text, ':'));
   parameter.type = value_type_of_word(take(text, ':'));
+  parameter.pointee = base::scalar_type_named(take(text, ':'));
+  parameter.takes_address_value = take(text, ':') == "address";
   return parameter;
+}
+
+// What follows an ELF file, from the first comment on.
+std::string_view comments_after(Bytes elf) {
+  const std::string_view tail = as_text(elf).substr(Elf(elf).extent());
+  return tail.substr(std::min(tail.find(kKernelMagic), tail.size()));
 }
 
 }  // namespace
 
 Annotations read_annotations(Bytes image) {
   Annotations result{.rest = as_text(image)};
+  if (result.rest.starts_with(kElfMagic)) result.rest = comments_after(image);
   if (result.rest.starts_with(kOpenclMagic))
     result.options = take(result.rest, '\n').substr(kOpenclMagic.size());
   while (result.rest.starts_with(kKernelMagic)) {
@@ -74,6 +85,8 @@ void Annotations::apply(Kernel& kernel) const {
     // PTX has its own types, in which a signed integer, a pointer and an offset all look alike.
     if (more.type != KEEL_VALUE_UNKNOWN || more.kind > KEEL_PARAMETER_VALUE)
       parameter.type = more.type;
+    if (parameter.pointee == KEEL_SCALAR_UNKNOWN) parameter.pointee = more.pointee;
+    parameter.takes_address_value = more.takes_address_value;
     if (parameter.kind != KEEL_PARAMETER_UNKNOWN) continue;
     parameter.kind = more.kind;
     parameter.pointee_alignment = more.pointee_alignment;
@@ -81,20 +94,43 @@ void Annotations::apply(Kernel& kernel) const {
   }
 }
 
-std::string write_annotation(const Kernel& kernel) {
-  std::string line = base::concat(kKernelMagic, kernel.name);
-  for (const Parameter& parameter : kernel.parameters) {
-    line += base::concat(' ', parameter.name, ':', kKinds.at(parameter.kind), ':',
-                         parameter.size.value_or(0), ':', parameter.pointee_alignment.value_or(0),
-                         ':', value_type_word(parameter.type));
+std::string write_annotations(std::span<const Kernel> kernels) {
+  std::string lines;
+  for (const Kernel& kernel : kernels) {
+    lines += base::concat(kKernelMagic, kernel.name);
+    for (const Parameter& parameter : kernel.parameters) {
+      lines += base::concat(
+          ' ', parameter.name, ':', kKinds.at(parameter.kind), ':', parameter.size.value_or(0), ':',
+          parameter.pointee_alignment.value_or(0), ':', value_type_word(parameter.type), ':',
+          base::kScalarTypes.at(parameter.pointee).name,
+          parameter.takes_address_value ? ":address" : "");
+    }
+    lines += '\n';
   }
-  return line + '\n';
+  return lines;
+}
+
+void add_types_from_ptx(Contents& cubin, Bytes ptx) {
+  std::vector<Kernel> told = read_contents(ptx).kernels;
+  std::ranges::sort(told, {}, &Kernel::name);
+  for (Kernel& kernel : cubin.kernels) {
+    const auto twin = std::ranges::lower_bound(told, kernel.name, {}, &Kernel::name);
+    if (twin == told.end() || twin->name != kernel.name ||
+        !std::ranges::equal(kernel.parameters, twin->parameters, {}, &Parameter::size,
+                            &Parameter::size)) {
+      continue;
+    }
+    for (size_t index = 0; index < kernel.parameters.size(); ++index)
+      kernel.parameters[index].type = twin->parameters[index].type;
+  }
 }
 
 std::string push_constant_name(const Parameter& parameter) {
-  const bool local = parameter.kind == KEEL_PARAMETER_LOCAL;
-  return base::concat(kNameStart, local ? "local" : value_type_word(parameter.type), kNameMiddle,
-                      parameter.name);
+  const std::string_view word = parameter.kind == KEEL_PARAMETER_LOCAL ? "local"
+                                : parameter.kind == KEEL_PARAMETER_BUFFER
+                                    ? base::kScalarTypes.at(parameter.pointee).name
+                                    : value_type_word(parameter.type);
+  return base::concat(kNameStart, word, kNameMiddle, parameter.name);
 }
 
 void restore_from_push_constant_name(Parameter& parameter) {
@@ -103,6 +139,7 @@ void restore_from_push_constant_name(Parameter& parameter) {
   const std::string word = parameter.name.substr(kNameStart.size(), middle - kNameStart.size());
   parameter.name.erase(0, middle + kNameMiddle.size());
   parameter.type = value_type_of_word(word);
+  parameter.pointee = base::scalar_type_named(word);
   if (word == "local" && parameter.size == 8) {
     parameter.kind = KEEL_PARAMETER_LOCAL;
     parameter.takes_local_offset = true;

@@ -1,11 +1,13 @@
-// PTX and OpenCL C tell little of a kernel's parameters, so `keel compile` starts such an image
-// with comments that tell the rest:
+// Most formats tell little of a kernel's parameters, so Keel's compiler adds comments that tell the
+// rest. They start an image of PTX or OpenCL C, and follow the end of an ELF file, where loaders do
+// not look:
 //
 //   // keel.opencl-c OPTION...                                   only in OpenCL C
-//   // keel.kernel saxpy x:buffer:8:0:unknown a:value:4:0:float ...
+//   // keel.kernel saxpy x:buffer:8:0:unknown:float32 a:value:4:0:float:unknown ...
 //
-// A parameter's fields are its name, kind, size, pointee's alignment and type. A zero is a number
-// that is not known. Further fields are for later versions, and are ignored.
+// A parameter's fields are its name, kind, size, pointee's alignment, type and pointee's type, and
+// then "address" for `takes_address_value`. A zero is a number that is not known. Further fields
+// are for later versions, and are ignored.
 #pragma once
 
 #include "codeobj/codeobj.h"
@@ -27,10 +29,14 @@ struct Annotations {
 };
 
 Annotations read_annotations(Bytes image);
-std::string write_annotation(const Kernel& kernel);
+std::string write_annotations(std::span<const Kernel> kernels);
+
+// A cubin tells only its parameters' sizes. This adds what the PTX of the same code tells.
+void add_types_from_ptx(Contents& cubin, Bytes ptx);
 
 // In SPIR-V, a push constant's name tells what its type cannot: "keel_local_argument_tile",
-// "keel_float_argument_a". It is then no keyword of GLSL either.
+// "keel_float_argument_a", and for a pointer "keel_float32_argument_x". It is then no keyword of
+// GLSL either.
 std::string push_constant_name(const Parameter& parameter);
 void restore_from_push_constant_name(Parameter& parameter);
 

@@ -51,6 +51,12 @@ Code finish(const Image& image, Bytes bytes, std::vector<uint8_t> owned) {
   return Code(std::vector<uint8_t>(bytes.begin(), bytes.end()));
 }
 
+Contents annotated(Contents contents, Bytes image) {
+  const Annotations annotations = read_annotations(image);
+  for (Kernel& kernel : contents.kernels) annotations.apply(kernel);
+  return contents;
+}
+
 }  // namespace
 
 std::string_view format_name(Format format) {
@@ -99,18 +105,14 @@ Image describe(Bytes image) {
 Contents read_contents(Bytes image) {
   check_limit(image.size(), limits::kImageBytes, "an image's size");
   switch (recognize(image)) {
-    case Format::kPtx: {
-      Contents contents = read_ptx(image);
-      const Annotations annotations = read_annotations(trim_ptx(image));
-      for (Kernel& kernel : contents.kernels) annotations.apply(kernel);
-      return contents;
-    }
+    case Format::kPtx:
+      return annotated(read_ptx(image), trim_ptx(image));
     case Format::kOpenclC:
       return {.kernels = read_annotations(image).kernels};
     case Format::kCubin:
-      return read_cubin(image);
+      return annotated(read_cubin(image), image);
     case Format::kAmdgpu:
-      return read_amdgpu(image);
+      return annotated(read_amdgpu(image), image);
     case Format::kSpirv:
       return read_spirv(image);
     default:

@@ -56,6 +56,7 @@ struct Parameter {
   std::string name;
   keel_parameter_kind_t kind = KEEL_PARAMETER_UNKNOWN;
   keel_value_type_t type = KEEL_VALUE_UNKNOWN;
+  keel_scalar_type_t pointee = KEEL_SCALAR_UNKNOWN;  // Of a buffer.
   // For hidden and opaque parameters, what it is: "hidden_block_count_x", "image".
   std::string detail;
   // In the packed argument block; on Vulkan, in the push constants.
@@ -66,6 +67,9 @@ struct Parameter {
   std::optional<Binding> binding;
   // A local parameter that takes an offset into one block of memory, which the launch must provide.
   bool takes_local_offset = false;
+  // A pointer of CUDA C++, which also takes an address as an 8-byte value, as CUDA's own launch
+  // does.
+  bool takes_address_value = false;
 };
 
 struct Kernel {

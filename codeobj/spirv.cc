@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/scalar_types.h"
 #include "codeobj/annotations.h"
 #include "codeobj/images.h"
 #include "codeobj/spirv_layout.h"
@@ -94,6 +95,34 @@ class Reader {
       default:
         return KEEL_VALUE_UNKNOWN;
     }
+  }
+
+  // The one type of all the numbers in a block, through its arrays, vectors and matrices.
+  keel_scalar_type_t scalar_in_block(uint32_t type) {
+    if (opcode_of(type) != SpvOpTypeStruct) return KEEL_SCALAR_UNKNOWN;
+    const Instruction& block = *module_.global(type);
+    keel_scalar_type_t common = KEEL_SCALAR_UNKNOWN;
+    for (size_t word = 2; word < block.size(); ++word) {
+      const keel_scalar_type_t scalar = scalar_in(block[word]);
+      if (word > 2 && scalar != common) return KEEL_SCALAR_UNKNOWN;
+      common = scalar;
+    }
+    // Other languages, such as HLSL, make their untyped buffers of 32-bit words.
+    return common == KEEL_SCALAR_UINT32 && !module_.is_from_glsl() ? 0 : common;
+  }
+
+  keel_scalar_type_t scalar_in(uint32_t type) {
+    for (;; type = (*module_.global(type))[2]) {
+      budget_.spend(4);
+      const uint32_t opcode = opcode_of(type);
+      if (opcode != SpvOpTypeArray && opcode != SpvOpTypeRuntimeArray &&
+          opcode != SpvOpTypeVector && opcode != SpvOpTypeMatrix) {
+        break;
+      }
+    }
+    const keel_value_type_t kind = value_type(type);
+    return base::scalar_type_of(kind == KEEL_VALUE_INTEGER ? uint32_t{KEEL_VALUE_UNSIGNED} : kind,
+                                size_of(type).value_or(0));
   }
 
   uint32_t data_type(const Instruction& variable) const {
@@ -210,6 +239,7 @@ class Reader {
     budget_.spend(name.size());
     return {.name = std::string(name),
             .kind = block ? KEEL_PARAMETER_BUFFER : KEEL_PARAMETER_OPAQUE,
+            .pointee = scalar_in_block(type),
             .detail = std::string(block ? "" : opaque_name(opcode_of(type))),
             .binding = Binding{
                 .set = module_.decoration(variable[2], SpvDecorationDescriptorSet).value_or(0),
@@ -227,9 +257,11 @@ class Reader {
       if (!binding) continue;
       const Parameter parameter = read_binding(*module_.variable(id), *binding);
       // Several variables may view one binding as different types.
-      Binding& known = *bindings.try_emplace({parameter.binding->set, *binding}, parameter)
-                            .first->second.binding;
-      known.least_bytes = std::min(known.least_bytes, parameter.binding->least_bytes);
+      Parameter& known =
+          bindings.try_emplace({parameter.binding->set, *binding}, parameter).first->second;
+      known.binding->least_bytes =
+          std::min(known.binding->least_bytes, parameter.binding->least_bytes);
+      if (known.pointee != parameter.pointee) known.pointee = KEEL_SCALAR_UNKNOWN;
     }
     for (auto& [place, parameter] : bindings) append(std::move(parameter), kernel);
   }
@@ -243,6 +275,7 @@ class Reader {
       Parameter parameter{.name = std::string(module_.name(type, member)),
                           .kind = pointer ? KEEL_PARAMETER_BUFFER : KEEL_PARAMETER_VALUE,
                           .type = value_type(block[2 + member]),
+                          .pointee = scalar_in_block(pointee(block[2 + member])),
                           .offset = module_.decoration(type, SpvDecorationOffset, member)};
       if (!parameter.offset) refuse("push constant ", quote(parameter.name), " has no offset");
       const auto extent = layout_.member_extent(block, member);

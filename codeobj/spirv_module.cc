@@ -129,6 +129,10 @@ void SpirvModule::read(const Instruction& instruction) {
         non_semantic_sets_.insert(instruction[1]);
       }
       return;
+    case SpvOpSource:
+      from_glsl_ =
+          instruction[1] == SpvSourceLanguageGLSL || instruction[1] == SpvSourceLanguageESSL;
+      break;
     case SpvOpMemoryModel:
       addressing_ = instruction[1];
       memory_model_ = instruction[2];

@@ -59,6 +59,7 @@ class SpirvModule {
   const std::vector<uint32_t>& capabilities() const { return capabilities_; }
   const std::map<uint32_t, Function>& functions() const { return functions_; }
   bool is_opencl() const { return memory_model_ == SpvMemoryModelOpenCL; }
+  bool is_from_glsl() const { return from_glsl_; }
   uint32_t pointer_size() const { return addressing_ == SpvAddressingModelPhysical32 ? 4 : 8; }
 
   // Null unless the id is one of globals().
@@ -89,6 +90,7 @@ class SpirvModule {
   std::vector<bool> used_;
   std::vector<uint32_t> forward_uses_;  // Ids that were used before any definition.
   bool has_unknown_opcodes_ = false;
+  bool from_glsl_ = false;
   Function* open_function_ = nullptr;
   std::optional<uint32_t> memory_model_;
   uint32_t addressing_ = 0;

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <string>
+
+#include "base/scalar_types.h"
 
 namespace keel::codeobj {
 namespace {
@@ -10,26 +14,50 @@ namespace {
 constexpr std::array<std::string_view, 6> kWords = {"unknown", "signed", "unsigned",
                                                     "integer", "float",  "composite"};
 
-keel_value_type_t scalar_type(std::string_view name) {
-  if (name == "half" || name == "float" || name == "double") return KEEL_VALUE_FLOAT;
-  const bool is_unsigned = name.starts_with('u');
-  name.remove_prefix(is_unsigned);
-  if (name != "char" && name != "short" && name != "int" && name != "long")
-    return KEEL_VALUE_UNKNOWN;
-  return is_unsigned ? KEEL_VALUE_UNSIGNED : KEEL_VALUE_SIGNED;
+// A scalar or a vector.
+struct Number {
+  keel_scalar_type_t scalar = KEEL_SCALAR_UNKNOWN;
+  uint32_t lanes = 1;
+};
+
+Number opencl_number(std::string_view name) {
+  // From KEEL_SCALAR_BOOL on.
+  constexpr std::array<std::string_view, 12> kScalars = {"bool",   "char", "uchar", "short",
+                                                         "ushort", "int",  "uint",  "long",
+                                                         "ulong",  "half", "float", "double"};
+  for (uint32_t index = 0; index < kScalars.size(); ++index) {
+    if (!name.starts_with(kScalars[index])) continue;
+    const std::string_view rest = name.substr(kScalars[index].size());
+    if (rest.empty()) return {KEEL_SCALAR_BOOL + index};
+    // Only these names are the language's: "int32" or "uint16_t" would be a typedef.
+    for (const uint32_t lanes : {2, 3, 4, 8, 16}) {
+      if (rest == std::to_string(lanes)) return {KEEL_SCALAR_BOOL + index, lanes};
+    }
+  }
+  return {};
 }
 
 }  // namespace
 
 keel_value_type_t opencl_value_type(std::string_view name) {
   if (name.ends_with('*')) return KEEL_VALUE_UNKNOWN;
-  if (name.starts_with("struct ") || name.starts_with("union ")) return KEEL_VALUE_COMPOSITE;
-  for (const std::string_view lanes : {"2", "3", "4", "8", "16"}) {
-    // Only these names are the language's: "int32" or "uint16_t" would be a typedef.
-    if (name.ends_with(lanes) && scalar_type(name.substr(0, name.size() - lanes.size())))
-      return KEEL_VALUE_COMPOSITE;
-  }
-  return scalar_type(name);
+  const Number number = opencl_number(name);
+  if (number.lanes > 1 || name.starts_with("struct ") || name.starts_with("union "))
+    return KEEL_VALUE_COMPOSITE;
+  return base::kScalarTypes[number.scalar].kind;
+}
+
+std::optional<uint32_t> opencl_value_size(std::string_view name) {
+  const Number number = opencl_number(name);
+  if (number.scalar == KEEL_SCALAR_UNKNOWN) return std::nullopt;
+  return base::kScalarTypes[number.scalar].size * std::bit_ceil(number.lanes);
+}
+
+// Clang writes a pointer to an array as "float[4]*", and one to a vector also as
+// "float __attribute__((ext_vector_type(4)))*".
+keel_scalar_type_t opencl_pointee(std::string_view name) {
+  if (std::ranges::count(name, '*') != 1) return KEEL_SCALAR_UNKNOWN;
+  return opencl_number(name.substr(0, name.find_first_of(" [*"))).scalar;
 }
 
 std::string_view value_type_word(keel_value_type_t type) { return kWords.at(type); }

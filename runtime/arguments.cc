@@ -1,6 +1,7 @@
 // Checks a launch's arguments against what the code object tells, and packs them.
 #include <algorithm>
 
+#include "runtime/argument_types.h"
 #include "runtime/buffer.h"
 #include "runtime/launch.h"
 
@@ -12,6 +13,12 @@ using codeobj::Parameter;
 // For values whose place the format does not tell: enough for any vector type.
 constexpr uint64_t kLooseAlignment = 16;
 constexpr uint64_t kLargestValue = 64 * base::kKibibyte;
+// The bits of an argument's flags that hold its type.
+constexpr uint32_t kTypeBits = 0xf << KEEL_ARGUMENT_TYPE_SHIFT;
+
+keel_scalar_type_t type_of(const keel_argument_t& argument) {
+  return argument.flags >> KEEL_ARGUMENT_TYPE_SHIFT;
+}
 
 const char* kind_name(keel_argument_kind_t kind) {
   return std::array{"", "a value", "a buffer", "local memory"}[kind];
@@ -118,7 +125,9 @@ class Packer {
     // The kinds that the two enumerations share have the same numbers.
     const bool fits = parameter.kind == KEEL_PARAMETER_UNKNOWN
                           ? argument.kind != KEEL_ARGUMENT_LOCAL
-                          : parameter.kind == argument.kind;
+                          : parameter.kind == argument.kind ||
+                                (parameter.takes_address_value &&
+                                 argument.kind == KEEL_ARGUMENT_VALUE && argument.size == 8);
     if (!fits) [[unlikely]] {
       if (parameter.kind == KEEL_PARAMETER_OPAQUE) {
         refuse(index, KEEL_ERROR_UNSUPPORTED,
@@ -129,6 +138,7 @@ class Packer {
                                                       : kind_name(parameter.kind),
              ", but ", kind_name(argument.kind), " is given");
     }
+    check_type(index, argument);
     work_.arguments[index] = {.kind = argument.kind,
                               .packed_offset = parameter.offset.value_or(0),
                               .size = argument.size};
@@ -150,6 +160,23 @@ class Packer {
       const uint64_t start = base::round_up(std::min<uint64_t>(local_bytes_, UINT32_MAX),
                                             parameter.pointee_alignment.value_or(1));
       local_bytes_ = base::saturating_add(std::max(start, local_bytes_), argument.size);
+    }
+  }
+
+  void check_type(size_t index, const keel_argument_t& argument) const {
+    const Parameter& parameter = parameters_[index];
+    const char* given = base::kScalarTypes[type_of(argument)].name;
+    if (argument.kind == KEEL_ARGUMENT_BUFFER && !takes_data_of(parameter, type_of(argument))) {
+      refuse(index, KEEL_ERROR_INVALID_ARGUMENT, "points to ",
+             base::kScalarTypes[parameter.pointee].name, ", but the data is ", given,
+             ". Convert the data, or view it as that type if its bits are meant.");
+    }
+    if (argument.kind == KEEL_ARGUMENT_VALUE && !takes_value_of(parameter, type_of(argument))) {
+      refuse(index, KEEL_ERROR_INVALID_ARGUMENT, "takes ",
+             parameter.kind == KEEL_PARAMETER_BUFFER ? "a buffer"
+             : parameter.type == KEEL_VALUE_FLOAT    ? "a floating-point number"
+                                                     : "an integer",
+             ", not ", given);
     }
   }
 
@@ -282,14 +309,16 @@ class Packer {
 bool take_quickly(const Slot& slot, const keel_argument_t& argument, const Hardware& hardware,
                   Work& work, keel_driver_argument_t& taken) {
   uint8_t* const target = work.packed.data() + slot.offset;
-  if (argument.flags != 0) return false;
+  if (argument.flags & ~kTypeBits) return false;
   if (argument.kind == KEEL_ARGUMENT_VALUE) {
     const uint32_t size = std::atomic_ref(slot.value_size).load(std::memory_order_relaxed);
     if (argument.size != size || (size != 4 && size != 8) || !argument.value) return false;
+    if (!(slot.value_types >> type_of(argument) & 1)) return false;
     taken = {KEEL_ARGUMENT_VALUE, slot.offset, nullptr, 0, argument.size};
     size == 4 ? std::memcpy(target, argument.value, 4) : std::memcpy(target, argument.value, 8);
     return true;
   }
+  if (!(slot.data_types >> type_of(argument) & 1)) return false;
   const Buffer* buffer = argument.kind == KEEL_ARGUMENT_BUFFER && slot.takes_address
                              ? Buffer::find(argument.buffer)
                              : nullptr;
@@ -322,7 +351,11 @@ keel_argument_t read_argument(const keel_launch_t& desc, uint32_t index) {
       reinterpret_cast<const uint8_t*>(desc.arguments) + size_t{index} * desc.argument_size;
   const auto argument =
       read_sized<keel_argument_t>(bytes, desc.argument_size, "an argument (see argument_size)");
-  check_flags(argument.flags, KEEL_ARGUMENT_NAMES_BINDING, "an argument");
+  check_flags(argument.flags, KEEL_ARGUMENT_NAMES_BINDING | kTypeBits, "an argument");
+  if (type_of(argument) >= base::kScalarTypes.size()) [[unlikely]] {
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "argument ", index, " has the unknown type ",
+         type_of(argument));
+  }
   if (argument.kind < KEEL_ARGUMENT_VALUE || argument.kind > KEEL_ARGUMENT_LOCAL) [[unlikely]] {
     fail(KEEL_ERROR_INVALID_ARGUMENT, "argument ", index, " has the unknown kind ", argument.kind);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/argument_types.h"
 #include "runtime/buffer.h"
 #include "runtime/code_object/mapped_file.h"
 #include "runtime/compile/compile.h"
@@ -30,6 +31,7 @@ codeobj::Kernel signature_from(const std::string& name, const keel_driver_kernel
     parameter.name = given.name;
     parameter.kind = given.kind;
     parameter.type = given.type;
+    if (given.pointee < base::kScalarTypes.size()) parameter.pointee = given.pointee;
     prefer(parameter.size, given.size);
     prefer(parameter.offset, given.offset);
   }
@@ -67,10 +69,14 @@ void lay_out_slots(Variant& variant) {
           {variant.local_alignment, kLeastLocalAlignment, parameter.pointee_alignment.value_or(0)});
     }
     if (parameter.binding || offset + size > variant.slot_bytes) continue;
+    const bool takes_value =
+        unknown || parameter.kind == KEEL_PARAMETER_VALUE || parameter.takes_address_value;
     slot = {static_cast<uint32_t>(offset),
-            unknown || parameter.kind == KEEL_PARAMETER_VALUE ? parameter.size.value_or(0) : 0,
+            takes_value ? parameter.size.value_or(0) : 0,
             size == 8 && (unknown || parameter.kind == KEEL_PARAMETER_BUFFER),
-            std::max(parameter.pointee_alignment.value_or(1), 1u) - 1};
+            std::max(parameter.pointee_alignment.value_or(1), 1u) - 1,
+            accepted_types(parameter, takes_value_of),
+            accepted_types(parameter, takes_data_of)};
   }
 }
 
@@ -121,6 +127,8 @@ Module::Module(Device& owner, codeobj::Bytes file, std::string options)
       read_by_vendor_ = images.images()[image].format == codeobj::Format::kOpenclC;
       read_by_vendor_ ? add_source(code.bytes(), options) : add_image(code.bytes());
     }
+    if (images.images()[chosen].format == codeobj::Format::kCubin)
+      add_types_from_ptx_beside(images, chosen);
   }
 
   // Of several parts, one that the device cannot run must not keep the others from loading.
@@ -155,6 +163,21 @@ void Module::add_image(codeobj::Bytes image) {
   }
 }
 
+// As in a fatbin from nvcc. Damage to the PTX is no reason to refuse the cubin.
+void Module::add_types_from_ptx_beside(const codeobj::File& file, size_t cubin) {
+  if (!codeobj::read_annotations(parts_[0].code()).kernels.empty()) return;
+  const auto images = file.images();
+  const auto ptx = std::ranges::find_if(images, [&](const codeobj::Image& image) {
+    return image.format == codeobj::Format::kPtx && image.group == images[cubin].group;
+  });
+  if (ptx == images.end()) return;
+  try {
+    codeobj::add_types_from_ptx(parts_[0].contents, file.extract(ptx - images.begin()).bytes());
+  } catch (const Failure& failure) {
+    if (failure.status() != KEEL_ERROR_BAD_CODE_OBJECT) throw;
+  }
+}
+
 void Module::add_source(codeobj::Bytes image, std::string& options) {
   annotations_ = codeobj::read_annotations(image);
   options = std::exchange(annotations_.options, {});
@@ -169,6 +192,24 @@ keel_status_t Module::load_part(Part& part, const std::string& options) {
   Process::get().precede_exit_handlers();
   if (status == KEEL_OK) part.native.reset(loaded);
   return status;
+}
+
+codeobj::Bytes Module::binary() {
+  const void* start = nullptr;
+  uint64_t size = 0;
+  const SignalHandlersPreserved preserved;
+  hardware.check(hardware.table.module_binary(native(), &start, &size));
+  const codeobj::Bytes bytes(static_cast<const uint8_t*>(start), size);
+  if (codeobj::recognize(bytes) != codeobj::Format::kCubin ||
+      codeobj::recognize(parts_[0].code()) != codeobj::Format::kPtx) {
+    return bytes;
+  }
+  std::call_once(binary_annotated_, [&] {
+    const std::string comments = codeobj::write_annotations(parts_[0].contents.kernels);
+    annotated_binary_.assign(bytes.begin(), bytes.end());
+    annotated_binary_.insert(annotated_binary_.end(), comments.begin(), comments.end());
+  });
+  return annotated_binary_;
 }
 
 const std::string& Module::find_kernel(const char* name) const {
@@ -303,10 +344,10 @@ keel_status_t keel_module_binary(keel_module_t* handle, const void** bytes, uint
   return guard([&] {
     cleared(bytes);
     cleared(size);
-    const Module& module = Module::from(handle);
-    Hardware& hardware = module.device->open();
-    hardware.require(KEEL_DRIVER_MODULE_BINARIES);
-    const SignalHandlersPreserved preserved;
-    hardware.check(hardware.table.module_binary(module.native(), bytes, size));
+    Module& module = Module::from(handle);
+    module.device->open().require(KEEL_DRIVER_MODULE_BINARIES);
+    const keel::codeobj::Bytes binary = module.binary();
+    *bytes = binary.data();
+    *size = binary.size();
   });
 }

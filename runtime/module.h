@@ -24,6 +24,9 @@ struct Slot {
   mutable uint32_t value_size = 0;
   bool takes_address = false;
   uint32_t misalignment = 0;  // The bits that the address must not have.
+  // A bit for each keel_scalar_type_t that a value, or a buffer's data, may have.
+  uint16_t value_types = 0;
+  uint16_t data_types = 0;
 };
 
 // One vendor kernel. Lives as long as its module.
@@ -53,6 +56,9 @@ class Module final : public Reaped<>, public Handle<Module, keel_module_t> {
   const codeobj::SpecializationConstant& find_constant(const std::string& kernel,
                                                        uint32_t id) const;
 
+  // Blocks the first time. The vendor's compiled form, with what a cubin cannot tell by itself.
+  codeobj::Bytes binary();
+
   keel_driver_module_t* native() const { return parts_[0].native.get(); }
 
   const Ref<Device> device;
@@ -80,6 +86,7 @@ class Module final : public Reaped<>, public Handle<Module, keel_module_t> {
 
   Part& add_part(codeobj::Bytes code);
   void add_image(codeobj::Bytes image);
+  void add_types_from_ptx_beside(const codeobj::File& file, size_t cubin);
   // OpenCL C from a bundle, which brings its own options.
   void add_source(codeobj::Bytes image, std::string& options);
   keel_status_t load_part(Part& part, const std::string& options);
@@ -89,6 +96,8 @@ class Module final : public Reaped<>, public Handle<Module, keel_module_t> {
   std::vector<Part> parts_;
   std::unordered_map<std::string, Place> places_;
   codeobj::Annotations annotations_;
+  std::once_flag binary_annotated_;
+  std::vector<uint8_t> annotated_binary_;
 
   std::mutex making_mutex_;    // Held while a variant is made. Guards parts that load late.
   std::mutex variants_mutex_;  // Guards `variants_`.

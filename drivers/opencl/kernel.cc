@@ -2,20 +2,11 @@
 #include <algorithm>
 #include <cstring>
 
-#include "codeobj/value_types.h"
 #include "drivers/opencl/memory.h"
 #include "drivers/opencl/module.h"
 
 namespace keel::opencl {
 namespace {
-
-// OpenCL tells no sizes, but the language fixes those of its scalars.
-uint64_t scalar_size(std::string_view type) {
-  if (type == "char" || type == "uchar") return 1;
-  if (type == "short" || type == "ushort" || type == "half") return 2;
-  if (type == "int" || type == "uint" || type == "float") return 4;
-  return type == "long" || type == "ulong" || type == "double" ? 8 : KEEL_UNKNOWN;
-}
 
 bool lacks_address(const keel_driver_argument_t& argument) {
   return argument.kind == KEEL_ARGUMENT_BUFFER && argument.memory &&
@@ -24,7 +15,8 @@ bool lacks_address(const keel_driver_argument_t& argument) {
 
 }  // namespace
 
-Kernel::Kernel(Device& device, cl_program program, const char* name, const codeobj::Kernel* known)
+Kernel::Kernel(Device& device, cl_program program, const char* name, const codeobj::Kernel* known,
+               DeclaredTypes& types)
     : device_(device),
       program_(program),
       name_(name),
@@ -50,9 +42,9 @@ Kernel::Kernel(Device& device, cl_program program, const char* name, const codeo
       kind = known->parameters[index].kind;
     const std::string type =
         query_text(cl.GetKernelArgInfo, kernel_.get(), index, CL_KERNEL_ARG_TYPE_NAME);
-    parameters_.push_back({sizeof(keel_parameter_info_t), kind, names_[index].c_str(),
-                           scalar_size(type), KEEL_UNKNOWN, KEEL_UNKNOWN, KEEL_UNKNOWN, "",
-                           codeobj::opencl_value_type(type)});
+    parameters_.push_back({sizeof(keel_parameter_info_t), kind, names_[index].c_str(), KEEL_UNKNOWN,
+                           KEEL_UNKNOWN, KEEL_UNKNOWN, KEEL_UNKNOWN, ""});
+    types.describe(device, program, type, parameters_.back());
   }
   info.parameters = parameters_.data();
 }

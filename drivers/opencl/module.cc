@@ -54,7 +54,7 @@ class Module final : public driver::Module {
                  "OpenCL kernels cannot be specialized after they are built");
     const auto known = std::ranges::find(contents_.kernels, name, &codeobj::Kernel::name);
     return std::make_unique<Kernel>(device_, program_.get(), name,
-                                    known == contents_.kernels.end() ? nullptr : &*known);
+                                    known == contents_.kernels.end() ? nullptr : &*known, types_);
   }
 
   driver::Bytes binary() override {
@@ -119,6 +119,7 @@ class Module final : public driver::Module {
   Device& device_;
   Program program_;
   codeobj::Contents contents_;
+  DeclaredTypes types_;
   std::vector<std::string> names_;
   std::once_flag binary_read_;
   std::vector<uint8_t> binary_;

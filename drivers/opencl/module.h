@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "codeobj/codeobj.h"
+#include "drivers/opencl/declared_types.h"
 #include "drivers/opencl/device.h"
 
 namespace keel::opencl {
@@ -43,7 +44,8 @@ class BoundKernel {
 class Kernel final : public driver::Kernel {
  public:
   // `known` describes the kernel where a binary has lost OpenCL's own description.
-  Kernel(Device& device, cl_program program, const char* name, const codeobj::Kernel* known);
+  Kernel(Device& device, cl_program program, const char* name, const codeobj::Kernel* known,
+         DeclaredTypes& types);
 
   void check_size(uint32_t index, uint64_t size) override { kernel_.check_size(index, size); }
   void launch(const keel_driver_launch_t& launch, cl_command_queue queue);

@@ -11,6 +11,7 @@
 #ifndef KEEL_KEEL_HPP_
 #define KEEL_KEEL_HPP_
 
+#include <bit>
 #include <concepts>
 #include <initializer_list>
 #include <ranges>
@@ -192,7 +193,24 @@ class Module : public Handle<keel_module_t, keel_module_retain, keel_module_rele
   }
 };
 
-// Points to its value, so use it in the expression that makes it.
+// KEEL_SCALAR_UNKNOWN for all but the built-in numbers and enumerations.
+template <typename T>
+constexpr keel_scalar_type_t scalar_type_of() {
+  if constexpr (std::is_enum_v<T>) {
+    return scalar_type_of<std::underlying_type_t<T>>();
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return KEEL_SCALAR_BOOL;
+  } else if constexpr (std::is_integral_v<T> && sizeof(T) <= 8) {
+    return KEEL_SCALAR_INT8 + 2 * std::countr_zero(sizeof(T)) + std::is_unsigned_v<T>;
+  } else if constexpr (std::is_same_v<T, float>) {
+    return KEEL_SCALAR_FLOAT32;
+  } else {
+    return std::is_same_v<T, double> ? KEEL_SCALAR_FLOAT64 : KEEL_SCALAR_UNKNOWN;
+  }
+}
+
+// Points to its value, so use it in the expression that makes it. A number tells the launch its
+// type, so that 2 for a float is refused. A plain Buffer is untyped.
 struct Argument : keel_argument_t {
   Argument(const keel_argument_t& argument) : keel_argument_t(argument) {}
   Argument(const Buffer& range, uint64_t start = 0, uint64_t length = 0)
@@ -201,8 +219,15 @@ struct Argument : keel_argument_t {
     requires(std::is_trivially_copyable_v<T> && !std::is_pointer_v<T> &&
              !std::is_base_of_v<keel_argument_t, T>)
   Argument(const T& bytes)
-      : keel_argument_t{KEEL_ARGUMENT_VALUE, 0, &bytes, nullptr, 0, sizeof(T), 0, 0} {}
+      : keel_argument_t{KEEL_ARGUMENT_VALUE, kTypeFlags<T>, &bytes, nullptr, 0, sizeof(T), 0, 0} {}
 
+  // A buffer that holds numbers of type T, which is refused for a pointer to another type.
+  template <typename T>
+  static Argument of(const Buffer& range, uint64_t start = 0, uint64_t length = 0) {
+    Argument argument(range, start, length);
+    argument.flags = kTypeFlags<T>;
+    return argument;
+  }
   static Argument local(uint64_t bytes) {
     return keel_argument_t{KEEL_ARGUMENT_LOCAL, 0, nullptr, nullptr, 0, bytes, 0, 0};
   }
@@ -216,6 +241,11 @@ struct Argument : keel_argument_t {
                            set,
                            binding};
   }
+
+ private:
+  template <typename T>
+  static constexpr uint32_t kTypeFlags =
+      scalar_type_of<std::remove_cv_t<T>>() << KEEL_ARGUMENT_TYPE_SHIFT;
 };
 
 // One to three numbers. As a workgroup size, none means the kernel's own.
@@ -367,7 +397,8 @@ class Queue : public Handle<keel_queue_t, keel_queue_retain, keel_queue_release>
     return result_of<uint64_t>(keel_queue_timestamp, get(), nanoseconds);
   }
 
-  // An exception fails the queue: with its status if it is an Error, and otherwise as aborted.
+  // An exception fails the queue: with its status if it is an Error, and otherwise as aborted,
+  // with its text.
   template <typename Function>
   uint64_t call(Function function) const {
     const keel_host_function_t run = [](void* held) -> keel_status_t {
@@ -375,9 +406,8 @@ class Queue : public Handle<keel_queue_t, keel_queue_retain, keel_queue_release>
         (*static_cast<Function*>(held))();
         return KEEL_OK;
       } catch (const Error& error) {
+        if (error.status() == KEEL_OK) throw;
         return error.status();
-      } catch (...) {
-        return KEEL_ERROR_ABORTED;
       }
     };
     const keel_cleanup_t destroy = [](void* held) { delete static_cast<Function*>(held); };
@@ -416,6 +446,9 @@ class Queue : public Handle<keel_queue_t, keel_queue_retain, keel_queue_release>
   }
   void finish(uint64_t timeout_ns = KEEL_FOREVER) const {
     check(keel_queue_finish(get(), timeout_ns));
+  }
+  void wait_for_room(uint64_t timeout_ns) const {
+    check(keel_queue_wait_for_room(get(), timeout_ns));
   }
 
   void cancel() const { check(keel_queue_cancel(get())); }

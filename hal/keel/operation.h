@@ -19,6 +19,11 @@ enum {
   // if the shader does not use that binding, since optimisers drop unused ones. For formats without
   // bindings, it counts in its place like any other.
   KEEL_ARGUMENT_NAMES_BINDING = 1 << 0,
+  // Not a flag. Add `type << KEEL_ARGUMENT_TYPE_SHIFT` to tell the keel_scalar_type_t of a value or
+  // of a buffer's data, and the launch is refused if the kernel would read it as another. Signs do
+  // not count, a 16-bit float and a 16-bit integer may stand for each other, and a pointer to
+  // bytes, structs or void takes any data. An argument that tells no type is taken as it is.
+  KEEL_ARGUMENT_TYPE_SHIFT = 8,
 };
 
 // One argument of a launch. The fields that its kind and flags do not name are ignored.

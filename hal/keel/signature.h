@@ -26,6 +26,26 @@ enum {
   KEEL_VALUE_COMPOSITE = 5,  // A struct, an array, a vector or a matrix.
 };
 
+// The type of the numbers in a buffer, or of one number. A vector or a complex number counts as the
+// numbers that it is made of.
+typedef uint32_t keel_scalar_type_t;
+enum {
+  KEEL_SCALAR_UNKNOWN = 0,  // Untyped bytes or structs, or the format does not tell.
+  KEEL_SCALAR_BOOL = 1,     // One byte.
+  KEEL_SCALAR_INT8 = 2,
+  KEEL_SCALAR_UINT8 = 3,
+  KEEL_SCALAR_INT16 = 4,
+  KEEL_SCALAR_UINT16 = 5,
+  KEEL_SCALAR_INT32 = 6,
+  KEEL_SCALAR_UINT32 = 7,
+  KEEL_SCALAR_INT64 = 8,
+  KEEL_SCALAR_UINT64 = 9,
+  KEEL_SCALAR_FLOAT16 = 10,
+  KEEL_SCALAR_FLOAT32 = 11,
+  KEEL_SCALAR_FLOAT64 = 12,
+  KEEL_SCALAR_BFLOAT16 = 13,
+};
+
 typedef struct keel_parameter_info_t {
   uint32_t struct_size;
   keel_parameter_kind_t kind;
@@ -37,8 +57,8 @@ typedef struct keel_parameter_info_t {
   // What an opaque parameter is, such as "image", and whether a Vulkan buffer is "uniform" or
   // "storage". Otherwise, and where the format does not tell, "".
   const char* detail;
-  keel_value_type_t type;  // A launch checks only the size: this is for callers that convert.
-  uint32_t reserved;
+  keel_value_type_t type;      // Of a value.
+  keel_scalar_type_t pointee;  // What a buffer parameter points to.
 } keel_parameter_info_t;
 
 typedef struct keel_kernel_info_t {

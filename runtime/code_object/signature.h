@@ -28,7 +28,8 @@ inline keel_parameter_info_t parameter_info(const codeobj::Parameter& parameter)
           .set = parameter.binding ? parameter.binding->set : KEEL_UNKNOWN,
           .binding = parameter.binding ? parameter.binding->binding : KEEL_UNKNOWN,
           .detail = detail_of(parameter),
-          .type = parameter.type};
+          .type = parameter.type,
+          .pointee = parameter.pointee};
 }
 
 inline keel_kernel_info_t kernel_info(const codeobj::Kernel& kernel) {

@@ -72,16 +72,14 @@ std::string write_bundle(const std::vector<Entry>& entries) {
 }
 
 std::string annotate_ptx(std::string ptx, const Signatures& kernels) {
-  std::string comments;
   for (const codeobj::Kernel& kernel : kernels) {
-    comments += codeobj::write_annotation(kernel);
     const size_t entry = ptx.find(".entry " + kernel.name + "(");
     if (entry == std::string::npos || !kernel.workgroup_size) continue;
     const size_t end = ptx.find(')', entry) + 1;
     if (ptx.find("ntid", end) > ptx.find('{', end))
       ptx.insert(end, "\n.reqntid " + base::join(*kernel.workgroup_size));
   }
-  return comments + widen_min_and_max(ptx);
+  return codeobj::write_annotations(kernels) + widen_min_and_max(ptx);
 }
 
 }  // namespace keel::compile

@@ -99,6 +99,16 @@ class Clang {
     }
   }
 
+  // Text or bitcode, as text in clang's own layout.
+  std::string reprint(std::string_view ir) {
+    std::string repeated;  // The back end has given the same warnings.
+    return run(common_options(job_) + gpu_options(job_) +
+                   Strings{"-nogpulib", "-fno-discard-value-names", "-S", "-emit-llvm", "-Xclang",
+                           "-disable-llvm-passes", "-x", "ir", scratch.write("source.ll", ir), "-o",
+                           output},
+               scratch, output, repeated);
+  }
+
   const Scratch scratch;
   const std::string output = scratch.path("output");
 
@@ -133,7 +143,7 @@ Product opencl_with_clang(const Job& job) {
     constexpr std::string_view kFlag = "_code_object_version\", i32 ";
     if (const size_t flag = ir.find(kFlag); flag != std::string::npos)
       ir.replace(flag + kFlag.size(), 1, code_object_version(job));
-    image = clang.back_end(ir);
+    image = clang.back_end(ir) + codeobj::write_annotations(read_signatures(ir));
   }
   product.entries.push_back({entry_id(job.target), std::move(image)});
   return product;
@@ -148,7 +158,12 @@ Product ir_with_clang(const Job& job) {
          is_nvidia(job) ? "AMD" : "NVIDIA", " GPUs, and cannot be compiled for ", job.target);
   }
   Product product;
-  product.entries.push_back({entry_id(job.target), Clang(job, product.log).back_end(text)});
+  Clang clang(job, product.log);
+  const std::string image = clang.back_end(text);
+  const std::string comments =
+      codeobj::write_annotations(read_plain_signatures(clang.reprint(text)));
+  product.entries.push_back(
+      {entry_id(job.target), is_nvidia(job) ? comments + image : image + comments});
   return product;
 }
 
@@ -164,8 +179,7 @@ Product opencl_for_vendor(const Job& job) {
   std::string image = concat(codeobj::kOpenclMagic, base::join(options, " "), '\n');
   if (job.clang) {
     const std::string ir = Clang(job, product.log).to_ir(text, {"--target=spir64", "-O0"});
-    for (const codeobj::Kernel& kernel : read_signatures(ir))
-      image += codeobj::write_annotation(kernel);
+    image += codeobj::write_annotations(read_signatures(ir));
   }
   product.entries.push_back({entry_id(job.target), image + text});
   return product;

@@ -8,7 +8,6 @@
 
 #include "base/text.h"
 #include "codeobj/annotations.h"
-#include "codeobj/value_types.h"
 #include "runtime/compile/routes.h"
 
 namespace keel::compile {
@@ -23,6 +22,7 @@ constexpr View kScalars = "char uchar short ushort int uint long ulong float dou
 constexpr View kReserved =
     "and catch class delete explicit export friend mutable namespace new not operator or protected "
     "public template this throw try typename using virtual xor";
+constexpr View kRenamed = "_keel";  // Follows those.
 
 struct Token {
   View space;  // And comments, before it.
@@ -169,7 +169,7 @@ class Rewriter {
     if (is_keyword(token, "constant")) output = is_beside_const(at) ? "" : "const";
     if (is_keyword(token, "kernel")) output = "extern \"C\" __global__";
     if (token == "restrict") output = "__restrict__";
-    if (is_word(token) && has_word(kReserved, token)) output += "_keel";
+    if (is_word(token) && has_word(kReserved, token)) output += kRenamed;
     if (token == "(" && starts_vector_literal(at)) output = tokens_[at + 2].output = " ";
     if (token == "." && is_word(text(at + 1)) && !members_.contains(text(at + 1))) {
       if (std::string access = swizzle(text(at + 1)); !access.empty()) {
@@ -187,21 +187,13 @@ class Rewriter {
       while (!text(end).empty() && tokens_[end].directive == tokens_[first - 1].directive) ++end;
     }
     View name;
-    View kind = "unknown";
-    keel_value_type_t type = KEEL_VALUE_UNKNOWN;
     bool local = false;
     for (size_t at = first; at < end; ++at) {
       if (is_word(text(at))) name = text(at);
-      if (kind == "unknown" && is_number_type(text(at))) kind = "value";
-      if (type == KEEL_VALUE_UNKNOWN) type = codeobj::opencl_value_type(text(at));
-      if (text(at) == "unsigned") type = KEEL_VALUE_UNSIGNED;
-      if (text(at) == "*") kind = "buffer";
       local |= is_keyword(text(at), "local");
     }
-    if (kind == "buffer") type = KEEL_VALUE_UNKNOWN;
     if (!local || macro != macros_.end())
-      return concat(' ', name, ':', local ? "opaque" : kind,
-                    ":0:0:", codeobj::value_type_word(type));
+      return concat(' ', name, ':', local ? "opaque" : "unknown", ":0:0");
     prologue += concat(cut(first, end), " = keel::Local{keel_offset_", first, "}; ");
     tokens_[first].output = concat("ulong keel_offset_", first);
     return concat(' ', name, ":local:0:128");
@@ -254,6 +246,14 @@ class Rewriter {
   int depth_ = 0;                  // Of parentheses.
 };
 
+// Undoes the renaming of C++'s keywords. And in OpenCL C, no struct stands for a buffer.
+void restore_opencl_meaning(codeobj::Parameter& parameter) {
+  const size_t suffix = parameter.name.rfind(kRenamed);
+  if (parameter.name.ends_with(kRenamed) && has_word(kReserved, parameter.name.substr(0, suffix)))
+    parameter.name.resize(suffix);
+  if (parameter.type == KEEL_VALUE_COMPOSITE) parameter.kind = KEEL_PARAMETER_VALUE;
+}
+
 }  // namespace
 
 // The namespace lets OpenCL's names hide CUDA's.
@@ -262,9 +262,8 @@ std::string to_cuda_dialect(View opencl) {
                 "namespace opencl {\n", Rewriter(opencl).run(), "\n}\n");
 }
 
-std::string annotate_marked_ptx(const std::string& ptx) {
+std::string annotate_marked_ptx(const std::string& ptx, Signatures compiled) {
   constexpr View kEntry = ".entry ";
-  Signatures kernels;
   for (size_t at = 0; (at = ptx.find(kMark, at + 1)) != View::npos;) {
     const size_t name = ptx.rfind(kEntry, at) + kEntry.size();
     std::array<uint32_t, 3> size{};
@@ -273,12 +272,22 @@ std::string annotate_marked_ptx(const std::string& ptx) {
     View parameters = rest;
     const std::string line = concat("// keel.kernel ", ptx.substr(name, ptx.find('(', name) - name),
                                     take_line(parameters));
-    kernels.push_back(
+    const codeobj::Kernel marked =
         codeobj::read_annotations({reinterpret_cast<const uint8_t*>(line.data()), line.size()})
-            .kernels.at(0));
-    if (size[0] != 0) kernels.back().workgroup_size = size;
+            .kernels.at(0);
+    auto kernel = std::ranges::find(compiled, marked.name, &codeobj::Kernel::name);
+    if (kernel == compiled.end()) kernel = compiled.insert(kernel, marked);
+    if (size[0] != 0) kernel->workgroup_size = size;
+    if (marked.parameters.size() != kernel->parameters.size()) continue;
+    for (size_t index = 0; index < marked.parameters.size(); ++index) {
+      const codeobj::Parameter& parameter = marked.parameters[index];
+      if (parameter.kind > KEEL_PARAMETER_BUFFER) kernel->parameters[index] = parameter;
+    }
   }
-  return annotate_ptx(ptx, kernels);
+  for (codeobj::Kernel& kernel : compiled) {
+    for (codeobj::Parameter& parameter : kernel.parameters) restore_opencl_meaning(parameter);
+  }
+  return annotate_ptx(ptx, compiled);
 }
 
 }  // namespace keel::compile

@@ -5,11 +5,14 @@
 #include <string>
 #include <string_view>
 
+#include "runtime/compile/routes.h"
+
 namespace keel::compile {
 
 std::string to_cuda_dialect(std::string_view opencl);
 
-// Turns the marks that the kernels left in their PTX into annotations.
-std::string annotate_marked_ptx(const std::string& ptx);
+// Annotates PTX with the signatures that the compiler told, and with the marks that the kernels
+// left in it. Those have what C++ cannot say: which parameters are local, and the workgroup size.
+std::string annotate_marked_ptx(const std::string& ptx, Signatures compiled);
 
 }  // namespace keel::compile

@@ -92,6 +92,8 @@ Extent measure(View ir, View type) {
   return {size, std::max<uint64_t>(size, 1)};
 }
 
+bool is_aggregate(View type) { return View("<{[%").find(type[0]) != View::npos; }
+
 View string_in(View item) { return before(after(item, "\""), "\""); }
 
 codeobj::Kernel read_signature(View ir, View definition) {
@@ -114,10 +116,15 @@ codeobj::Kernel read_signature(View ir, View definition) {
                      : space == 3 ? KEEL_PARAMETER_LOCAL
                                   : KEEL_PARAMETER_BUFFER;
     parameter.type = codeobj::opencl_value_type(string_in(types.at(index)));
+    if (parameter.kind == KEEL_PARAMETER_BUFFER)
+      parameter.pointee = codeobj::opencl_pointee(string_in(types.at(index)));
     if (declared.size() != names.size()) continue;
-    const View by_value = after(declared[index], "byval(");
-    if (!by_value.empty() || declared[index].starts_with('<'))
-      parameter.type = KEEL_VALUE_COMPOSITE;
+    // AMD's kernels take structs by reference.
+    const View by_value =
+        after(declared[index], has_word(declared[index], "byref") ? "byref(" : "byval(");
+    if (!by_value.empty() || is_aggregate(declared[index])) parameter.type = KEEL_VALUE_COMPOSITE;
+    if (parameter.type == KEEL_VALUE_UNKNOWN && declared[index].starts_with('i'))
+      parameter.type = KEEL_VALUE_INTEGER;  // An enumeration.
     parameter.size = measure(ir, by_value.empty() ? declared[index] : by_value).size;
     if (space == 3) parameter.pointee_alignment = number_at(after(declared[index], "align "));
   }
@@ -147,6 +154,26 @@ Signatures read_signatures(View ir) {
       kernels.push_back(read_signature(ir, line));
   }
   return kernels;
+}
+
+Signatures read_plain_signatures(View ir) {
+  Signatures functions;
+  while (!ir.empty()) {
+    const View line = take_line(ir);
+    const View name = before(after(line, "@"), "(");
+    if (!line.starts_with("define ") || !std::ranges::all_of(name, is_word_character)) continue;
+    codeobj::Kernel& function = functions.emplace_back(codeobj::Kernel{.name = std::string(name)});
+    for (const View declared : parameters_of(line)) {
+      codeobj::Parameter& parameter = function.parameters.emplace_back();
+      const View type = before(declared, " ");
+      const View word = declared.substr(declared.rfind('%') + 1);
+      if (!word.empty() && word[0] > '9' && std::ranges::all_of(word, is_word_character))
+        parameter.name = word;
+      if (type == "half" || type == "float" || type == "double") parameter.type = KEEL_VALUE_FLOAT;
+      if (type.starts_with('i')) parameter.type = KEEL_VALUE_INTEGER;
+    }
+  }
+  return functions;
 }
 
 Strings undefined_functions(View ir) {

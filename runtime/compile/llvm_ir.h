@@ -8,6 +8,10 @@ namespace keel::compile {
 // Needs -cl-kernel-arg-info.
 Signatures read_signatures(std::string_view ir);
 
+// For IR from any language, which tells only names, and whether a value is a float or an integer.
+// Functions that are no kernels are listed too.
+Signatures read_plain_signatures(std::string_view ir);
+
 // The functions that are called but not defined, by their names in the source.
 Strings undefined_functions(std::string_view ir);
 

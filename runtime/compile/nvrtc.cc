@@ -5,7 +5,9 @@
 
 #include "base/failure.h"
 #include "base/shared_library.h"
+#include "codeobj/annotations.h"
 #include "runtime/compile/cuda_dialect.h"
+#include "runtime/compile/ptx_debug_info.h"
 #include "runtime/compile/routes.h"
 
 namespace keel::compile {
@@ -75,6 +77,31 @@ Compiled run_nvrtc(const Job& job, const std::string& text, const Strings& optio
           std::move(log)};
 }
 
+// Compiles again, to PTX with debug information. Some code compiles only when it is optimised, so
+// that is the second try. If both fail, the signatures stay as the PTX has them, and the log says
+// so.
+Signatures compile_signatures(const Job& job, const std::string& text, Strings options,
+                              std::string& log) {
+  replace_all(options[0], "-arch=sm_", "-arch=compute_");
+  std::erase_if(options, [](std::string_view option) {
+    return option == "-G" || option == "--device-debug" || option.starts_with("-dopt") ||
+           option.starts_with("--dopt");
+  });
+  std::string cause;
+  for (const Strings& debug : {Strings{"-G"}, Strings{"-G", "-dopt=on"}}) {
+    try {
+      return read_debug_signatures(run_nvrtc(job, text, options + debug).ptx);
+    } catch (const base::Failure& failure) {
+      if (failure.status() != KEEL_ERROR_COMPILE_FAILED) throw;
+      cause = failure.what();
+    }
+  }
+  log +=
+      base::concat("warning: the parameters' names and pointee types are not known, since with -G ",
+                   cause, '\n');
+  return {};
+}
+
 // For such headers as cuda_fp16.h. They are left out of the cache's key, which has NVRTC itself.
 Strings toolkit_includes(const Tool& nvrtc) {
   const std::string root = nvrtc.path.substr(0, nvrtc.path.rfind('/')) + "/..";
@@ -93,20 +120,29 @@ Product opencl_with_nvrtc(const Job& job) {
     // OpenCL's other options allow something, or are about warnings.
     if (!option.starts_with("-cl-") && !option.starts_with("-W")) options.push_back(option);
   }
-  Compiled compiled = run_nvrtc(job, to_cuda_dialect(job.source.flattened()), options);
-  return {{{entry_id(job.target), annotate_marked_ptx(compiled.ptx)}}, std::move(compiled.log)};
+  const std::string text = to_cuda_dialect(job.source.flattened());
+  Compiled compiled = run_nvrtc(job, text, options);
+  std::string ptx =
+      annotate_marked_ptx(compiled.ptx, compile_signatures(job, text, options, compiled.log));
+  return {{{entry_id(job.target), std::move(ptx)}}, std::move(compiled.log)};
 }
 
 // The cubin spares the driver its own compiler, and loads where the PTX is too new for it.
 Product cuda_with_nvrtc(const Job& job) {
-  Compiled compiled = run_nvrtc(job, job.source.text,
-                                Strings{"-arch=" + job.target} + job.source.preprocessor_options() +
-                                    toolkit_includes(job.nvrtc) + job.source.options);
+  const Strings options = Strings{"-arch=" + job.target} + job.source.preprocessor_options() +
+                          toolkit_includes(job.nvrtc) + job.source.options;
+  Compiled compiled = run_nvrtc(job, job.source.text, options);
   if (compiled.ptx.empty())
     base::fail(KEEL_ERROR_COMPILE_FAILED, "with these options, NVRTC gives no PTX");
-  Product product{{{entry_id(job.target), std::move(compiled.ptx)}}, std::move(compiled.log)};
+  Signatures kernels = compile_signatures(job, job.source.text, options, compiled.log);
+  for (codeobj::Kernel& kernel : kernels) {
+    for (codeobj::Parameter& parameter : kernel.parameters)
+      parameter.takes_address_value = parameter.kind == KEEL_PARAMETER_BUFFER;
+  }
+  const std::string comments = codeobj::write_annotations(kernels);
+  Product product{{{entry_id(job.target), comments + compiled.ptx}}, std::move(compiled.log)};
   if (!compiled.cubin.empty())
-    product.entries.push_back({entry_id(job.target, "cubin"), std::move(compiled.cubin)});
+    product.entries.push_back({entry_id(job.target, "cubin"), compiled.cubin + comments});
   return product;
 }
 

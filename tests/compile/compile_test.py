@@ -124,7 +124,7 @@ class Routes(CompileTest):
                 "ptx": [*told, "float", "composite"],
                 "opencl-c": [*told, "float", "composite"],
                 "spirv": [*told, "float", "composite"],
-                "amdgpu": [*told, None, None],  # Its metadata has only the typedefs' names.
+                "amdgpu": [*told, "float", "composite"],
             },
         )
 

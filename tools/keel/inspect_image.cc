@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "base/scalar_types.h"
 #include "base/text.h"
 #include "tools/keel/inspect_demangle.h"
 #include "tools/keel/output.h"
@@ -20,6 +21,10 @@ std::string ListedImage::version() const {
 const char* kind_name(keel_parameter_kind_t kind) {
   constexpr std::array kNames = {"unknown", "value", "buffer", "local", "opaque", "hidden"};
   return kNames[kind < kNames.size() ? kind : 0];
+}
+
+const char* pointee_name(keel_scalar_type_t type) {
+  return type != KEEL_SCALAR_UNKNOWN ? base::kScalarTypes.at(type).name : "";
 }
 
 const char* type_name(keel_value_type_t type) {

@@ -28,6 +28,7 @@ struct InspectedKernel {
 // "value", "buffer" and so on.
 const char* kind_name(keel_parameter_kind_t kind);
 // "signed", "float" and so on, or "" if it is not known.
+const char* pointee_name(keel_scalar_type_t type);  // "" if it is not known.
 const char* type_name(keel_value_type_t type);
 
 class InspectedImage {

@@ -99,6 +99,7 @@ class JsonReport : public InspectReport {
           .field("name", or_null(info.name))
           .field("kind", info.kind == KEEL_PARAMETER_UNKNOWN ? nullptr : kind_name(info.kind))
           .field("type", or_null(type_name(info.type)))
+          .field("pointee", or_null(pointee_name(info.pointee)))
           .known_field("size", info.size)
           .known_field("offset", info.offset);
       if (*info.detail) json_.field("detail", info.detail);

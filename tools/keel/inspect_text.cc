@@ -147,8 +147,9 @@ void print_kernel(const InspectedKernel& kernel) {
       const std::string kind =
           concat(kind_name(info.kind), *info.detail ? concat(" (", info.detail, ')') : "");
       table.add_row({info.kind == KEEL_PARAMETER_HIDDEN ? "" : concat(index++), kind,
-                     type_name(info.type), known(info.set), known(info.binding), known(info.offset),
-                     known(info.size), info.name});
+                     info.pointee ? concat(pointee_name(info.pointee), '*') : type_name(info.type),
+                     known(info.set), known(info.binding), known(info.offset), known(info.size),
+                     info.name});
     }
   }
   table.print(4);
