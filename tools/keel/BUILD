@@ -25,6 +25,8 @@ keel_library(
         "run.cc",
         "run_argument.cc",
         "run_argument.h",
+        "run_guards.cc",
+        "run_guards.h",
         "vendor_files.cc",
         "vendor_files.h",
     ],

@@ -30,6 +30,7 @@ kernel void echo(global ulong* out, char a, ushort b, long c, double d, local ui
 kernel void keep(global uchar* bytes) {}
 kernel void pair(global uint* first, global uint* second) { *first = 1; *second = 2; }
 kernel void divide(global int* out, int by) { *out = 60 / by; }
+kernel void move(global uchar* from, global uchar* to, int at) { to[at] = from[at]; }
 kernel void stray(global int* out) { out[1L << 55] = 1; }
 """
 
@@ -295,15 +296,47 @@ class Commands(unittest.TestCase):
 
     def test_a_kernel_that_faults_on_the_cpu_is_a_failure_that_leaves_nothing(self):
         before = self.files()
-        self.assertIn("divided", self.kernel("divide", "inout:y.npy:y.npy i32:0", 1))
+        self.assertIn("divided", self.kernel("divide", "out:y.npy:i32:1 i32:0", 1))
         for device in "opencl:0", "vulkan:0":
-            self.assertIn("crashed", self.kernel("stray", "inout:y.npy:y.npy", 1, device))
+            self.assertIn("crashed", self.kernel("stray", "out:y.npy:i32:1", 1, device))
         self.assertEqual(self.files(), before)
 
-    def test_run_reports_a_write_past_a_buffer_in_debug_mode(self):
-        line = "run k.cl --device vulkan:0 --kernel pair --grid 1 --block 1 in:x.npy out:o:u8:2"
-        error = self.start(line, {"KEEL_DEBUG": "1"}).communicate()[1]
-        self.assertIn("has 2 bytes, and something wrote to byte 2", error)
+    def test_run_fails_when_a_kernel_writes_outside_a_buffer(self):
+        before = self.files()
+        for device in "opencl:0", "vulkan:0":
+            error = self.saxpy("f32:2 in:x.npy inout:y.npy:y.npy u32:7", 1, device)
+            self.assertRegex(
+                error, r"\(y\) of saxpy has 24 bytes, and the kernel wrote to byte 2[4-7]"
+            )
+            error = self.kernel("move", "out:o:u8:3 out:p:u8:3 i32:-1", 1, device)
+            self.assertIn("(to) of move has 3 bytes, and the kernel wrote to byte -1", error)
+            error = self.kernel("move", "out:o:u8:3 out:p:u8:3 i32:4", 1, device)
+            self.assertIn("wrote to byte 4", error)
+        self.assertEqual(self.files(), before)
+
+    def test_run_guards_a_binding_and_keeps_its_length(self):
+        shader = (
+            "#version 450\nlayout(binding = 0) buffer B {{ uint x[{}]; }};\nvoid main() {{ {}; }}"
+        )
+        line = "run k.comp --device vulkan:0 --grid 1 out:o.npy:u32:2"
+        (self.folder / "k.comp").write_text(shader.format("", "x[2] = 1"))
+        self.assertIn("wrote to byte 8", self.keel(line, 1))
+        (self.folder / "k.comp").write_text(shader.format(3, "x[0] = 1"))
+        self.assertIn("takes a range of 12", self.keel(line, 1))
+        (self.folder / "k.comp").write_text(shader.format("", "x[0] = x.length()"))
+        self.keel(line)
+        self.assertEqual(read_npy(self.folder / "o.npy")[1], struct.pack("<2I", 2, 0))
+
+    def test_run_refuses_data_of_another_type_but_takes_untyped_bytes(self):
+        for descr, name in {"<f8": "float64", "<i4": "int32", "|u1": "uint8", "|V4": None}.items():
+            shape = (24 // int(descr[2:]),)
+            (self.folder / "a.npy").write_bytes(npy([3] * 6, shape, descr))
+            for device in "opencl:0", "vulkan:0":
+                text = self.saxpy("f32:2 in:a.npy out:o.npy:f32:6 u32:6", bool(name), device)
+                if name:
+                    self.assertIn(f"(x) of saxpy points to float32, but the data is {name}", text)
+        self.assertEqual(read_npy(self.folder / "o.npy")[1], struct.pack("<6f", *[6] * 6))
+        self.assertIn("the data is float64", self.saxpy("f32:2 in:x.npy out:o:f64:6 u32:6", 1))
 
     def test_what_a_kernel_prints_stays_out_of_the_json(self):
         for source in [
@@ -396,7 +429,7 @@ class Commands(unittest.TestCase):
         (self.folder / "k.cl").write_text(source)
         os.mkfifo(self.folder / "pipe")
         before = self.files()
-        outputs = " ".join(f"out:{path}:u8:1" for path in (first, second, "pipe"))
+        outputs = " ".join(f"out:{path}:i32:1" for path in (first, second, "pipe"))
         process = self.start(f"run k.cl --device opencl:0 --grid 1 --block 1 {outputs}")
         while process.poll() is None:
             with contextlib.suppress(FileNotFoundError):

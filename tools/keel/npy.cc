@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "base/arithmetic.h"
+#include "base/scalar_types.h"
 #include "base/text.h"
 
 namespace keel::tool {
@@ -45,12 +46,12 @@ uint64_t element_size(std::string_view type) {
   if (type.starts_with('[')) {
     throw std::runtime_error(
         "it is a structured array, not plain numbers. To pass its bytes, save "
-        "a.view(numpy.uint8).");
+        "a.view(\"V1\").");
   }
   type = type.substr(0, type.find_first_of("'\""));
   uint64_t size = 0;
   const bool number =
-      type.size() > 2 && std::string_view("biufc").find(type[1]) != std::string_view::npos &&
+      type.size() > 2 && std::string_view("biufcV").find(type[1]) != std::string_view::npos &&
       std::from_chars(type.begin() + 2, type.end(), size).ptr == type.end() && size > 0;
   if (!number)
     throw std::runtime_error(base::concat("its type \"", type, "\" is not a plain number"));
@@ -59,6 +60,19 @@ uint64_t element_size(std::string_view type) {
         base::concat("it is big-endian. Convert it with astype(\"<", type.substr(1), "\") first."));
   }
   return size;
+}
+
+// Complex numbers count as their parts.
+keel_scalar_type_t scalar_type(char letter, uint64_t size) {
+  if (letter == 'V') return KEEL_SCALAR_UNKNOWN;
+  const keel_value_type_t kind = letter == 'b'   ? KEEL_VALUE_INTEGER
+                                 : letter == 'i' ? KEEL_VALUE_SIGNED
+                                 : letter == 'u' ? KEEL_VALUE_UNSIGNED
+                                                 : KEEL_VALUE_FLOAT;
+  const keel_scalar_type_t type = base::scalar_type_of(kind, letter == 'c' ? size / 2 : size);
+  if (type == KEEL_SCALAR_UNKNOWN)
+    throw std::runtime_error(base::concat("no kernel has its type \"", letter, size, '"'));
+  return type;
 }
 
 uint64_t data_size(std::string_view header) {
@@ -100,14 +114,17 @@ Array read_array(FILE* file) {
   uint32_t length = 0;
   const std::string length_bytes = read_header(version == 1 ? 2 : 4);
   std::memcpy(&length, length_bytes.data(), length_bytes.size());
-  const uint64_t expected = data_size(read_header(length));
+  const std::string fields = read_header(length);
+  const uint64_t expected = data_size(fields);
+  const std::string_view descr = value_of(fields, "descr");
+  const keel_scalar_type_t type = scalar_type(descr[1], element_size(descr));
   std::string data = read(file, expected);
   if (data.size() < expected || !read(file, 1).empty()) {
     throw std::runtime_error(
         base::concat("its shape needs ", expected, " bytes of data, and it has ",
                      data.size() < expected ? base::concat(data.size()) : "more"));
   }
-  return {std::move(header), std::move(data)};
+  return {std::move(header), std::move(data), type};
 }
 
 }  // namespace
@@ -129,7 +146,7 @@ Array make_array(char type, uint32_t element_size, uint64_t count) {
                    element_size == 1 ? '|' : '<', type, element_size,
                    "', 'fortran_order': False, 'shape': (", count, ",), }");
   header.resize(kHeaderBytes - 1, ' ');
-  return {header + '\n', std::string(count * element_size, '\0')};
+  return {header + '\n', std::string(count * element_size, '\0'), scalar_type(type, element_size)};
 }
 
 }  // namespace keel::tool

@@ -19,9 +19,13 @@
 #include "tools/keel/output.h"
 #include "tools/keel/pending_file.h"
 #include "tools/keel/run_argument.h"
+#include "tools/keel/run_guards.h"
 
 namespace keel::tool {
 namespace {
+
+// Every Vulkan device binds a storage buffer of this size.
+constexpr uint64_t kLeastBindingLimit = 1 << 27;
 
 struct Options {
   std::string file;
@@ -37,6 +41,12 @@ struct Options {
 
 const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
 
+std::string describe_parameter(const Kernel& kernel, uint32_t index) {
+  const char* name = kernel.parameter(index).name;
+  return base::concat("parameter ", index, *name ? base::concat(" (", name, ")") : "", " of ",
+                      kernel.info().name);
+}
+
 struct Output {
   Output(const std::string& path, Array array, Buffer buffer)
       : file(path), array(std::move(array)), buffer(std::move(buffer)) {}
@@ -48,8 +58,12 @@ struct Output {
 
 class Run {
  public:
-  Run(const Device& device, std::string code_path)
-      : device_(device), queue_(device.create_queue()), code_path_(std::move(code_path)) {}
+  Run(const Device& device, Kernel kernel, std::string code_path, uint64_t work_items)
+      : device_(device),
+        queue_(device.create_queue()),
+        kernel_(std::move(kernel)),
+        code_path_(std::move(code_path)),
+        work_items_(work_items) {}
 
   void add(const RunArgument& given) {
     if (given.kind != KEEL_ARGUMENT_BUFFER) {
@@ -58,12 +72,14 @@ class Run {
       return;
     }
     Array array = given.input.empty() ? Array() : read_npy(given.input);
-    const Buffer& buffer = buffers_.emplace_back(
-        device_.allocate(given.input.empty() ? base::saturating_multiply(given.size, given.count)
-                                             : array.data.size()));
+    const uint64_t size = given.input.empty() ? base::saturating_multiply(given.size, given.count)
+                                              : array.data.size();
+    const uint32_t index = arguments.size();
+    const Buffer& buffer = buffers_.try_emplace(index, device_, queue_, size, index, work_items_)
+                               .first->second.buffer();
     if (given.input.empty()) array = make_array(given.type, given.size, given.count);
     queue_.write(buffer, array.data);
-    arguments.emplace_back(buffer);
+    arguments.emplace_back(buffer).flags = array.type << KEEL_ARGUMENT_TYPE_SHIFT;
     if (given.output.empty()) return;
     for (const Output& output : outputs_) {
       if (output.file.replaces(given.output))
@@ -71,6 +87,23 @@ class Run {
     }
     if (outputs_.emplace_back(given.output, std::move(array), buffer).file.replaces(code_path_))
       throw UsageError("an output would replace the code, " + code_path_);
+  }
+
+  // A Vulkan device may drop a write past a binding's range, which would hide it. So the range
+  // takes in the guard, unless the shader would see that in the length of its array.
+  void widen_bindings(keel_launch_t desc, const char* compiler_options) {
+    if (buffers_.empty() || kernel_.info().parameter_count == 0 ||
+        kernel_.parameter(0).binding == KEEL_UNKNOWN ||
+        asks_for_array_length(code_path_, compiler_options)) {
+      return;
+    }
+    desc.grid[0] = 0;
+    queue_.enqueue(desc);  // Runs nothing, and refuses a buffer that is too small for its block.
+    for (const auto& [index, guarded] : buffers_) {
+      if (std::string_view(kernel_.parameter(index).detail) != "storage") continue;
+      const Buffer& wide = widened_.emplace_back(guarded.with_upper_guard());
+      if (wide.size() <= kLeastBindingLimit) arguments[index].buffer = wide.get();
+    }
   }
 
   // Gives the kernel's seconds, by the device's clock if it has one.
@@ -88,6 +121,15 @@ class Run {
                  : std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
 
+  void check_guards() const {
+    for (const auto& [index, guarded] : buffers_) {
+      const std::string damage = guarded.damage(queue_);
+      if (damage.empty()) continue;
+      throw std::runtime_error(base::concat("the buffer for ", describe_parameter(kernel_, index),
+                                            ' ', damage, ". Check the grid and the sizes"));
+    }
+  }
+
   // Also lets go of the buffers.
   void write_outputs() {
     for (Output& output : outputs_) {
@@ -96,6 +138,7 @@ class Run {
       output.buffer = {};
     }
     buffers_.clear();
+    widened_.clear();
   }
 
   void commit_outputs() {
@@ -110,16 +153,20 @@ class Run {
  private:
   const Device device_;
   const Queue queue_;
+  const Kernel kernel_;
   const std::string code_path_;
+  const uint64_t work_items_;
   std::array<uint64_t, 2> times_{};
-  std::vector<Buffer> buffers_;
+  std::map<uint32_t, GuardedBuffer> buffers_;  // By parameter.
+  std::vector<Buffer> widened_;
   std::deque<Output> outputs_;
 };
 
-// How `value` would be misread by `parameter`, or "". A launch checks only sizes, but the bits of 2
-// are not those of 2.0, and those of -1 are a large unsigned number.
+// How `value` would be misread by `parameter`, or "". The bits of 2 are not those of 2.0, and those
+// of -1 are a large unsigned number.
 std::string mismatch(const keel_parameter_info_t& parameter, const RunArgument& value) {
   const std::string type = base::concat(value.type, 8 * value.size);
+  if (parameter.kind == KEEL_PARAMETER_BUFFER) return "a buffer, but a value is given";
   if (parameter.type == KEEL_VALUE_FLOAT)
     return value.type == 'f' ? "" : "a floating-point number, not " + type;
   const bool is_signed = parameter.type == KEEL_VALUE_SIGNED;
@@ -141,9 +188,7 @@ void check_types(const Kernel& kernel, const std::vector<RunArgument>& given) {
     const keel_parameter_info_t parameter = kernel.parameter(index);
     const std::string wanted = mismatch(parameter, given[index]);
     if (wanted.empty()) continue;
-    throw std::runtime_error(base::concat(
-        "parameter ", index, *parameter.name ? base::concat(" (", parameter.name, ")") : "", " of ",
-        kernel.info().name, " takes ", wanted));
+    throw std::runtime_error(base::concat(describe_parameter(kernel, index), " takes ", wanted));
   }
 }
 
@@ -202,16 +247,25 @@ void run(const Options& options) {
   const Device device = instance.device(or_null(options.device));
   const Kernel kernel = load_kernel(device, options);
   check_types(kernel, given);
-  Run run(device, options.file);
+  uint64_t work_items = 1;
+  const auto own = std::to_array(kernel.info().workgroup_size);
+  for (const auto sizes :
+       {std::span(grid), block.empty() ? std::span<const uint32_t>(own) : block}) {
+    for (const uint32_t size : sizes) work_items = base::saturating_multiply(work_items, size);
+  }
+  Run run(device, kernel, options.file, work_items);
   for (const RunArgument& argument : given) run.add(argument);
   keel_launch_t desc = launch(kernel, {}, {}, run.arguments);
   desc.dimensions = grid.size();
   desc.local_bytes = options.local_bytes;
   std::ranges::copy(grid, desc.grid);
   std::ranges::copy(block, desc.workgroup_size);
+  run.widen_bindings(desc, or_null(options.compiler_options));
   const double seconds = [&] {
     const FaultsAreFailures faults(device);
-    return run.launch(desc);
+    const double taken = run.launch(desc);
+    run.check_guards();
+    return taken;
   }();
   run.write_outputs();
   instance.shutdown();  // Waits for the buffers to be freed, which is when KEEL_DEBUG checks them.
