@@ -82,6 +82,7 @@ HSA_TESTS = [
     )
     for name in [
         "api_test",
+        "argument_types_test",
         "array_test",
         "exchange_test",
         "guide_test",

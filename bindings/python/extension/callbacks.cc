@@ -1,9 +1,12 @@
 // Calls into Python from threads that are not Python's. A thread that asks for the GIL while the
-// interpreter ends is killed, so the package closes the door first, from atexit.
+// interpreter ends is killed, so the package closes the door first, from atexit, and gives the
+// calls that are under way some time to end. One that takes longer is left behind like a daemon
+// thread.
 #include <pthread.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 
 #include "bindings/python/extension/extension.h"
 
@@ -14,14 +17,23 @@ constinit std::atomic<bool> closed;
 constinit std::atomic<int> inside;
 constinit thread_local int depth;  // This thread's part of `inside`.
 
+constexpr auto kExitPatience = std::chrono::seconds(5);
+
+// Python ends a thread that was left behind by unwinding it, which Keel's frames do not allow.
+void sleep_forever(void*) {
+  while (true) pause();
+}
+
 keel_status_t with_gil(auto body) {
-  keel_status_t status = KEEL_ERROR_CANCELLED;
+  volatile keel_status_t status = KEEL_ERROR_CANCELLED;  // The clean-up handler uses setjmp.
   ++depth;
   ++inside;
   if (!closed) {
+    pthread_cleanup_push(sleep_forever, nullptr);
     const PyGILState_STATE state = PyGILState_Ensure();
     status = body();
     PyGILState_Release(state);
+    pthread_cleanup_pop(false);
   }
   --inside;
   --depth;
@@ -41,7 +53,13 @@ keel_status_t conclude(PyObject* function, PyObject* result) {
 
 PyObject* close_callbacks(PyObject*, PyObject*) {
   closed = true;
+  const auto deadline = std::chrono::steady_clock::now() + kExitPatience;
   while (inside > depth) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      PySys_WriteStderr("keel: exiting although %d of the program's callbacks have not returned\n",
+                        inside - depth);
+      break;
+    }
     PyThreadState* thread = PyEval_SaveThread();
     usleep(1000);
     PyEval_RestoreThread(thread);

@@ -73,14 +73,23 @@ bool add_handles(PyObject* module);
 // Sets the exception for the thread's last failed call, and gives null.
 PyObject* raise_status(keel_status_t status);
 
-// Runs a call of the C API without the GIL. False, with the exception set, if it fails.
-bool run(auto function) {
-  for (bool retried = false;; retried = true) {
+// Runs a call of the C API without the GIL. False, with the exception set, if it fails. A call that
+// enqueues gives its `queue`, so that the wait for room is in slices, between which Ctrl-C works.
+bool run(auto function, keel_queue_t* queue = nullptr) {
+  constexpr uint64_t kSliceNanoseconds = 50'000'000;
+  for (bool retried = false;;) {
     PyThreadState* thread = PyEval_SaveThread();
-    const keel_status_t status = function();
+    const bool full =
+        queue && keel_queue_wait_for_room(queue, kSliceNanoseconds) == KEEL_ERROR_TIMEOUT;
+    const keel_status_t status = full ? KEEL_ERROR_TIMEOUT : function();
     PyEval_RestoreThread(thread);
     if (status == KEEL_OK) return true;
+    if (full) {
+      if (PyErr_CheckSignals() != 0) return false;
+      continue;
+    }
     if (status != KEEL_ERROR_OUT_OF_MEMORY || retried) return raise_status(status);
+    retried = true;
     PyObject* result = PyObject_CallNoArgs(hooks.reclaim);
     if (!result) return false;
     Py_DECREF(result);
@@ -105,6 +114,10 @@ bool add_callbacks(PyObject* module);
 
 PyObject* launch_method(PyObject* queue, PyObject* const* arguments, Py_ssize_t count,
                         PyObject* keywords);
+
+// loans.cc
+
+bool add_loans(PyObject* module);
 
 // dlpack.cc
 

@@ -23,8 +23,8 @@ FIELDS(buffer_info, F(kind) && F(size) && F(device) && F(host_pointer) && F(devi
 FIELDS(pool_statistics, F(used_bytes) && F(held_bytes) && F(peak_held_bytes) && F(limit_bytes) &&
                             F(allocations) && F(vendor_allocations))
 FIELDS(module_desc, F(path) && F(bytes) && F(size) && F(options))
-FIELDS(parameter_info,
-       F(kind) && F(name) && F(size) && F(offset) && F(set) && F(binding) && F(detail) && F(type))
+FIELDS(parameter_info, F(kind) && F(name) && F(size) && F(offset) && F(set) && F(binding) &&
+                           F(detail) && F(type) && F(pointee))
 FIELDS(kernel_info, F(parameter_count) && F(name) && F(workgroup_size) && F(max_workgroup_size) &&
                         F(subgroup_size) && F(packed_size) && F(local_bytes) && F(scratch_bytes) &&
                         F(registers) && F(scalar_registers))

@@ -94,11 +94,6 @@ PyObject* bytes_at(PyObject*, PyObject* arguments) {
   return PyBytes_FromStringAndSize(reinterpret_cast<const char*>(address), size);
 }
 
-PyObject* keep_forever(PyObject*, PyObject* object) {
-  Py_INCREF(object);
-  Py_RETURN_NONE;
-}
-
 PyType_Slot slot(int id, auto* value) { return {id, reinterpret_cast<void*>(value)}; }
 
 // Gives a reference that the module holds.
@@ -145,10 +140,11 @@ bool add_handles(PyObject* module) {
              "launch($self, kernel, grid, workgroup_size, /, *arguments, **options)\n--\n\n"
              "Enqueues a kernel, and gives its point. The grid counts workgroups."),
       {}};
-  static PyMethodDef functions[] = {
-      method("set_class", set_class, METH_VARARGS), method("set_hooks", set_hooks, METH_VARARGS),
-      method("address_of", address_of, METH_O),     method("bytes_at", bytes_at, METH_VARARGS),
-      method("keep_forever", keep_forever, METH_O), {}};
+  static PyMethodDef functions[] = {method("set_class", set_class, METH_VARARGS),
+                                    method("set_hooks", set_hooks, METH_VARARGS),
+                                    method("address_of", address_of, METH_O),
+                                    method("bytes_at", bytes_at, METH_VARARGS),
+                                    {}};
   PyType_Slot slots[] = {slot(Py_tp_dealloc, destroy),     slot(Py_tp_hash, hash),
                          slot(Py_tp_richcompare, compare), slot(Py_tp_getset, properties),
                          slot(Py_tp_methods, methods),     {}};

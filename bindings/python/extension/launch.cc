@@ -68,6 +68,13 @@ class ArgumentReader {
     if (PyLong_Check(object) || PyFloat_Check(object)) return read_number(index, object);
     PyObject* meant = call_.keep(PyObject_GetAttr(object, names().argument));
     if (!meant) return PyErr_ExceptionMatches(PyExc_AttributeError) && refuse(index, object);
+    // An array gives its buffer and the type of its elements.
+    if (PyTuple_Check(meant) && PyTuple_Size(meant) == 2) {
+      keel_scalar_type_t type = KEEL_SCALAR_UNKNOWN;
+      if (!call_.read(PyTuple_GetItem(meant, 1), type)) return false;
+      argument.flags = type << KEEL_ARGUMENT_TYPE_SHIFT;
+      meant = PyTuple_GetItem(meant, 0);
+    }
     if (PyDict_Check(meant)) return call_.read(meant, argument);
     return unwrap(buffer_kind, meant) ? read(index, meant) : refuse(index, object);
   }
@@ -108,9 +115,15 @@ class ArgumentReader {
   // as an integer, since not every target has the type.
   bool check_scalar(uint32_t index, PyObject* object, const char* format) {
     if (!format) return true;
-    format += std::strspn(format, "@=<>!");
+    if (*format == '>' || *format == '!') return mismatch(index, object, "little-endian numbers");
+    format += std::strspn(format, "@=<");
     keel_parameter_info_t info{sizeof(info)};
-    if (std::strlen(format) != 1 || !find_parameter(index, info)) return true;
+    const bool is_complex = *format == 'Z' && format[1] != '\0';
+    if ((std::strlen(format) != 1 && !is_complex) || !find_parameter(index, info)) return true;
+    if (info.kind == KEEL_PARAMETER_BUFFER && (is_complex || std::strchr("efd", *format)))
+      return mismatch(index, object, "a buffer");
+    if (is_complex && info.type == KEEL_VALUE_FLOAT)
+      return mismatch(index, object, "a real number");
     if (info.type == KEEL_VALUE_FLOAT && std::strchr("?bBhHiIlLqQnN", *format))
       return mismatch(index, object, "a float");
     const bool takes_integer = info.type == KEEL_VALUE_SIGNED || info.type == KEEL_VALUE_UNSIGNED ||
@@ -124,7 +137,8 @@ class ArgumentReader {
       const bool value = matched_ == index || arguments_[matched_].kind == KEEL_ARGUMENT_VALUE;
       do {
         if (keel_kernel_parameter(kernel_, parameter_++, &info) != KEEL_OK) return false;
-      } while (value && info.kind > KEEL_PARAMETER_VALUE);
+        has_bindings_ |= info.binding != KEEL_UNKNOWN;
+      } while (value && has_bindings_ && info.kind > KEEL_PARAMETER_VALUE);
       if (!value && info.kind == KEEL_PARAMETER_VALUE) --parameter_;
     }
     return true;
@@ -138,6 +152,9 @@ class ArgumentReader {
     if (!find_parameter(index, info)) return set_value(index, "", 1);
     if (info.type == KEEL_VALUE_COMPOSITE) return mismatch(index, object, "a struct or a vector");
     const bool is_float = !PyLong_CheckExact(object) && PyFloat_Check(object);
+    // Only a pointer of CUDA C++ takes a number, as an address. The launch refuses all else.
+    if (info.kind > KEEL_PARAMETER_VALUE && (is_float || info.size != 8))
+      return set_value(index, "", 1);
     if (info.type == KEEL_VALUE_FLOAT || (info.type == KEEL_VALUE_UNKNOWN && is_float)) {
       // Two bytes of no known type might as well be a bfloat16.
       if (info.size == 4 || info.size == 8 || (info.size == 2 && info.type == KEEL_VALUE_FLOAT))
@@ -203,6 +220,7 @@ class ArgumentReader {
   keel_argument_t* const arguments_;
   uint32_t matched_ = 0;    // Arguments whose parameters have been passed,
   uint32_t parameter_ = 0;  // and the next parameter.
+  bool has_bindings_ = false;
 };
 
 bool read_launch(Call& call, PyObject* const* given, Py_ssize_t count, keel_launch_t& launch) {
@@ -312,7 +330,7 @@ PyObject* launch_method(PyObject* queue, PyObject* const* given, Py_ssize_t coun
   if (!read_launch(call, given, count, launch)) return nullptr;
   auto* handle = static_cast<keel_queue_t*>(unwrap(queue_kind, queue));
   uint64_t point = 0;
-  if (!run([&] { return keel_queue_launch(handle, &launch, &point); })) return nullptr;
+  if (!run([&] { return keel_queue_launch(handle, &launch, &point); }, handle)) return nullptr;
   return make_point(queue, point);
 }
 

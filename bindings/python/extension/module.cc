@@ -47,7 +47,8 @@ PyObject* gather(PyObject** results, int count) {
 }
 
 template <typename Result, typename... Types>
-PyObject* invoke(Result (*function)(Types...), PyObject* const* given, Py_ssize_t count) {
+PyObject* invoke(Result (*function)(Types...), PyObject* const* given, Py_ssize_t count,
+                 keel_queue_t* enqueues_on = nullptr) {
   constexpr int kOutputs = (0 + ... + Output<Types>);
   constexpr int kInputs = sizeof...(Types) - kOutputs;
   static_assert(kOutputs <= 2);
@@ -56,7 +57,7 @@ PyObject* invoke(Result (*function)(Types...), PyObject* const* given, Py_ssize_
     Call call;
     if (!(parameters.read(call, given) && ...)) return nullptr;
     if constexpr (std::same_as<Result, keel_status_t>) {
-      if (!run([&] { return function(parameters.pass()...); })) return nullptr;
+      if (!run([&] { return function(parameters.pass()...); }, enqueues_on)) return nullptr;
       call.succeed();
       PyObject* results[2] = {};
       PyObject** next = results;
@@ -73,6 +74,13 @@ PyObject* bound(PyObject*, PyObject* const* given, Py_ssize_t count) {
   return invoke(kFunction, given, count);
 }
 
+// For a function that enqueues on its first argument.
+template <auto kFunction>
+PyObject* enqueuing(PyObject*, PyObject* const* given, Py_ssize_t count) {
+  void* queue = count > 0 ? unwrap(queue_kind, given[0]) : nullptr;
+  return invoke(kFunction, given, count, static_cast<keel_queue_t*>(queue));
+}
+
 // The C types of these three would be misread: as a status, and as outputs.
 int64_t waiter_descriptor(keel_waiter_t* waiter) { return keel_waiter_descriptor(waiter); }
 
@@ -86,6 +94,7 @@ keel_status_t queue_timestamp(keel_queue_t* queue, void* nanoseconds, uint64_t* 
 
 #define ADAPTED(name) method(#name, bound<name>, METH_FASTCALL)
 #define BOUND(name) method(#name, bound<keel_##name>, METH_FASTCALL)
+#define ENQUEUING(name) method(#name, enqueuing<keel_##name>, METH_FASTCALL)
 
 // Retain and release are the handles'. keel_queue_read and keel_queue_write could not be
 // interrupted, so the package copies and waits.
@@ -146,22 +155,23 @@ PyMethodDef functions[] = {
     BOUND(queue_create),
     BOUND(queue_timeline),
     BOUND(queue_device),
-    BOUND(queue_launch),
-    BOUND(queue_copy),
-    BOUND(queue_fill),
-    BOUND(queue_wait),
-    BOUND(queue_signal),
-    BOUND(queue_call),
-    ADAPTED(queue_timestamp),
+    ENQUEUING(queue_launch),
+    ENQUEUING(queue_copy),
+    ENQUEUING(queue_fill),
+    ENQUEUING(queue_wait),
+    ENQUEUING(queue_signal),
+    ENQUEUING(queue_call),
+    method("queue_timestamp", enqueuing<queue_timestamp>, METH_FASTCALL),
     BOUND(queue_allocate),
     BOUND(queue_finish),
+    BOUND(queue_wait_for_room),
     BOUND(queue_cancel),
     BOUND(queue_statistics),
     // graph.h
     BOUND(graph_create),
     BOUND(graph_add),
     BOUND(graph_update),
-    BOUND(queue_replay),
+    ENQUEUING(queue_replay),
     // native.h
     BOUND(device_native),
     BOUND(buffer_native),
@@ -170,8 +180,8 @@ PyMethodDef functions[] = {
     BOUND(instance_import),
     BOUND(buffer_import),
     BOUND(queue_import),
-    BOUND(queue_wait_native),
-    BOUND(queue_signal_native),
+    ENQUEUING(queue_wait_native),
+    ENQUEUING(queue_signal_native),
     BOUND(buffer_export),
     BOUND(buffer_open_shared),
     // compile.h
@@ -200,7 +210,8 @@ PyModuleDef definition = {PyModuleDef_HEAD_INIT, "keel._keel", nullptr, -1, func
 PyMODINIT_FUNC PyInit__keel() {
   using namespace keel::python;
   PyObject* module = PyModule_Create(&definition);
-  if (module && !(add_handles(module) && add_callbacks(module) && add_dlpack(module)))
+  if (module &&
+      !(add_handles(module) && add_callbacks(module) && add_loans(module) && add_dlpack(module)))
     Py_CLEAR(module);
   return module;
 }

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, final
 from . import _keel
 from ._buffers import Buffer, MemoryKind, Pool, host_bytes, kind_number
 from ._handles import CodeSource, HostMemory, describe_code, wraps
-from ._signals import nanoseconds
+from ._signals import in_background, nanoseconds
 
 if TYPE_CHECKING:
     from ._modules import Module
@@ -147,7 +147,7 @@ class Instance(_keel.Handle):
 
     def shutdown(self, timeout: float = 5) -> None:
         """Finishes the work, or cancels it after `timeout` seconds. Exiting without it is safe."""
-        _keel.instance_shutdown(self, nanoseconds(timeout))
+        in_background(lambda: _keel.instance_shutdown(self, nanoseconds(timeout)))
 
 
 class _Default:

@@ -1,30 +1,21 @@
-"""Keeps host memory alive for as long as a queue has borrowed it."""
+"""Keeps host memory alive for as long as a queue has borrowed it.
 
-import atexit
-import contextlib
+The extension records each loan under its point. A wait ends the loans that it covers. Each new
+loan and each wait also looks at a few others, so that those which nobody waits for end too, at a
+cost that does not grow with their number.
+"""
+
 import gc
 import threading
-from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import _keel
 from ._errors import Error, TimedOutError
 
 if TYPE_CHECKING:
+    from ._queues import Queue
     from ._signals import Signal
-
-
-class _Loan:
-    __slots__ = ("memory", "timeline", "value")
-
-    def __init__(self, memory: object, timeline: "Signal") -> None:
-        self.memory = memory
-        self.timeline = timeline
-        self.value = 2**64 - 1
-
-
-_loans: deque[_Loan] = deque()
 
 
 def has_ended(signal: "Signal", value: int) -> bool:
@@ -38,40 +29,30 @@ def has_ended(signal: "Signal", value: int) -> bool:
     return True
 
 
-def lend(memory: object, timeline: "Signal", enqueue: Callable[[], int]) -> int:
-    """Holds `memory` until the point that `enqueue` gives."""
+def lend(
+    memory: object, enqueue: Callable[["Queue", Any], int], queue: "Queue", operation: object
+) -> int:
+    """Calls `enqueue`, a function of the extension, and holds `memory` until the point it gives."""
     collect(2)
-    # Recorded first, so that a KeyboardInterrupt can leak the memory but not free it.
-    loan = _Loan(memory, timeline)
-    _loans.append(loan)
-    try:
-        loan.value = enqueue()
-    except (Error, OverflowError, TypeError, ValueError):
-        loan.value, loan.memory = 0, None
-        raise
-    return loan.value
+    return _keel.lend(memory, queue.timeline, enqueue, queue, operation)
 
 
 def collect(most_pending: int) -> None:
-    """Ends loans, oldest first, until this many have been found still running."""
-    for _ in range(len(_loans)):
-        with contextlib.suppress(IndexError, ValueError):  # Another thread was quicker.
-            loan = _loans[0]
-            if has_ended(loan.timeline, loan.value):
-                _loans.remove(loan)
-                continue
-            _loans.rotate(-1)
+    """Ends loans, queue by queue, until this many have been found still running."""
+    pending = False
+    for _ in range(_keel.loan_count()):
+        if most_pending == 0 or (point := _keel.oldest_loan(pending)) is None:
+            return
+        if pending := not has_ended(*point):
             most_pending -= 1
-            if most_pending == 0:
-                return
+        else:
+            _keel.end_loans(*point)
 
 
 def settle(signal: "Signal", value: int) -> None:
     """Ends the loans that a reached point covers, whatever other queues still hold."""
+    _keel.end_loans(signal, value)
     collect(2)
-    for loan in _loans.copy():
-        if loan.value <= value and loan.timeline == signal:
-            loan.memory = None
 
 
 _reclaiming = threading.local()
@@ -83,11 +64,7 @@ def reclaim() -> None:
         return
     try:
         _reclaiming.now = True
-        collect(len(_loans))
+        collect(_keel.loan_count())
         gc.collect()
     finally:
         _reclaiming.now = False
-
-
-# Queues go on while the interpreter frees its objects.
-atexit.register(_keel.keep_forever, _loans)

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
 
 _PARAMETER_KINDS = "unknown", "value", "buffer", "local", "opaque", "hidden"
 _VALUE_TYPES = {1: "signed", 2: "unsigned", 3: "integer", 4: "float", 5: "composite"}
+# By keel_scalar_type_t.
+SCALAR_TYPES = (
+    None, "bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64",
+    "float16", "float32", "float64", "bfloat16",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Parameter:
     binding: int | None
     detail: str
     type: str | None  # Of a value: "signed", "unsigned", "integer", "float" or "composite".
+    pointee: str | None = None  # What a buffer points to, such as "float32".
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class KernelInfo:
 
 def make_parameter(info: dict[str, Any]) -> Parameter:
     names = {"kind": _PARAMETER_KINDS[info["kind"]], "type": _VALUE_TYPES.get(info["type"])}
-    return Parameter(**known(info | names))
+    return Parameter(**known(info | names | {"pointee": SCALAR_TYPES[info["pointee"]]}))
 
 
 def kernel_fields(info: dict[str, Any], parameters: Iterable[Parameter]) -> dict[str, Any]:

@@ -90,6 +90,9 @@ def describe_launch(call: tuple[object, ...], options: LaunchOptions) -> dict[st
     if "grid_from" in options:
         extensions[_INDIRECT] = {"buffer": options["grid_from"]}
     on_print, on_call = options.get("on_print"), options.get("on_call")
+    for handler in on_print, on_call:
+        if handler is not None and not callable(handler):
+            raise TypeError(f"{handler!r} is not callable")
     if on_print is not None or on_call is not None:
         extensions[_SERVICES] = {
             "print": on_print is not None,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Unpack, final
+from typing import TYPE_CHECKING, Any, Unpack, final
 
 from . import _keel, _lifetimes
 from ._buffers import Buffer, MemoryKind, kind_number
@@ -86,9 +86,7 @@ class Queue(_keel.Launcher):
         copy, borrowed = describe_copy(source, target, options)
         if not borrowed:
             return self._point(_keel.queue_copy(self, copy))
-        return self._point(
-            _lifetimes.lend(borrowed, self.timeline, lambda: _keel.queue_copy(self, copy))
-        )
+        return self._point(_lifetimes.lend(borrowed, _keel.queue_copy, self, copy))
 
     def write(self, buffer: Buffer, memory: HostMemory) -> None:
         """Copies from the host, and waits."""
@@ -130,8 +128,7 @@ class Queue(_keel.Launcher):
 
     def timestamp(self) -> Timestamp:
         place = array.array("Q", [0])
-        address = _keel.address_of(place)
-        value = _lifetimes.lend(place, self.timeline, lambda: _keel.queue_timestamp(self, address))
+        value = _lifetimes.lend(place, _keel.queue_timestamp, self, _keel.address_of(place))
         return Timestamp(self._point(value), place)
 
     def allocate(self, size: int, kind: MemoryKind = "device") -> Buffer:
@@ -148,6 +145,10 @@ class Queue(_keel.Launcher):
         interruptibly(lambda limit: _keel.queue_finish(self, limit), timeout)
         _lifetimes.settle(self.timeline, reached)
 
+    def wait_for_room(self, timeout: float | None = None) -> None:
+        """Waits, as enqueueing would, until fewer than `max_pending` operations are unfinished."""
+        interruptibly(lambda limit: _keel.queue_wait_for_room(self, limit), timeout)
+
     def cancel(self) -> None:
         _keel.queue_cancel(self)
 
@@ -158,11 +159,18 @@ class Queue(_keel.Launcher):
     def native(self, timeout: float | None = None) -> Iterator[int]:
         """Lends the vendor's stream. What is put on it runs between earlier and later work."""
         refuse_deadlock(self.timeline, _NEVER, timeout)
-        stream = interruptibly(lambda limit: _keel.queue_begin_native(self, limit), timeout)
+        lent: list[dict[str, Any]] = []
+
+        def begin(limit: int) -> None:
+            # No Python code runs between the call and its record, so Ctrl-C cannot part them.
+            lent.extend(map(_keel.queue_begin_native, [self], [limit]))
+
         try:
-            yield stream["handles"][0]
+            interruptibly(begin, timeout)
+            yield lent[0]["handles"][0]
         finally:
-            _keel.queue_end_native(self)
+            if lent:
+                _keel.queue_end_native(self)
 
     def wait_native(self, event: int, value: int = 0) -> Point:
         return self._point(_keel.queue_wait_native(self, event, value))

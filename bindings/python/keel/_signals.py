@@ -37,6 +37,32 @@ def interruptibly(wait: Callable[[int], Result], timeout: float | None) -> Resul
     return wait(nanoseconds(timeout))
 
 
+def in_background(function: Callable[[], None]) -> None:
+    """Waits for a call that cannot be made in slices. After Ctrl-C the call goes on by itself."""
+    if threading.current_thread() is not threading.main_thread():
+        return function()
+    failures: list[Exception] = []
+    ended = threading.Lock()
+
+    def run() -> None:
+        try:
+            function()
+        except Exception as failure:
+            failures.append(failure)
+        finally:
+            ended.release()
+
+    ended.acquire()
+    try:
+        threading.Thread(target=run, daemon=True).start()
+    except RuntimeError:  # The interpreter is exiting, or has no thread to give.
+        run()
+    while not ended.acquire(timeout=_SLICE_SECONDS):
+        pass
+    if failures:
+        raise failures.pop()
+
+
 class _HostFunction(threading.local):
     timeline: Signal | None = None  # Of the queue that this thread's host function holds up.
 
@@ -120,7 +146,9 @@ def wait_all(points: Iterable[Point], timeout: float | None = None) -> None:
 def wait_any(points: Iterable[Point], timeout: float | None = None) -> int:
     """Gives the lowest index whose point is reached, or raises that point's failure."""
     columns = _columns(points)
-    return interruptibly(lambda limit: _keel.signal_wait_any(*columns, limit), timeout)
+    index = interruptibly(lambda limit: _keel.signal_wait_any(*columns, limit), timeout)
+    _lifetimes.settle(columns[1][index], columns[2][index])
+    return index
 
 
 @final

@@ -3,6 +3,7 @@
 import gc
 import operator
 import os
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
@@ -528,3 +529,68 @@ def test_memory_returns_to_the_pool(device):
 def test_mistakes_are_named(action, error, message):
     with pytest.raises(error, match=message):
         action(ka.zeros((2, 3), "i4"))
+
+
+def test_any_byte_but_zero_is_true():
+    a, b = np.uint8([0, 4, 1, 255, 2, 0]).view(bool), np.uint8([1, 1, 0, 2, 1, 7]).view(bool)
+    x, y, plain = ka.asarray(a), ka.asarray(b), (a.view("u1") != 0, b.view("u1") != 0)
+    for function in (
+        lambda p, q: p.astype("i1"),
+        lambda p, q: p.sum(),
+        lambda p, q: p == q,
+        lambda p, q: p ^ q,
+        lambda p, q: p[1:5].all(),
+        lambda p, q: p.argmax(),
+        lambda p, q: p[1:2] @ q[3:4],
+    ):
+        check(function(x, y), np.asarray(function(*plain)))
+
+
+def test_long_sums_and_products_of_matrices_stay_accurate():
+    count = 2**14  # One after another, these terms would add up to 1.5e-4 too much.
+    tenths, ones = ka.full(count, 0.1, "f4"), ka.ones(count, "f4")
+    exact = count * float(np.float32(0.1))
+    for total in tenths @ ones, tenths.sum(), tenths.reshape(-1, 2).sum(0).sum():
+        assert total.item() == pytest.approx(exact, rel=2e-6)
+    tenths[5] = np.inf
+    assert (tenths[:1000] @ ones[:1000]).item() == np.inf
+
+
+def test_pickles_hold_the_elements_and_the_device(device):
+    host = sample((3, 4), "f2")
+    for protocol in 0, pickle.HIGHEST_PROTOCOL:
+        back = pickle.loads(pickle.dumps(ka.asarray(host).T[1:], protocol))
+        check(back, host.T[1:])
+        assert back.device == device
+    pinned = pickle.dumps(ka.asarray(host, memory="pinned"), 0)
+    assert pickle.loads(pinned).buffer.kind == "pinned"
+    check(pickle.loads(pinned.replace(device.id.encode(), b"cuda:99")), host)
+    with pytest.raises(TypeError, match="cannot pickle"):
+        pickle.dumps(back.buffer)
+
+
+def test_out_of_memory_does_not_wait_for_work_that_waits_for_the_caller(device, monkeypatch):
+    monkeypatch.setattr(_context, "PATIENCE_SECONDS", 0.05)
+    gate = keel.Signal()
+    ka.queue().wait(gate.at(1))
+    try:
+        with pytest.raises(keel.OutOfMemoryError):
+            ka.empty(device["max_allocation"] + 1, "u1")
+    finally:
+        gate.raise_to(1)
+
+
+@pytest.mark.parametrize("items", [32, 3])
+def test_a_device_with_small_workgroups(device, items, monkeypatch, run_python):
+    if device.properties().get("opencl.platform") != "Portable Computing Language":
+        pytest.skip("only PoCL's workgroups can be made smaller")
+    monkeypatch.setenv("POCL_MAX_WORK_GROUP_SIZE", str(items))
+    program = """
+        import keel.array as ka, numpy as np
+        host = np.arange(70 * 300, dtype="f4").reshape(70, 300) % 7
+        x = ka.asarray(host)
+        for f in lambda a: a + a, lambda a: a.sum(), lambda a: a.sum(0), lambda a: a @ a.T:
+            np.testing.assert_array_equal(f(x).get(), f(host))
+        print(x.device["max_workgroup_size"])
+    """
+    assert run_python(program) == f"{items}\n"

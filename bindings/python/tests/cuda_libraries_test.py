@@ -3,6 +3,7 @@
 import gc
 import os
 import threading
+import time
 import weakref
 from types import SimpleNamespace
 
@@ -263,3 +264,138 @@ def test_arrays_of_more_than_two_to_the_32_elements():
 def test_the_guide_runs_with_torch():
     assert any("torch" in block for block in BLOCKS)
     exec("\n".join(BLOCKS), {})
+
+
+def test_cuda_source_converts_numbers_and_checks_arrays():
+    source = """#include <keel/kernel.h>
+        extern "C" __global__ void scale(float* x, float a, int n, KEEL_SERVICES) {
+          if (assert(n > 0)) x[0] *= a * n;
+        }"""
+    kernel, queue = keel.device().load(source).kernel(), ka.queue()
+    tensor = torch.ones(1, device="cuda")
+    x = ka.asarray(tensor)
+    queue.launch(kernel, 1, 1, x, 2, 3)
+    queue.launch(kernel, 1, 1, tensor.data_ptr(), 5, 1)
+    assert x.item() == 30
+    for wrong in (x, 2, 3.0), (x, np.int32(2), 3), (1.0, 2, 3):
+        with pytest.raises((TypeError, ValueError), match="takes"):
+            queue.launch(kernel, 1, 1, *wrong)
+    with pytest.raises(ValueError, match=r"\(x\) of scale points to float32.* is float64"):
+        queue.launch(kernel, 1, 1, ka.asarray(cupy.ones(1)), 2, 3)
+
+
+def test_a_long_matmul_is_accurate():
+    total = ka.full(2**22, 0.1, "f4") @ ka.ones(2**22, "f4")
+    assert total.item() == pytest.approx(2**22 * float(np.float32(0.1)), rel=2e-6)
+
+
+def overwrite_free_memory():
+    gc.collect()
+    time.sleep(0.05)
+    others = [ka.zeros(COUNT, "f4") for _ in range(10)]
+    others[0].queue.finish()
+
+
+def used_bytes():
+    gc.collect()
+    ka.queue().finish()
+    return keel.device().pool().statistics().used_bytes
+
+
+def eventually_uses(most):
+    deadline = time.monotonic() + 10
+    while used_bytes() > most and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return used_bytes() <= most
+
+
+@pytest.mark.parametrize(
+    "consume",
+    [torch.from_dlpack, lambda it: torch.as_tensor(InterfaceOnly(it), device="cuda")],
+    ids=["dlpack", "interface"],
+)
+def test_memory_is_held_for_a_side_stream(consume):
+    overwrite_free_memory()
+    before = used_bytes()
+    with torch_stream(True):
+        torch.ones(COUNT, device="cuda").sum().item()
+        tensor = consume(slowly_filled(1.0)[0])
+        early = tensor.sum()
+        torch.cuda._sleep(1_000_000_000)
+        late = tensor.sum()
+        del tensor
+    overwrite_free_memory()
+    torch.cuda.synchronize()
+    assert (early.item(), late.item()) == (COUNT, COUNT)
+    assert eventually_uses(before)
+
+
+@pytest.mark.parametrize("known", [True, False], ids=["CuPy's", "of no known owner"])
+def test_memory_is_held_for_a_stream_that_is_destroyed_first(known):
+    overwrite_free_memory()
+    before, slow, scratch = used_bytes(), cupy.RawKernel(SLOW, "slow"), cupy.zeros(COUNT, "f4")
+    copied, stream = cupy.zeros(COUNT, "f4"), cupy_stream(True)
+    slow((1,), (256,), (scratch, np.float32(0)))
+    cupy.cuda.Device().synchronize()
+    with stream if known else cupy.cuda.Stream.null:
+        shared = torch.from_dlpack(ka.ones(COUNT, "f4").__dlpack__(stream=stream.ptr))
+    with stream:
+        for _ in range(5):
+            slow((1,), (256,), (scratch, np.float32(0)))
+        cupy.cuda.runtime.memcpyAsync(copied.data.ptr, shared.data_ptr(), 4 * COUNT, 3, stream.ptr)
+    del stream
+    gc.collect()
+    del shared
+    overwrite_free_memory()
+    cupy.cuda.Device().synchronize()
+    assert copied.sum().item() == COUNT
+    assert eventually_uses(before)
+
+
+def test_exports_and_drops_during_a_graph_capture_leave_it_whole():
+    before, graph, stream = used_bytes(), torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    with torch.cuda.stream(stream):
+        dropped = torch.from_dlpack(ka.ones(COUNT, "f4"))
+        (dropped + 1).sum().item()
+    kept, _ = slowly_filled(3.0)
+    with torch.cuda.graph(graph, stream=stream):
+        shared = torch.from_dlpack(kept)
+        del dropped
+        time.sleep(0.2)
+        result = shared + 1
+        with pytest.raises(BufferError, match="being captured"):
+            ka.from_dlpack(result)
+    graph.replay()
+    assert result.sum().item() == 4 * COUNT
+    del shared, kept
+    assert eventually_uses(before)
+
+
+def test_importing_part_of_a_host_array_leaves_copies_of_the_whole_working():
+    for whole in np.ones(COUNT, "f4"), torch.ones(COUNT):
+        part = ka.from_dlpack(whole[100:1100])
+        part += 1
+        part.queue.finish()
+        assert torch.as_tensor(whole).cuda().sum().item() == COUNT + 1000
+    hidden = torch.from_numpy(whole := np.ones(COUNT, "f4"))[:1000]
+    part = ka.from_dlpack(hidden)
+    assert part.sum().item() == 1000
+    assert torch.from_numpy(whole).cuda().sum().item() == COUNT
+    with pytest.raises(BufferError, match="part of a larger array"):
+        ka.from_dlpack(hidden, copy=False)
+
+
+def test_pinning_a_small_array_leaves_copies_of_its_neighbours_working():
+    hosts = [np.ones(700, "f4") for _ in range(16)]
+    pinned = [ka.from_dlpack(it, copy=False) for it in hosts[::2]]
+    assert [torch.from_numpy(it).cuda().sum().item() for it in hosts] == [700] * 16
+    assert [it.sum().item() for it in pinned] == [700] * 8
+
+
+def test_the_cuda_array_interface_finds_the_gpu_of_the_memory():
+    from keel.array import _libcuda
+
+    for ordinal in range(torch.cuda.device_count()):
+        tensor = torch.ones(3, device=f"cuda:{ordinal}")
+        assert _libcuda.ordinal_of(tensor.data_ptr()) == ordinal
+        assert ka.asarray(InterfaceOnly(tensor)).device["cuda.ordinal"] == ordinal

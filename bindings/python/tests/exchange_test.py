@@ -81,3 +81,10 @@ def test_a_capsule_holds_the_memory_until_it_or_its_consumer_dies(device, versio
     assert alive() is not None
     del holder
     assert alive() is None
+
+
+@pytest.mark.parametrize("mode", ["r", "r+"])
+def test_a_mapped_file_is_pinned_or_copied(device, tmp_path, mode):
+    np.arange(5000, dtype="i4").tofile(tmp_path / "file")
+    mapped = np.memmap(tmp_path / "file", "i4", mode)
+    assert ka.from_dlpack(mapped[1000:1003], device=device).tolist() == [1000, 1001, 1002]

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import itertools
 import os
 import select
 import signal
@@ -233,3 +234,96 @@ def test_a_forked_child_gets_an_error_and_the_parent_goes_on(run_python):
         queue.call(lambda: print("parent")).wait()
     """
     assert run_python(program).split() == ["forked", "forked", "parent"]
+
+
+@pytest.fixture
+def ctrl_c_soon():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start
+    signal.signal(signal.SIGINT, before)
+
+
+ENQUEUES = {
+    "call": lambda queue: queue.call(print),
+    "copy": lambda queue: queue.copy(b"1234", queue.device.allocate(4)),
+    "fill": lambda queue: queue.fill(queue.device.allocate(4), 0),
+}
+
+
+@pytest.mark.parametrize("enqueue", ENQUEUES)
+def test_ctrl_c_ends_a_wait_for_room(device, enqueue, ctrl_c_soon):
+    queue, leave = device.queue(max_pending=1), threading.Event()
+    queue.call(leave.wait)
+    with pytest.raises(TimeoutError, match="waiting for room"):
+        queue.wait_for_room(0.01)
+    with pytest.raises(KeyboardInterrupt):
+        ctrl_c_soon()
+        ENQUEUES[enqueue](queue)
+    leave.set()
+    queue.finish()
+    assert queue.statistics().last_point == 1
+
+
+def test_ctrl_c_ends_a_shutdown(ctrl_c_soon):
+    instance, leave = keel.Instance(), threading.Event()
+    called = instance.device().queue().call(leave.wait)
+    with pytest.raises(KeyboardInterrupt):
+        ctrl_c_soon()
+        instance.shutdown(600)
+    leave.set()
+    called.wait(30)
+
+
+def test_an_interruption_at_any_step_of_a_copy_neither_leaks_nor_frees_its_memory(device, queue):
+    buffer, gate = device.allocate(4), keel.Signal()
+
+    def copy_until(step, memory):
+        def trace(frame, event, argument):
+            nonlocal step
+            frame.f_trace_opcodes = True
+            if (step := step - 1) == 0:
+                raise KeyboardInterrupt
+            return trace
+
+        sys.settrace(trace)
+        try:
+            queue.copy(memory, buffer)
+        except KeyboardInterrupt:
+            return False
+        finally:
+            sys.settrace(None)
+        return True
+
+    def is_borrowed(memory):
+        try:
+            memory.append(0)
+        except BufferError:
+            return True
+        return False
+
+    for step in itertools.count(1):
+        memory, held = bytearray(4), queue.wait(gate.at(step))
+        whole = copy_until(step, memory)
+        assert is_borrowed(memory) == (queue.last_point != held)
+        gate.raise_to(step)
+        queue.finish()
+        assert not is_borrowed(memory)
+        if whole:
+            break
+    assert step > 100
+
+
+def test_exit_leaves_behind_callbacks_that_do_not_return(run_python):
+    program = """
+        import keel, threading, time
+        def spin():
+            while True:
+                time.sleep(0.001)
+        for stuck in threading.Event().wait, spin:
+            started = threading.Event()
+            keel.device().queue().call(lambda: (started.set(), stuck()))
+            started.wait()
+        keel.device().queue().call(lambda: (time.sleep(0.5), print("finished", flush=True)))
+        time.sleep(0.2)
+    """
+    assert run_python(program) == "finished\n"

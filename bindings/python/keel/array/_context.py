@@ -9,11 +9,14 @@ from dataclasses import dataclass
 from .. import _devices
 from .._buffers import Buffer, MemoryKind
 from .._devices import Device
-from .._errors import Error, OutOfMemoryError
+from .._errors import Error, OutOfMemoryError, TimedOutError
 from .._modules import Kernel
 from .._queues import Queue
+from ._streams import Loan
 
 DeviceLike = Device | str | None
+
+PATIENCE_SECONDS = 5.0
 
 
 class Context:
@@ -21,6 +24,9 @@ class Context:
         self.device = device
         self.queue = device.queue()
         self.max_grid: int = device["max_grid_x"]
+        # Of the arrays' kernels: a power of two.
+        most = min(device["max_workgroup_size"], device["max_workgroup_size_x"], 256)
+        self.workgroup_size: int = 1 << most.bit_length() - 1
         self.limits_loops: bool = (device["driver"], device["type"]) == ("vulkan", "cpu")
         self.kernels: dict[object, Kernel] = {}
 
@@ -28,9 +34,16 @@ class Context:
         try:
             buffer = self.queue.allocate(size, kind)
         except OutOfMemoryError:
-            self.queue.finish()  # Unfinished work holds its temporaries.
+            self._let_work_end()  # Unfinished work holds its temporaries.
             buffer = self.queue.allocate(size, kind)
         return Storage(self, buffer, size)
+
+    def _let_work_end(self) -> None:
+        """Waits only as long as the queue advances, since its work may be waiting for the caller."""
+        last, reached = self.queue.last_point, -1
+        while reached < (reached := last.signal.value):
+            with contextlib.suppress(TimedOutError):
+                return last.wait(PATIENCE_SECONDS)
 
 
 @dataclass(eq=False, slots=True)
@@ -41,7 +54,7 @@ class Storage:
     buffer: Buffer
     size: int
     imported: bool = False
-    loan: object = None  # Set once the memory has been lent to another library.
+    loan: Loan | None = None  # Set once the memory has been lent to another library.
 
     def distance_to(self, other: Storage) -> int | None:
         """The bytes from this start to that. Two imports of one memory have different buffers."""

@@ -16,7 +16,6 @@ from ._ndarray import allocate, ndarray, upload
 from ._programs import (
     HALF,
     SINGLE,
-    WORKGROUP_SIZE,
     DType,
     Program,
     c_type,
@@ -83,6 +82,7 @@ def _program(
     variables: tuple[Variable, ...],
     stored: tuple[DType | None, ...],
     rank: int,
+    workgroup_size: int,
 ) -> Program:
     """`stored` has the type of each array, and None for each scalar."""
     parameters, arrays, loads, uses, stores, offsets = [], [], [], [], [], []
@@ -111,7 +111,7 @@ def _program(
         return f"""
   #pragma unroll
   for (int k_turn = 0; k_turn < {_DEPTH}; ++k_turn) {{
-    const index_t i = (k_group * {_DEPTH} + k_turn) * {WORKGROUP_SIZE} + k_local;
+    const index_t i = (k_group * {_DEPTH} + k_turn) * {workgroup_size} + k_local;
     if (i < k_count) {{
       index_t {", ".join(f"{it} = {it}_first" for it in offsets)};
       {locate("k", rank, "i", offsets)}
@@ -126,7 +126,7 @@ def _program(
     ]
     work = f"{' '.join(uses)}\n{{\n{statement}\n;}}\n{' '.join(stores)}"
     body = " ".join(arrays) + for_each(" ".join(loads)) + for_each(work)
-    return Program(name, parameters, numbers, body, preamble)
+    return Program(name, parameters, numbers, body, workgroup_size, preamble)
 
 
 def _distance(first: ndarray, second: ndarray) -> int | None:
@@ -199,8 +199,10 @@ def apply(
             stored.append(None)
     sizes, strides = _layout.collapse(shape, steps)
     rank = 0 if all(it == [1] for it in strides) else len(sizes)
-    program = _program(name, statement, preamble, variables, tuple(stored), rank)
+    program = _program(
+        name, statement, preamble, variables, tuple(stored), rank, context.workgroup_size
+    )
     if count := math.prod(shape):
         numbers = [count, *offsets, *(layout_numbers(sizes, strides) if rank else ())]
-        program.launch(context, -(-count // (WORKGROUP_SIZE * _DEPTH)), arguments, numbers)
+        program.launch(context, -(-count // (context.workgroup_size * _DEPTH)), arguments, numbers)
     return list(outputs)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,7 @@ import numpy as np
 from .. import _devices, _keel
 from .._devices import Device
 from .._errors import Error
-from .._queues import Queue
-from .._signals import Point
-from . import _layout
+from . import _layout, _libcuda, _pinning, _streams
 from ._context import Context, DeviceLike, Storage, context_of
 from ._layout import Shape
 from ._ndarray import ndarray, storable, upload
@@ -24,38 +21,16 @@ _OTHER_DEVICE = 12
 _KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
 _CODES = {kind: code for code, kind in _KINDS.items()}
 _READ_ONLY, _COPIED = 1, 2
-_NO_STREAM, _LEGACY_STREAM, _PER_THREAD_STREAM = -1, 1, 2
+_NO_STREAM = -1
 
 
-def _queue_on(device: Device, stream: int) -> Queue:
-    if stream <= 0:
-        raise ValueError(f"{stream} is not a CUDA stream. The default streams are 1 and 2.")
-    # Each thread's default stream is ordered with the legacy one.
-    return device.import_queue(_LEGACY_STREAM if stream == _PER_THREAD_STREAM else stream)
-
-
-def _bracket(foreign: Queue) -> Point:
-    """Puts the queue's work on its stream, and gives a point for all that the stream has."""
-    with foreign.native():
-        pass
-    return foreign.last_point
-
-
-def _make_stream_wait(array: ndarray, stream: int) -> None:
-    foreign = _queue_on(array.device, stream)
-    foreign.wait(array.queue.last_point)
-    _bracket(foreign)
-
-
-class _Loan:
-    """A consumer may let go with work still on the default stream, which keeps the memory."""
-
-    def __init__(self, storage: Storage) -> None:
-        self._buffer = storage.buffer
-
-    def __del__(self) -> None:
-        with contextlib.suppress(Error):
-            self._buffer.retain_until(_bracket(_queue_on(self._buffer.device, _LEGACY_STREAM)))
+def _lend(array: ndarray, streams: dict[int, object | None]) -> None:
+    """Makes the streams wait for the array, and its memory for them."""
+    storage = array._storage
+    storage.loan = storage.loan or _streams.Loan(storage.buffer)
+    for stream, owner in streams.items():
+        storage.loan.streams.setdefault(stream, owner)
+        _streams.make_wait(stream, array.queue)
 
 
 def _address(array: ndarray) -> int:
@@ -108,9 +83,11 @@ def to_dlpack(
 
     storage, address = array._storage, _address(array)
     if device[0] in (_CUDA, _CUDA_MANAGED):
-        if stream != _NO_STREAM:
-            _make_stream_wait(array, _LEGACY_STREAM if stream is None else stream)
-        storage.loan = storage.loan or _Loan(storage)
+        if stream == _NO_STREAM:
+            _lend(array, {})
+        else:
+            stream = _streams.LEGACY if stream is None else _streams.checked(stream)
+            _lend(array, {stream: _streams.current_streams(array.device).get(stream)})
     elif device[0] == _CPU:
         if stream is not None:
             raise ValueError("memory on the host takes no stream")
@@ -127,16 +104,15 @@ def to_dlpack(
 def to_cuda_interface(array: ndarray) -> dict[str, Any]:
     if array.device["driver"] != "cuda":
         raise AttributeError(f"an array on {array.device.id} has no __cuda_array_interface__")
-    # Consumers that ignore "stream" work on this one.
-    _make_stream_wait(array, _LEGACY_STREAM)
-    array._storage.loan = array._storage.loan or _Loan(array._storage)
+    # The consumer names no stream, and may ignore "stream", as PyTorch does.
+    _lend(array, _streams.current_streams(array.device))
     return {
         "version": 3,
         "shape": array.shape,
         "strides": None if array.contiguous else array.strides,
         "typestr": array.dtype.str,
         "data": (_address(array), not array.writeable),
-        "stream": _LEGACY_STREAM,
+        "stream": _streams.LEGACY,
     }
 
 
@@ -159,24 +135,26 @@ def _borrow(
     )
 
 
-def _from_host(source: Any, context: Context, copy: bool | None) -> ndarray:
+def _from_host(source: Any, context: Context, copy: bool | None, is_pinned: bool) -> ndarray:
     host = np.from_dlpack(source)
     dtype = storable(host.dtype)
-    reachable = context.device.capability("registered_in_kernels")
-    if copy or not (host.size and reachable and host.flags.writeable and host.flags.aligned):
-        if copy is False and host.size:
+    if copy or not host.size:
+        return upload(context, host)
+    try:
+        reachable = context.device.capability("registered_in_kernels")
+        if not (reachable and host.flags.writeable and host.flags.aligned):
             raise BufferError(
-                f"{context.device.id} would need a copy: it takes only writable, aligned memory "
-                'in place, and only with the capability "registered_in_kernels"'
+                "it takes only writable, aligned memory in place, and only with the capability "
+                '"registered_in_kernels"'
             )
+        buffer = _pinning.pin(context.device, source, host, is_pinned)
+    except (BufferError, Error) as cause:  # The vendor may refuse too, as for a file's mapping.
+        if copy is False:
+            raise BufferError(f"{context.device.id} would need a copy: {cause}") from None
         return upload(context, host)
     steps = tuple(stride // dtype.itemsize for stride in host.strides)
-    low, high = _layout.bounds(host.shape, steps)
-    upwards: Any = (*(slice(None, None, -1 if step < 0 else 1) for step in steps), ...)
-    lowest = host[upwards]
-    span = np.lib.stride_tricks.as_strided(lowest, (high - low,), (dtype.itemsize,))
-    storage = Storage(context, context.device.register(span), span.nbytes, imported=True)
-    return ndarray(storage, dtype, host.shape, steps, -low)
+    storage = Storage(context, buffer, buffer.size, imported=True)
+    return ndarray(storage, dtype, host.shape, steps, -_layout.bounds(host.shape, steps)[0])
 
 
 def _ask(source: Any, stream: int | None) -> object:
@@ -193,12 +171,29 @@ def _cuda_device(ordinal: int) -> Device:
     return _devices.device(f"cuda:{ordinal}")  # Says why there is none.
 
 
+def _device_of(address: int) -> Device:
+    """The CUDA array interface does not tell. An empty array has no address to ask about."""
+    first = _devices.device("cuda")  # Starts the driver, or says why it cannot.
+    ordinal = _libcuda.ordinal_of(address) if address else None
+    return first if ordinal is None else _cuda_device(ordinal)
+
+
+def _refuse_capture(source: Any, device: Device) -> None:
+    """The producer would make Keel's stream wait for its own, and so draw it into the graph."""
+    if any(map(_libcuda.is_capturing, _streams.current_streams(device).keys() - {_streams.LEGACY})):
+        raise BufferError(
+            f"cannot take a {type(source).__name__} while the current stream is being captured "
+            "into a CUDA graph: its work has not run, and Keel's cannot become part of the graph"
+        )
+
+
 def _from_gpu(source: Any, device_type: int, number: int) -> ndarray:
     if device_type == _ROCM:
         raise BufferError("Keel cannot order its work after a HIP stream: use Device.import_buffer")
     if device_type not in (_CUDA, _CUDA_MANAGED):
         raise BufferError(f"DLPack cannot share the context of a device of type {device_type}")
     context = context_of(_cuda_device(number))
+    _refuse_capture(source, context.device)
     # The arrays' own stream could be lent only once all of their work had started.
     handover = context.device.queue()
     with handover.native() as stream:
@@ -219,7 +214,7 @@ def from_dlpack(source: Any, /, *, device: DeviceLike = None, copy: bool | None 
     else:
         device_type, number = source.__dlpack_device__()
         if device_type in (_CPU, _CUDA_HOST):
-            return _from_host(source, context_of(device), copy)
+            return _from_host(source, context_of(device), copy, device_type == _CUDA_HOST)
         result = _from_gpu(source, device_type, number)
     if device is None or context_of(device) is result._storage.context:
         return result.copy() if copy else result
@@ -228,10 +223,11 @@ def from_dlpack(source: Any, /, *, device: DeviceLike = None, copy: bool | None 
     return result.to_device(device)
 
 
-def from_cuda_array_interface(source: Any, /, *, device: DeviceLike = "cuda") -> ndarray:
-    """Shares the memory, and keeps `source` alive. The protocol does not tell the device."""
+def from_cuda_array_interface(source: Any, /, *, device: DeviceLike = None) -> ndarray:
+    """Shares the memory, and keeps `source` alive. By default it is on the GPU that has it."""
     interface = source.__cuda_array_interface__
-    context = context_of(device)
+    address, read_only = interface["data"]
+    context = context_of(_device_of(address) if device is None else device)
     if context.device["driver"] != "cuda":
         raise ValueError(f"{context.device.id} is not a CUDA device")
     dtype, shape = storable(interface["typestr"]), tuple(interface["shape"])
@@ -243,10 +239,13 @@ def from_cuda_array_interface(source: Any, /, *, device: DeviceLike = "cuda") ->
     steps = (
         tuple(it // dtype.itemsize for it in strides) if strides else _layout.dense_strides(shape)
     )
-    # Before version 3 there is no "stream", and such producers work on the default one.
-    if (stream := interface.get("stream", _LEGACY_STREAM)) is not None:
-        context.queue.wait(_bracket(_queue_on(context.device, stream)))
-    address, read_only = interface["data"]
+    if "stream" not in interface:  # Before version 3, as from PyTorch.
+        _refuse_capture(source, context.device)
+        streams = list(_streams.current_streams(context.device))
+    else:
+        streams = [] if interface["stream"] is None else [_streams.checked(interface["stream"])]
+    for stream in streams:
+        context.queue.wait(_streams.point_after(context.device, stream))
     return _borrow(context, source, address, dtype, shape, steps, not read_only)
 
 

@@ -15,13 +15,18 @@ from numpy.typing import DTypeLike, NDArray
 from .. import array as api
 from .._buffers import Buffer, MemoryKind
 from .._devices import Device
+from .._errors import NotFoundError, UnavailableError
+from .._modules import SCALAR_TYPES
 from .._queues import Queue
 from . import _layout
-from ._context import Context, DeviceLike, Storage
+from ._context import Context, DeviceLike, Storage, context_of
 from ._layout import Shape, ShapeLike
-from ._programs import DType
+from ._programs import C_TYPES, DType
 
 _OPERANDS = int, float, np.generic, np.ndarray, Sequence, Number
+# What a launch is told of the elements. A complex number counts as its parts.
+_SCALAR_TYPES = {dtype: SCALAR_TYPES.index(dtype.name) for dtype in C_TYPES}
+_SCALAR_TYPES[np.dtype(np.complex64)] = SCALAR_TYPES.index("float32")
 
 
 def _method(name: str) -> Callable[..., ndarray]:
@@ -129,7 +134,7 @@ class ndarray:
 
     @property
     def buffer(self) -> Buffer:
-        """The elements of a contiguous array, which is what a kernel gets for it."""
+        """The elements of a contiguous array, as untyped bytes."""
         if self._buffer is None:
             if self._is_element:
                 raise ValueError(
@@ -144,7 +149,9 @@ class ndarray:
             self._buffer = buffer
         return self._buffer
 
-    __keel_argument__ = buffer
+    @property
+    def __keel_argument__(self) -> tuple[Buffer, int]:
+        return self._buffer or self.buffer, _SCALAR_TYPES[self._dtype]
 
     # Views
 
@@ -262,6 +269,10 @@ class ndarray:
     def __deepcopy__(self, memo: object) -> ndarray:
         return self.copy()
 
+    def __reduce__(self) -> tuple[Callable[..., ndarray], tuple[object, ...]]:
+        kind = self._storage.buffer.kind
+        return unpickle, (self.get(), self.device.id, "pinned" if kind == "registered" else kind)
+
     def __repr__(self) -> str:
         text = np.array2string(self.get(), separator=", ", prefix="array(")
         return f"array({text}, dtype={self.dtype}, device={self.device.id!r})"
@@ -343,3 +354,12 @@ def upload(context: Context, host: NDArray[Any], memory: MemoryKind = "device") 
     result = allocate(context, host.shape, host.dtype, memory)
     context.queue.write(result.buffer, host)
     return result
+
+
+def unpickle(host: NDArray[Any], device: str, memory: MemoryKind) -> ndarray:
+    """Stored pickles name this function. Where their device is missing, the default one serves."""
+    try:
+        context = context_of(device)
+    except (NotFoundError, UnavailableError):
+        return upload(context_of(None), host)
+    return upload(context, host, memory)

@@ -13,7 +13,6 @@ from ._context import Context, Storage
 
 DType = np.dtype[Any]
 
-WORKGROUP_SIZE = 256
 # Up to here kernels count in 32 bits, with room for a last workgroup that runs past the end.
 LARGEST_NARROW_INDEX = 2**31 - 2**24
 # All that Vulkan promises for push constants.
@@ -76,6 +75,8 @@ def _cast(value: str, source: DType, target: DType) -> str:
 
 
 def load(element: str, stored: DType, target: DType) -> str:
+    if stored.kind == "b":  # Any byte but zero is true, as in NumPy.
+        element = f"(uchar)({element} != 0)"
     return _cast(f"k_from_half({element})" if stored == HALF else element, stored, target)
 
 
@@ -111,12 +112,16 @@ def locate(prefix: str, rank: int, position: str, offsets: Sequence[str]) -> str
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """A kernel whose body sees `k_group`, `k_local`, and the type `index_t` of its numbers."""
+    """A kernel whose body sees `k_group`, `k_local`, and the type `index_t` of its numbers.
+
+    It is written for one `workgroup_size`.
+    """
 
     name: str
     parameters: list[str]
     numbers: list[str]
     body: str
+    workgroup_size: int
     preamble: str = ""
 
     def source(self, wide: bool, tabled: bool) -> str:
@@ -133,10 +138,10 @@ class Program:
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
-typedef {"long" if wide else "int"} index_t;
+#define index_t {"long" if wide else "int"}
 {helpers}
 {self.preamble}
-kernel __attribute__((reqd_work_group_size({WORKGROUP_SIZE}, 1, 1)))
+kernel __attribute__((reqd_work_group_size({self.workgroup_size}, 1, 1)))
 void array_{self.name}({", ".join(self.parameters + last)}) {{
   const index_t k_group = (index_t)(get_group_id(1) * get_num_groups(0) + get_group_id(0));
   const index_t k_local = (index_t)get_local_id(0);
@@ -171,5 +176,5 @@ void array_{self.name}({", ".join(self.parameters + last)}) {{
             given += words
         rows = -(-groups // context.max_grid)
         context.queue.launch(
-            context.kernels[key], (-(-groups // rows), rows), WORKGROUP_SIZE, *given
+            context.kernels[key], (-(-groups // rows), rows), self.workgroup_size, *given
         )

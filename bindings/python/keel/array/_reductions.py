@@ -19,7 +19,6 @@ from ._programs import (
     DOUBLE,
     HALF,
     SINGLE,
-    WORKGROUP_SIZE,
     DType,
     Program,
     c_type,
@@ -50,8 +49,10 @@ def _rule(operation: str, dtype: DType) -> tuple[str, str]:
 
 
 @cache
-def _program(operation: str, stored: DType, dtype: DType, kept_rank: int, rank: int) -> Program:
-    """A workgroup takes one chunk of each of some results, with `lanes` work-items for each."""
+def _program(
+    operation: str, stored: DType, dtype: DType, kept_rank: int, rank: int, items: int
+) -> Program:
+    """A workgroup of `items` takes one chunk of each of some results, with `lanes` for each."""
     identity, combination = _rule(operation, dtype)
     preamble = f"""
 typedef {c_type(dtype)} T;
@@ -60,11 +61,11 @@ typedef {c_type(dtype)} T;
   index_t at = start; {locate("reduced", rank, "position", ["at"])} \\
   target = {load("source[at]", stored, dtype)}; }}"""
     body = f"""
-  local T totals[{WORKGROUP_SIZE}];
+  local T totals[{items}];
   const index_t lane = k_local / spacing % lanes;
   const index_t slot = spacing == 1 ? k_local / lanes : k_local % spacing;
   const index_t chunk = k_group % chunks;
-  const index_t result = k_group / chunks * ({WORKGROUP_SIZE} / lanes) + slot;
+  const index_t result = k_group / chunks * ({items} / lanes) + slot;
   T total = (T){identity};
   if (result < results) {{
     index_t start = first;
@@ -102,9 +103,10 @@ typedef {c_type(dtype)} T;
     numbers += layout_names("kept", kept_rank, 1) + layout_names("reduced", rank, 1)
     return Program(
         operation,
-        [f"global const {stored_type(stored)}* source", "global T* target"],
+        [f"global const {stored_type(stored)}* source", f"global {c_type(dtype)}* target"],
         numbers,
         body,
+        items,
         preamble,
     )
 
@@ -123,23 +125,24 @@ def _fold(operation: str, x: ndarray, axes: tuple[int, ...], dtype: DType) -> nd
     sizes, strides = layout(sorted(axes, key=lambda axis: -abs(x._steps[axis])))
     results, count = math.prod(kept_sizes), math.prod(sizes)
 
+    context = x._storage.context
+    items = context.workgroup_size
     # Neighbouring work-items read neighbouring elements, of one result or of several.
     if results == 1 or abs(strides[0][-1]) <= abs(kept_strides[0][-1]):
-        lanes, spacing = _power_of_two(count // _DEPTH, WORKGROUP_SIZE), 1
+        lanes, spacing = _power_of_two(count // _DEPTH, items), 1
     else:
-        spacing = _power_of_two(results, WORKGROUP_SIZE if count <= _SHARE else 32)
-        lanes = WORKGROUP_SIZE // spacing
+        spacing = _power_of_two(results, items if count <= _SHARE else builtins.min(items, 32))
+        lanes = items // spacing
     chunks = -(-count // (lanes * _SHARE)) or 1
 
-    context = x._storage.context
     rank = 0 if strides == [[1]] else len(sizes)
-    program = _program(operation, x.dtype, dtype, len(kept_sizes), rank)
+    program = _program(operation, x.dtype, dtype, len(kept_sizes), rank, items)
     totals = allocate(context, (results, chunks), dtype)
     if results:
         numbers = [x._offset, count, results, chunks, lanes, spacing]
         numbers += layout_numbers(kept_sizes, kept_strides)
         numbers += layout_numbers(sizes, strides) if rank else []
-        groups = -(-results * lanes // WORKGROUP_SIZE) * chunks
+        groups = -(-results * lanes // items) * chunks
         program.launch(context, groups, (x._storage, totals._storage), numbers)
     return totals._view((results,), (1,)) if chunks == 1 else _fold(operation, totals, (1,), dtype)
 
