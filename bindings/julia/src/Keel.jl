@@ -7,15 +7,17 @@ Base.Experimental.@compiler_options optimize = 1 max_methods = 1
 using Base.Broadcast: Broadcasted
 using FileWatching: poll_fd
 using Libdl: dlopen
+using Serialization: Serialization, AbstractSerializer, deserialize, serialize
 
 export KeelArray, KeelError, PinnedArray
 public Device, devices, device, drivers, properties, memory_statistics, limit_memory!, trim_memory!
 public Signal, Point, raise!, fail!, wait_all, wait_any
-public Queue, default_queue, last_point, wait!, signal!, cancel!, enqueue_copy!
+public Queue, default_queue, last_point, wait!, signal!, cancel!, wait_for_room, enqueue_copy!
 public CodeModule, Kernel, LocalMemory, load, load_file, kernel_names, variable, launch
 
 include("library.jl")
 include("signal.jl")
+include("waiting.jl")
 include("device.jl")
 include("queue.jl")
 include("memory.jl")
@@ -26,6 +28,7 @@ include("operations.jl")
 include("formula.jl")
 include("broadcast.jl")
 include("reduce.jl")
+include("serialization.jl")
 include("precompile.jl")
 
 end

@@ -65,6 +65,16 @@ function Base.reshape(array::KeelArray, dims::Dims)
     return part(array, 1, dims)
 end
 
+# The same bytes as another type, with the first axis scaled as in Base.
+function Base.reinterpret(::Type{T}, array::KeelArray{S,N}) where {T,S,N}
+    bytes = byte_count(T, ())
+    rows, rest = divrem(size(array, 1) * sizeof(S), bytes)
+    rest == 0 && (N > 0 || rows == 1) && array.offset % Base.datatype_alignment(T) == 0 ||
+        throw(ArgumentError("cannot reinterpret a $(summary(array)) as $T"))
+    dims = ntuple(axis -> axis == 1 ? rows : size(array, axis), N)
+    return KeelArray{T,N}(array.queue, array.buffer, array.offset, dims)
+end
+
 const ON_THE_HOST = "Copy the array to the host with Array(...), or write a kernel."
 
 one_by_one() = unsupported("this would go through a KeelArray one element at a time. ", ON_THE_HOST)

@@ -49,13 +49,17 @@ function enqueue_copy!(queue::Queue, target::InBuffer{T}, source::InBuffer{T}) w
 end
 
 function copy_with_host!(queue, target::Dense{T}, to, source::Dense{T}, from, count) where {T}
-    point = enqueue_bytes(queue, target, (to - 1) * sizeof(T), source, (from - 1) * sizeof(T),
-                          count * sizeof(T))
+    point = Ref{Union{Point,Nothing}}(nothing)
+    wait_for_room(queue)
     GC.@preserve target source try
-        wait(point)
+        disable_sigint() do
+            point[] = enqueue_bytes(queue, target, (to - 1) * sizeof(T), source,
+                                    (from - 1) * sizeof(T), count * sizeof(T))
+        end
+        wait(point[])
     catch
-        # The wait was interrupted, and the queue still borrows the host's memory.
-        isready(point) || Threads.@spawn GC.@preserve target source wait(point)
+        # After an interruption the queue still borrows the host's memory.
+        point[] === nothing || hold_until(point[], (target, source))
         rethrow()
     end
 end
@@ -98,6 +102,7 @@ function Base.fill!(array::KeelArray{T}, element) where {T}
     isempty(array) && return array
     if sizeof(T) in (1, 2, 4, 8, 16)
         (; queue, buffer) = array
+        wait_for_room(queue)
         GC.@preserve pattern buffer begin
             desc = FillDesc(sizeof(FillDesc), sizeof(T), pointer(pattern), buffer.pointer,
                             array.offset, sizeof(array))

@@ -114,9 +114,10 @@ function evaluate!(code::Code, terms::Vector{Any}, rank::Int)
     elseif term isa Input
         name = "input$(term.index)"
         place = term.axes == ALL_AXES ? "i" : position(term.axes, rank)
+        mask = term.type == Bool ? " & 1" : ""  # As in `reinterpret(Bool, byte)`.
         return define!(code, term.type,
                        term.kind == :scalar ? name :
-                       term.kind == :array  ? "$name[$place]" :
+                       term.kind == :array  ? "$name[$place]$mask" :
                        "$name + ($place) * input$(term.index + 1)")
     elseif is_among(term.f, Broadcast.andand, Broadcast.oror)
         result = evaluate!(code, terms, rank)

@@ -75,7 +75,7 @@ struct ParameterInfo
     size::UInt64
     unused::NTuple{4,UInt64}
     type::UInt32
-    reserved::UInt32
+    pointee::UInt32
 end
 
 parameters_of(kernel::Pointer) = ParameterInfo[
@@ -115,9 +115,23 @@ end
 
 const VALUE, BUFFER, LOCAL = 1, 2, 3
 
+# In the order of keel_scalar_type_t.
+const SCALAR_TYPES = (Bool, Int8, UInt8, Int16, UInt16, Int32, UInt32, Int64, UInt64,
+                      Float16, Float32, Float64)
+
+# The flags that tell a launch the type of the numbers in T. A struct is untyped.
+for (number, T) in enumerate(SCALAR_TYPES)
+    @eval type_flags(::Type{$T}) = $(UInt32(number << 8))
+end
+type_flags(::Type) = UInt32(0)
+type_flags(::Type{Complex{T}}) where {T} = type_flags(T)
+type_flags(::Type{VecElement{T}}) where {T} = type_flags(T)
+type_flags(::Type{T}) where {T<:Tuple} =
+    fieldcount(T) > 0 && allequal(fieldtypes(T)) ? type_flags(fieldtype(T, 1)) : UInt32(0)
+
 # Adds whatever the argument points to to `roots`.
 argument(array::InBuffer{T}, roots) where {T} =
-    Argument(BUFFER, 0, C_NULL, array.buffer.pointer, offset(array), length(array) * sizeof(T), 0)
+    Argument(BUFFER, type_flags(T), C_NULL, array.buffer.pointer, offset(array), sizeof(array), 0)
 argument(memory::LocalMemory, roots) = Argument(LOCAL, 0, C_NULL, C_NULL, 0, memory.bytes, 0)
 
 function argument(value::T, roots) where {T}
@@ -125,7 +139,8 @@ function argument(value::T, roots) where {T}
         "a kernel cannot take a $T. Pass a KeelArray, a PinnedArray, LocalMemory or a bits value."))
     box = Ref(value)
     push!(roots, box)
-    return Argument(VALUE, 0, pointer_from_objref(box), C_NULL, 0, sizeof(T), 0)
+    flags = value isa Real ? type_flags(T) : UInt32(0)
+    return Argument(VALUE, flags, pointer_from_objref(box), C_NULL, 0, sizeof(T), 0)
 end
 
 const SIGNED, UNSIGNED, INTEGER, FLOAT, COMPOSITE = 1:5
@@ -192,7 +207,7 @@ end
 `grid` counts workgroups, and `workgroup` is by default the kernel's own size. Each is an integer or
 up to three. An argument is a `KeelArray`, a `PinnedArray`, `LocalMemory`, or a bits value. A number
 is converted to its parameter's type. Other values, and numbers where the code tells no type, must
-have the exact type.
+have the exact type. An array is refused for a pointer to numbers of another type.
 """
 function launch(queue::Queue, kernel::Kernel, arguments...; grid, workgroup = (),
                 local_bytes::Integer = 0)

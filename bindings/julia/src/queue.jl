@@ -60,14 +60,32 @@ end
 "Waits for all that is enqueued."
 Base.wait(queue::Queue; timeout::Real = Inf) = wait(last_point(queue); timeout)
 
+"""
+    wait_for_room(queue)
+
+Lets other tasks run until fewer than `max_pending` operations are unfinished. Every operation does
+this first. If no room can come, it is the operation that says why.
+"""
+function wait_for_room(queue::Queue)
+    slice_ns = 10_000_000
+    while TIMEOUT == @status keel_queue_wait_for_room(queue::Pointer, slice_ns::UInt64)
+        yield()
+    end
+end
+
 "Holds the queue's later operations until the point, which may be of any device or of the host."
-wait!(queue::Queue, (; signal, value)::Point) = Point(
-    queue.timeline, @result UInt64 keel_queue_wait(queue::Pointer, signal::Pointer, value::UInt64))
+function wait!(queue::Queue, (; signal, value)::Point)
+    wait_for_room(queue)
+    return Point(queue.timeline,
+                 @result UInt64 keel_queue_wait(queue::Pointer, signal::Pointer, value::UInt64))
+end
 
 "Raises the signal when the queue gets here."
-signal!(queue::Queue, signal::Signal, value::Integer) = Point(
-    queue.timeline,
-    @result UInt64 keel_queue_signal(queue::Pointer, signal::Pointer, value::UInt64))
+function signal!(queue::Queue, signal::Signal, value::Integer)
+    wait_for_room(queue)
+    return Point(queue.timeline,
+                 @result UInt64 keel_queue_signal(queue::Pointer, signal::Pointer, value::UInt64))
+end
 
 "Fails the queue as `:cancelled`, from the first operation that has not started."
 cancel!(queue::Queue) = @checked keel_queue_cancel(queue::Pointer)
@@ -80,6 +98,7 @@ function in_turn(enqueue, queue::Queue, operands::Vector{Any})
         other === queue || other in others || push!(others, other)
     end
     foreach(other -> wait!(queue, last_point(other)), others)
+    wait_for_room(queue)
     point = Point(queue.timeline, enqueue())
     foreach(other -> wait!(other, point), others)
     return point

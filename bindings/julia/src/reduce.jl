@@ -4,7 +4,7 @@ const ARITHMETIC = Any[+, *, Base.add_sum, Base.mul_prod]
 const REDUCERS = Any[ARITHMETIC..., &, |, min, max]
 
 # Enough work-items to fill a GPU, and few enough elements for each that a sum stays accurate.
-const WANTED_ITEMS, SHORTEST_RUN, LONGEST_RUN = 1 << 18, 64, 2048
+const WANTED_ITEMS, SHORTEST_RUN, LONGEST_RUN = 1 << 18, 64, 256
 
 # For totals, which have been widened already.
 plain(@nospecialize op) = op === Base.add_sum ? (+) : op === Base.mul_prod ? (*) : op

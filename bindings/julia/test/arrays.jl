@@ -11,6 +11,25 @@ function test_arrays(device)
     matrix, column, row = rand(Float32, 37, 5), rand(Float32, 37), rand(Float32, 1, 5)
     x = KeelArray(matrix; on)
 
+    @testset "$(device.id): serialization keeps the elements, and refuses handles" begin
+        stream = IOBuffer()
+        serialize(stream, Any[x, view(x, :, 2), x, PinnedArray(column; on)])
+        whole, part, again, pinned = deserialize(seekstart(stream))
+        @test whole isa KeelArray && Keel.device(whole) === device && whole === again
+        @test Array(whole) == matrix && Array(part) == matrix[:, 2]
+        @test pinned isa PinnedArray && pinned == column
+        @test is_unsupported(() -> serialize(stream, x.queue), "cannot be serialized")
+    end
+
+    @testset "$(device.id): long sums stay accurate, and a Bool is one of two values" begin
+        tenths = fill!(KeelArray{Float32}(undef, 1 << 22; on), 0.1f0)
+        @test sum(tenths) ≈ (1 << 22) * Float64(0.1f0) rtol = 4e-6
+        bytes = UInt8[0, 4, 1, 255, 2, 3]
+        flags = reinterpret(Bool, KeelArray(bytes; on))
+        @test Array(Int.(flags)) == Int.(reinterpret.(Bool, bytes))
+        @test count(flags) == count(reinterpret.(Bool, bytes))
+    end
+
     @testset "$(device.id): copies, views and fills" begin
         @test Array(x) == collect(copy(x)) == Array(deepcopy(x)) == matrix
         @test Array(KeelArray(matrix'; on)) == matrix'

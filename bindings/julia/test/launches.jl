@@ -65,6 +65,18 @@ function test_launches(device)
     code = Keel.load(device, SOURCE; options = "-DEXTRA=7")
     line, mirror = Kernel(code, "line"), Kernel(code, "mirror")
 
+    @testset "$(device.id): an array of another type is refused by name" begin
+        run(x) = launch(line, x, Line(2, 0); grid = 1, workgroup = 1)
+        for (data, name) in ([1.0] => "float64", Int32[1] => "int32", [(1.0, 2.0)] => "float64")
+            for x in (KeelArray(data; on = device), PinnedArray(data; on = device))
+                @test contains(failure(() -> run(x)), "points to float32, but the data is $name")
+            end
+        end
+        pairs, bits = KeelArray(ComplexF32[1]; on = device), KeelArray(UInt8[0, 0, 0, 0]; on = device)
+        run(pairs), run(reinterpret(Float32, bits))
+        @test Array(pairs) == [9] && Array(bits) == reinterpret(UInt8, Float32[7])
+    end
+
     @testset "$(device.id): kernels take arrays, views, structs and local memory" begin
         @test sort(Keel.kernel_names(code)) == ["line", "mirror", "numbers"]
         data = Float32.(rand(-99:99, 32, 7))

@@ -22,6 +22,34 @@ function test_lifetimes(device)
         @test startswith(failure(() -> wait(queue)), "invalid_argument")
     end
 
+    @testset "$(device.id): an interrupted copy holds its host memory, and then lets go" begin
+        queue, gate, freed = Queue(device), Signal(), Threads.Atomic{Bool}(false)
+        x = KeelArray{Int32}(undef, 1 << 16; on = queue)
+        Keel.wait!(queue, Point(gate, 1))
+        copying = @async try
+            host = fill(Int32(7), 1 << 16)
+            finalizer(_ -> freed[] = true, host)
+            copyto!(x, host)
+        catch cause
+            cause
+        end
+        yield()
+        schedule(copying, InterruptException(); error = true)
+        @test fetch(copying) isa InterruptException
+        GC.gc()
+        @test !freed[]
+        Keel.raise!(gate, 1)
+        @test all(==(7), Array(x))
+        @test timedwait(() -> (GC.gc(); freed[]), 60) == :ok
+    end
+
+    @testset "$(device.id): a full queue takes more once there is room" begin
+        x = KeelArray{Int32}(undef, 1 << 20; on = Queue(device; max_pending = 1))
+        foreach(value -> fill!(x, value), 1:20)
+        Keel.wait_for_room(x.queue)
+        @test isready(Keel.last_point(x.queue)) && Array(view(x, 9:9)) == [20]
+    end
+
     @testset "$(device.id): out of memory collects garbage and tries again" begin
         before = used()
         Keel.trim_memory!(device)

@@ -4,7 +4,7 @@
 module KeelTests
 Base.Experimental.@compiler_options optimize = 0 compile = min infer = false
 
-using Keel, Random, Test
+using Keel, Random, Serialization, Test
 using Keel: Kernel, LocalMemory, Point, Queue, Signal, launch
 
 "The status and the message of the `KeelError` that `f` throws."

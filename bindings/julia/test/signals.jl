@@ -48,6 +48,19 @@ function test_signals()
         @test fetch(for_all) === nothing
     end
 
+    @testset "thousands of waits share one descriptor, and end in any order" begin
+        before, signals = length(readdir("/proc/self/fd")), [Signal() for _ in 1:2000]
+        waits = [@async wait(Point(signal, 1)) for signal in signals]
+        for_all = @async failure(() -> Keel.wait_all(Point.(signals, 2)))
+        yield()
+        @test length(readdir("/proc/self/fd")) <= before
+        foreach(signal -> Keel.raise!(signal, 1), shuffle(signals))
+        foreach(wait, waits)
+        Keel.fail!(signals[1234], "one is enough")
+        @test contains(fetch(for_all), "one is enough")
+        @test isempty(filter(entry -> entry.second isa Pair, Keel.watcher().armed))
+    end
+
     @testset "many threads hand a count on, and leave no descriptor open" begin
         before, signal = length(readdir("/proc/self/fd")), Signal()
         @sync for first in 1:16
