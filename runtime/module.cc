@@ -134,7 +134,7 @@ Module::Module(Device& owner, codeobj::Bytes file, std::string options)
   // Of several parts, one that the device cannot run must not keep the others from loading.
   if (parts_.size() > 1) return;
   const keel_status_t status = load_part(parts_[0], options);
-  if (status != KEEL_OK && status != KEEL_ERROR_OUT_OF_MEMORY && !objection.empty()) {
+  if (status != KEEL_OK && !objection.empty()) {
     fail(KEEL_ERROR_WRONG_TARGET, objection, "\n", hardware.failure(status).what());
   }
   hardware.check(status);
@@ -186,12 +186,15 @@ void Module::add_source(codeobj::Bytes image, std::string& options) {
 
 keel_status_t Module::load_part(Part& part, const std::string& options) {
   const SignalHandlersPreserved preserved;
-  keel_driver_module_t* loaded = nullptr;
-  const keel_status_t status = hardware.table.module_load(hardware.device, part.words.data(),
-                                                          part.size, options.c_str(), &loaded);
-  Process::get().precede_exit_handlers();
-  if (status == KEEL_OK) part.native.reset(loaded);
-  return status;
+  return hardware.retry_if_out_of_memory([&](bool) {
+    keel_driver_module_t* loaded = nullptr;
+    const keel_status_t status = hardware.table.module_load(hardware.device, part.words.data(),
+                                                            part.size, options.c_str(), &loaded);
+    Process::get().precede_exit_handlers();
+    if (status == KEEL_ERROR_OUT_OF_MEMORY) hardware.check(status);
+    if (status == KEEL_OK) part.native.reset(loaded);
+    return status;
+  });
 }
 
 codeobj::Bytes Module::binary() {
@@ -278,8 +281,10 @@ Variant Module::create_variant(const std::string& name, const Constants& constan
   const SignalHandlersPreserved preserved;
   keel_driver_kernel_t* created = nullptr;
   keel_driver_kernel_info_t info{};
-  hardware.check(hardware.table.kernel_create(part.native.get(), name.c_str(), for_driver.data(),
-                                              for_driver.size(), &created, &info));
+  hardware.retry_if_out_of_memory([&](bool) {
+    hardware.check(hardware.table.kernel_create(part.native.get(), name.c_str(), for_driver.data(),
+                                                for_driver.size(), &created, &info));
+  });
   variant.native.reset(created);
   if (read_by_vendor_) annotations_.apply(signature = signature_from(name, info));
   prefer(signature.max_workgroup_size, info.kernel.max_workgroup_size);
