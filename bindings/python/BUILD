@@ -92,6 +92,21 @@ HSA_TESTS = [
 ]
 
 sh_test(
+    name = "cuda_stand_in_test",
+    srcs = ["tests/run.sh"],
+    args = ["bindings/python/tests/cuda_stand_in_test.py"],
+    data = TEST_DATA + [
+        "tests/cuda_stand_in_test.py",
+        "//tests/support/cuda:libcuda.so.1",
+    ],
+    env = {
+        "KEEL_DRIVERS": "cuda",
+        "LD_LIBRARY_PATH": "tests/support/cuda",
+    },
+    env_inherit = ["KEEL_PYTHON"],
+)
+
+sh_test(
     name = "simulated_hsa_test",
     srcs = ["//tests/support/amd_gpu:simulate.sh"],
     args = [

@@ -180,7 +180,8 @@ def _device_of(address: int) -> Device:
 
 def _refuse_capture(source: Any, device: Device) -> None:
     """The producer would make Keel's stream wait for its own, and so draw it into the graph."""
-    if any(map(_libcuda.is_capturing, _streams.current_streams(device).keys() - {_streams.LEGACY})):
+    streams = _streams.current_streams(device).keys() - {_streams.LEGACY}
+    if any(_libcuda.is_capturing(device, stream) for stream in streams):
         raise BufferError(
             f"cannot take a {type(source).__name__} while the current stream is being captured "
             "into a CUDA graph: its work has not run, and Keel's cannot become part of the graph"

@@ -1,7 +1,8 @@
 """Three questions for the CUDA driver that Keel's API has no call for. Keel has loaded it."""
 
+import contextlib
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from .._devices import Device
@@ -38,10 +39,20 @@ def ordinal_of(address: int) -> int | None:
     return None if failed else ordinal.value
 
 
-def is_capturing(stream: int) -> bool:
+@contextlib.contextmanager
+def _in_context_of(device: Device) -> Iterator[None]:
+    _call("cuCtxPushCurrent", ctypes.c_void_p(device.native()[0]))
+    try:
+        yield
+    finally:
+        _call("cuCtxPopCurrent", ctypes.byref(ctypes.c_void_p()))
+
+
+def is_capturing(device: Device, stream: int) -> bool:
     """Whether what is put on the stream goes into a CUDA graph."""
     status = ctypes.c_int()
-    _function("cuStreamIsCapturing")(ctypes.c_void_p(stream), ctypes.byref(status))
+    with _in_context_of(device):
+        _call("cuStreamIsCapturing", ctypes.c_void_p(stream), ctypes.byref(status))
     return status.value != 0
 
 
@@ -52,11 +63,8 @@ def wait_for_all_streams(device: Device) -> None:
     and a thread in relaxed mode may do that during a capture.
     """
     _call("cuThreadExchangeStreamCaptureMode", ctypes.byref(ctypes.c_int(_RELAXED)))
-    _call("cuCtxPushCurrent", ctypes.c_void_p(device.native()[0]))
-    try:
+    with _in_context_of(device):
         address = ctypes.c_uint64()
         # Of this size it is a block of its own, which the driver must unmap.
         _call("cuMemAlloc", ctypes.byref(address), ctypes.c_size_t(2 << 20))
         _call("cuMemFree", address)
-    finally:
-        _call("cuCtxPopCurrent", ctypes.byref(ctypes.c_void_p()))

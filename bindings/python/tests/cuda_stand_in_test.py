@@ -1,0 +1,130 @@
+"""Streams and pinning on the stand-in for libcuda. cuda_libraries_test.py has the real thing."""
+
+import ctypes
+import sys
+import threading
+import time
+from collections.abc import Callable
+from types import SimpleNamespace
+
+import keel
+import keel.array as ka
+import numpy as np
+import pytest
+from keel.array import _libcuda, _streams
+
+DEVICE = keel.device("cuda:0")
+SIZE = 1 << 16
+
+
+def cuda(name: str, *arguments: object) -> None:
+    with _libcuda._in_context_of(DEVICE):
+        _libcuda._call(name, *arguments)
+
+
+def new_stream() -> int:
+    stream = ctypes.c_void_p()
+    cuda("cuStreamCreateWithPriority", ctypes.byref(stream), 1, 0)
+    return stream.value or 0
+
+
+def used_bytes() -> int:
+    ka.queue(DEVICE).finish()
+    return DEVICE.pool().statistics().used_bytes
+
+
+def eventually(condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + 30
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.005)
+    return condition()
+
+
+@pytest.fixture(autouse=True)
+def legacy_stream(monkeypatch: pytest.MonkeyPatch) -> None:
+    """The stand-in has no default stream, so an ordinary one plays it."""
+    monkeypatch.setattr(_streams, "LEGACY", new_stream())
+
+
+@pytest.fixture
+def cupys_stream(monkeypatch: pytest.MonkeyPatch) -> int:
+    current = SimpleNamespace(ptr=new_stream())
+    module = SimpleNamespace(get_current_stream=lambda _: current, ExternalStream=int)
+    monkeypatch.setitem(sys.modules, "cupy.cuda", module)
+    return current.ptr
+
+
+@pytest.mark.parametrize("protocol", ["dlpack", "interface"])
+def test_memory_is_held_until_the_consumers_stream_has_passed(
+    protocol: str, cupys_stream: int, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    gate, point_after = keel.Signal(), _streams.point_after
+    monkeypatch.setattr(
+        _streams,
+        "point_after",
+        lambda device, it: gate.at(1) if it == cupys_stream else point_after(device, it),
+    )
+    array = ka.empty(SIZE, "u1", device=DEVICE)
+    if protocol == "dlpack":
+        array.__dlpack__(stream=cupys_stream)
+    else:
+        assert array.__cuda_array_interface__["shape"] == (SIZE,)
+    del array
+    time.sleep(0.05)
+    assert used_bytes() == SIZE
+    gate.raise_to(1)
+    assert eventually(lambda: used_bytes() == 0)
+
+
+def test_a_stream_of_no_known_owner_is_not_used_again(monkeypatch: pytest.MonkeyPatch) -> None:
+    idle, wait, stream = threading.Event(), _libcuda.wait_for_all_streams, new_stream()
+    monkeypatch.setattr(_libcuda, "wait_for_all_streams", lambda it: idle.wait() and wait(it))
+    capsule = ka.empty(SIZE, "u1", device=DEVICE).__dlpack__(stream=stream)
+    asked: list[int] = []
+    monkeypatch.setattr(_streams, "point_after", lambda _, it: asked.append(it))
+    del capsule
+    time.sleep(0.05)
+    assert (asked, used_bytes()) == ([], SIZE)
+    idle.set()
+    assert eventually(lambda: used_bytes() == 0)
+
+
+def test_an_exchange_leaves_a_capture_whole(cupys_stream: int) -> None:
+    earlier = ka.empty(SIZE, "u1", device=DEVICE).__dlpack__(stream=cupys_stream)
+    cuda("cuStreamBeginCapture", ctypes.c_void_p(cupys_stream), 0)
+    ka.empty(SIZE, "u1", device=DEVICE).__dlpack__(stream=cupys_stream)
+    del earlier
+    with pytest.raises(BufferError, match="being captured"):
+        ka.from_dlpack(SimpleNamespace(__dlpack_device__=lambda: (2, 0)))
+    assert eventually(lambda: used_bytes() == 0)
+    cuda("cuStreamEndCapture", ctypes.c_void_p(cupys_stream), ctypes.byref(ctypes.c_void_p()))
+
+
+def test_the_cuda_array_interface_takes_the_gpu_that_has_the_memory(
+    monkeypatch: pytest.MonkeyPatch,
+) -> None:
+    buffer = keel.device("cuda:1").allocate(8)
+    monkeypatch.setattr(_libcuda, "ordinal_of", {buffer.device_address: 1}.get)
+    data = buffer.device_address, False
+    interface = {"version": 3, "shape": (2,), "typestr": "<f4", "data": data, "stream": None}
+    assert ka.asarray(SimpleNamespace(__cuda_array_interface__=interface)).device.id == "cuda:1"
+
+
+def test_a_slice_is_shared_and_its_whole_array_can_still_be_copied() -> None:
+    whole = np.arange(SIZE, dtype="u4")
+    part = ka.from_dlpack(whole[100:200], device=DEVICE)
+    whole[100] = 7
+    assert part[:2].tolist() == [7, 101]
+    target, stream = DEVICE.allocate(whole.nbytes), ctypes.c_void_p(new_stream())
+    ends = target.device_address or 0, whole.ctypes.data, whole.nbytes
+    cuda("cuMemcpyAsync", *map(ctypes.c_uint64, ends), stream)
+
+
+def test_memory_of_an_unknown_allocation_is_copied() -> None:
+    whole = np.arange(SIZE, dtype="u4")
+    hidden = np.from_dlpack(whole)[100:200]
+    part = ka.from_dlpack(hidden, device=DEVICE)
+    whole[100] = 7
+    assert part[:2].tolist() == [100, 101]
+    with pytest.raises(BufferError, match="part of a larger array"):
+        ka.from_dlpack(hidden, device=DEVICE, copy=False)
