@@ -177,11 +177,15 @@ void Pool::note_taken(Slab& slab) {
   ++statistics_.allocations;
 }
 
+uint64_t Pool::usual_idle_bytes() const {
+  return std::min(base::kGibibyte, hardware_.info.total_memory / 4);
+}
+
 // A gibibyte suits most programs, and lets a large buffer that was needed once go back at once. A
 // loop that frees and allocates more than that would call the vendor in every round. So the bound
 // rises by what had to be taken again, up to twice the most that was in use together.
 uint64_t Pool::most_idle_bytes() const {
-  const uint64_t usual = std::min(base::kGibibyte, hardware_.info.total_memory / 4);
+  const uint64_t usual = usual_idle_bytes();
   return std::max(usual, std::min(usual + load_.retaken_bytes, 2 * load_.peak_used_bytes));
 }
 
@@ -307,14 +311,17 @@ void Pool::shrink() noexcept {
 }
 
 void Pool::sweep() noexcept {
-  free_oldest_while([&](const Slab& slab) { return slab.idle_since < sweeps_; });
+  const bool costly = kind_ != KEEL_MEMORY_DEVICE && hardware_.has(KEEL_DRIVER_COSTLY_HOST_FREES);
+  const uint64_t kept = costly ? usual_idle_bytes() : 0;
+  free_oldest_while(
+      [&](const Slab& slab) { return idle_bytes_ > kept && slab.idle_since < sweeps_; });
   std::unique_lock lock(mutex_);
   ++sweeps_;
   if (std::exchange(allocations_at_sweep_, statistics_.allocations) == statistics_.allocations)
     load_ = {};
-  const bool caches_any = !idle_slabs_.empty();
+  const bool more_to_free = idle_bytes_ > kept;
   lock.unlock();
-  if (caches_any) Process::get().sweeper.schedule();
+  if (more_to_free) Process::get().sweeper.schedule();
 }
 
 void Pool::set_limit(uint64_t bytes) {

@@ -53,6 +53,7 @@ class Pool {
   Chunk* reuse(SizeClass& size_class, uint64_t capacity, QueueId queue);
   Chunk* carve(Slab& slab);
   void note_taken(Slab& slab);
+  uint64_t usual_idle_bytes() const;
   uint64_t most_idle_bytes() const;
   void free_oldest_while(auto wanted) noexcept;
   Chunk* grow(SizeClass& size_class, uint64_t capacity);

@@ -119,6 +119,7 @@ void Staging::trim() noexcept {
 
 void Staging::sweep() noexcept {
   bounce_buffers_.sweep();
+  if (hardware_.has(KEEL_DRIVER_COSTLY_HOST_FREES)) return;
   while (free_oldest_lane(true)) {
   }
   const std::lock_guard lock(mutex_);

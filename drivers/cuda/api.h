@@ -64,6 +64,7 @@ namespace keel::cuda {
   X(MemCreate, 10020)                                \
   X(MemExportToShareableHandle, 10020)               \
   X(MemFree, 3020)                                   \
+  X(MemFreeAsync, 11020)                             \
   X(MemFreeHost, 2000)                               \
   X(MemGetAllocationGranularity, 10020)              \
   X(MemGetInfo, 3020)                                \

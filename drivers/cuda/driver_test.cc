@@ -261,6 +261,23 @@ TEST_F(CudaDriver, QueueWorksWhereAStreamCannotWriteToMemory) {
   EXPECT_EQ(Locked()->calls["cuStreamWriteValue32"], 1);
 }
 
+TEST_F(CudaDriver, IdleMemoryGoesBackWithNoCallThatHoldsUpOtherLaunches) {
+  const Queue queue = device.create_queue();
+  queue.write(device.allocate(1 << 20), Words(1 << 18));
+  device.allocate(4, KEEL_MEMORY_PINNED);
+  for (int nap = 0; nap < 6000 && device.pool_statistics().held_bytes > 0; ++nap)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));  // For the rest of that sweep.
+  auto calls = Locked()->calls;
+  EXPECT_EQ(calls["cuMemFreeAsync"], 1);
+  EXPECT_EQ(calls["cuMemFree"] + calls["cuMemFreeHost"], 0);
+
+  fail_call(1, "cuMemFreeAsync", CUDA_ERROR_NOT_SUPPORTED);
+  device.allocate(4);
+  device.trim();
+  EXPECT_EQ(Locked()->calls["cuMemFree"], 1);
+}
+
 TEST_F(CudaDriver, FaultLosesTheDeviceAndNoOther) {
   const Device doomed = instance.device("cuda:1");
   const Queue queue = doomed.create_queue();

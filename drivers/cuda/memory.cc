@@ -6,6 +6,18 @@
 namespace keel::cuda {
 namespace {
 
+// cuMemFree waits for every running kernel, and meanwhile holds up all launches in the process. A
+// free on an empty stream does neither. Not every system has that, nor every kind of memory.
+bool free_without_waiting(CUdeviceptr address) {
+  CUstream created = nullptr;
+  if (cu.StreamCreateWithPriority(&created, CU_STREAM_NON_BLOCKING, 0) != CUDA_SUCCESS)
+    return false;
+  const Stream stream(created);
+  if (cu.MemFreeAsync(address, stream.get()) != CUDA_SUCCESS) return false;
+  cu.StreamSynchronize(stream.get());  // Only then does the memory go back.
+  return true;
+}
+
 class Allocated final : public Memory {
  public:
   Allocated(CUcontext context, keel_memory_kind_t kind, uint64_t size)
@@ -30,7 +42,11 @@ class Allocated final : public Memory {
 
   ~Allocated() override {
     const Current current(context_);
-    on_host_ ? cu.MemFreeHost(info.host_pointer) : cu.MemFree(info.device_address);
+    if (on_host_) {
+      cu.MemFreeHost(info.host_pointer);
+    } else if (!free_without_waiting(info.device_address)) {
+      cu.MemFree(info.device_address);
+    }
   }
 
  private:

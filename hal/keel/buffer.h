@@ -21,7 +21,7 @@ enum {
 };
 
 // Tells the caller that Keel has let go of something. It runs on a Keel thread, under no lock, and
-// may make calls that do not block.
+// may make calls that do not block. All clean-ups share a few threads, so it must return soon.
 typedef void (*keel_cleanup_t)(void* user_data);
 
 // The flags of keel_buffer_desc_t.
@@ -41,7 +41,7 @@ typedef struct keel_buffer_desc_t {
 } keel_buffer_desc_t;
 
 // Gives memory that no queued work uses, aligned to 256 bytes at least. Blocks when the pool has to
-// ask the vendor. Before it reports out of memory, it frees what the pools hold and tries again.
+// ask the vendor. Before it reports out of memory, it frees what all devices cache and tries again.
 KEEL_API keel_status_t keel_buffer_allocate(keel_device_t* device, const keel_buffer_desc_t* desc,
                                             keel_buffer_t** out);
 KEEL_API void keel_buffer_retain(keel_buffer_t* buffer);

@@ -69,6 +69,9 @@ enum {
   KEEL_DRIVER_NATIVE_WAITS = 1 << 24,
   KEEL_DRIVER_NATIVE_SIGNALS = 1 << 25,
   KEEL_DRIVER_SHARED_MEMORY = 1 << 26,
+  // Freeing any kind of memory but device memory holds up all launches in the process, until the
+  // running kernels have ended. The runtime then keeps such memory cached while it is idle.
+  KEEL_DRIVER_COSTLY_HOST_FREES = 1 << 27,
 };
 
 typedef struct keel_driver_device_info_t {

@@ -57,7 +57,7 @@ KEEL_API keel_status_t keel_instance_device(keel_instance_t* instance, uint32_t 
 
 // Finds a device by id ("cuda:0"), or a driver's first device by the driver's name. NULL gives the
 // one in KEEL_DEVICE, or else the best: discrete before integrated before CPU, and on one GPU the
-// vendor's own API first.
+// vendor's own API first. An instance from keel_instance_import ignores KEEL_DEVICE.
 KEEL_API keel_status_t keel_instance_find_device(keel_instance_t* instance, const char* id,
                                                  keel_device_t** out);
 

@@ -58,7 +58,8 @@ KEEL_API keel_status_t keel_buffer_import(keel_device_t* device, const keel_nati
 // work is done. The stream's other work is ordered with Keel's only by a native bracket. So an
 // empty bracket gives a point for all that the stream has so far, and after keel_queue_wait it
 // makes the stream wait for another queue: neither waits on the host. An hsa_queue_t must be of
-// this device's agent, and not single-producer. Needs "imported_queues".
+// this device's agent, and not single-producer. A CUstream that is being captured into a graph is
+// refused, here and when it is used. Needs "imported_queues".
 KEEL_API keel_status_t keel_queue_import(keel_device_t* device, const keel_native_t* stream,
                                          keel_queue_t** out);
 

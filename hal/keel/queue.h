@@ -63,6 +63,7 @@ KEEL_API keel_status_t keel_queue_signal(keel_queue_t* queue, keel_signal_t* sig
 
 // Runs on a Keel thread, under no lock, and holds up no other queue. It may make calls that do not
 // block. Any result but KEEL_OK fails the queue, a timeout or a full queue as KEEL_ERROR_ABORTED.
+// So does a C++ exception. A wait without a timeout for its own queue is refused.
 typedef keel_status_t (*keel_host_function_t)(void* user_data);
 
 // Runs `function` on the host after all earlier work, and holds later work until it returns. If

@@ -200,6 +200,22 @@ TEST_P(Conformance, ReplayDoesNotWaitForAnotherStreamsReplayOfTheSameGraph) {
   EXPECT_TRUE(holds(words, stirred(Words(64, 1), {2, 2, 2})));
 }
 
+TEST_P(Conformance, FreeingDeviceMemoryDoesNotWaitForAnotherLibrarysStream) {
+  REQUIRE_DRIVER("cuda");
+  const Producer foreigner(device);
+  const keel_native_t stream = foreigner.stream();
+  const auto held = result_of<Queue>(keel_queue_import, device.get(), &stream);
+  device.trim();
+  device.allocate(64 << 20);
+  const uint64_t before = device.pool_statistics().held_bytes;
+  const auto release = foreigner.hold(stream);
+  const uint64_t point = bracket(held);
+  device.trim();
+  EXPECT_LE(device.pool_statistics().held_bytes, before - (64 << 20));
+  EXPECT_REFUSED(held.timeline().wait(point, kMillisecond), TIMEOUT, "");
+  release();
+}
+
 TEST_P(Conformance, ImportedInstanceIgnoresTheDefaultDeviceOfTheEnvironment) {
   const auto native = result_of<keel_native_t>(keel_device_native, device.get());
   const auto imported =

@@ -305,6 +305,8 @@ std::map<std::string, void*> functions() {
              if (!external) return release(reinterpret_cast<void*>(memory));
              munmap(reinterpret_cast<void*>(memory), external.mapped());
            }),
+      CALL(MemFreeAsync, 11020,
+           [](CUdeviceptr memory, CUstream) { release(reinterpret_cast<void*>(memory)); }),
       CALL(MemFreeHost, 2000, [](void* memory) { release(memory); }),
       CALL(MemHostGetDevicePointer, 3020,
            [](CUdeviceptr* out, void* byte, auto) {

@@ -22,6 +22,7 @@ struct Cuda {
       {"cuLinkCreate", "cuLinkDestroy"},
       {"cuMemAddressReserve", "cuMemAddressFree"},
       {"cuMemAlloc", "cuMemFree"},
+      {"", "cuMemFreeAsync"},
       {"cuMemAllocManaged", "cuMemFree"},
       {"cuMemCreate", "cuMemRelease"},
       {"cuMemHostAlloc", "cuMemFreeHost"},

@@ -74,7 +74,7 @@ bool fails(std::string_view function) {
 
 void count_object(std::string_view destroyer, int change) {
   const Locked state;
-  const std::string name(destroyer);
+  const std::string name(destroyer.substr(0, destroyer.rfind("Async")));  // Both free the same.
   state->live[name] += change;
   if (state->live[name] == 0) state->live.erase(name);
 }
