@@ -60,6 +60,29 @@ keel_scalar_type_t opencl_pointee(std::string_view name) {
   return opencl_number(name.substr(0, name.find_first_of(" [*"))).scalar;
 }
 
+keel_scalar_type_t cpp_scalar_type(std::string_view name) {
+  if (name == "__half" || name == "__half2" || name == "_Float16") return KEEL_SCALAR_FLOAT16;
+  if (name == "__nv_bfloat16" || name == "__nv_bfloat162") return KEEL_SCALAR_BFLOAT16;
+  // The vectors of HIP, and those of Keel's OpenCL C for NVRTC.
+  for (const std::string_view vector : {"HIP_vector_type<", "Vector<"}) {
+    const size_t comma = name.find(',');
+    if (name.starts_with(vector) && name.find_first_of("12348", comma) <= comma + 2)
+      return cpp_scalar_type(name.substr(vector.size(), comma - vector.size()));
+  }
+  // The rest differ from OpenCL C's names only in these ways.
+  std::string word(name);
+  for (const auto& [from, to] : {std::pair<std::string_view, const char*>{"unsigned ", "u"},
+                                 {"signed ", ""},
+                                 {"long long", "long"},
+                                 {"longlong", "long"},
+                                 {"4_16a", "4"},
+                                 {"4_32a", "4"}}) {
+    if (const size_t at = word.find(from); at != word.npos) word.replace(at, from.size(), to);
+  }
+  if (word.ends_with('1')) word.pop_back();
+  return word.starts_with("half") ? uint32_t{KEEL_SCALAR_UNKNOWN} : opencl_number(word).scalar;
+}
+
 std::string_view value_type_word(keel_value_type_t type) { return kWords.at(type); }
 
 keel_value_type_t value_type_of_word(std::string_view word) {

@@ -5,6 +5,7 @@
 
 #include "runtime/argument_types.h"
 #include "runtime/buffer.h"
+#include "runtime/code_object/mangled_name.h"
 #include "runtime/code_object/mapped_file.h"
 #include "runtime/compile/compile.h"
 #include "runtime/signal_handlers.h"
@@ -269,6 +270,7 @@ Variant Module::create_variant(const std::string& name, const Constants& constan
   if (!read_by_vendor_) {
     signature = values.empty() ? part.contents.kernels[place.kernel]
                                : codeobj::read_specialized(part.code(), name, values);
+    add_types_from_mangled_name(signature);
     // A vendor need not survive being asked for these.
     check_workgroup_size(name, signature.workgroup_size.value_or(WorkgroupSize{1, 1, 1}), hardware);
     check_local_bytes(name, signature.local_bytes.value_or(0), hardware);

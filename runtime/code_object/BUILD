@@ -3,8 +3,12 @@ load("//tools/build:defs.bzl", "keel_library", "keel_test")
 # What loading a module shares with inspecting a file.
 keel_library(
     name = "support",
-    srcs = ["mapped_file.cc"],
+    srcs = [
+        "mangled_name.cc",
+        "mapped_file.cc",
+    ],
     hdrs = [
+        "mangled_name.h",
         "mapped_file.h",
         "signature.h",
     ],
@@ -44,4 +48,10 @@ keel_test(
         "//codeobj/testdata:embedded",
         "//hal",
     ],
+)
+
+keel_test(
+    name = "mangled_name_test",
+    srcs = ["mangled_name_test.cc"],
+    deps = [":support"],
 )

@@ -122,7 +122,9 @@ codeobj::Kernel read_signature(View ir, View definition) {
     // AMD's kernels take structs by reference.
     const View by_value =
         after(declared[index], has_word(declared[index], "byref") ? "byref(" : "byval(");
-    if (!by_value.empty() || is_aggregate(declared[index])) parameter.type = KEEL_VALUE_COMPOSITE;
+    // They take one with a single member as that member, and mark its name.
+    if (!by_value.empty() || is_aggregate(declared[index]) || declared[index].ends_with(".coerce"))
+      parameter.type = KEEL_VALUE_COMPOSITE;
     if (parameter.type == KEEL_VALUE_UNKNOWN && declared[index].starts_with('i'))
       parameter.type = KEEL_VALUE_INTEGER;  // An enumeration.
     parameter.size = measure(ir, by_value.empty() ? declared[index] : by_value).size;

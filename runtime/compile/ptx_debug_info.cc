@@ -243,30 +243,13 @@ class DebugInfo {
   keel_scalar_type_t scalar_in(const Entity& type) const {
     if (type.tag == kArray) return scalar_in(type_of(type));
     if (type.tag == kEnumeration) return base::scalar_type_of(KEEL_VALUE_SIGNED, type.size);
-    if (type.tag != kBaseType) return scalar_in_struct(type.name);
+    if (type.tag != kBaseType) return codeobj::cpp_scalar_type(type.name);  // A half or a vector.
     const bool is_signed = type.encoding == kSigned || type.encoding == kSignedChar;
     return base::scalar_type_of(type.encoding == kBoolean ? KEEL_VALUE_INTEGER
                                 : type.encoding == kFloat ? KEEL_VALUE_FLOAT
                                 : is_signed               ? KEEL_VALUE_SIGNED
                                                           : KEEL_VALUE_UNSIGNED,
                                 type.size);
-  }
-
-  // CUDA's halves and vectors are structs, and so are the vectors of opencl.cuh.
-  static keel_scalar_type_t scalar_in_struct(View name) {
-    if (name == "__half" || name == "__half2") return KEEL_SCALAR_FLOAT16;
-    if (name == "__nv_bfloat16" || name == "__nv_bfloat162") return KEEL_SCALAR_BFLOAT16;
-    std::string scalar(name.substr(0, name.find_first_of("1234,")));
-    if (scalar.size() == name.size()) return KEEL_SCALAR_UNKNOWN;
-    const View lanes = name.substr(scalar.size());
-    if (scalar.starts_with("Vector<") && lanes.starts_with(',')) {
-      replace_all(scalar, "Vector<", "");
-    } else if (lanes.size() > 1 && lanes != "4_16a" && lanes != "4_32a") {
-      return KEEL_SCALAR_UNKNOWN;
-    }
-    replace_all(scalar, "unsigned ", "u");
-    replace_all(scalar, "longlong", "long");
-    return codeobj::opencl_pointee(scalar + '*');
   }
 
   codeobj::Parameter describe(const Entity& declared) const {

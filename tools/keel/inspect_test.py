@@ -53,7 +53,16 @@ image 0: ptx v8.1 for sm_80, {path.stat().st_size} B, 1 kernel
         self.assertEqual(kernel["demangled"], samples.run("llvm-cxxfilt-19", FILL).strip())
         self.assertEqual(
             kernel["args"],
-            [{"name": "out", "kind": None, "type": "integer", "size": 8, "offset": 0}],
+            [
+                {
+                    "name": "out",
+                    "kind": None,
+                    "type": "integer",
+                    "pointee": None,
+                    "size": 8,
+                    "offset": 0,
+                }
+            ],
         )
         self.assertIsNone(kernel["registers"])
 

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import subprocess
 import threading
 import time
 import weakref
@@ -399,3 +400,13 @@ def test_the_cuda_array_interface_finds_the_gpu_of_the_memory():
         tensor = torch.ones(3, device=f"cuda:{ordinal}")
         assert _libcuda.ordinal_of(tensor.data_ptr()) == ordinal
         assert ka.asarray(InterfaceOnly(tensor)).device["cuda.ordinal"] == ordinal
+
+
+@pytest.mark.parametrize(("form", "linkage"), [("-fatbin", 'extern "C"'), ("-cubin", "")])
+def test_nvccs_code_tells_types_by_its_ptx_or_its_names(form, linkage, tmp_path):
+    (tmp_path / "k.cu").write_text(linkage + " __global__ void k(float* x, float a) { *x *= a; }")
+    command = ["nvcc", form, "-arch=" + keel.device()["target"], "k.cu", "-o", "k"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    x = ka.ones(1, "f4")
+    x.queue.launch(x.device.load(tmp_path / "k").kernel(), 1, 1, x, 2)
+    assert x.item() == 2
