@@ -250,7 +250,7 @@ keel_status_t keel_queue_finish(keel_queue_t* handle, uint64_t timeout_ns) {
 }
 
 keel_status_t keel_queue_wait_for_room(keel_queue_t* handle, uint64_t timeout_ns) {
-  return guard([&] { Queue::from(handle).wait_for_room(deadline_after(timeout_ns)); });
+  return guard([&] { Queue::from(handle).wait_for_room(timeout_ns); });
 }
 
 keel_status_t keel_queue_cancel(keel_queue_t* queue) {

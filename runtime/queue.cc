@@ -101,9 +101,10 @@ void Queue::check_usable() {
   throw_if_unusable();
 }
 
-void Queue::wait_for_room(Time deadline) {
+// The bindings call this before each operation, so it reads the clock only if the queue is full.
+void Queue::wait_for_room(uint64_t timeout_ns) {
   Lock lock(mutex_);
-  make_room(lock, deadline);
+  make_room(lock, operations_.size() < max_pending_ ? kNever : deadline_after(timeout_ns));
 }
 
 void Queue::make_room(Lock& lock, Time deadline) {

@@ -81,7 +81,7 @@ class Queue final : public Reaped<>, public Handle<Queue, keel_queue_t>, public 
   uint64_t end_native();
   void cancel(const char* reason);
   void finish(Time deadline);
-  void wait_for_room(Time deadline);
+  void wait_for_room(uint64_t timeout_ns);
   // Once its instance takes no more work. True if it is idle; waits for later points then fail.
   bool wind_down();
 

@@ -39,14 +39,16 @@ def lend(
 
 def collect(most_pending: int) -> None:
     """Ends loans, queue by queue, until this many have been found still running."""
-    pending = False
+    pending = None  # The point that was looked at last, if it is still running.
     for _ in range(_keel.loan_count()):
-        if most_pending == 0 or (point := _keel.oldest_loan(pending)) is None:
+        point = _keel.oldest_loan(pending is not None)
+        if point is None or point == pending or most_pending == 0:
             return
-        if pending := not has_ended(*point):
-            most_pending -= 1
-        else:
+        if has_ended(*point):
             _keel.end_loans(*point)
+            pending = None
+        else:
+            pending, most_pending = point, most_pending - 1
 
 
 def settle(signal: "Signal", value: int) -> None:
