@@ -33,7 +33,8 @@ CUDA_SOURCE = """
 using real = float;
 struct Pair { int a; double b; };
 extern "C" __global__ void k(real a, const float4* __restrict__ x, __half h, __nv_bfloat16* b,
-                             Pair pair, size_t count, int, void* any, float** rows, KEEL_SERVICES) {}
+                             Pair pair, size_t count, int, void* any, float** rows,
+                             KEEL_SERVICES) {}
 namespace inner { template <class T> __global__ void t(T value, T (*tiles)[4]) {} }
 template __global__ void inner::t<double>(double, double (*)[4]);
 """
@@ -48,7 +49,10 @@ layout(binding = 4) buffer E { float either[]; };
 layout(binding = 4) buffer F { int other[]; };
 layout(buffer_reference) buffer Integers { int values[]; };
 layout(push_constant) uniform P { Integers integers; };
-void main() { words[0] = count + lamps[0].id + other[0] + integers.values[0]; vectors[0].x = either[0]; }
+void main() {
+  words[0] = count + lamps[0].id + other[0] + integers.values[0];
+  vectors[0].x = either[0];
+}
 """
 AMD_IR = """target triple = "amdgcn-amd-amdhsa"
 define amdgpu_kernel void @k(ptr addrspace(1) %out,

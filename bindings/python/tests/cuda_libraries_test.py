@@ -299,7 +299,7 @@ def overwrite_free_memory():
 
 def used_bytes():
     gc.collect()
-    ka.queue().finish()
+    ka.empty(0).queue.finish()
     return keel.device().pool().statistics().used_bytes
 
 
@@ -350,6 +350,25 @@ def test_memory_is_held_for_a_stream_that_is_destroyed_first(known):
     overwrite_free_memory()
     cupy.cuda.Device().synchronize()
     assert copied.sum().item() == COUNT
+    assert eventually_uses(before)
+
+
+def test_memory_is_held_for_jax():
+    import jax
+    import jax.numpy as jnp
+
+    @jax.jit
+    def late_sum(x, square):
+        square = jax.lax.fori_loop(0, 300, lambda _, it: it @ it, square)
+        return (x + square[0, 0]).sum()
+
+    square = jnp.zeros((4096, 4096))
+    late_sum(jnp.ones(COUNT), square).item()
+    overwrite_free_memory()
+    before = used_bytes()
+    total = late_sum(jnp.from_dlpack(ka.ones(COUNT, "f4")), square)
+    overwrite_free_memory()
+    assert total.item() == COUNT
     assert eventually_uses(before)
 
 

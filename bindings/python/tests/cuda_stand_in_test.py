@@ -11,7 +11,7 @@ import keel
 import keel.array as ka
 import numpy as np
 import pytest
-from keel.array import _libcuda, _streams
+from keel.array import _held_buffers, _libcuda, _streams
 
 DEVICE = keel.device("cuda:0")
 SIZE = 1 << 16
@@ -89,6 +89,25 @@ def test_a_stream_of_no_known_owner_is_not_used_again(monkeypatch: pytest.Monkey
     assert eventually(lambda: used_bytes() == 0)
 
 
+def test_waits_for_the_whole_device_are_gathered_until_memory_runs_out(
+    monkeypatch: pytest.MonkeyPatch,
+) -> None:
+    waits: list[keel.Device] = []
+    monkeypatch.setattr(_libcuda, "wait_for_all_streams", waits.append)
+    monkeypatch.setattr(_held_buffers._holder, "_pause_ends", time.monotonic() + 600)
+    stream, pool = new_stream(), DEVICE.pool()
+    pool.trim()
+    for _ in range(8):
+        ka.empty(4 << 20, "u1", device=DEVICE).__dlpack__(stream=stream)
+    assert (waits, used_bytes()) == ([], 32 << 20)
+    pool.set_limit(pool.statistics().held_bytes)
+    try:
+        ka.empty(30 << 20, "u1", device=DEVICE)
+    finally:
+        pool.set_limit(None)
+    assert waits == [DEVICE]
+
+
 def test_an_exchange_leaves_a_capture_whole(cupys_stream: int) -> None:
     earlier = ka.empty(SIZE, "u1", device=DEVICE).__dlpack__(stream=cupys_stream)
     cuda("cuStreamBeginCapture", ctypes.c_void_p(cupys_stream), 0)
@@ -96,8 +115,11 @@ def test_an_exchange_leaves_a_capture_whole(cupys_stream: int) -> None:
     del earlier
     with pytest.raises(BufferError, match="being captured"):
         ka.from_dlpack(SimpleNamespace(__dlpack_device__=lambda: (2, 0)))
-    assert eventually(lambda: used_bytes() == 0)
+    ka.empty(0, device=DEVICE)
+    assert used_bytes() == 2 * SIZE
     cuda("cuStreamEndCapture", ctypes.c_void_p(cupys_stream), ctypes.byref(ctypes.c_void_p()))
+    ka.empty(0, device=DEVICE)
+    assert eventually(lambda: used_bytes() == 0)
 
 
 def test_the_cuda_array_interface_takes_the_gpu_that_has_the_memory(

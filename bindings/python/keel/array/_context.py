@@ -12,7 +12,8 @@ from .._devices import Device
 from .._errors import Error, OutOfMemoryError, TimedOutError
 from .._modules import Kernel
 from .._queues import Queue
-from ._streams import Loan
+from . import _held_buffers
+from ._streams import Loan, retry_after_captures
 
 DeviceLike = Device | str | None
 
@@ -31,15 +32,17 @@ class Context:
         self.kernels: dict[object, Kernel] = {}
 
     def allocate(self, size: int, kind: MemoryKind) -> Storage:
+        retry_after_captures()
         try:
             buffer = self.queue.allocate(size, kind)
         except OutOfMemoryError:
+            _held_buffers.hurry(PATIENCE_SECONDS)
             self._let_work_end()  # Unfinished work holds its temporaries.
             buffer = self.queue.allocate(size, kind)
         return Storage(self, buffer, size)
 
     def _let_work_end(self) -> None:
-        """Waits only as long as the queue advances, since its work may be waiting for the caller."""
+        """Waits only while the queue advances, since its work may be waiting for the caller."""
         last, reached = self.queue.last_point, -1
         while reached < (reached := last.signal.value):
             with contextlib.suppress(TimedOutError):

@@ -34,7 +34,7 @@ def _allocation_of(source: Any) -> NDArray[np.uint8] | None:
             storage = source.untyped_storage()
             if not storage.resizable():
                 return None
-            return np.from_dlpack(source.new_empty(0).byte().set_(storage))
+            return np.from_dlpack(source.new_empty(0).byte().set_(storage)).view(np.uint8)
         source = source.obj if isinstance(source, memoryview) else getattr(source, "base", None)
     return None
 

@@ -5,30 +5,27 @@ reference goes, the memory is held until the streams that it was exported to hav
 
 That takes a call on each stream, and a call on a destroyed stream can crash. A stream is therefore
 only used later if it is sure to live: a default stream, or one whose owner is at hand to be kept.
-For any other, and for one that is being captured into a graph, a background thread holds the
-memory until the whole device has got that far.
+For any other, _held_buffers.py holds the memory until the whole device has got that far. That also
+suits JAX, which computes on another stream than the one that it names. A stream that is being
+captured into a graph is asked again when an array is next allocated.
 """
 
 from __future__ import annotations
 
-import _thread
 import contextlib
 import os
 import sys
-import threading
-import time
 from collections import deque
+from collections.abc import Iterable
 
 from .._buffers import Buffer
 from .._devices import Device
 from .._errors import Error, InvalidArgumentError
 from .._queues import Queue
 from .._signals import Point
-from . import _libcuda
+from . import _held_buffers
 
 LEGACY, PER_THREAD = 1, 2
-
-_RETRY_SECONDS = 1.0
 
 
 def current_streams(device: Device) -> dict[int, object | None]:
@@ -93,47 +90,35 @@ class Loan:
     def __del__(self) -> None:
         if sys.is_finalizing():
             return
-        if all(owner is not None for owner in self.streams.values()):
-            with contextlib.suppress(Error):
-                for stream in self.streams:
-                    self._buffer.retain_until(point_after(self._buffer.device, stream))
-                return
-        _held.add(self._buffer)
+        if any(owner is None for owner in self.streams.values()):
+            _held_buffers.hold(self._buffer)
+        elif not _hold_for(self._buffer, self.streams):
+            _behind_captures.append((self._buffer, self.streams))
 
 
-class _HeldBuffers:
-    """Holds buffers until their devices' streams have passed. Its thread ends when it has none."""
-
-    def __init__(self) -> None:
-        self._buffers: deque[Buffer] = deque()
-        self._running = threading.Lock()  # Nobody waits for it: finalizers come here at any time.
-
-    def add(self, buffer: Buffer) -> None:
-        self._buffers.append(buffer)
-        if self._running.acquire(blocking=False):
-            try:
-                _thread.start_new_thread(self._run, ())
-            except RuntimeError:  # The next buffer tries again.
-                self._running.release()
-
-    def _run(self) -> None:
-        while True:
-            self._let_go()
-            self._running.release()
-            if not (self._buffers and self._running.acquire(blocking=False)):
-                return
-
-    def _let_go(self) -> None:
-        buffers = [self._buffers.popleft() for _ in range(len(self._buffers))]
-        for device in {buffer.device for buffer in buffers}:
-            try:
-                _libcuda.wait_for_all_streams(device)
-            except MemoryError:  # The wait takes a little memory itself.
-                self._buffers.extend(it for it in buffers if it.device == device)
-                time.sleep(_RETRY_SECONDS)
-            except Error:  # The device is lost, and runs nothing more.
-                pass
+_behind_captures: deque[tuple[Buffer, dict[int, object | None]]] = deque()
+os.register_at_fork(after_in_child=_behind_captures.clear)
 
 
-_held = _HeldBuffers()
-os.register_at_fork(after_in_child=lambda: _HeldBuffers.__init__(_held))
+def _hold_for(buffer: Buffer, streams: Iterable[int]) -> bool:
+    """False if a stream is being captured, and so cannot tell how far it is."""
+    try:
+        for stream in streams:
+            buffer.retain_until(point_after(buffer.device, stream))
+    except InvalidArgumentError:
+        return False
+    except Error:
+        _held_buffers.hold(buffer)
+    return True
+
+
+def retry_after_captures() -> None:
+    """For the program's own threads: another could run into the start of the next capture."""
+    while _behind_captures:
+        try:
+            loan = _behind_captures.popleft()
+        except IndexError:  # Another thread was quicker.
+            return
+        if not _hold_for(*loan):
+            _behind_captures.append(loan)
+            return
