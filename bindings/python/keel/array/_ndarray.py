@@ -60,6 +60,7 @@ class ndarray:
 
     __slots__ = (
         "__weakref__",
+        "_argument",
         "_buffer",
         "_dtype",
         "_is_element",
@@ -87,6 +88,7 @@ class ndarray:
         self._writeable = writeable
         self._is_element = False
         self._buffer: Buffer | None = None
+        self._argument: tuple[Buffer, int] | None = None
 
     @property
     def dtype(self) -> DType:
@@ -151,7 +153,9 @@ class ndarray:
 
     @property
     def __keel_argument__(self) -> tuple[Buffer, int]:
-        return self._buffer or self.buffer, _SCALAR_TYPES[self._dtype]
+        if self._argument is None:
+            self._argument = self.buffer, _SCALAR_TYPES[self._dtype]
+        return self._argument
 
     # Views
 
