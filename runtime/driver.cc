@@ -88,7 +88,7 @@ Hardware& Driver::adopt(keel_driver_device_t* imported, const Hardware& origin) 
 }
 
 void Driver::discover() {
-  const SignalHandlersPreserved preserved;
+  const SignalHandlersPreserved preserved(SignalHandlersPreserved::kDriverStart);
   if (!entry_) base::SharedLibrary(name_, "Check the path.").bind(entry_, "keel_driver_entry");
   table_ = entry_();
   if (!table_ || table_->version != KEEL_DRIVER_VERSION ||

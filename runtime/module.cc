@@ -288,6 +288,7 @@ Variant Module::create_variant(const std::string& name, const Constants& constan
                                                 for_driver.size(), &created, &info));
   });
   variant.native.reset(created);
+  Process::get().precede_exit_handlers();
   if (read_by_vendor_) annotations_.apply(signature = signature_from(name, info));
   prefer(signature.max_workgroup_size, info.kernel.max_workgroup_size);
   prefer(signature.subgroup_size, info.kernel.subgroup_size);

@@ -1,5 +1,6 @@
 #include "runtime/process.h"
 
+#include <cxxabi.h>
 #include <pthread.h>
 
 #include <cstdlib>
@@ -55,10 +56,23 @@ Driver& Process::driver(std::string_view name) {
   return *driver;
 }
 
-// Handlers run in reverse order, and vendors register more as they load their compilers. Those come
-// early, so a bounded number of registrations is enough.
+// Handlers run in reverse order, and vendors register more whenever they compile something new. So
+// Keel's handler is moved to the end of the list each time, which takes no more room. The C library
+// removes a handler only as it does for a library that is unloaded: by its owner, and by calling
+// it.
 void Process::precede_exit_handlers() {
-  if (exit_handlers_.fetch_add(1) < 256) std::atexit(at_exit);
+  thread_local bool is_being_moved = false;
+  const std::lock_guard lock(exit_handler_mutex_);
+  if (exiting_) return;
+  // This one stays, for an exit that comes in the middle of a move.
+  if (!has_exit_handler_) has_exit_handler_ = std::atexit(at_exit) == 0;
+  is_being_moved = true;
+  abi::__cxa_finalize(this);
+  is_being_moved = false;
+  const auto handler = [](void*) {
+    if (!is_being_moved) at_exit();
+  };
+  abi::__cxa_atexit(handler, nullptr, this);
 }
 
 void Process::at_exit() {

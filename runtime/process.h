@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "runtime/builtin_drivers.h"
+#include "runtime/signal_handlers.h"
 #include "runtime/sweeper.h"
 #include "runtime/workers.h"
 
@@ -42,7 +43,7 @@ class Process {
   TaskGroup host_functions{workers, 64};
   TaskGroup cleanups{workers, 8};
   Sweeper sweeper;
-  std::mutex signal_handlers_mutex;  // See signal_handlers.h.
+  SignalHandlers signal_handlers;
   std::atomic<uint32_t> instances_in_use{0};
 
  private:
@@ -64,7 +65,8 @@ class Process {
   std::atomic<Driver*> first_driver_{nullptr};  // Read without the lock.
   std::atomic<Hardware*> first_open_device_{nullptr};
   std::atomic<uint32_t> vendor_accesses_{0};
-  std::atomic<uint32_t> exit_handlers_{0};
+  std::mutex exit_handler_mutex_;  // Held while the exit handler is moved. Guards the flag.
+  bool has_exit_handler_ = false;
 };
 
 // Held by a Keel thread while it may call a vendor, which it must not do if this is false.

@@ -1,77 +1,89 @@
 #include "runtime/signal_handlers.h"
 
-#include <link.h>
+#include <new>
+#include <utility>
+#include <vector>
 
-#include <algorithm>
-#include <span>
-#include <string_view>
-
+#include "base/loaded_library.h"
 #include "runtime/process.h"
 
 namespace keel::runtime {
-namespace {
 
-// Calls `visit(library)` in the order of loading, until it gives true.
-void for_each_library(auto visit) {
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t, void* visitor) -> int {
-        return (*static_cast<decltype(visit)*>(visitor))(*library);
-      },
-      &visit);
+using base::LoadedLibrary;
+
+void SignalHandlers::begin_call() {
+  const std::lock_guard lock(mutex_);
+  // During another call, a vendor's handler may be in place, and must not pass for the program's.
+  if (calls_ == 0) {
+    note_new_libraries(false, false);
+    for (int number = 1; number < NSIG; ++number) sigaction(number, nullptr, &programs_[number]);
+  }
+  ++calls_;
 }
 
-bool contains(const dl_phdr_info& library, uintptr_t address) {
-  return std::ranges::any_of(
-      std::span(library.dlpi_phdr, library.dlpi_phnum), [&](const auto& segment) {
-        return segment.p_type == PT_LOAD &&
-               address - library.dlpi_addr - segment.p_vaddr < segment.p_memsz;
-      });
+void SignalHandlers::end_call(bool started_driver) noexcept {
+  const std::lock_guard lock(mutex_);
+  try {
+    note_new_libraries(true, started_driver);
+  } catch (const std::bad_alloc&) {
+    // A library that has not been noted counts as a vendor's.
+  }
+  undo_vendors_changes();
+  --calls_;
 }
 
-// How many libraries there were before any vendor's. Those that are added come after them.
-size_t count_of_programs_libraries() {
-  static const size_t kCount = [] {
-    size_t count = 0;
-    for_each_library([&](const dl_phdr_info&) { return ++count == 0; });
-    return count;
-  }();
-  return kCount;
+void SignalHandlers::note_new_libraries(bool are_vendors, bool with_their_needs) {
+  const uint64_t loads = LoadedLibrary::count_of_loads();
+  if (loads == loads_ && !with_their_needs) return;
+  const std::vector<LoadedLibrary> all = LoadedLibrary::all();
+  std::vector<const LoadedLibrary*> unvisited;
+  for (const LoadedLibrary& library : all) {
+    const bool is_vendors = libraries_.try_emplace(library.path, are_vendors).first->second;
+    if (is_vendors && with_their_needs) unvisited.push_back(&library);
+  }
+  while (!unvisited.empty()) {
+    const LoadedLibrary& vendors = *unvisited.back();
+    unvisited.pop_back();
+    for (const LoadedLibrary& library : all) {
+      if (vendors.needs(library) && !std::exchange(libraries_[library.path], true))
+        unvisited.push_back(&library);
+    }
+  }
+  loads_ = loads;
 }
 
-// The program may have loaded a vendor's compiler itself, and that still installs handlers for
-// Keel.
-bool is_the_programs(void (*handler)(int)) {
-  if (handler == SIG_DFL || handler == SIG_IGN) return true;
-  size_t left = count_of_programs_libraries();
-  bool found = false;
-  for_each_library([&](const dl_phdr_info& library) {
-    const std::string_view path = library.dlpi_name;
-    found = contains(library, reinterpret_cast<uintptr_t>(handler)) &&
-            path.find("libLLVM") == path.npos && path.find("libpocl") == path.npos;
-    return found || --left == 0;
-  });
-  return found;
+// SIG_DFL, SIG_IGN and code that was made at run time are in no library.
+bool SignalHandlers::is_vendors(void (*handler)(int)) const noexcept try {
+  const auto library = LoadedLibrary::holding(reinterpret_cast<void*>(handler));
+  if (!library) return false;
+  const auto noted = libraries_.find(library->path);
+  return noted == libraries_.end() || noted->second;
+} catch (const std::bad_alloc&) {
+  return true;
 }
 
-}  // namespace
-
-SignalHandlersPreserved::SignalHandlersPreserved()
-    : one_at_a_time_(Process::get().signal_handlers_mutex) {
-  count_of_programs_libraries();
-  for (int number = 1; number < NSIG; ++number) sigaction(number, nullptr, &actions_[number]);
-  sigaltstack(nullptr, &stack_);
-}
-
-SignalHandlersPreserved::~SignalHandlersPreserved() {
+void SignalHandlers::undo_vendors_changes() noexcept {
   for (int number = 1; number < NSIG; ++number) {
     struct sigaction action{};
     if (sigaction(number, nullptr, &action) != 0) continue;
-    const struct sigaction& before = actions_[number];
-    if (action.sa_handler == before.sa_handler ? action.sa_flags != before.sa_flags
-                                               : !is_the_programs(action.sa_handler)) {
-      sigaction(number, &before, nullptr);
+    struct sigaction& wanted = programs_[number];
+    if (action.sa_handler == wanted.sa_handler ? action.sa_flags != wanted.sa_flags
+                                               : is_vendors(action.sa_handler)) {
+      sigaction(number, &wanted, nullptr);
+    } else {
+      wanted = action;
     }
   }
+}
+
+SignalHandlersPreserved::SignalHandlersPreserved(Call call)
+    : handlers_(Process::get().signal_handlers), call_(call) {
+  sigaltstack(nullptr, &stack_);
+  handlers_.begin_call();
+}
+
+SignalHandlersPreserved::~SignalHandlersPreserved() {
+  handlers_.end_call(call_ == kDriverStart);
   sigaltstack(&stack_, nullptr);
 }
 

@@ -1,24 +1,52 @@
-// Vendors install POSIX signal handlers as they start, which breaks runtimes that rely on their
-// own.
+// Keeps the program's POSIX signal handlers in place.
+//
+// Vendors install handlers as they start and as they compile, which breaks a program that relies on
+// its own. So round each such call, Keel looks at the handlers and puts back those that a vendor
+// has replaced. Calls may overlap, and the program may install a handler meanwhile, so Keel tells
+// whose a new handler is by the library that holds it. A vendor's libraries are those that were
+// loaded during such a call, and all that a driver's libraries need, even if the program had loaded
+// them.
 #pragma once
 
 #include <array>
 #include <csignal>
+#include <cstdint>
+#include <map>
 #include <mutex>
+#include <string>
 
 namespace keel::runtime {
 
-// Undoes what a vendor does to the process's handlers, and to this thread's alternate stack.
-// Meanwhile, another thread may install a handler of the program's own, which stays.
+// What the calls of one process share.
+class SignalHandlers {
+ public:
+  void begin_call();
+  void end_call(bool started_driver) noexcept;
+
+ private:
+  void note_new_libraries(bool are_vendors, bool with_their_needs);
+  bool is_vendors(void (*handler)(int)) const noexcept;
+  void undo_vendors_changes() noexcept;
+
+  std::mutex mutex_;  // Guards the rest. It is never held during a vendor's call.
+  uint32_t calls_ = 0;
+  std::array<struct sigaction, NSIG> programs_{};  // Kept up to date while there are calls.
+  std::map<std::string, bool> libraries_;          // By path, whether each is a vendor's.
+  uint64_t loads_ = 0;                             // How many there had been at the last look.
+};
+
+// Marks a call. It also puts back this thread's alternate stack.
 class SignalHandlersPreserved {
  public:
-  SignalHandlersPreserved();
+  enum Call { kOtherCall, kDriverStart };
+
+  explicit SignalHandlersPreserved(Call call = kOtherCall);
+  SignalHandlersPreserved(const SignalHandlersPreserved&) = delete;
   ~SignalHandlersPreserved();
 
  private:
-  // Were two to overlap, the second would save what a vendor had changed under the first.
-  std::lock_guard<std::mutex> one_at_a_time_;
-  std::array<struct sigaction, NSIG> actions_{};
+  SignalHandlers& handlers_;
+  const Call call_;
   stack_t stack_{};
 };
 

@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "keel_test")
+load("//tools/build:defs.bzl", "keel_binary", "keel_test")
 
 package(default_testonly = True)
 
@@ -38,3 +38,28 @@ genrule(
         ("vulkan", [], {}),
     ]
 ]
+
+[
+    keel_binary(
+        name = "lib%s.so" % name,
+        srcs = [name + ".cc"],
+        linkshared = True,
+        deps = ["//hal:driver"],
+    )
+    for name in [
+        "intruding_driver",
+        "late_library",
+    ]
+]
+
+keel_test(
+    name = "host_process_test",
+    size = "small",
+    srcs = ["host_process_test.cc"],
+    data = [
+        ":libintruding_driver.so",
+        ":liblate_library.so",
+        "//tests/support/fake:libkeel_fake.so",
+    ],
+    deps = ["//:keel"],
+)
