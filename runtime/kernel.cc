@@ -23,7 +23,10 @@ void check_workgroup_size(const std::string& kernel, const WorkgroupSize& size,
   if (work_items(size) > most || work_items(size) == 0) [[unlikely]] {
     fail(KEEL_ERROR_INVALID_ARGUMENT, "a workgroup of ", describe(size), " is too ",
          work_items(size) ? "large" : "small", " for ", kernel, ", which takes 1 to ", most,
-         " work-items on ", hardware.id);
+         " work-items on ", hardware.id,
+         most < info.max_workgroup_size
+             ? ". Its attributes, registers or private memory allow no more."
+             : "");
   }
   for (size_t axis = 0; axis < 3; ++axis) {
     if (size[axis] > info.max_workgroup_extent[axis]) [[unlikely]] {

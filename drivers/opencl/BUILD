@@ -1,7 +1,10 @@
 load("//drivers:defs.bzl", "keel_driver")
 load("//tools/build:defs.bzl", "keel_test")
 
-keel_driver(name = "opencl")
+keel_driver(
+    name = "opencl",
+    deps = ["//drivers/support:llvm"],
+)
 
 keel_test(
     name = "pocl_binary_test",

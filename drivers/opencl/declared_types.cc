@@ -89,7 +89,7 @@ void DeclaredTypes::describe(Device& device, cl_program program, const std::stri
   parameter.type = codeobj::opencl_value_type(type);
   parameter.pointee = codeobj::opencl_pointee(type);
   if (question_for(type, is_buffer).empty()) return;
-  std::call_once(asked_, [&] { ask_compiler(device, program); });
+  std::call_once(asked_, [&] { ask_compiler(device, original_ ? original_.get() : program); });
   const auto answer = answers_.find(type);
   if (answer == answers_.end()) return;
   const keel_scalar_type_t scalar = answer->second % kSizeUnit;

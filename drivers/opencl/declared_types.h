@@ -20,10 +20,13 @@ class DeclaredTypes {
   // type.
   void describe(Device& device, cl_program program, const std::string& type,
                 keel_parameter_info_t& parameter);
+  // For a program that was built from what this one compiled to.
+  void read_source_from(Program original) { original_ = std::move(original); }
 
  private:
   void ask_compiler(Device& device, cl_program program);
 
+  Program original_;
   std::once_flag asked_;
   std::map<std::string, uint64_t> answers_;  // By type name.
 };

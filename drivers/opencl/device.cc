@@ -165,6 +165,7 @@ Device::Handles Device::open() {
   if (!context_)
     context_ = make<Context>("create a context", cl.CreateContext, properties.data(), 1, &device_,
                              nullptr, nullptr);
+  pocl_ = Pocl::of(platform_, device_);
   housekeeping_ = create_command_queue();
   return {reinterpret_cast<uint64_t>(context()), reinterpret_cast<uint64_t>(device_)};
 }

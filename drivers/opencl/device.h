@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "drivers/opencl/api.h"
+#include "drivers/opencl/pocl.h"
 #include "drivers/support/driver.h"
 
 namespace keel::opencl {
@@ -23,6 +24,8 @@ class Device final : public driver::Device {
 
   cl_device_id id() const { return device_; }
   cl_context context() const { return context_.get(); }
+  // Null for every other vendor.
+  const Pocl* pocl() const { return pocl_.get(); }
   // For allocation's own commands.
   cl_command_queue housekeeping() const { return housekeeping_.get(); }
   CommandQueue create_command_queue(cl_command_queue_properties properties = 0) const;
@@ -36,6 +39,7 @@ class Device final : public driver::Device {
 
  private:
   static constexpr cl_uint kAmd = 0x1002;
+  static constexpr cl_uint kIntel = 0x8086;
   static constexpr cl_uint kNvidia = 0x10de;
 
   template <typename T>
@@ -57,6 +61,7 @@ class Device final : public driver::Device {
   const std::string version_ = ask_text(CL_DEVICE_VERSION);  // "OpenCL 1.2 ...".
   Context context_;
   CommandQueue housekeeping_;
+  std::unique_ptr<Pocl> pocl_;
 };
 
 }  // namespace keel::opencl

@@ -35,9 +35,13 @@ std::unique_ptr<driver::Memory> Device::import_memory(const keel_native_t& nativ
                whole, " bytes");
   }
   // A launch passes part of a buffer as a sub-buffer, and a sub-buffer can have none of its own.
-  const uint64_t offset = native.offset + query<size_t>(cl.GetMemObjectInfo, buffer, CL_MEM_OFFSET);
-  if (auto* parent = query<cl_mem>(cl.GetMemObjectInfo, buffer, CL_MEM_ASSOCIATED_MEMOBJECT))
+  // For a buffer on SVM, Intel names a parent that is an object of its own and not a cl_mem.
+  uint64_t offset = native.offset;
+  if (auto* parent = query<cl_mem>(cl.GetMemObjectInfo, buffer, CL_MEM_ASSOCIATED_MEMOBJECT);
+      parent && query<cl_context>(cl.GetMemObjectInfo, parent, CL_MEM_CONTEXT) == context()) {
+    offset += query<size_t>(cl.GetMemObjectInfo, buffer, CL_MEM_OFFSET);
     buffer = parent;
+  }
   auto memory = std::make_unique<Memory>(*this, buffer);
   memory->info = {.size = size, .offset = offset, .native = {reinterpret_cast<uint64_t>(buffer)}};
   return memory;

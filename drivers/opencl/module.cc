@@ -1,8 +1,12 @@
 // Builds programs.
 #include "drivers/opencl/module.h"
 
-#include <algorithm>
+#include <elf.h>
 
+#include <algorithm>
+#include <cstring>
+
+#include "codeobj/bytes.h"
 #include "drivers/opencl/pocl_binary.h"
 
 namespace keel::opencl {
@@ -22,25 +26,28 @@ std::string_view as_source(driver::Bytes code) {
   return text.find('\0') == std::string_view::npos && !is_pocl_binary(code) ? text : "";
 }
 
+// An ELF file of a type or for a machine that no program of the host's has.
+bool is_intel_binary(driver::Bytes code) {
+  constexpr uint16_t kIntelGraphics = 205;
+  Elf64_Ehdr header{};
+  if (code.size() < sizeof(header) || !as_text(code).starts_with(ELFMAG)) return false;
+  std::memcpy(&header, code.data(), sizeof(header));
+  return header.e_type >= ET_LOPROC || header.e_machine == kIntelGraphics;
+}
+
 class Module final : public driver::Module {
  public:
   Module(Device& device, driver::Bytes code, const char* options) : device_(device) {
-    cl_device_id id = device.id();
     const bool from_source = create(code);
     const std::string all_options =
         base::concat(from_source ? "-cl-kernel-arg-info " : "", options);
-    const cl_int error =
-        cl.BuildProgram(program_.get(), 1, &id, all_options.c_str(), nullptr, nullptr);
-    if (error != CL_SUCCESS) {
-      fail_with(error == CL_BUILD_PROGRAM_FAILURE && !from_source ? CL_INVALID_BINARY : error,
-                "build the program",
-                query_text(cl.GetProgramBuildInfo, program_.get(), id, CL_PROGRAM_BUILD_LOG));
-    }
+    build(all_options, from_source);
     const std::string names =
         query_text(cl.GetProgramInfo, program_.get(), CL_PROGRAM_KERNEL_NAMES);
     for (size_t start = 0; start < names.size(); start += names_.back().size() + 1) {
       names_.push_back(names.substr(start, names.find(';', start) - start));
     }
+    if (device.pocl()) mend_for_pocl(code, all_options, from_source);
   }
 
   const char* kernel_name(uint32_t index) override {
@@ -52,6 +59,7 @@ class Module final : public driver::Module {
     if (!constants.empty())
       base::fail(KEEL_ERROR_UNSUPPORTED,
                  "OpenCL kernels cannot be specialized after they are built");
+    if (device_.pocl()) return create_for_pocl(name);
     const auto known = std::ranges::find(contents_.kernels, name, &codeobj::Kernel::name);
     return std::make_unique<Kernel>(device_, program_.get(), name,
                                     known == contents_.kernels.end() ? nullptr : &*known, types_);
@@ -63,6 +71,60 @@ class Module final : public driver::Module {
   }
 
  private:
+  void build(const std::string& options, bool from_source) {
+    cl_device_id id = device_.id();
+    const cl_int error = cl.BuildProgram(program_.get(), 1, &id, options.c_str(), nullptr, nullptr);
+    if (error == CL_SUCCESS) return;
+    fail_with(error == CL_BUILD_PROGRAM_FAILURE && !from_source ? CL_INVALID_BINARY : error,
+              "build the program",
+              query_text(cl.GetProgramBuildInfo, program_.get(), id, CL_PROGRAM_BUILD_LOG));
+  }
+
+  void mend_for_pocl(driver::Bytes code, const std::string& options, bool from_source) {
+    const Pocl& pocl = *device_.pocl();
+    std::unique_ptr<PoclBitcode> bitcode = pocl.read(program_.get(), names_);
+    // The first step's optimiser takes a `local` variable for one that no other work-item sees, and
+    // may move it into registers. The second step optimises again, and knows better.
+    const bool start_unoptimised = from_source && bitcode->has_barriers();
+    Program first;
+    if (start_unoptimised) {
+      first = std::move(program_);
+      create(code);
+      build(options + " -cl-opt-disable", true);
+      bitcode = pocl.read(program_.get(), names_);
+    }
+    const std::string mended = bitcode->mend(start_unoptimised);
+    pocl_kernels_ = bitcode->kernels();
+    if (!mended.empty()) {
+      types_.read_source_from(std::move(first ? first : program_));
+      create_from_binary(codeobj::as_bytes(mended));
+      Pocl::build_linked(mended, [&] { build(options, false); });
+    }
+    std::ranges::transform(pocl_kernels_, names_.begin(), &PoclKernel::name);
+  }
+
+  std::unique_ptr<driver::Kernel> create_for_pocl(const char* name) {
+    const PoclKernel& known = *std::ranges::find(pocl_kernels_, name, &PoclKernel::name);
+    auto kernel = std::make_unique<Kernel>(device_, program_.get(), known.name_in_pocl.c_str(),
+                                           nullptr, types_);
+    keel_kernel_info_t& facts = kernel->info.kernel;
+    uint64_t required = 1;
+    for (const uint32_t extent : facts.workgroup_size) required *= std::max(extent, 1u);
+    const uint64_t largest =
+        device_.pocl()->stack_bytes / std::max<uint64_t>(known.private_bytes, 1);
+    if (largest < required) {
+      base::fail(KEEL_ERROR_UNSUPPORTED, name, " needs ", known.private_bytes,
+                 " bytes of private memory for each work-item, and a workgroup of ", required,
+                 " does not fit the ", device_.pocl()->stack_bytes,
+                 " bytes of stack that PoCL's threads can give. Raise `ulimit -s`, or use less.");
+    }
+    facts.max_workgroup_size = std::min(facts.max_workgroup_size, largest);
+    facts.local_bytes = std::max(facts.local_bytes, known.local_bytes + known.added_local_bytes) -
+                        known.added_local_bytes;
+    facts.scratch_bytes = known.private_bytes;
+    return kernel;
+  }
+
   // A program has a binary for each device of its context, which an imported one may have more of.
   std::vector<uint8_t> read_binary() const {
     const auto devices =
@@ -107,13 +169,17 @@ class Module final : public driver::Module {
     if (codeobj::is_image(format))
       contents_ = codeobj::read_contents(codeobj::File(code).extract(0).bytes());
     if (is_pocl_binary(code)) check_pocl_binary(code);
+    create_from_binary(code);
+    return false;
+  }
+
+  void create_from_binary(driver::Bytes code) {
     cl_device_id id = device_.id();
     const uint8_t* bytes = code.data();
     const size_t size = code.size();
     program_ = make<Program>(
         "load this as a program binary of this device, and it is of no other known format",
         cl.CreateProgramWithBinary, device_.context(), 1, &id, &size, &bytes, nullptr);
-    return false;
   }
 
   Device& device_;
@@ -121,20 +187,22 @@ class Module final : public driver::Module {
   codeobj::Contents contents_;
   DeclaredTypes types_;
   std::vector<std::string> names_;
+  std::vector<PoclKernel> pocl_kernels_;
   std::once_flag binary_read_;
   std::vector<uint8_t> binary_;
 };
 
 }  // namespace
 
-// Source and program binaries. NVIDIA's binaries are PTX in a dialect of their own, and AMD's are
-// code objects.
+// Source and program binaries. NVIDIA's binaries are PTX in a dialect of their own, AMD's are
+// code objects, and Intel's are ELF files.
 bool Device::takes_as_is(driver::Bytes code) noexcept {
   const Format format = codeobj::recognize(code);
   if (format == Format::kPtx) {
     return vendor_ == kNvidia &&
            as_text(code).find("texmode_independent") != std::string_view::npos;
   }
+  if (format == Format::kHost) return vendor_ == kIntel && is_intel_binary(code);
   return format == Format::kUnknown || (format == Format::kAmdgpu && vendor_ == kAmd);
 }
 

@@ -10,6 +10,7 @@ keel_library(
         "driver.h",
         "regions.h",
         "ring.h",
+        "stack.h",
     ],
     visibility = [
         "//drivers:__subpackages__",
@@ -20,4 +21,12 @@ keel_library(
         "//base",
         "//hal:driver",
     ],
+)
+
+keel_library(
+    name = "llvm",
+    srcs = ["llvm.cc"],
+    hdrs = ["llvm.h"],
+    visibility = ["//drivers:__subpackages__"],
+    deps = ["//base"],
 )
