@@ -12,6 +12,8 @@ HEADERS = [
     "annotations.h",
     "bytes.h",
     "codeobj.h",
+    "spirv_editor.h",
+    "spirv_layout.h",
     "spirv_module.h",
     "value_types.h",
 ]

@@ -1,7 +1,10 @@
 load("//drivers:defs.bzl", "keel_driver")
-load("//tools/build:defs.bzl", "keel_test")
+load("//tools/build:defs.bzl", "keel_binary", "keel_test")
 
-keel_driver(name = "vulkan")
+keel_driver(
+    name = "vulkan",
+    deps = ["//drivers/support:llvm"],
+)
 
 keel_test(
     name = "clock_test",
@@ -21,5 +24,13 @@ keel_test(
     name = "forked_exit_test",
     size = "small",
     srcs = ["forked_exit_test.cc"],
+    data = [":libtest_vendor.so"],
     deps = [":vulkan"],
+)
+
+keel_binary(
+    name = "libtest_vendor.so",
+    testonly = True,
+    srcs = ["test_vendor.cc"],
+    linkshared = True,
 )

@@ -5,16 +5,13 @@
 
 #include "drivers/vulkan/driver.h"
 #include "drivers/vulkan/forked_exit.h"
+#include "drivers/vulkan/lavapipe_loops.h"
 #include "drivers/vulkan/memory.h"
 
 namespace keel::vulkan {
 namespace {
 
 constexpr uint32_t kMostEngines = 8;
-
-bool is_nvidias(const Physical& physical) {
-  return physical.properties12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY;
-}
 
 driver::Discovery discover() {
   const InstanceApi instance;
@@ -39,7 +36,9 @@ const keel_driver_t* driver_table() { return driver::table<discover>("vulkan"); 
 
 Device::Device(const InstanceApi& api, VkPhysicalDevice handle, std::optional<uint32_t> family)
     : instance(api), physical(api, handle, family) {
-  if (is_nvidias(physical)) guard_parent_from_exit("/dev/nvidia");
+  if (physical.properties12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY)
+    guard_parent_from_exit("nvidia");
+  if (physical.is_lavapipe()) lift_lavapipe_loop_limit();
   read_identity();
   read_limits();
   info.features = KEEL_DRIVER_PINNED_IN_KERNELS | KEEL_DRIVER_SUBALLOCATION |
@@ -105,7 +104,7 @@ void Device::read_limits() {
   info.total_memory = physical.memory.memoryProperties.memoryHeaps[device_heap()].size;
   info.max_allocation = std::min(physical.largest_memory(), info.total_memory);
   info.max_local_bytes = limits.maxComputeSharedMemorySize;
-  info.subgroup_size = physical.properties11.subgroupSize;
+  info.subgroup_size = physical.subgroup_size();
   info.max_workgroup_size = limits.maxComputeWorkGroupInvocations;
   std::ranges::copy(limits.maxComputeWorkGroupSize, info.max_workgroup_extent);
   std::ranges::copy(limits.maxComputeWorkGroupCount, info.max_grid);
@@ -119,7 +118,6 @@ void Device::read_limits() {
 }
 
 Device::Handles Device::open() {
-  if (is_nvidias(physical)) end_children_before_vendor_exit();
   if (!vk.device) {
     std::vector<float> priorities(engine_count(), 0.5f);
     if (priorities.size() > 1) priorities.back() = 1;

@@ -1,59 +1,93 @@
 #include "drivers/vulkan/forked_exit.h"
 
-#include <dirent.h>
-#include <fcntl.h>
+#include <sys/mman.h>
+#include <ucontext.h>
 #include <unistd.h>
 
-#include <array>
-#include <atomic>
+#include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
 #include <new>
-#include <string_view>
+
+#include "base/loaded_library.h"
 
 namespace keel::vulkan {
 namespace {
 
-pid_t guarded_process = 0;
-const char* guarded_files = nullptr;
-std::atomic<bool> ends_early{false};
+using Segments = std::vector<base::LoadedLibrary::Segment>;
 
-// The numbers stay taken, so that the vendor cannot close or use another file under one of them.
-bool give_up_descriptors(std::string_view prefix) {
-  const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-  DIR* const folder = nothing < 0 ? nullptr : opendir("/proc/self/fd");
-  if (!folder) return false;
-  bool all = true;
-  while (const dirent* entry = readdir(folder)) {
-    std::array<char, 1024> path{};
-    if (readlinkat(dirfd(folder), entry->d_name, path.data(), path.size() - 1) > 0 &&
-        std::string_view(path.data()).starts_with(prefix))
-      all &= dup2(nothing, static_cast<int>(std::strtol(entry->d_name, nullptr, 10))) >= 0;
-  }
-  closedir(folder);
-  close(nothing);
-  return all;
+pid_t guarded_process = 0;
+// These two are only for an exiting child. The first is never freed, since it is used to the end.
+Segments* vendor_code = nullptr;
+struct sigaction earlier_action{};
+
+// If the fault is a call of the vendor's code, goes back to the caller with a result of zero.
+bool return_from_vendor(mcontext_t& machine) {
+  const auto is_vendors = [](uintptr_t address) {
+    return std::ranges::any_of(*vendor_code, [&](const auto& code) { return code.holds(address); });
+  };
+#if defined(__x86_64__)
+  if (!is_vendors(machine.gregs[REG_RIP])) return false;
+  machine.gregs[REG_RIP] = *reinterpret_cast<greg_t*>(machine.gregs[REG_RSP]);
+  machine.gregs[REG_RSP] += sizeof(greg_t);
+  machine.gregs[REG_RAX] = 0;
+#elif defined(__aarch64__)
+  if (!is_vendors(machine.pc)) return false;
+  machine.pc = machine.regs[30];
+  machine.regs[0] = 0;
+#else
+#error "Add this processor's way to return from a function."
+#endif
+  return true;
 }
 
-void before_vendor_exit(int status, void* /*unused*/) {
-  if (getpid() == guarded_process) return;
-  if (!ends_early && give_up_descriptors(guarded_files)) return;
+// Any other fault happens again, and then meets the program's own handler.
+void on_fault(int /*number*/, siginfo_t* /*info*/, void* context) {
+  if (!return_from_vendor(static_cast<ucontext_t*>(context)->uc_mcontext))
+    sigaction(SIGSEGV, &earlier_action, nullptr);
+}
+
+// The pages stay readable, since they may also hold what the dynamic loader reads.
+bool disable_code_of(std::string_view vendor) try {
+  vendor_code = new Segments;
+  for (const base::LoadedLibrary& library : base::LoadedLibrary::all()) {
+    if (library.file_name().find(vendor) == std::string_view::npos) continue;
+    std::ranges::copy_if(library.segments, std::back_inserter(*vendor_code),
+                         &base::LoadedLibrary::Segment::is_code);
+  }
+  struct sigaction action{};
+  action.sa_sigaction = on_fault;
+  action.sa_flags = SA_SIGINFO;
+  sigaction(SIGSEGV, &action, &earlier_action);
+  sigset_t fault;
+  sigemptyset(&fault);
+  sigaddset(&fault, SIGSEGV);
+  pthread_sigmask(SIG_UNBLOCK, &fault, nullptr);
+  return std::ranges::all_of(*vendor_code, [](const auto& code) {
+    const size_t into_page = code.start % sysconf(_SC_PAGESIZE);
+    return mprotect(reinterpret_cast<void*>(code.start - into_page), code.size + into_page,
+                    PROT_READ) == 0;
+  });
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
+void before_vendor_exit(int status, void* vendor) {
+  if (getpid() == guarded_process || disable_code_of(static_cast<const char*>(vendor))) return;
   std::fflush(nullptr);
   _exit(status);
 }
 
 }  // namespace
 
-void guard_parent_from_exit(const char* device_files) {
+void guard_parent_from_exit(const char* vendor) {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  if (guarded_files) return;
-  if (on_exit(before_vendor_exit, nullptr) != 0) throw std::bad_alloc();
+  if (guarded_process) return;
+  if (on_exit(before_vendor_exit, const_cast<char*>(vendor)) != 0) throw std::bad_alloc();
   guarded_process = getpid();
-  guarded_files = device_files;
 }
-
-void end_children_before_vendor_exit() { ends_early = true; }
 
 }  // namespace keel::vulkan

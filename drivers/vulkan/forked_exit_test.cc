@@ -1,11 +1,12 @@
 #include "drivers/vulkan/forked_exit.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <gtest/gtest.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -17,7 +18,6 @@
 namespace keel::vulkan {
 namespace {
 
-int device_file = -1;
 std::FILE* log_file = nullptr;
 
 std::string path_of(const char* name) {
@@ -43,12 +43,12 @@ int exit_code_of(const std::function<void()>& body) {
 
 // A program with a handler from before the vendor's and one from after, and a buffered log.
 void start_program() {
-  static const std::string kDevice = path_of("device");
   log_file = std::fopen(path_of("log").c_str(), "w");
   std::atexit([] { std::fputs("earlier ", log_file); });
-  device_file = open((kDevice + "0").c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  std::atexit([] { dprintf(device_file, "freed"); });
-  guard_parent_from_exit(kDevice.c_str());
+  void* vendor = dlopen("drivers/vulkan/libtest_vendor.so", RTLD_NOW);
+  reinterpret_cast<void (*)(int)>(dlsym(vendor, "start_vendor"))(
+      open(path_of("device").c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600));
+  guard_parent_from_exit("test_vendor");
   std::atexit([] { std::fputs("later ", log_file); });
 }
 
@@ -61,35 +61,33 @@ int exit_code_of_child(void (*prepare)()) {
   });
 }
 
-TEST(ForkedExit, ChildRunsEveryHandlerButCannotReachTheDevice) {
-  EXPECT_EQ(exit_code_of_child([] {}), 3);
-  EXPECT_EQ(contents("device0"), "");
-  EXPECT_EQ(contents("log"), "later earlier ");
-}
-
-TEST(ForkedExit, WithADeviceOpenChildEndsFirstWithItsCodeAndOutput) {
-  EXPECT_EQ(exit_code_of_child(end_children_before_vendor_exit), 3);
-  EXPECT_EQ(contents("device0"), "");
-  EXPECT_EQ(contents("log"), "later ");
-}
-
-TEST(ForkedExit, ChildThatCannotListItsDescriptorsEndsFirst) {
-  const auto allow_no_more = [] {
-    const rlimit none{0, 0};
-    setrlimit(RLIMIT_NOFILE, &none);
+TEST(ForkedExit, ChildRunsEveryHandlerButTheVendors) {
+  const auto block_signals = [] {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
   };
-  EXPECT_EQ(exit_code_of_child(allow_no_more), 3);
-  EXPECT_EQ(contents("device0"), "");
-  EXPECT_EQ(contents("log"), "later ");
+  for (void (*prepare)() : {+[] {}, +block_signals}) {
+    EXPECT_EQ(exit_code_of_child(prepare), 3);
+    EXPECT_EQ(contents("device"), "");
+    EXPECT_EQ(contents("log"), "later earlier ");
+  }
+}
+
+TEST(ForkedExit, ChildsOwnFaultReachesItsOwnHandler) {
+  const auto parent = [] {
+    std::signal(SIGSEGV, [](int) { _exit(9); });
+    static void (*volatile nowhere)() = nullptr;
+    std::atexit([] { nowhere(); });
+    start_program();
+    _exit(exit_code_of([] {}));
+  };
+  EXPECT_EQ(exit_code_of(parent), 9);
 }
 
 TEST(ForkedExit, ParentExitsAsEver) {
-  const auto parent = [] {
-    start_program();
-    end_children_before_vendor_exit();
-  };
-  EXPECT_EQ(exit_code_of(parent), 3);
-  EXPECT_EQ(contents("device0"), "freed");
+  EXPECT_EQ(exit_code_of(start_program), 3);
+  EXPECT_EQ(contents("device"), "freed unloaded");
   EXPECT_EQ(contents("log"), "later earlier ");
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "drivers/vulkan/mesa_shaders.h"
 
 namespace keel::vulkan {
 namespace {
@@ -17,6 +18,9 @@ class Module final : public driver::Module {
                    ", which this device lacks or Keel does not enable");
       }
     }
+    const std::vector<uint32_t> mended = mend_for_mesa(device.physical, code);
+    if (!mended.empty())
+      code = {reinterpret_cast<const uint8_t*>(mended.data()), mended.size() * 4};
     const VkShaderModuleCreateInfo info{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0,
                                         code.size(),
                                         reinterpret_cast<const uint32_t*>(code.data())};
@@ -51,7 +55,6 @@ std::unique_ptr<driver::Module> Device::load(driver::Bytes code, const char*) {
 Kernel::Kernel(const Device& device, VkShaderModule shader, const codeobj::Kernel& signature,
                driver::Constants constants) {
   const DeviceApi& vk = device.vk;
-  info.kernel.subgroup_size = device.info.subgroup_size;
   read_parameters(device, signature);
   create_layout(vk);
 
@@ -63,11 +66,17 @@ Kernel::Kernel(const Device& device, VkShaderModule shader, const codeobj::Kerne
   }
   const VkSpecializationInfo specialization{static_cast<uint32_t>(entries.size()), entries.data(),
                                             constants.size_bytes(), constants.data()};
+  // Where a device has subgroups of several sizes, its compiler chooses unless it is told.
+  const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroups{
+      VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, nullptr,
+      device.info.subgroup_size};
+  const bool required = device.physical.subgroup_size_varies() && device.info.subgroup_size != 0;
+  if (device.info.subgroup_size != 0) info.kernel.subgroup_size = device.info.subgroup_size;
   const VkComputePipelineCreateInfo create{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-      .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, nullptr, 0,
-                VK_SHADER_STAGE_COMPUTE_BIT, shader, signature.name.c_str(),
-                entries.empty() ? nullptr : &specialization},
+      .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                required ? &subgroups : nullptr, 0, VK_SHADER_STAGE_COMPUTE_BIT, shader,
+                signature.name.c_str(), entries.empty() ? nullptr : &specialization},
       .layout = layout};
   VkPipeline created = VK_NULL_HANDLE;
   const VkResult result =

@@ -90,6 +90,16 @@ void Physical::choose_family(const InstanceApi& instance, std::optional<uint32_t
   if (chosen) family_properties.queueCount = 1;
 }
 
+uint32_t Physical::subgroup_size() const {
+  const uint32_t usual = properties11.subgroupSize;
+  const bool can_be_required =
+      features13.subgroupSizeControl &&
+      (properties13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
+      uint64_t{usual} * properties13.maxComputeWorkgroupSubgroups >=
+          limits().maxComputeWorkGroupInvocations;
+  return !subgroup_size_varies() || can_be_required ? usual : 0;
+}
+
 uint64_t Physical::largest_memory() const {
   return std::min(properties11.maxMemoryAllocationSize,
                   version >= VK_API_VERSION_1_3 ? properties13.maxBufferSize : UINT64_MAX);

@@ -16,9 +16,16 @@ struct Physical {
   Physical(const Physical&) = delete;
 
   const VkPhysicalDeviceLimits& limits() const { return properties.properties.limits; }
+  bool is_lavapipe() const { return properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE; }
   bool has_extension(std::string_view name) const;
   // Whether a shader may declare this SPIR-V capability.
   bool has_capability(uint32_t capability) const;
+  // Whether the device's compiler chooses among several sizes of subgroup.
+  bool subgroup_size_varies() const {
+    return properties13.minSubgroupSize != properties13.maxSubgroupSize;
+  }
+  // The size that every kernel has or can be made to have, or 0 if there is none.
+  uint32_t subgroup_size() const;
   // The most bytes in one allocation with one buffer on it.
   uint64_t largest_memory() const;
   VkBufferUsageFlags buffer_usage() const;

@@ -1,6 +1,6 @@
 // The routes to Vulkan.
 #include "base/failure.h"
-#include "runtime/compile/glsl/conversions.h"
+#include "codeobj/spirv_editor.h"
 #include "runtime/compile/glsl/translate.h"
 
 namespace keel::compile {
@@ -26,6 +26,13 @@ std::string run_glslang(const Job& job, const Scratch& scratch, std::string_view
   }
 }
 
+std::string with_conversions_kept(const std::string& image) {
+  codeobj::SpirvEditor editor(codeobj::as_bytes(image));
+  codeobj::keep_conversions(editor);
+  const std::vector<uint32_t> words = editor.finish();
+  return {reinterpret_cast<const char*>(words.data()), words.size() * 4};
+}
+
 }  // namespace
 
 Product opencl_with_glslang(const Job& job) {
@@ -45,10 +52,9 @@ Product opencl_with_glslang(const Job& job) {
     }
     std::string warnings;  // They would be about lines that the user never wrote.
     try {
-      std::string image = run_glslang(job, scratch, shaders[index], "the GLSL for " + name,
-                                      {"-e", name, "--source-entrypoint", "main"}, warnings);
-      product.entries.push_back(
-          {entry_id(job.target, name), glsl::keep_conversions(std::move(image))});
+      const std::string image = run_glslang(job, scratch, shaders[index], "the GLSL for " + name,
+                                            {"-e", name, "--source-entrypoint", "main"}, warnings);
+      product.entries.push_back({entry_id(job.target, name), with_conversions_kept(image)});
     } catch (const base::Failure& failure) {
       base::fail(failure.status(), "Keel could not translate the kernel ", name, ". ",
                  failure.what());

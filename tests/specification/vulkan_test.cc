@@ -124,7 +124,7 @@ bool child_runs_early_handler(bool open_device) {
   return WEXITSTATUS(status) == 1;
 }
 
-TEST(Vulkan, OnlyAnOpenDeviceOfNvidiasCutsAForkedChildsExitShort) {
+TEST(Vulkan, ForkedChildRunsItsOwnExitHandlers) {
   for (const bool open_device : {false, true}) {
     in_own_process([&] { EXPECT_TRUE(child_runs_early_handler(open_device)); });
     in_own_process([&] {
@@ -134,7 +134,33 @@ TEST(Vulkan, OnlyAnOpenDeviceOfNvidiasCutsAForkedChildsExitShort) {
               VK_DRIVER_ID_NVIDIA_PROPRIETARY;
         }
       });
-      EXPECT_EQ(child_runs_early_handler(open_device), !open_device);
+      EXPECT_TRUE(child_runs_early_handler(open_device));
+    });
+  }
+}
+
+TEST(Vulkan, SubgroupSizeThatMayVaryIsRequiredOrElseNotReported) {
+  for (const bool can_be_required : {true, false}) {
+    in_own_process([&] {
+      static const bool kCanBeRequired = can_be_required;
+      change_properties([](VkBaseOutStructure& link) {
+        if (link.sType != VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES) return;
+        auto& properties = reinterpret_cast<VkPhysicalDeviceVulkan13Properties&>(link);
+        properties.minSubgroupSize = 2;
+        properties.maxComputeWorkgroupSubgroups = 1024;
+        if (!kCanBeRequired) properties.requiredSubgroupSizeStages = 0;
+      });
+      static uint64_t required = KEEL_UNKNOWN;
+      SUBSTITUTE(vkCreateComputePipelines, [](auto device, auto cache, auto count, auto* info,
+                                              auto* allocator, auto* out) {
+        using Size = VkPipelineShaderStageRequiredSubgroupSizeCreateInfo;
+        if (const auto* size = static_cast<const Size*>(info->stage.pNext))
+          required = size->requiredSubgroupSize;
+        return ORIGINAL(vkCreateComputePipelines)(device, cache, count, info, allocator, out);
+      });
+      const Kernel kernel = Instance::create().device().load(code().find("stir.spv")).kernel();
+      EXPECT_EQ(kernel.info().subgroup_size, required);
+      EXPECT_EQ(required != KEEL_UNKNOWN, can_be_required);
     });
   }
 }

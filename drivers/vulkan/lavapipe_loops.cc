@@ -1,0 +1,69 @@
+#include "drivers/vulkan/lavapipe_loops.h"
+
+#include <mutex>
+
+#include "drivers/support/llvm.h"
+
+namespace keel::vulkan {
+namespace {
+
+using namespace driver::llvm;
+
+Api llvm;  // Set once, before lavapipe can call the functions below.
+
+// The variable that says which lanes are work-items. Null unless a compute shader is being written.
+Value find_real_lanes(Builder builder) {
+  Value function = llvm.GetBasicBlockParent(llvm.GetInsertBlock(builder));
+  if (!llvm.name(function).starts_with("cs_")) return nullptr;
+  Value variable = llvm.GetFirstInstruction(llvm.GetFirstBasicBlock(function));
+  while (variable && llvm.name(variable) != "execution_mask")
+    variable = llvm.GetNextInstruction(variable);
+  return variable;
+}
+
+// A loop goes on while two comparisons hold, which lavapipe names: that some lane is still in it,
+// and that rounds are left.
+Value build_comparison(Builder builder, Predicate predicate, Value left, Value right,
+                       const char* name) {
+  const bool is_of_lanes = std::string_view(name) == "i1cond";
+  const bool is_of_rounds = std::string_view(name) == "i2cond";
+  Value real_lanes = is_of_lanes || is_of_rounds ? find_real_lanes(builder) : nullptr;
+  if (real_lanes && is_of_rounds) return llvm.BuildICmp(builder, kEqual, right, right, "");
+  if (real_lanes) {
+    // Lanes past the workgroup's end read zeros, so only the limit may have ended their loop.
+    // Versions that leave them out themselves compare one bit for each lane, and not a word.
+    Type lanes = llvm.GetAllocatedType(real_lanes);
+    if (llvm.GetIntTypeWidth(llvm.TypeOf(left)) == 32 * llvm.GetVectorSize(lanes)) {
+      Value mask = llvm.BuildLoad2(builder, lanes, real_lanes, "");
+      left =
+          llvm.BuildAnd(builder, left, llvm.BuildBitCast(builder, mask, llvm.TypeOf(left), ""), "");
+    }
+  }
+  return llvm.BuildICmp(builder, predicate, left, right, name);
+}
+
+// The key of lavapipe's cache on disk has the build ID of the library that holds this function.
+// With Keel's in it, no code is found there that was compiled with the limit.
+void link_in_jit() {}
+
+void lift() {
+  for (const base::LoadedLibrary& library : base::LoadedLibrary::all()) {
+    if (!library.file_name().starts_with("libvulkan_lvp") || !library.contains_text("looplimiter"))
+      continue;
+    const std::optional<Api> found = Api::of(library);
+    if (!found) continue;
+    llvm = *found;
+    library.redirect("LLVMBuildICmp", reinterpret_cast<void*>(build_comparison));
+    library.redirect("LLVMLinkInMCJIT", reinterpret_cast<void*>(link_in_jit));
+    return;
+  }
+}
+
+}  // namespace
+
+void lift_lavapipe_loop_limit() {
+  static std::once_flag once;
+  std::call_once(once, lift);
+}
+
+}  // namespace keel::vulkan
