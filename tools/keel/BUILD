@@ -93,9 +93,25 @@ py_test(
     deps = ["//tools/build:unittest_main"],
 )
 
+py_test(
+    name = "doctor_test",
+    srcs = ["doctor_test.py"],
+    data = [":keel"],
+    deps = ["//tools/build:unittest_main"],
+)
+
 kernel_bundle(
     name = "doctor_kernel",
     src = "doctor.cl",
+)
+
+kernel_bundle(
+    name = "known_answers",
+    src = "known_answers.cl",
+    targets = [
+        "opencl",
+        "vulkan",
+    ],
 )
 
 embedded_files(
@@ -103,6 +119,7 @@ embedded_files(
     srcs = [
         "doctor.cl",
         ":doctor_kernel",
+        ":known_answers",
     ],
     function = "keel::tool::doctor_code",
 )

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <bit>
 #include <memory>
 #include <numeric>
 
@@ -30,6 +31,31 @@ struct Finding {
   std::string detail;
 };
 
+// Throws unless the kernels of known_answers.cl give their answers.
+void check_known_answers(const Device& device, const Queue& queue) {
+  const Module module = device.load(doctor_code().find("known_answers.bundle"));
+  const Buffer words = device.allocate(8 * sizeof(uint32_t));
+  std::vector<std::string> wrong;
+  for (const auto& [name, answer] : {std::pair("long_loop", 100'000u),
+                                     {"guard_between_barriers", 7u},
+                                     {"barrier_in_an_uneven_loop", 2u},
+                                     {"local_scalar", 4u}}) {
+    queue.fill(words, 1u);
+    queue.launch(module.kernel(name), 1, 8, {words});
+    for (const uint32_t word : queue.read<uint32_t>(words)) {
+      if (word == answer) continue;
+      wrong.push_back(base::concat(name, " gives ", word, " for ", answer));
+      break;
+    }
+  }
+  if (wrong.empty()) return;
+  throw std::runtime_error(base::concat(
+      "its compiler is wrong, and Keel cannot mend this build of it: ", base::join(wrong), ". ",
+      device.text("driver") == "vulkan"
+          ? "Install the lavapipe of Mesa 26.2 or later."
+          : "Install PoCL 3.1 to 7.1 with a shared LLVM, as Debian and conda-forge build it."));
+}
+
 // Throws if the result is wrong. Gives the reason if the tool that `file` needs is missing.
 std::string run_kernel(const std::string& id, const char* file) {
   const Device device = open_device(id);
@@ -39,7 +65,10 @@ std::string run_kernel(const std::string& id, const char* file) {
   const Buffer buffer = device.allocate(words.size() * sizeof(uint32_t));
   queue.write(buffer, words);
   try {
-    queue.launch(device.load(doctor_code().find(file)).kernel(), 4, 64, {buffer});
+    const Kernel square = device.load(doctor_code().find(file)).kernel();
+    const uint32_t size = std::bit_floor(std::min<uint64_t>(
+        {64, square.info().max_workgroup_size, device.number("max_workgroup_size_x")}));
+    queue.launch(square, words.size() / size, size, {buffer});
   } catch (const Error& error) {
     if (error.status() == KEEL_ERROR_UNAVAILABLE || error.status() == KEEL_ERROR_WRONG_TARGET)
       return error.what();
@@ -48,6 +77,12 @@ std::string run_kernel(const std::string& id, const char* file) {
   for (uint32_t& word : words) word *= word;
   if (queue.read<uint32_t>(buffer) != words)
     throw std::runtime_error("the result is wrong. Reinstall the vendor's driver.");
+  const bool runs_in_this_process =
+      device.text("type") == "cpu" &&
+      (device.text("driver") == "opencl" || device.text("driver") == "vulkan");
+  if (runs_in_this_process && std::string_view(file).ends_with(".bundle") &&
+      device.number("max_workgroup_size_x") >= 8)
+    check_known_answers(device, queue);
   return "";
 }
 
