@@ -62,3 +62,27 @@ keel_binary(
         },
     }.items()
 ]
+
+# Current versions beside the distribution's, and an implementation that it lacks.
+[
+    sh_test(
+        name = name + "_test",
+        timeout = "long",
+        srcs = ["other_implementation.sh"],
+        args = [
+            name,
+            "$(rootpath :conformance)",
+        ],
+        data = [
+            "run.sh",
+            ":conformance",
+            "//tests/support:skip.sh",
+        ],
+        env_inherit = ["KEEL_CONDA_DEVICES"],
+    )
+    for name in [
+        "intel",
+        "lavapipe",
+        "pocl",
+    ]
+]

@@ -1,4 +1,5 @@
 // Discovery, and how Keel behaves in someone else's process.
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,6 +18,7 @@
 #include <set>
 #include <thread>
 #include <tuple>
+#include <utility>
 
 #include "tests/conformance/suite.h"
 
@@ -205,10 +207,15 @@ const Scenario kForkAndExit("fork_and_exit", [](const char* id) {
     if (getpid() != kParent) _exit(0);
   });
 #endif
+  // This handler is older than the vendor's, and so runs after it.
+  static auto* const kEarlyHandlerRuns = static_cast<int*>(
+      mmap(nullptr, sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  std::atexit([] { ++*kEarlyHandlerRuns; });
   const Device device = instance_for(id).device(id);
   for (const char* state : {"listed", "open"}) {
     SCOPED_TRACE(state);
     in_child([] { std::exit(0); });
+    EXPECT_EQ(std::exchange(*kEarlyHandlerRuns, 0), 1);
     run_a_kernel(device);
   }
 });
@@ -281,6 +288,11 @@ TEST_P(Conformance, ShutdownThatComesTooLateInAnExitSaysSo) {
   EXPECT_TRUE(scenario_passes("late_shutdown", device));
 }
 
+constexpr std::string_view kOnlyStir = R"(
+    kernel void stir(global uint* words, uint value, uint count) {
+      if (get_global_id(0) < count) words[get_global_id(0)] = words[get_global_id(0)] * 3 + value;
+    })";
+
 const Scenario kExit("exit", [](const char* id) {
   using Release = std::function<void()>;
   const auto start_work = [&] {
@@ -288,7 +300,9 @@ const Scenario kExit("exit", [](const char* id) {
     Device device = own.device(id);
     Queue queue = device.create_queue();
     Buffer buffer = device.allocate(4000);
-    Module module = device.load(code_for(device, "stir"));
+    // Intel's OpenCL has no cache, and would compile all the suite's kernels 124 times.
+    Module module =
+        device.load(device.text("driver") == "opencl" ? kOnlyStir : code_for(device, "stir"));
     queue.fill(buffer, 0u);
     for (int launch = 0; launch < 10; ++launch) stir(queue, module.kernel("stir"), buffer, 1);
     return std::vector<Release>{[own] {}, [device] {}, [queue] {}, [buffer] {}, [module] {}};

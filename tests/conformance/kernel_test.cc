@@ -236,9 +236,7 @@ TEST_P(Reference, KernelsDescribeThemselves) {
   ASSERT_EQ(info.parameter_count, 3);
   EXPECT_EQ(std::to_array(info.workgroup_size), (std::array<uint32_t, 3>{64, 1, 1}));
   EXPECT_GE(info.max_workgroup_size, 64);
-  if (tells_kernels_local_memory(device)) {
-    EXPECT_GE(info.local_bytes, 256);
-  }
+  EXPECT_GE(info.local_bytes, 256);
   EXPECT_LT(info.local_bytes, 2048);
   const keel_parameter_info_t count = reduce.parameter(2);
   EXPECT_TRUE(count.kind == KEEL_PARAMETER_VALUE || count.kind == KEEL_PARAMETER_UNKNOWN);

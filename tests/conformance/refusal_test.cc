@@ -62,8 +62,6 @@ TEST_P(Conformance, BadLaunchesAreRefused) {
 
 TEST_P(Conformance, KernelWithTooMuchLocalMemoryOfItsOwnIsRefused) {
   REQUIRE_DRIVER("opencl");
-  if (!tells_kernels_local_memory(device))
-    GTEST_SKIP() << device.id() << " does not tell a kernel's own local memory";
   const std::string source =
       "kernel void k(global uint* out) { local uint words[" +
       std::to_string(device.number("max_local_memory")) +

@@ -30,14 +30,6 @@ const Instance& instance();
 std::string_view code_for(const Device& device, const std::string& name);
 Kernel load_kernel(const Device& device, const std::string& name);
 
-// False for the versions of PoCL that report 0 for every kernel.
-inline bool tells_kernels_local_memory(const Device& device) {
-  if (device.text("driver") != "opencl") return true;
-  const std::string_view version = device.text("driver_version");
-  return device.text("opencl.platform") != "Portable Computing Language" ||
-         !(version.starts_with("5.") || version.starts_with("6."));
-}
-
 // One launch of the kernel `stir` over a whole buffer, and what it does to a word.
 uint64_t stir(const Queue& queue, const Kernel& kernel, const Buffer& words, uint32_t value);
 Words stirred(Words words, std::initializer_list<uint32_t> values);

@@ -141,6 +141,17 @@ need_conda_rocr() {
   fi
 }
 
+# Exports KEEL_CONDA_DEVICES, a folder with three more implementations for the conformance suite.
+# Each has a prefix of its own, since they need different LLVMs. Without a conda, those tests skip.
+need_conda_devices() {
+  if conda_prefix devices/lavapipe mesalib=26.2 && conda_prefix devices/pocl pocl-cpu=7.1 &&
+    { [[ $(uname -m) != x86_64 ]] || conda_prefix devices/intel intel-opencl-rt=2026; }; then
+    export KEEL_CONDA_DEVICES=$TOOLS/devices
+  elif command -v micromamba mamba conda >/dev/null; then
+    die "could not install lavapipe, PoCL and Intel's OpenCL from conda-forge"
+  fi
+}
+
 # Exports KEEL_PYTHON, an interpreter that has what the Python package's tests need.
 need_python() {
   python_prefix python numpy==2.3.4 pytest==8.4.2 || die "could not install NumPy and pytest"

@@ -71,6 +71,22 @@ kernel_bundle(
     ],
 )
 
+kernel_bundle(
+    name = "pitfalls",
+    src = "pitfalls.cl",
+    targets = [
+        "opencl",
+        "vulkan",
+    ],
+)
+
+genrule(
+    name = "opencl_spirv",
+    srcs = ["opencl.spvasm"],
+    outs = ["opencl.spv"],
+    cmd = "spirv-as --target-env spv1.0 $< -o $@",
+)
+
 code_for_each_processor(
     name = "amd",
     src = "kernels.cl",
@@ -137,6 +153,8 @@ embedded_files(
         ":clusters",
         ":kernels",
         ":more_maths",
+        ":opencl_spirv",
+        ":pitfalls",
         ":services",
         ":shaders",
     ] + [name + ".cl" for name in PORTABLE] + [name + ".bundle" for name in PORTABLE] + ([":cuda_only"] if NVCC else []) + ASSEMBLED.keys(),
