@@ -6,31 +6,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <exception>
 
 namespace keel::base {
-namespace {
-
-// Calls `visit(library)` until it gives true. No library is unloaded meanwhile.
-void for_each_library(auto visit) {
-  std::exception_ptr failure;  // It must not pass through the loader, which holds a lock.
-  auto guarded = [&](const dl_phdr_info& library) {
-    try {
-      return visit(library);
-    } catch (...) {
-      failure = std::current_exception();
-      return true;
-    }
-  };
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t, void* visitor) -> int {
-        return (*static_cast<decltype(guarded)*>(visitor))(*library);
-      },
-      &guarded);
-  if (failure) std::rethrow_exception(failure);
-}
-
-}  // namespace
 
 uintptr_t LoadedLibrary::number(ElfW(Sxword) tag) const {
   for (const auto* entry = dynamic_; entry && entry->d_tag != DT_NULL; ++entry) {
@@ -47,65 +24,40 @@ const T* LoadedLibrary::table(ElfW(Sxword) tag) const {
 }
 
 LoadedLibrary::LoadedLibrary(const dl_phdr_info& library)
-    : path(library.dlpi_name), base_(library.dlpi_addr) {
-  for (const auto& header : std::span(library.dlpi_phdr, library.dlpi_phnum)) {
-    const Segment segment{base_ + header.p_vaddr, header.p_memsz, (header.p_flags & PF_X) != 0};
-    if (header.p_type == PT_LOAD) segments.push_back(segment);
-    if (header.p_type == PT_GNU_RELRO) read_only_after_loading_ = segment;
-    if (header.p_type == PT_DYNAMIC) dynamic_ = reinterpret_cast<const ElfW(Dyn)*>(segment.start);
+    : path_(library.dlpi_name),
+      base_(library.dlpi_addr),
+      headers_(library.dlpi_phdr, library.dlpi_phnum) {
+  for (const Segment segment : segments()) {
+    if (segment.type == PT_DYNAMIC) dynamic_ = reinterpret_cast<const ElfW(Dyn)*>(segment.start);
   }
-  const char* const names = table<char>(DT_STRTAB);
-  for (const auto* entry = dynamic_; entry && entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_NEEDED) needed_.emplace_back(names + entry->d_un.d_val);
-    if (entry->d_tag == DT_SONAME) soname_ = names + entry->d_un.d_val;
-  }
-}
-
-std::vector<LoadedLibrary> LoadedLibrary::all() {
-  std::vector<LoadedLibrary> libraries;
-  for_each_library([&](const dl_phdr_info& library) {
-    libraries.push_back(LoadedLibrary(library));
-    return false;
-  });
-  return libraries;
 }
 
 std::optional<LoadedLibrary> LoadedLibrary::holding(const void* address) {
-  for (LoadedLibrary& library : all()) {
-    if (library.holds(address)) return std::move(library);
-  }
-  return std::nullopt;
+  return find([&](const LoadedLibrary& library) { return library.holds(address); });
 }
 
-uint64_t LoadedLibrary::count_of_loads() {
-  uint64_t count = 0;
-  for_each_library([&](const dl_phdr_info& library) {
-    count = library.dlpi_adds;
-    return true;
-  });
-  return count;
-}
-
-std::string_view LoadedLibrary::file_name() const {
-  return std::string_view(path).substr(path.rfind('/') + 1);
-}
+std::string_view LoadedLibrary::file_name() const { return path_.substr(path_.rfind('/') + 1); }
 
 bool LoadedLibrary::holds(const void* address) const {
-  return std::ranges::any_of(segments, [&](const Segment& segment) {
-    return segment.holds(reinterpret_cast<uintptr_t>(address));
+  return std::ranges::any_of(segments(), [&](const Segment& segment) {
+    return segment.type == PT_LOAD && segment.holds(reinterpret_cast<uintptr_t>(address));
   });
 }
 
 bool LoadedLibrary::needs(const LoadedLibrary& other) const {
-  return std::ranges::any_of(needed_, [&](const std::string& name) {
-    return name == other.soname_ || name == other.file_name() || name == other.path;
-  });
+  const uintptr_t soname = other.number(DT_SONAME);
+  const std::string_view name = soname ? other.table<char>(DT_STRTAB) + soname : other.file_name();
+  const char* const names = table<char>(DT_STRTAB);
+  for (const auto* entry = dynamic_; entry && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_NEEDED && name == names + entry->d_un.d_val) return true;
+  }
+  return false;
 }
 
 bool LoadedLibrary::contains_text(std::string_view text) const {
-  return std::ranges::any_of(segments, [&](const Segment& segment) {
-    const bool is_data = segment.holds(reinterpret_cast<uintptr_t>(dynamic_));
-    return !is_data &&
+  return std::ranges::any_of(segments(), [&](const Segment& segment) {
+    const bool is_variables = segment.holds(reinterpret_cast<uintptr_t>(dynamic_));
+    return segment.type == PT_LOAD && !is_variables &&
            memmem(reinterpret_cast<void*>(segment.start), segment.size, text.data(), text.size());
   });
 }
@@ -132,7 +84,9 @@ bool LoadedLibrary::overwrite(uintptr_t slot, void* value) const {
   const uintptr_t page_size = sysconf(_SC_PAGESIZE);
   const uintptr_t page = slot / page_size * page_size;
   // The loader protects only those pages that end inside the segment.
-  const bool is_protected = read_only_after_loading_.holds(page + page_size - 1);
+  const bool is_protected = std::ranges::any_of(segments(), [&](const Segment& segment) {
+    return segment.type == PT_GNU_RELRO && segment.holds(page + page_size - 1);
+  });
   const auto protect = [&](int access) {
     return !is_protected || mprotect(reinterpret_cast<void*>(page), page_size, access) == 0;
   };

@@ -5,14 +5,13 @@
 
 #include <cstdint>
 #include <optional>
+#include <ranges>
 #include <span>
-#include <string>
 #include <string_view>
-#include <vector>
 
 namespace keel::base {
 
-// A description, which does not keep its library loaded.
+// A view, which is good for as long as its library stays loaded. Nothing here allocates.
 class LoadedLibrary {
  public:
   struct Segment {
@@ -20,28 +19,51 @@ class LoadedLibrary {
 
     uintptr_t start;
     size_t size;
+    uint32_t type;  // Such as PT_LOAD.
     bool is_code;
   };
 
-  // In the order of loading, and so the program first.
-  static std::vector<LoadedLibrary> all();
+  // The first library, in the order of loading, that `suits`. None is unloaded meanwhile, so
+  // `suits` may search again but must not load one.
+  static std::optional<LoadedLibrary> find(auto suits) {
+    std::optional<LoadedLibrary> found;
+    auto visit = [&](const dl_phdr_info& library) {
+      if (suits(LoadedLibrary(library))) found = LoadedLibrary(library);
+      return found.has_value();
+    };
+    dl_iterate_phdr(
+        [](dl_phdr_info* library, size_t, void* visitor) -> int {
+          return (*static_cast<decltype(visit)*>(visitor))(*library);
+        },
+        &visit);
+    return found;
+  }
+  static void for_each(auto visit) {
+    find([&](const LoadedLibrary& library) {
+      visit(library);
+      return false;
+    });
+  }
   static std::optional<LoadedLibrary> holding(const void* address);
-  // Rises whenever a library is loaded.
-  static uint64_t count_of_loads();
 
+  // No two libraries that are loaded have the same.
+  const void* identity() const { return headers_.data(); }
+  std::string_view path() const { return path_; }
+  auto segments() const {
+    return std::views::transform(headers_, [base = base_](const ElfW(Phdr) & header) {
+      return Segment{base + header.p_vaddr, header.p_memsz, header.p_type,
+                     header.p_type == PT_LOAD && (header.p_flags & PF_X)};
+    });
+  }
   std::string_view file_name() const;
   bool holds(const void* address) const;
   // Whether it names `other` as a library that it needs.
   bool needs(const LoadedLibrary& other) const;
 
-  // These two read the library, which must still be loaded.
   bool contains_text(std::string_view text) const;
   // Makes this library, and no other, call `replacement` in place of a function that it imports.
   // False if it does not import that function, or if its table of imports cannot be written.
   bool redirect(std::string_view function, void* replacement) const;
-
-  std::string path;
-  std::vector<Segment> segments;
 
  private:
   explicit LoadedLibrary(const dl_phdr_info& library);
@@ -52,11 +74,10 @@ class LoadedLibrary {
   const T* table(ElfW(Sxword) tag) const;
   bool overwrite(uintptr_t slot, void* value) const;
 
+  std::string_view path_;
   uintptr_t base_;
+  std::span<const ElfW(Phdr)> headers_;
   const ElfW(Dyn) * dynamic_ = nullptr;
-  Segment read_only_after_loading_{};
-  std::string soname_;
-  std::vector<std::string> needed_;
 };
 
 }  // namespace keel::base

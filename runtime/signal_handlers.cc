@@ -1,21 +1,41 @@
 #include "runtime/signal_handlers.h"
 
-#include <new>
-#include <utility>
-#include <vector>
+#include <algorithm>
 
-#include "base/loaded_library.h"
 #include "runtime/process.h"
 
 namespace keel::runtime {
+namespace {
 
 using base::LoadedLibrary;
+
+// Lists are made this long before the search that fills them, in which nothing may fail. A library
+// that finds no room counts as a vendor's.
+constexpr size_t kMostLibraries = 4096;
+
+bool has(const std::vector<const void*>& list, const LoadedLibrary& library) {
+  return std::ranges::find(list, library.identity()) != list.end();
+}
+
+bool add(std::vector<const void*>& list, const LoadedLibrary& library) {
+  if (list.size() == list.capacity()) return false;
+  list.push_back(library.identity());
+  return true;
+}
+
+}  // namespace
 
 void SignalHandlers::begin_call() {
   const std::lock_guard lock(mutex_);
   // During another call, a vendor's handler may be in place, and must not pass for the program's.
   if (calls_ == 0) {
-    note_new_libraries(false, false);
+    earlier_.reserve(kMostLibraries);
+    vendors_.reserve(kMostLibraries);
+    earlier_.clear();
+    LoadedLibrary::for_each([&](const LoadedLibrary& library) { add(earlier_, library); });
+    // The program's next library may come to lie where one has been unloaded.
+    std::erase_if(vendors_,
+                  [&](const void* one) { return std::ranges::count(earlier_, one) == 0; });
     for (int number = 1; number < NSIG; ++number) sigaction(number, nullptr, &programs_[number]);
   }
   ++calls_;
@@ -23,43 +43,28 @@ void SignalHandlers::begin_call() {
 
 void SignalHandlers::end_call(bool started_driver) noexcept {
   const std::lock_guard lock(mutex_);
-  try {
-    note_new_libraries(true, started_driver);
-  } catch (const std::bad_alloc&) {
-    // A library that has not been noted counts as a vendor's.
-  }
+  size_t position = 0;
+  LoadedLibrary::for_each([&](const LoadedLibrary& library) {
+    const bool is_in_its_place =
+        position < earlier_.size() && earlier_[position++] == library.identity();
+    if (!is_in_its_place && !has(earlier_, library)) note_vendors_library(library, started_driver);
+  });
   undo_vendors_changes();
   --calls_;
 }
 
-void SignalHandlers::note_new_libraries(bool are_vendors, bool with_their_needs) {
-  const uint64_t loads = LoadedLibrary::count_of_loads();
-  if (loads == loads_ && !with_their_needs) return;
-  const std::vector<LoadedLibrary> all = LoadedLibrary::all();
-  std::vector<const LoadedLibrary*> unvisited;
-  for (const LoadedLibrary& library : all) {
-    const bool is_vendors = libraries_.try_emplace(library.path, are_vendors).first->second;
-    if (is_vendors && with_their_needs) unvisited.push_back(&library);
-  }
-  while (!unvisited.empty()) {
-    const LoadedLibrary& vendors = *unvisited.back();
-    unvisited.pop_back();
-    for (const LoadedLibrary& library : all) {
-      if (vendors.needs(library) && !std::exchange(libraries_[library.path], true))
-        unvisited.push_back(&library);
-    }
-  }
-  loads_ = loads;
+void SignalHandlers::note_vendors_library(const LoadedLibrary& library, bool with_its_needs) {
+  if (!has(vendors_, library) && !add(vendors_, library)) return;
+  if (!with_its_needs) return;
+  LoadedLibrary::for_each([&](const LoadedLibrary& other) {
+    if (library.needs(other) && !has(vendors_, other)) note_vendors_library(other, true);
+  });
 }
 
 // SIG_DFL, SIG_IGN and code that was made at run time are in no library.
-bool SignalHandlers::is_vendors(void (*handler)(int)) const noexcept try {
+bool SignalHandlers::is_vendors(void (*handler)(int)) const {
   const auto library = LoadedLibrary::holding(reinterpret_cast<void*>(handler));
-  if (!library) return false;
-  const auto noted = libraries_.find(library->path);
-  return noted == libraries_.end() || noted->second;
-} catch (const std::bad_alloc&) {
-  return true;
+  return library && (has(vendors_, *library) || !has(earlier_, *library));
 }
 
 void SignalHandlers::undo_vendors_changes() noexcept {

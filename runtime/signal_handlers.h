@@ -11,9 +11,10 @@
 #include <array>
 #include <csignal>
 #include <cstdint>
-#include <map>
 #include <mutex>
-#include <string>
+#include <vector>
+
+#include "base/loaded_library.h"
 
 namespace keel::runtime {
 
@@ -24,15 +25,17 @@ class SignalHandlers {
   void end_call(bool started_driver) noexcept;
 
  private:
-  void note_new_libraries(bool are_vendors, bool with_their_needs);
-  bool is_vendors(void (*handler)(int)) const noexcept;
+  using Libraries = std::vector<const void*>;
+
+  void note_vendors_library(const base::LoadedLibrary& library, bool with_its_needs);
+  bool is_vendors(void (*handler)(int)) const;
   void undo_vendors_changes() noexcept;
 
   std::mutex mutex_;  // Guards the rest. It is never held during a vendor's call.
   uint32_t calls_ = 0;
   std::array<struct sigaction, NSIG> programs_{};  // Kept up to date while there are calls.
-  std::map<std::string, bool> libraries_;          // By path, whether each is a vendor's.
-  uint64_t loads_ = 0;                             // How many there had been at the last look.
+  Libraries earlier_;  // Those that were loaded when the present calls began.
+  Libraries vendors_;  // As of the last call's end.
 };
 
 // Marks a call. It also puts back this thread's alternate stack.

@@ -14,6 +14,8 @@ namespace {
 
 using codeobj::Format;
 
+constexpr const char* kUnoptimised = " -cl-opt-disable";
+
 std::string_view as_text(driver::Bytes code) {
   return {reinterpret_cast<const char*>(code.data()), code.size()};
 }
@@ -41,13 +43,16 @@ class Module final : public driver::Module {
     const bool from_source = create(code);
     const std::string all_options =
         base::concat(from_source ? "-cl-kernel-arg-info " : "", options);
-    build(all_options, from_source);
+    // As a guess, this saves mend_for_pocl a second build.
+    const bool unoptimised =
+        device.pocl() && from_source && as_text(code).find("barrier") != std::string_view::npos;
+    build(unoptimised ? all_options + kUnoptimised : all_options, from_source);
     const std::string names =
         query_text(cl.GetProgramInfo, program_.get(), CL_PROGRAM_KERNEL_NAMES);
     for (size_t start = 0; start < names.size(); start += names_.back().size() + 1) {
       names_.push_back(names.substr(start, names.find(';', start) - start));
     }
-    if (device.pocl()) mend_for_pocl(code, all_options, from_source);
+    if (device.pocl()) mend_for_pocl(code, all_options, from_source, unoptimised);
   }
 
   const char* kernel_name(uint32_t index) override {
@@ -80,23 +85,22 @@ class Module final : public driver::Module {
               query_text(cl.GetProgramBuildInfo, program_.get(), id, CL_PROGRAM_BUILD_LOG));
   }
 
-  void mend_for_pocl(driver::Bytes code, const std::string& options, bool from_source) {
+  void mend_for_pocl(driver::Bytes code, const std::string& options, bool from_source,
+                     bool unoptimised) {
     const Pocl& pocl = *device_.pocl();
     std::unique_ptr<PoclBitcode> bitcode = pocl.read(program_.get(), names_);
     // The first step's optimiser takes a `local` variable for one that no other work-item sees, and
     // may move it into registers. The second step optimises again, and knows better.
-    const bool start_unoptimised = from_source && bitcode->has_barriers();
-    Program first;
-    if (start_unoptimised) {
-      first = std::move(program_);
+    if (from_source && !unoptimised && bitcode->has_barriers()) {
+      unoptimised = true;
       create(code);
-      build(options + " -cl-opt-disable", true);
+      build(options + kUnoptimised, true);
       bitcode = pocl.read(program_.get(), names_);
     }
-    const std::string mended = bitcode->mend(start_unoptimised);
+    const std::string mended = bitcode->mend(unoptimised);
     pocl_kernels_ = bitcode->kernels();
     if (!mended.empty()) {
-      types_.read_source_from(std::move(first ? first : program_));
+      types_.read_source_from(std::move(program_));
       create_from_binary(codeobj::as_bytes(mended));
       Pocl::build_linked(mended, [&] { build(options, false); });
     }

@@ -59,13 +59,13 @@ int look_for_file(const char* path, int mode) {
 void redirect_imports(const base::LoadedLibrary& pocl) {
   static std::mutex mutex;  // Guards the libraries' imports.
   const std::lock_guard lock(mutex);
-  for (const base::LoadedLibrary& library : base::LoadedLibrary::all()) {
+  base::LoadedLibrary::for_each([&](const base::LoadedLibrary& library) {
     const bool is_its_llvm = pocl.needs(library) && library.file_name().starts_with("libLLVM");
-    if (library.path != pocl.path && !is_its_llvm) continue;
+    if (library.identity() != pocl.identity() && !is_its_llvm) return;
     library.redirect("access", reinterpret_cast<void*>(look_for_file));
     library.redirect("wait4", reinterpret_cast<void*>(wait_for_tool_with_usage));
     library.redirect("waitpid", reinterpret_cast<void*>(wait_for_tool));
-  }
+  });
 }
 
 }  // namespace
@@ -79,7 +79,8 @@ std::unique_ptr<Pocl> Pocl::of(cl_platform_id platform, cl_device_id device) {
   if (!library) return nullptr;
   redirect_imports(*library);
   const auto llvm = driver::llvm::Api::of(*library);
-  void* const find = base::SharedLibrary(library->path, "").find("pocl_cache_program_bc_path");
+  void* const find =
+      base::SharedLibrary(std::string(library->path()), "").find("pocl_cache_program_bc_path");
   if (!llvm || !llvm->RunPasses || !find) return nullptr;
   return std::make_unique<Pocl>(
       Pocl{*llvm, reinterpret_cast<decltype(find_bitcode)>(find), driver::usable_stack_bytes()});

@@ -57,17 +57,20 @@ Value BarrierLoop::add_round_variable() {
 }
 
 void BarrierLoop::join_blocks() {
-  const std::vector<Block> blocks = llvm_.blocks(kernel_);
-  const std::vector<Value> instructions = llvm_.instructions(kernel_);
-  Block entry = llvm_.InsertBasicBlockInContext(context_, blocks[0], "");
-  Block dispatch = llvm_.InsertBasicBlockInContext(context_, blocks[0], "");
+  Block start = llvm_.GetFirstBasicBlock(kernel_);
+  std::vector<Block> ends;
+  for (Block block : llvm_.blocks(kernel_)) {
+    if (llvm_.GetNumSuccessors(llvm_.GetBasicBlockTerminator(block)) == 0) ends.push_back(block);
+  }
+  Block entry = llvm_.InsertBasicBlockInContext(context_, start, "");
+  Block dispatch = llvm_.InsertBasicBlockInContext(context_, start, "");
   Block unfinished = llvm_.AppendBasicBlockInContext(context_, kernel_, "");
   Block meeting = llvm_.AppendBasicBlockInContext(context_, kernel_, "");
   Block exit = llvm_.AppendBasicBlockInContext(context_, kernel_, "");
 
   // Variables now live for as long as the loop.
   append_to(entry);
-  for (Value instruction : instructions) {
+  for (Value instruction : llvm_.instructions(kernel_)) {
     Value callee = llvm_.callee(instruction);
     if (callee && llvm_.name(callee).starts_with("llvm.lifetime.")) {
       llvm_.InstructionEraseFromParent(instruction);
@@ -111,11 +114,8 @@ void BarrierLoop::join_blocks() {
       llvm_.BuildAdd(builder_, llvm_.BuildLoad2(builder_, word, rounds, ""), number(1), "");
   llvm_.BuildStore(builder_, round, rounds);
   Value cases = llvm_.BuildSwitch(builder_, read(step), meeting, barriers_.size() + 1);
-  llvm_.AddCase(cases, number(kStart), blocks[0]);
-  for (Block block : blocks) {
-    if (llvm_.GetNumSuccessors(llvm_.GetBasicBlockTerminator(block)) == 0)
-      end_block(block, kFinished, meeting);
-  }
+  llvm_.AddCase(cases, number(kStart), start);
+  for (Block block : ends) end_block(block, kFinished, meeting);
   unsigned next_step = kStart;
   for (Value barrier : barriers_) {
     Block block = llvm_.GetInstructionParent(barrier);

@@ -15,6 +15,8 @@
 //   } while (any work-item has step != 0);
 #pragma once
 
+#include <vector>
+
 #include "drivers/support/llvm.h"
 
 namespace keel::opencl {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "base/failure.h"
@@ -70,17 +71,17 @@ void PoclBitcode::allow_optimising() {
 
 // The functions that hold a barrier, or call one that does.
 std::set<Value> PoclBitcode::reaching_barriers() const {
-  std::multimap<Value, Value> callers;
-  for (Value function : llvm_.functions(module_)) {
-    for (Value instruction : llvm_.instructions(function)) {
-      if (Value callee = llvm_.callee(instruction)) callers.emplace(callee, function);
-    }
-  }
   std::set<Value> found;
-  for (std::vector left = {llvm_.GetNamedFunction(module_, kPoclBarrier)}; !left.empty();) {
-    auto [caller, end] = callers.equal_range(left.back());
-    for (left.pop_back(); caller != end; ++caller) {
-      if (found.insert(caller->second).second) left.push_back(caller->second);
+  const auto reaches_one = [&](Value function) {
+    for (Value instruction : llvm_.instructions(function)) {
+      Value callee = llvm_.callee(instruction);
+      if (callee && (found.contains(callee) || llvm_.name(callee) == kPoclBarrier)) return true;
+    }
+    return false;
+  };
+  for (bool grows = llvm_.GetNamedFunction(module_, kPoclBarrier); std::exchange(grows, false);) {
+    for (Value function : llvm_.functions(module_)) {
+      if (!found.contains(function) && reaches_one(function)) grows = found.insert(function).second;
     }
   }
   return found;
@@ -204,11 +205,14 @@ std::vector<PoclKernel> PoclBitcode::kernels() const {
 
 // PoCL knows them by their names, which are "KERNEL.VARIABLE".
 std::vector<Value> PoclBitcode::local_variables(Value kernel) const {
-  const std::string prefix = base::concat(llvm_.name(kernel), '.');
-  std::vector<Value> variables = llvm_.globals(module_);
-  std::erase_if(variables, [&](Value variable) {
-    return llvm_.IsGlobalConstant(variable) || !llvm_.name(variable).starts_with(prefix);
-  });
+  const std::string_view owner = llvm_.name(kernel);
+  std::vector<Value> variables;
+  for (Value variable : llvm_.globals(module_)) {
+    const std::string_view name = llvm_.name(variable);
+    if (!llvm_.IsGlobalConstant(variable) && name.starts_with(owner) &&
+        name.substr(owner.size()).starts_with('.'))
+      variables.push_back(variable);
+  }
   return variables;
 }
 

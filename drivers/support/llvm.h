@@ -9,7 +9,6 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
-#include <vector>
 
 #include "base/loaded_library.h"
 
@@ -134,6 +133,28 @@ constexpr unsigned kFunctionAttributes = ~0U;  // In place of a parameter's inde
   X(DisposePassBuilderOptions, void, PassOptions) \
   X(RunPasses, Error, Module, const char*, void*, PassOptions)
 
+// One of LLVM's linked lists, for a range-based loop. That may move or erase its current item.
+template <typename Item, typename Next>
+class List {
+ public:
+  List(Item first, Next next)
+      : item_(first), next_(next), following_(first ? next(first) : nullptr) {}
+
+  List begin() const { return *this; }
+  std::nullptr_t end() const { return nullptr; }
+  bool operator==(std::nullptr_t) const { return !item_; }
+  Item operator*() const { return item_; }
+  void operator++() {
+    item_ = following_;
+    following_ = item_ ? next_(item_) : nullptr;
+  }
+
+ private:
+  Item item_;
+  Next next_;
+  Item following_;
+};
+
 struct Api {
   // Nothing if `vendor` has its LLVM linked in, and so hides it.
   static std::optional<Api> of(const base::LoadedLibrary& vendor);
@@ -145,12 +166,20 @@ struct Api {
 #undef KEEL_DECLARE
 
   std::string_view name(Value value) const;
-  // These are copies, so the caller may edit as it goes through them.
-  std::vector<Value> functions(Module module) const;
-  std::vector<Value> globals(Module module) const;
-  std::vector<Block> blocks(Value function) const;
-  std::vector<Value> instructions(Block block) const;
-  std::vector<Value> instructions(Value function) const;
+  auto functions(Module module) const { return List{GetFirstFunction(module), GetNextFunction}; }
+  auto globals(Module module) const { return List{GetFirstGlobal(module), GetNextGlobal}; }
+  auto blocks(Value function) const {
+    return List{GetFirstBasicBlock(function), GetNextBasicBlock};
+  }
+  auto instructions(Value function) const {
+    return List{first_instruction_from(GetFirstBasicBlock(function)), [this](Value instruction) {
+                  Value next = GetNextInstruction(instruction);
+                  return next ? next
+                              : first_instruction_from(
+                                    GetNextBasicBlock(GetInstructionParent(instruction)));
+                }};
+  }
+  Value first_instruction_from(Block block) const;
   // Null unless the instruction calls a function by name.
   Value callee(Value instruction) const;
 };

@@ -4,7 +4,6 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -16,17 +15,19 @@
 namespace keel::vulkan {
 namespace {
 
-using Segments = std::vector<base::LoadedLibrary::Segment>;
-
 pid_t guarded_process = 0;
-// These two are only for an exiting child. The first is never freed, since it is used to the end.
-Segments* vendor_code = nullptr;
-struct sigaction earlier_action{};
+const char* guarded_vendor = nullptr;
+struct sigaction earlier_action{};  // Only for an exiting child.
+
+bool is_of_vendor(const base::LoadedLibrary& library) {
+  return library.file_name().find(guarded_vendor) != std::string_view::npos;
+}
 
 // If the fault is a call of the vendor's code, goes back to the caller with a result of zero.
 bool return_from_vendor(mcontext_t& machine) {
   const auto is_vendors = [](uintptr_t address) {
-    return std::ranges::any_of(*vendor_code, [&](const auto& code) { return code.holds(address); });
+    const auto library = base::LoadedLibrary::holding(reinterpret_cast<void*>(address));
+    return library && is_of_vendor(*library);
   };
 #if defined(__x86_64__)
   if (!is_vendors(machine.gregs[REG_RIP])) return false;
@@ -50,13 +51,7 @@ void on_fault(int /*number*/, siginfo_t* /*info*/, void* context) {
 }
 
 // The pages stay readable, since they may also hold what the dynamic loader reads.
-bool disable_code_of(std::string_view vendor) try {
-  vendor_code = new Segments;
-  for (const base::LoadedLibrary& library : base::LoadedLibrary::all()) {
-    if (library.file_name().find(vendor) == std::string_view::npos) continue;
-    std::ranges::copy_if(library.segments, std::back_inserter(*vendor_code),
-                         &base::LoadedLibrary::Segment::is_code);
-  }
+bool disable_vendors_code() {
   struct sigaction action{};
   action.sa_sigaction = on_fault;
   action.sa_flags = SA_SIGINFO;
@@ -65,17 +60,20 @@ bool disable_code_of(std::string_view vendor) try {
   sigemptyset(&fault);
   sigaddset(&fault, SIGSEGV);
   pthread_sigmask(SIG_UNBLOCK, &fault, nullptr);
-  return std::ranges::all_of(*vendor_code, [](const auto& code) {
-    const size_t into_page = code.start % sysconf(_SC_PAGESIZE);
-    return mprotect(reinterpret_cast<void*>(code.start - into_page), code.size + into_page,
-                    PROT_READ) == 0;
+  bool all = true;
+  base::LoadedLibrary::for_each([&](const base::LoadedLibrary& library) {
+    for (const auto code : library.segments()) {
+      if (!code.is_code || !is_of_vendor(library)) continue;
+      const size_t into_page = code.start % sysconf(_SC_PAGESIZE);
+      all &= mprotect(reinterpret_cast<void*>(code.start - into_page), code.size + into_page,
+                      PROT_READ) == 0;
+    }
   });
-} catch (const std::bad_alloc&) {
-  return false;
+  return all;
 }
 
-void before_vendor_exit(int status, void* vendor) {
-  if (getpid() == guarded_process || disable_code_of(static_cast<const char*>(vendor))) return;
+void before_vendor_exit(int status, void* /*unused*/) {
+  if (getpid() == guarded_process || disable_vendors_code()) return;
   std::fflush(nullptr);
   _exit(status);
 }
@@ -86,8 +84,9 @@ void guard_parent_from_exit(const char* vendor) {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
   if (guarded_process) return;
-  if (on_exit(before_vendor_exit, const_cast<char*>(vendor)) != 0) throw std::bad_alloc();
+  if (on_exit(before_vendor_exit, nullptr) != 0) throw std::bad_alloc();
   guarded_process = getpid();
+  guarded_vendor = vendor;
 }
 
 }  // namespace keel::vulkan

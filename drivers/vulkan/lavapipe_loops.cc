@@ -47,23 +47,23 @@ Value build_comparison(Builder builder, Predicate predicate, Value left, Value r
 void link_in_jit() {}
 
 void lift() {
-  for (const base::LoadedLibrary& library : base::LoadedLibrary::all()) {
-    if (!library.file_name().starts_with("libvulkan_lvp") || !library.contains_text("looplimiter"))
-      continue;
-    const std::optional<Api> found = Api::of(library);
-    if (!found) continue;
-    llvm = *found;
-    library.redirect("LLVMBuildICmp", reinterpret_cast<void*>(build_comparison));
-    library.redirect("LLVMLinkInMCJIT", reinterpret_cast<void*>(link_in_jit));
-    return;
-  }
+  const auto library = base::LoadedLibrary::find([](const base::LoadedLibrary& candidate) {
+    return candidate.file_name().starts_with("libvulkan_lvp") &&
+           candidate.contains_text("looplimiter");
+  });
+  const std::optional<Api> found = library ? Api::of(*library) : std::nullopt;
+  if (!found) return;
+  llvm = *found;
+  library->redirect("LLVMBuildICmp", reinterpret_cast<void*>(build_comparison));
+  library->redirect("LLVMLinkInMCJIT", reinterpret_cast<void*>(link_in_jit));
 }
 
 }  // namespace
 
 void lift_lavapipe_loop_limit() {
-  static std::once_flag once;
-  std::call_once(once, lift);
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (!llvm.BuildICmp) lift();
 }
 
 }  // namespace keel::vulkan
