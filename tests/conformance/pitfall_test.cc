@@ -79,6 +79,29 @@ TEST_P(Conformance, DoublesOfGlslRoundAndConvertAsOnTheHost) {
   EXPECT_EQ(queue.read<double>(buffer), expected);
 }
 
+TEST_P(Conformance, OnLavapipeConditionsNestAsDeepAsItRunsThemRightly) {
+  if (device.text("vendor") != "llvmpipe") GTEST_SKIP() << device.id() << " is not lavapipe";
+  const auto chain = [&](uint32_t length, const char* between) {
+    std::string source = R"(#version 450
+        layout(local_size_x = 2) in;
+        layout(binding = 0) buffer Words { uint words[]; };
+        void choose(uint me, uint given) {)";
+    for (uint32_t link = 1; link < length; ++link)
+      source += concat("if (given == ", link, ") { words[me] = ", 1000 + link, between);
+    return device.load(source + R"(words[me] = 7; }
+        void main() {
+          if (words[gl_LocalInvocationID.x] != 0)
+            choose(gl_LocalInvocationID.x, words[gl_LocalInvocationID.x]);
+        })");
+  };
+  for (const char* between : {"; } else ", "; return; }"}) {
+    const Buffer words = upload(Words{78, 500});
+    queue.launch(chain(79, between).kernel(), 1, 2, {words});
+    EXPECT_TRUE(holds(words, {1078, 7}));
+    EXPECT_REFUSED(chain(80, between), UNSUPPORTED, "nests conditions 80 deep");
+  }
+}
+
 TEST_P(Conformance, SubgroupsHaveTheSizeThatIsReported) {
   REQUIRE_DRIVER("vulkan");
   const Kernel count = device.load(code().find("subgroups.spv")).kernel();
