@@ -45,7 +45,13 @@ TEST_P(Reference, TypedArgumentOfAnotherTypeIsRefusedByName) {
 }
 
 TEST_P(Conformance, SourcesOwnTypesAreCheckedAndLooseOnesAreNot) {
-  const Module module = device.load(kSource);
+  Module module;
+  try {
+    module = device.load(kSource);
+  } catch (const Error& error) {
+    if (error.status() != KEEL_ERROR_UNAVAILABLE) throw;
+    GTEST_SKIP() << error.what();
+  }
   const Kernel lit = module.kernel("lit");
   const Buffer out = poisoned(64);
   const std::array<float, 12> padded = {1, 2, 3, 0, 4, 5, 6, 0, 7};

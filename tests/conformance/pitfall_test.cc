@@ -137,7 +137,13 @@ TEST_P(Conformance, WorkItemsTakeTheirOwnBranchesBetweenBarriers) {
   const Buffer marks = poisoned(8);
   queue.launch(pitfall(device, "mark_between_barriers"), 1, 8, {marks, 3u, 3u});
   EXPECT_TRUE(holds(marks, Words(8, 7)));
+}
 
+// OpenCL wants a loop with a barrier to be equally long for all work-items. NVIDIA's compiler
+// relies on that when it unrolls, and the kernel then hangs, so this must never run on a GPU.
+TEST_P(Conformance, OnACpuBarriersMayBeInTheSharedRoundsOfUnevenLoops) {
+  REQUIRE_OPENCL_OR_VULKAN();
+  if (device.text("type") != "cpu") GTEST_SKIP() << device.id() << " is not a CPU";
   constexpr uint32_t kSharedRounds = 3;
   Words totals(8 * 5);
   for (uint32_t item = 0; item < totals.size(); ++item) {
