@@ -43,11 +43,8 @@ void SignalHandlers::begin_call() {
 
 void SignalHandlers::end_call(bool started_driver) noexcept {
   const std::lock_guard lock(mutex_);
-  size_t position = 0;
   LoadedLibrary::for_each([&](const LoadedLibrary& library) {
-    const bool is_in_its_place =
-        position < earlier_.size() && earlier_[position++] == library.identity();
-    if (!is_in_its_place && !has(earlier_, library)) note_vendors_library(library, started_driver);
+    if (!has(earlier_, library)) note_vendors_library(library, started_driver);
   });
   undo_vendors_changes();
   --calls_;

@@ -97,7 +97,7 @@ class Module final : public driver::Module {
       build(options + kUnoptimised, true);
       bitcode = pocl.read(program_.get(), names_);
     }
-    const std::string mended = bitcode->mend(unoptimised);
+    const std::string mended = bitcode->mend(unoptimised, pocl.takes_reshaped_barriers);
     pocl_kernels_ = bitcode->kernels();
     if (!mended.empty()) {
       types_.read_source_from(std::move(program_));

@@ -83,11 +83,13 @@ std::unique_ptr<Pocl> Pocl::of(cl_platform_id platform, cl_device_id device) {
       base::SharedLibrary(std::string(library->path()), "").find("pocl_cache_program_bc_path");
   if (!llvm || !llvm->RunPasses || !find) return nullptr;
   return std::make_unique<Pocl>(
-      Pocl{*llvm, reinterpret_cast<decltype(find_bitcode)>(find), driver::usable_stack_bytes()});
+      Pocl{*llvm, reinterpret_cast<decltype(find_bitcode)>(find),
+           !query_text(cl.GetDeviceInfo, device, CL_DRIVER_VERSION).starts_with("5."),
+           driver::usable_stack_bytes()});
 }
 
 std::unique_ptr<PoclBitcode> Pocl::read(cl_program program,
-                                        std::vector<std::string> kernels) const {
+                                        const std::vector<std::string>& kernels) const {
   std::array<char, PATH_MAX> path{};
   find_bitcode(path.data(), program, 0);
   std::ifstream file(path.data(), std::ios::binary);
@@ -96,7 +98,7 @@ std::unique_ptr<PoclBitcode> Pocl::read(cl_program program,
                " from PoCL's cache: ", std::strerror(errno));
   }
   return std::make_unique<PoclBitcode>(llvm, std::string(std::istreambuf_iterator(file), {}),
-                                       std::move(kernels));
+                                       kernels);
 }
 
 void Pocl::build_linked(std::string_view bitcode, const std::function<void()>& build) {

@@ -20,14 +20,16 @@ class Pocl {
   static std::unique_ptr<Pocl> of(cl_platform_id platform, cl_device_id device);
 
   // Of a program that was built for one device, and has these kernels.
-  std::unique_ptr<PoclBitcode> read(cl_program program, std::vector<std::string> kernels) const;
+  std::unique_ptr<PoclBitcode> read(cl_program program,
+                                    const std::vector<std::string>& kernels) const;
 
   // Calls `build`, which must build a program that was created from this bitcode.
   static void build_linked(std::string_view bitcode, const std::function<void()>& build);
 
   driver::llvm::Api llvm;
   void (*find_bitcode)(char* path, cl_program program, unsigned device_index);
-  uint64_t stack_bytes;  // For the private memory of a whole workgroup.
+  bool takes_reshaped_barriers;  // PoCL 5 crashes on some of them.
+  uint64_t stack_bytes;          // For the private memory of a whole workgroup.
 };
 
 }  // namespace keel::opencl

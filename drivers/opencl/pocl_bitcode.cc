@@ -26,7 +26,7 @@ bool suits_a_file(std::string_view name) {
 }  // namespace
 
 PoclBitcode::PoclBitcode(const Api& llvm, const std::string& bytes,
-                         std::vector<std::string> kernels)
+                         const std::vector<std::string>& kernels)
     : llvm_(llvm),
       context_(llvm.ContextCreate(), llvm.ContextDispose),
       builder_(llvm.CreateBuilderInContext(context_.get()), llvm.DisposeBuilder) {
@@ -42,7 +42,7 @@ PoclBitcode::PoclBitcode(const Api& llvm, const std::string& bytes,
   }
 }
 
-std::string PoclBitcode::mend(bool optimise) {
+std::string PoclBitcode::mend(bool optimise, bool reshape) {
   if (kernels_.empty() || original_name(kernels_[0])) return "";
   for (Value kernel : kernels_) {
     const std::string_view name = llvm_.name(kernel);
@@ -53,7 +53,7 @@ std::string PoclBitcode::mend(bool optimise) {
   }
   if (optimise) allow_optimising();
   bool changed = optimise;
-  changed |= reshape_barriers();
+  if (reshape) changed |= reshape_barriers();
   changed |= guard_divisions();
   changed |= shorten_names();
   return changed ? write() : "";
@@ -67,6 +67,7 @@ void PoclBitcode::allow_optimising() {
     remove_attribute(function, "optnone");
     remove_attribute(function, "noinline");
   }
+  run_passes("function(sroa)");
 }
 
 // The functions that hold a barrier, or call one that does.

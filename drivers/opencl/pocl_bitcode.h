@@ -23,7 +23,7 @@ struct PoclKernel {
 class PoclBitcode {
  public:
   PoclBitcode(const driver::llvm::Api& llvm, const std::string& bytes,
-              std::vector<std::string> kernels);
+              const std::vector<std::string>& kernels);
 
   bool has_barriers() const { return !reaching_barriers().empty(); }
 
@@ -32,7 +32,8 @@ class PoclBitcode {
   //  - barriers get a shape that PoCL compiles rightly (pocl_barriers.h);
   //  - a kernel whose name cannot be part of a file's name gets another.
   // With `optimise`, it also lets PoCL optimise a program that was built with -cl-opt-disable.
-  std::string mend(bool optimise);
+  // Without `reshape`, barriers stay as they are.
+  std::string mend(bool optimise, bool reshape);
 
   std::vector<PoclKernel> kernels() const;
 

@@ -53,7 +53,7 @@ void check_known_answers(const Device& device, const Queue& queue) {
       "its compiler is wrong, and Keel cannot mend this build of it: ", base::join(wrong), ". ",
       device.text("driver") == "vulkan"
           ? "Install the lavapipe of Mesa 26.2 or later."
-          : "Install PoCL 3.1 to 7.1 with a shared LLVM, as Debian and conda-forge build it."));
+          : "Install PoCL 6.0 or 7.1 with a shared LLVM, as Debian and conda-forge build it."));
 }
 
 // Throws if the result is wrong. Gives the reason if the tool that `file` needs is missing.
