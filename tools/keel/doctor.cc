@@ -40,6 +40,7 @@ void check_known_answers(const Device& device, const Queue& queue) {
                                      {"guard_between_barriers", 7u},
                                      {"barrier_in_an_uneven_loop", 2u},
                                      {"local_scalar", 4u}}) {
+    if (!wrong.empty()) break;  // A compiler that gets one wrong may make the next one endless.
     queue.fill(words, 1u);
     queue.launch(module.kernel(name), 1, 8, {words});
     for (const uint32_t word : queue.read<uint32_t>(words)) {
