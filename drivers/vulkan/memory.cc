@@ -1,6 +1,7 @@
 #include "drivers/vulkan/memory.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/arithmetic.h"
@@ -51,6 +52,12 @@ Memory::Memory(const Device& device, keel_memory_kind_t kind, uint64_t size, con
   if (kind == KEEL_MEMORY_PINNED)
     check(vk.MapMemory(vk.device, memory_, 0, VK_WHOLE_SIZE, 0, &info.host_pointer),
           "map pinned memory");
+  // Some builds of lavapipe report success when they could not make the file behind their memory.
+  if (info.host_pointer == MAP_FAILED) {
+    base::fail(KEEL_ERROR_UNAVAILABLE,
+               "the vendor could not map pinned memory. For lavapipe, set XDG_RUNTIME_DIR to a "
+               "folder that can be written to.");
+  }
 }
 
 Memory::Memory(const Device& device, VkBuffer borrowed) : device_(device) { describe(borrowed); }
@@ -87,8 +94,8 @@ void Memory::allocate(keel_memory_kind_t kind, const Origin& origin) {
   if (const uint32_t most = device_.physical.limits().maxMemoryAllocationCount; ++*counted_ > most)
     base::fail(KEEL_ERROR_OUT_OF_MEMORY, "the device takes no more than ", most, " allocations");
   if (origin.descriptor >= 0) {
-    file.fd = fcntl(origin.descriptor, F_DUPFD_CLOEXEC,
-                    STDERR_FILENO + 1);  // A successful import takes it.
+    // A successful import takes it.
+    file.fd = fcntl(origin.descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (file.fd < 0)
       base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the descriptor is not open, or no more can be");
   }

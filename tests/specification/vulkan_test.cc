@@ -1,3 +1,4 @@
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <vulkan/vulkan_core.h>
@@ -64,6 +65,17 @@ TEST(Vulkan, BuffersMayBeSmallerThanAllocations) {
     EXPECT_EQ(device.number("max_allocation"), 1u << 20);
     EXPECT_THAT([&] { device.register_memory(host.data(), host.size()); },
                 FailsWith(KEEL_ERROR_OUT_OF_MEMORY, "largest allocation"));
+  });
+}
+
+TEST(Vulkan, MappingThatFailsWithoutSayingSoIsRefused) {
+  in_own_process([] {
+    SUBSTITUTE(vkMapMemory, [](auto, auto, auto, auto, auto, void** pointer) {
+      *pointer = MAP_FAILED;
+      return VK_SUCCESS;
+    });
+    EXPECT_THAT([] { Instance::create().device().create_queue(); },
+                FailsWith(KEEL_ERROR_UNAVAILABLE, "XDG_RUNTIME_DIR"));
   });
 }
 
