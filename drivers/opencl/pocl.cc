@@ -78,7 +78,7 @@ std::unique_ptr<Pocl> Pocl::of(cl_platform_id platform, cl_device_id device) {
   const auto library = base::LoadedLibrary::holding(*reinterpret_cast<void**>(platform));
   if (!library) return nullptr;
   redirect_imports(*library);
-  const auto llvm = driver::llvm::Api::of(*library);
+  const auto llvm = driver::llvm_api::Api::of(*library);
   void* const find =
       base::SharedLibrary(std::string(library->path()), "").find("pocl_cache_program_bc_path");
   if (!llvm || !llvm->RunPasses || !find) return nullptr;

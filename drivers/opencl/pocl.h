@@ -26,7 +26,7 @@ class Pocl {
   // Calls `build`, which must build a program that was created from this bitcode.
   static void build_linked(std::string_view bitcode, const std::function<void()>& build);
 
-  driver::llvm::Api llvm;
+  driver::llvm_api::Api llvm;
   void (*find_bitcode)(char* path, cl_program program, unsigned device_index);
   bool takes_reshaped_barriers;  // PoCL 5 crashes on some of them.
   uint64_t stack_bytes;          // For the private memory of a whole workgroup.

@@ -4,7 +4,7 @@
 
 namespace keel::opencl {
 
-using namespace driver::llvm;
+using namespace driver::llvm_api;
 
 // What work_group_reduce_add and its kin start with.
 constexpr std::string_view kScratchMemory = "__pocl_work_group_alloca";

@@ -30,9 +30,9 @@ inline constexpr std::string_view kRoundVariable = ".keel.round";
 // whose blocks share values only through memory, as LLVM's pass reg2mem leaves it.
 class BarrierLoop {
  public:
-  BarrierLoop(const driver::llvm::Api& llvm, driver::llvm::Context context,
-              driver::llvm::Module module, driver::llvm::Builder builder,
-              driver::llvm::Value kernel);
+  BarrierLoop(const driver::llvm_api::Api& llvm, driver::llvm_api::Context context,
+              driver::llvm_api::Module module, driver::llvm_api::Builder builder,
+              driver::llvm_api::Value kernel);
 
   // Ends a block at each barrier.
   void split_blocks();
@@ -40,16 +40,16 @@ class BarrierLoop {
   void join_blocks();
 
  private:
-  driver::llvm::Value add_round_variable();
-  void append_to(driver::llvm::Block block);
-  void move(driver::llvm::Value instruction);
+  driver::llvm_api::Value add_round_variable();
+  void append_to(driver::llvm_api::Block block);
+  void move(driver::llvm_api::Value instruction);
 
-  const driver::llvm::Api& llvm_;
-  driver::llvm::Context context_;
-  driver::llvm::Module module_;
-  driver::llvm::Builder builder_;
-  driver::llvm::Value kernel_;
-  std::vector<driver::llvm::Value> barriers_;
+  const driver::llvm_api::Api& llvm_;
+  driver::llvm_api::Context context_;
+  driver::llvm_api::Module module_;
+  driver::llvm_api::Builder builder_;
+  driver::llvm_api::Value kernel_;
+  std::vector<driver::llvm_api::Value> barriers_;
 };
 
 }  // namespace keel::opencl

@@ -11,7 +11,7 @@
 namespace keel::opencl {
 namespace {
 
-using namespace driver::llvm;
+using namespace driver::llvm_api;
 
 // On each kernel of a mended program. It stays in the program's binary.
 constexpr std::string_view kNameAttribute = "keel-name";

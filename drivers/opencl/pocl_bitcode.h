@@ -22,7 +22,7 @@ struct PoclKernel {
 
 class PoclBitcode {
  public:
-  PoclBitcode(const driver::llvm::Api& llvm, const std::string& bytes,
+  PoclBitcode(const driver::llvm_api::Api& llvm, const std::string& bytes,
               const std::vector<std::string>& kernels);
 
   bool has_barriers() const { return !reaching_barriers().empty(); }
@@ -38,7 +38,7 @@ class PoclBitcode {
   std::vector<PoclKernel> kernels() const;
 
  private:
-  using Value = driver::llvm::Value;
+  using Value = driver::llvm_api::Value;
   using StackSizes = std::map<Value, std::optional<uint64_t>>;  // Empty while it is being found.
 
   std::set<Value> reaching_barriers() const;
@@ -51,7 +51,7 @@ class PoclBitcode {
   std::string write() const;
 
   std::vector<Value> local_variables(Value kernel) const;
-  uint64_t size_of(driver::llvm::Type type) const;
+  uint64_t size_of(driver::llvm_api::Type type) const;
   uint64_t stack_bytes(Value function, StackSizes& known) const;
 
   unsigned attribute_kind(std::string_view name) const;
@@ -59,11 +59,13 @@ class PoclBitcode {
   // The name that the user knows, which only a mended program has.
   std::optional<std::string> original_name(Value kernel) const;
 
-  const driver::llvm::Api& llvm_;
+  const driver::llvm_api::Api& llvm_;
   // The context owns the module.
-  const std::unique_ptr<driver::llvm::OpaqueContext, void (*)(driver::llvm::Context)> context_;
-  const std::unique_ptr<driver::llvm::OpaqueBuilder, void (*)(driver::llvm::Builder)> builder_;
-  driver::llvm::Module module_ = nullptr;
+  const std::unique_ptr<driver::llvm_api::OpaqueContext, void (*)(driver::llvm_api::Context)>
+      context_;
+  const std::unique_ptr<driver::llvm_api::OpaqueBuilder, void (*)(driver::llvm_api::Builder)>
+      builder_;
+  driver::llvm_api::Module module_ = nullptr;
   std::vector<Value> kernels_;
 };
 

@@ -2,7 +2,7 @@
 
 #include "base/shared_library.h"
 
-namespace keel::driver::llvm {
+namespace keel::driver::llvm_api {
 
 // A search of the vendor's library goes on through those that it needs.
 std::optional<Api> Api::of(const base::LoadedLibrary& vendor) {
@@ -35,4 +35,4 @@ Value Api::callee(Value instruction) const {
                                                     : nullptr;
 }
 
-}  // namespace keel::driver::llvm
+}  // namespace keel::driver::llvm_api

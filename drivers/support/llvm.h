@@ -12,7 +12,7 @@
 
 #include "base/loaded_library.h"
 
-namespace keel::driver::llvm {
+namespace keel::driver::llvm_api {
 
 using Attribute = struct OpaqueAttribute*;
 using Block = struct OpaqueBlock*;
@@ -184,4 +184,4 @@ struct Api {
   Value callee(Value instruction) const;
 };
 
-}  // namespace keel::driver::llvm
+}  // namespace keel::driver::llvm_api

@@ -7,7 +7,7 @@
 namespace keel::vulkan {
 namespace {
 
-using namespace driver::llvm;
+using namespace driver::llvm_api;
 
 Api llvm;  // Set once, before lavapipe can call the functions below.
 

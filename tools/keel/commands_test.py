@@ -296,10 +296,12 @@ class Commands(unittest.TestCase):
 
     def test_a_kernel_that_faults_on_the_cpu_is_a_failure_that_leaves_nothing(self):
         before = self.files()
-        self.assertIn("divided", self.kernel("divide", "out:y.npy:i32:1 i32:0", 1))
         for device in "opencl:0", "vulkan:0":
             self.assertIn("crashed", self.kernel("stray", "out:y.npy:i32:1", 1, device))
         self.assertEqual(self.files(), before)
+
+    def test_run_survives_an_integer_division_by_zero(self):
+        self.assertIn("divide ran", self.kernel("divide", "out:y.npy:i32:1 i32:0"))
 
     def test_run_fails_when_a_kernel_writes_outside_a_buffer(self):
         before = self.files()
