@@ -15,6 +15,9 @@ using base::concat;
 #define REQUIRE_OPENCL_OR_VULKAN() \
   if (device.text("driver") != "vulkan") REQUIRE_DRIVER("opencl")
 
+#define REQUIRE_CPU() \
+  if (device.text("type") != "cpu") GTEST_SKIP() << device.id() << " is not a CPU"
+
 bool is_pocl(const Device& device) {
   return device.text("driver") == "opencl" &&
          device.text("opencl.platform") == "Portable Computing Language";
@@ -132,18 +135,18 @@ TEST_P(Conformance, BarrierInAReductionKeepsItsPlace) {
   }
 }
 
-TEST_P(Conformance, WorkItemsTakeTheirOwnBranchesBetweenBarriers) {
-  REQUIRE_OPENCL_OR_VULKAN();
+// These two bring work-items to a barrier by different paths, which can hang a GPU.
+TEST_P(Conformance, OnACpuWorkItemsTakeTheirOwnBranchesBetweenBarriers) {
+  REQUIRE_CPU();
   const Buffer marks = poisoned(8);
   queue.launch(pitfall(device, "mark_between_barriers"), 1, 8, {marks, 3u, 3u});
   EXPECT_TRUE(holds(marks, Words(8, 7)));
 }
 
-// OpenCL wants a loop with a barrier to be equally long for all work-items. NVIDIA's compiler
-// relies on that when it unrolls, and the kernel then hangs, so this must never run on a GPU.
+// OpenCL wants a loop with a barrier to be equally long for all work-items, and NVIDIA's compiler
+// relies on that when it unrolls.
 TEST_P(Conformance, OnACpuBarriersMayBeInTheSharedRoundsOfUnevenLoops) {
-  REQUIRE_OPENCL_OR_VULKAN();
-  if (device.text("type") != "cpu") GTEST_SKIP() << device.id() << " is not a CPU";
+  REQUIRE_CPU();
   constexpr uint32_t kSharedRounds = 3;
   Words totals(8 * 5);
   for (uint32_t item = 0; item < totals.size(); ++item) {
