@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_python//python:defs.bzl", "py_test")
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//tools/build:defs.bzl", "keel_binary")
 
@@ -58,6 +59,13 @@ genrule(
     outs = ["wheel.tar"],
     cmd = "python3 $(location packaging/make_wheel.py) $@ $(SRCS)",
     tools = ["packaging/make_wheel.py"],
+)
+
+py_test(
+    name = "imports_test",
+    srcs = ["tests/imports_test.py"],
+    data = glob(["keel/**/*.py"]),
+    deps = ["//tools/build:unittest_main"],
 )
 
 TEST_DATA = [

@@ -55,11 +55,12 @@ PyObject* end_loans(PyObject*, PyObject* arguments) {
   }
 }
 
-// Goes round the timelines, and stays with one until it is told to move on.
-PyObject* oldest_loan(PyObject*, PyObject* move_on) {
+// The point of the oldest loan on the current timeline, or with `next_timeline` on the one after
+// it. The timelines take turns, so that a queue that is stuck does not hide the others' loans.
+PyObject* oldest_loan(PyObject*, PyObject* next_timeline) {
   static constinit uintptr_t current = 0;
   if (loans().empty()) Py_RETURN_NONE;
-  auto oldest = loans().lower_bound({current + (move_on == Py_True), 0});
+  auto oldest = loans().lower_bound({current + (next_timeline == Py_True), 0});
   if (oldest == loans().end()) oldest = loans().begin();
   current = oldest->first.first;
   const unsigned long long value = oldest->first.second;

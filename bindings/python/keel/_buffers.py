@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Literal, final, get_args
 from . import _keel
 from ._errors import InvalidArgumentError
 from ._handles import UNKNOWN, HostMemory, known, wraps
+from ._signals import Point
 
 if TYPE_CHECKING:
     from ._devices import Device
-    from ._signals import Point
 
 MemoryKind = Literal["device", "pinned", "fine_grained", "managed", "registered"]
 _KINDS: tuple[MemoryKind, ...] = get_args(MemoryKind)

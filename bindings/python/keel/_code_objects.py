@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, final
+from typing import final
 
 from . import _keel
+from ._devices import Device
 from ._handles import UNKNOWN, CodeSource, describe_code, wraps
 from ._modules import KernelInfo, kernel_fields, make_parameter
-
-if TYPE_CHECKING:
-    from ._devices import Device
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,14 @@ import os
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, final
+from typing import Any, final
 
 from . import _keel
+from ._blocking import in_background, nanoseconds
 from ._buffers import Buffer, MemoryKind, Pool, host_bytes, kind_number
 from ._handles import CodeSource, HostMemory, describe_code, wraps
-from ._signals import in_background, nanoseconds
-
-if TYPE_CHECKING:
-    from ._modules import Module
-    from ._queues import Queue
+from ._modules import Module
+from ._queues import Queue
 
 _TEXT, _CAPABILITY = 1, 4
 

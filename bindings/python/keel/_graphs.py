@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack, final
 
 from . import _keel
+from ._buffers import Buffer
 from ._handles import HostMemory, wraps
+from ._modules import Kernel
 from ._operations import (
     CopyOptions,
     Extent,
@@ -17,9 +19,7 @@ from ._operations import (
 )
 
 if TYPE_CHECKING:
-    from ._buffers import Buffer
     from ._devices import Device
-    from ._modules import Kernel
 
 
 @final

@@ -1,24 +1,29 @@
 """Keeps host memory alive for as long as a queue has borrowed it.
 
-The extension records each loan under its point. A wait ends the loans that it covers. Each new
-loan and each wait also looks at a few others, so that those which nobody waits for end too, at a
-cost that does not grow with their number.
+A queued copy may use a Python object's memory after the program has dropped the object. So the
+extension holds a reference to it, called a loan, under the point at which the operation ends.
+
+A successful wait releases the loans up to its point. Nobody may ever wait for some points, so each
+wait and each new loan also polls a few other loans. That costs the same however many are open.
+
+This module needs nothing of a signal or a queue but its handle.
 """
 
 import gc
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 from . import _keel
 from ._errors import Error, TimedOutError
 
-if TYPE_CHECKING:
-    from ._queues import Queue
-    from ._signals import Signal
+QueueHandle = TypeVar("QueueHandle", bound=_keel.Handle)
+
+# A routine poll stops once it has found this many loans whose work is still running.
+_POLL_LIMIT = 2
 
 
-def has_ended(signal: "Signal", value: int) -> bool:
+def has_ended(signal: _keel.Handle, value: int) -> bool:
     """Whether a point is reached or has failed."""
     try:
         _keel.signal_wait(signal, value, 0)
@@ -30,15 +35,19 @@ def has_ended(signal: "Signal", value: int) -> bool:
 
 
 def lend(
-    memory: object, enqueue: Callable[["Queue", Any], int], queue: "Queue", operation: object
+    memory: object,
+    timeline: _keel.Handle,
+    enqueue: Callable[[QueueHandle, Any], int],
+    queue: QueueHandle,
+    operation: object,
 ) -> int:
     """Calls `enqueue`, a function of the extension, and holds `memory` until the point it gives."""
-    collect(2)
-    return _keel.lend(memory, queue.timeline, enqueue, queue, operation)
+    _release_finished(_POLL_LIMIT)
+    return _keel.lend(memory, timeline, enqueue, queue, operation)
 
 
-def collect(most_pending: int) -> None:
-    """Ends loans, queue by queue, until this many have been found still running."""
+def _release_finished(most_pending: int) -> None:
+    """Releases finished loans, queue by queue, until this many have been found still running."""
     pending = None  # The point that was looked at last, if it is still running.
     for _ in range(_keel.loan_count()):
         point = _keel.oldest_loan(pending is not None)
@@ -51,22 +60,23 @@ def collect(most_pending: int) -> None:
             pending, most_pending = point, most_pending - 1
 
 
-def settle(signal: "Signal", value: int) -> None:
-    """Ends the loans that a reached point covers, whatever other queues still hold."""
+def release_up_to(signal: _keel.Handle, value: int) -> None:
+    """Releases every loan up to a point that has been reached, and polls a few others."""
     _keel.end_loans(signal, value)
-    collect(2)
+    _release_finished(_POLL_LIMIT)
 
 
 _reclaiming = threading.local()
 
 
 def reclaim() -> None:
-    # Asking after a loan whose queue has failed for want of memory leads back here.
+    """Frees all that can be freed. The extension calls this before it retries an allocation."""
+    # Polling a queue that has failed with OutOfMemoryError would call this function again.
     if getattr(_reclaiming, "now", False):
         return
     try:
         _reclaiming.now = True
-        collect(_keel.loan_count())
+        _release_finished(_keel.loan_count())
         gc.collect()
     finally:
         _reclaiming.now = False

@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, final
+from typing import Any, final
 
 from . import _keel
+from ._buffers import Buffer
 from ._handles import known, wraps
-
-if TYPE_CHECKING:
-    from ._buffers import Buffer
 
 _PARAMETER_KINDS = "unknown", "value", "buffer", "local", "opaque", "hidden"
 _VALUE_TYPES = {1: "signed", 2: "unsigned", 3: "integer", 4: "float", 5: "composite"}

@@ -10,7 +10,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack, final
 
 from . import _keel, _lifetimes
+from ._blocking import interruptibly
 from ._buffers import Buffer, MemoryKind, kind_number
+from ._graphs import Graph
 from ._handles import HostMemory, wraps
 from ._operations import (
     CopyOptions,
@@ -20,11 +22,10 @@ from ._operations import (
     describe_fill,
     describe_launch,
 )
-from ._signals import Point, Signal, host_function, interruptibly, refuse_deadlock
+from ._signals import Point, Signal, host_function, refuse_deadlock
 
 if TYPE_CHECKING:
     from ._devices import Device
-    from ._graphs import Graph
 
 _NEVER = 2**64 - 1  # A point that no queue reaches.
 
@@ -72,7 +73,7 @@ class Queue(_keel.Launcher):
     def _point(self, value: int) -> Point:
         return Point(self.timeline, value)
 
-    # `launch` is the extension's, and comes here for the rarer options.
+    # `launch` is implemented in the extension, for speed. It calls this for the rarer options.
     def _launch_with_options(self, call: tuple[object, ...], options: LaunchOptions) -> Point:
         return self._point(_keel.queue_launch(self, describe_launch(call, options)))
 
@@ -86,7 +87,7 @@ class Queue(_keel.Launcher):
         copy, borrowed = describe_copy(source, target, options)
         if not borrowed:
             return self._point(_keel.queue_copy(self, copy))
-        return self._point(_lifetimes.lend(borrowed, _keel.queue_copy, self, copy))
+        return self._point(_lifetimes.lend(borrowed, self.timeline, _keel.queue_copy, self, copy))
 
     def write(self, buffer: Buffer, memory: HostMemory) -> None:
         """Copies from the host, and waits."""
@@ -128,7 +129,9 @@ class Queue(_keel.Launcher):
 
     def timestamp(self) -> Timestamp:
         place = array.array("Q", [0])
-        value = _lifetimes.lend(place, _keel.queue_timestamp, self, _keel.address_of(place))
+        value = _lifetimes.lend(
+            place, self.timeline, _keel.queue_timestamp, self, _keel.address_of(place)
+        )
         return Timestamp(self._point(value), place)
 
     def allocate(self, size: int, kind: MemoryKind = "device") -> Buffer:
@@ -143,7 +146,7 @@ class Queue(_keel.Launcher):
         refuse_deadlock(self.timeline, _NEVER, timeout)
         reached = _keel.queue_statistics(self)["last_point"]
         interruptibly(lambda limit: _keel.queue_finish(self, limit), timeout)
-        _lifetimes.settle(self.timeline, reached)
+        _lifetimes.release_up_to(self.timeline, reached)
 
     def wait_for_room(self, timeout: float | None = None) -> None:
         """Waits, as enqueueing would, until fewer than `max_pending` operations are unfinished."""
@@ -162,7 +165,8 @@ class Queue(_keel.Launcher):
         lent: list[dict[str, Any]] = []
 
         def begin(limit: int) -> None:
-            # No Python code runs between the call and its record, so Ctrl-C cannot part them.
+            # `map` makes the call and stores its result with no Python code in between, so Ctrl-C
+            # cannot leave the stream lent without our knowing.
             lent.extend(map(_keel.queue_begin_native, [self], [limit]))
 
         try:

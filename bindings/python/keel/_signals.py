@@ -1,76 +1,37 @@
-"""Signals, points, and the ways to wait for them."""
+"""Signals, points, and the ways to wait for them.
+
+A point is a value on a signal. A thread can block until it is reached, and a coroutine can await
+it. Every successful wait also releases the host memory that the finished work had borrowed.
+"""
 
 from __future__ import annotations
 
 import array
 import itertools
-import math
 import threading
-import time
-from collections.abc import Callable, Generator, Iterable
+import weakref
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass
-from typing import Any, TypeVar, final
+from typing import TYPE_CHECKING, Any, final
 
 from . import _keel, _lifetimes
-from ._errors import AbortedError, Error, InvalidArgumentError, TimedOutError
+from ._blocking import interruptibly
+from ._errors import AbortedError, Error, InvalidArgumentError
 from ._handles import wraps
 
-Result = TypeVar("Result")
-
-_FOREVER = 2**64 - 1
-_SLICE_SECONDS = 0.05
-
-
-def nanoseconds(seconds: float | None) -> int:
-    return _FOREVER if seconds is None or seconds >= 1e10 else max(0, round(seconds * 1e9))
-
-
-def interruptibly(wait: Callable[[int], Result], timeout: float | None) -> Result:
-    """Waits in slices, between which Python runs its signal handlers."""
-    if threading.current_thread() is threading.main_thread():
-        deadline = math.inf if timeout is None else time.monotonic() + timeout
-        while timeout is None or timeout > _SLICE_SECONDS:
-            try:
-                return wait(nanoseconds(_SLICE_SECONDS))
-            except TimedOutError:
-                timeout = deadline - time.monotonic()
-    return wait(nanoseconds(timeout))
-
-
-def in_background(function: Callable[[], None]) -> None:
-    """Waits for a call that cannot be made in slices. After Ctrl-C the call goes on by itself."""
-    if threading.current_thread() is not threading.main_thread():
-        return function()
-    failures: list[Exception] = []
-    ended = threading.Lock()
-
-    def run() -> None:
-        try:
-            function()
-        except Exception as failure:
-            failures.append(failure)
-        finally:
-            ended.release()
-
-    ended.acquire()
-    try:
-        threading.Thread(target=run, daemon=True).start()
-    except RuntimeError:  # The interpreter is exiting, or has no thread to give.
-        run()
-    while not ended.acquire(timeout=_SLICE_SECONDS):
-        pass
-    if failures:
-        raise failures.pop()
+if TYPE_CHECKING:
+    import asyncio
 
 
 class _HostFunction(threading.local):
-    timeline: Signal | None = None  # Of the queue that this thread's host function holds up.
+    timeline: Signal | None = None  # Of the queue whose host function this thread is running.
 
 
 host_function = _HostFunction()
 
 
 def refuse_deadlock(signal: Signal, value: int, timeout: float | None) -> None:
+    """Raises if a host function would wait for ever for later work of its own queue."""
     held = host_function.timeline
     if held is not None and signal == held and timeout is None and not held.at(value).done:
         raise InvalidArgumentError(
@@ -120,12 +81,10 @@ class Point:
         """Waits for at most `timeout` seconds, and raises the signal's failure."""
         refuse_deadlock(self.signal, self.value, timeout)
         interruptibly(lambda limit: _keel.signal_wait(self.signal, self.value, limit), timeout)
-        _lifetimes.settle(self.signal, self.value)
+        _lifetimes.release_up_to(self.signal, self.value)
 
     def __await__(self) -> Generator[Any, None, None]:
-        from ._event_loop import until  # asyncio is slow to import.
-
-        return until(self).__await__()
+        return _until_reached(self).__await__()
 
 
 def _columns(points: Iterable[Point]) -> tuple[int, list[Signal], list[int]]:
@@ -140,14 +99,14 @@ def wait_all(points: Iterable[Point], timeout: float | None = None) -> None:
         refuse_deadlock(signal, value, timeout)
     interruptibly(lambda limit: _keel.signal_wait_all(*columns, limit), timeout)
     for signal, value in highest.items():
-        _lifetimes.settle(signal, value)
+        _lifetimes.release_up_to(signal, value)
 
 
 def wait_any(points: Iterable[Point], timeout: float | None = None) -> int:
     """Gives the lowest index whose point is reached, or raises that point's failure."""
     columns = _columns(points)
     index = interruptibly(lambda limit: _keel.signal_wait_any(*columns, limit), timeout)
-    _lifetimes.settle(columns[1][index], columns[2][index])
+    _lifetimes.release_up_to(columns[1][index], columns[2][index])
     return index
 
 
@@ -176,3 +135,49 @@ class Waiter(_keel.Handle):
     def take(self, most: int = 256) -> list[int]:
         tags = array.array("Q", [0]) * most
         return tags[: _keel.waiter_take(self, _keel.address_of(tags), most)].tolist()
+
+
+class _LoopWatch:
+    """The points that one asyncio loop is awaiting.
+
+    They all share one Waiter, whose descriptor the loop polls, so awaiting needs no thread and only
+    one descriptor. A watch exists only while its loop awaits some point.
+    """
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop = loop  # Keeps the loop alive, so that no other loop can get its id.
+        self.waiter = Waiter()
+        self.futures: dict[int, asyncio.Future[None]] = {}
+
+    def wake(self) -> None:
+        for tag in self.waiter.take():
+            future = self.futures.pop(tag)
+            if not future.done():
+                future.set_result(None)
+
+
+# Keyed by the id of the loop. The loop's reader callback is what keeps a watch alive, so the watch
+# and its descriptor are freed even if the loop is closed in the middle of an await.
+_watches: weakref.WeakValueDictionary[int, _LoopWatch] = weakref.WeakValueDictionary()
+
+
+async def _until_reached(point: Point) -> None:
+    import asyncio  # It is slow to import, and most programs never await a point.
+
+    if not point.done:
+        loop = asyncio.get_running_loop()
+        watch = _watches.get(id(loop)) or _LoopWatch(loop)
+        tag = watch.waiter.arm(point)
+        if not watch.futures:
+            _watches[id(loop)] = watch
+            loop.add_reader(watch.waiter, watch.wake)
+        watch.futures[tag] = loop.create_future()
+        try:
+            await watch.futures[tag]
+        finally:
+            if watch.futures.pop(tag, None) is not None:
+                watch.waiter.cancel(tag)
+            if not watch.futures and _watches.get(id(loop)) is watch:
+                del _watches[id(loop)]
+                loop.remove_reader(watch.waiter)
+    point.wait(0)

@@ -292,7 +292,9 @@ def test_operators_reach_their_functions(monkeypatch):
         matmul="matmul",
     )
     for symbol, name in names.items():
-        monkeypatch.setattr(ka, name, lambda *given, name=name, out=None: (name, *given, out))
+        monkeypatch.setitem(
+            ka._ndarray.FUNCTIONS, name, lambda *given, name=name, out=None: (name, *given, out)
+        )
         assert getattr(operator, symbol)(x, 2) == (name, x, 2, None)
         assert getattr(operator, symbol)(2, x) == (name, 2, x, None)
         assert getattr(operator, "i" + symbol.rstrip("_"))(x, 2) == (name, x, 2, x)

@@ -172,7 +172,7 @@ def test_an_await_can_be_cancelled_and_can_fail():
         asyncio.get_running_loop().call_later(0.01, gate.fail, "the disk is full")
         with pytest.raises(keel.AbortedError, match="the disk is full"):
             await gate.at(1)
-        assert not keel._event_loop._watches
+        assert not keel._signals._watches
 
     asyncio.run(main())
 

@@ -1,6 +1,6 @@
 """N-dimensional arrays on any of Keel's devices, with NumPy's names, types and broadcasting."""
 
-from . import _exchange as _exchange
+from . import _exchange, _ndarray
 from ._context import queue, set_queue
 from ._creation import (
     arange,
@@ -112,3 +112,10 @@ __all__ = [
     "sum", "tan", "tanh", "transpose", "true_divide", "trunc", "var", "where", "zeros",
     "zeros_like",
 ]  # fmt: skip
+
+_ndarray.FUNCTIONS.update(
+    {name: globals()[name] for name in __all__},
+    dlpack_device=_exchange.dlpack_device,
+    to_dlpack=_exchange.to_dlpack,
+    to_cuda_interface=_exchange.to_cuda_interface,
+)

@@ -1,4 +1,9 @@
-"""The array class. Its views are made here, and its arithmetic is the package's functions."""
+"""The array class: its layout, its views, and Python's operators and protocols.
+
+The functions that compute on arrays are built on this class, so this module cannot import them.
+An operator such as `+` finds its function by name in FUNCTIONS instead, which the package fills in
+once all of them are defined.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +17,6 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike, NDArray
 
-from .. import array as api
 from .._buffers import Buffer, MemoryKind
 from .._devices import Device
 from .._errors import NotFoundError, UnavailableError
@@ -23,6 +27,9 @@ from ._context import Context, DeviceLike, Storage, context_of
 from ._layout import Shape, ShapeLike
 from ._programs import C_TYPES, DType
 
+# The public functions of keel.array, and the three of _exchange.py that export an array.
+FUNCTIONS: dict[str, Callable[..., Any]] = {}
+
 _OPERANDS = int, float, np.generic, np.ndarray, Sequence, Number
 # What a launch is told of the elements. A complex number counts as its parts.
 _SCALAR_TYPES = {dtype: SCALAR_TYPES.index(dtype.name) for dtype in C_TYPES}
@@ -31,7 +38,7 @@ _SCALAR_TYPES[np.dtype(np.complex64)] = SCALAR_TYPES.index("float32")
 
 def _method(name: str) -> Callable[..., ndarray]:
     def method(self: ndarray, /, *arguments: Any, **options: Any) -> ndarray:
-        result: ndarray = getattr(api, name)(self, *arguments, **options)
+        result: ndarray = FUNCTIONS[name](self, *arguments, **options)
         return result
 
     method.__doc__ = f"As keel.array.{name}."
@@ -42,7 +49,7 @@ def _operator(name: str, form: str = "plain") -> Callable[[ndarray, Any], ndarra
     def method(self: ndarray, other: Any, /) -> Any:
         if not isinstance(other, (ndarray, *_OPERANDS)) or isinstance(other, str | bytes):
             return NotImplemented
-        function = getattr(api, name)
+        function = FUNCTIONS[name]
         if form == "in place" and not self._is_element:
             return function(self, other, out=self)
         return function(other, self) if form == "reflected" else function(self, other)
@@ -177,10 +184,10 @@ class ndarray:
         return element
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        api.copyto(self._select(key), value)
+        FUNCTIONS["copyto"](self._select(key), value)
 
     def __contains__(self, value: Any) -> bool:
-        return bool(api.equal(self, value).any())
+        return bool(FUNCTIONS["equal"](self, value).any())
 
     def __len__(self) -> int:
         if not self.shape:
@@ -226,17 +233,18 @@ class ndarray:
         if not copy and np.dtype(dtype) == self.dtype:
             return self
         result = allocate(self._storage.context, self.shape, storable(dtype))
-        api.copyto(result, self)
+        FUNCTIONS["copyto"](result, self)
         return result
 
     def copy(self) -> ndarray:
         return self.astype(self.dtype)
 
     def fill(self, value: Any) -> None:
-        api.copyto(self, value)
+        FUNCTIONS["copyto"](self, value)
 
     def to_device(self, device: DeviceLike) -> ndarray:
-        return api.asarray(self, device=device)
+        moved: ndarray = FUNCTIONS["asarray"](self, device=device)
+        return moved
 
     def get(self) -> NDArray[Any]:
         """Waits, and gives a copy on the host."""
@@ -289,14 +297,15 @@ class ndarray:
         return np.asarray(self.get(), dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if method != "__call__" or ufunc.__name__ not in api.__all__:
+        if method != "__call__" or ufunc.__name__ not in FUNCTIONS:
             return NotImplemented
         if "out" in options:
             (options["out"],) = options["out"]
-        return getattr(api, ufunc.__name__)(*inputs, **options)
+        return FUNCTIONS[ufunc.__name__](*inputs, **options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return api._exchange.dlpack_device(self._storage)
+        device: tuple[int, int] = FUNCTIONS["dlpack_device"](self._storage)
+        return device
 
     def __dlpack__(
         self,
@@ -306,11 +315,12 @@ class ndarray:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
-        return api._exchange.to_dlpack(self, stream, max_version, dl_device, copy)
+        return FUNCTIONS["to_dlpack"](self, stream, max_version, dl_device, copy)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        return api._exchange.to_cuda_interface(self)
+        interface: dict[str, Any] = FUNCTIONS["to_cuda_interface"](self)
+        return interface
 
     # Arithmetic
 
