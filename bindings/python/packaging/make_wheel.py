@@ -13,8 +13,8 @@ from typing import Any
 
 # The Debian packages whose code is linked in.
 LINKED = (
-    "libboost-dev libcli11-dev libiberty-dev liblz4-dev libmsgpack-cxx-dev libzstd-dev "
-    "nlohmann-json3-dev"
+    "libboost-dev libcli11-dev libdlpack-dev libiberty-dev liblz4-dev libmsgpack-cxx-dev "
+    "libzstd-dev nlohmann-json3-dev"
 )
 
 
