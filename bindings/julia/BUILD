@@ -15,6 +15,7 @@ sh_test(
     data = glob(["test/*.jl"]) + [
         ":julia",
         "//:libkeel.so.1",
+        "//hal:headers",
         "//tests/support:skip.sh",
     ],
     env = JULIA_ENV,

@@ -15,6 +15,7 @@ public Signal, Point, raise!, fail!, wait_all, wait_any
 public Queue, default_queue, last_point, wait!, signal!, cancel!, wait_for_room, enqueue_copy!
 public CodeModule, Kernel, LocalMemory, load, load_file, kernel_names, variable, launch
 
+include("c_api.jl")
 include("library.jl")
 include("signal.jl")
 include("waiting.jl")

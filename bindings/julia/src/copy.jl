@@ -1,39 +1,27 @@
 # Copies and fills.
 
-struct CopyDesc
-    struct_size::UInt32
-    flags::UInt32
-    source::NTuple{3,UInt64}  # Buffer, plain memory and offset.
-    target::NTuple{3,UInt64}
-    extent::NTuple{3,UInt64}
-    dimensions::UInt32
-    reserved::UInt32
-    pitches::NTuple{4,UInt64}
-end
-
-struct FillDesc
-    struct_size::UInt32
-    pattern_size::UInt32
-    pattern::Pointer
-    buffer::Pointer
-    offset::UInt64
-    size::UInt64
-end
-
 const InBuffer{T} = Union{KeelArray{T},PinnedArray{T}}
 const Dense{T} = Union{InBuffer{T},Array{T}}
 
 offset(array::KeelArray) = array.offset
 offset(::PinnedArray) = 0
-side(array::InBuffer, skip::Int) = (UInt64(array.buffer.pointer), 0, offset(array) + skip)
-side(array::Array, skip::Int) = (0, UInt64(pointer(array)), skip)
+offset(::Array) = 0
+
+# One side of a copy is either a buffer or plain host memory.
+buffer_pointer(array::InBuffer) = array.buffer.pointer
+buffer_pointer(::Array) = C_NULL
+host_pointer(::InBuffer) = C_NULL
+host_pointer(array::Array) = Pointer(pointer(array))
 
 function enqueue_bytes(queue::Queue, target::Dense, to::Int, source::Dense, from::Int, bytes::Int)
     @nospecialize
     GC.@preserve target source in_turn(queue, Any[target, source]) do
-        desc = CopyDesc(sizeof(CopyDesc), 0, side(source, from), side(target, to), (bytes, 0, 0),
-                        0, 0, (0, 0, 0, 0))
-        @result UInt64 keel_queue_copy(queue::Pointer, desc::Ref{CopyDesc})
+        desc = C.keel_copy_t(
+            source = buffer_pointer(source), source_memory = host_pointer(source),
+            source_offset = offset(source) + from,
+            target = buffer_pointer(target), target_memory = host_pointer(target),
+            target_offset = offset(target) + to, extent = (bytes, 0, 0))
+        @result UInt64 keel_queue_copy(queue::Pointer, desc::Ref{C.keel_copy_t})
     end
 end
 
@@ -104,11 +92,13 @@ function Base.fill!(array::KeelArray{T}, element) where {T}
         (; queue, buffer) = array
         wait_for_room(queue)
         GC.@preserve pattern buffer begin
-            desc = FillDesc(sizeof(FillDesc), sizeof(T), pointer(pattern), buffer.pointer,
-                            array.offset, sizeof(array))
-            @checked keel_queue_fill(queue::Pointer, desc::Ref{FillDesc}, C_NULL::Pointer)
+            desc = C.keel_fill_t(pattern = pointer(pattern), pattern_size = sizeof(T),
+                                 buffer = buffer.pointer, offset = array.offset,
+                                 size = sizeof(array))
+            @checked keel_queue_fill(queue::Pointer, desc::Ref{C.keel_fill_t}, C_NULL::Pointer)
         end
-    else  # No device fills with a pattern of this size, so double what is done.
+    else
+        # A fill cannot take a pattern of this size, so copy the filled part, doubling it each time.
         copyto!(array, pattern)
         done = 1
         while done < length(array)

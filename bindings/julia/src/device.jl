@@ -50,41 +50,23 @@ function device(id::Union{AbstractString,Nothing} = nothing)
     return only(device for device in all_devices() if device.id == wanted)
 end
 
-struct DriverInfo
-    struct_size::UInt32
-    status::Int32
-    name::Cstring
-    reason::Cstring
-end
-
 "Each driver's `name`, whether it is `available`, and the `reason` if it is not."
 function drivers()
     count = @ccall libkeel.keel_instance_driver_count(instance()::Pointer)::UInt32
     map(0:Int(count)-1) do index
-        info = @result DriverInfo keel_instance_driver(instance()::Pointer, index::UInt32)
-        (name = unsafe_string(info.name), available = info.status == OK,
+        info = @result C.keel_driver_info_t keel_instance_driver(instance()::Pointer, index::UInt32)
+        (name = unsafe_string(info.name), available = info.status == C.KEEL_OK,
          reason = unsafe_string(info.reason))
     end
 end
 
-struct Property
-    struct_size::UInt32
-    type::UInt32
-    key::Cstring
-    text::Cstring
-    number::UInt64
-end
-
-const TEXT, CAPABILITY = 1, 4
-const UNKNOWN = typemax(UInt64)
-
-value(property::Property) =
-    property.type == TEXT       ? unsafe_string(property.text) :
-    property.type == CAPABILITY ? Symbol(unsafe_string(property.text)) :
-    property.number == UNKNOWN  ? nothing : Int(property.number)
+value(property::C.keel_property_t) =
+    property.type == C.KEEL_PROPERTY_TEXT       ? unsafe_string(property.text) :
+    property.type == C.KEEL_PROPERTY_CAPABILITY ? Symbol(unsafe_string(property.text)) :
+    property.number == C.KEEL_UNKNOWN           ? nothing : Int(property.number)
 
 Base.getindex(device::Device, key::AbstractString) =
-    value(@result Property keel_device_property(device::Pointer, key::Cstring))
+    value(@result C.keel_property_t keel_device_property(device::Pointer, key::Cstring))
 
 """
 A `Dict` of strings, integers and capabilities, which are `:native`, `:emulated` or `:absent`. A
@@ -92,7 +74,7 @@ number that the vendor does not tell is `nothing`.
 """
 function properties(device::Device)
     count = @ccall libkeel.keel_device_property_count(device::Pointer)::UInt32
-    list = [@result Property keel_device_property_at(device::Pointer, (i - 1)::UInt32)
+    list = [@result C.keel_property_t keel_device_property_at(device::Pointer, (i - 1)::UInt32)
             for i in 1:count]
     return Dict{String,Any}(unsafe_string(property.key) => value(property) for property in list)
 end

@@ -1,14 +1,5 @@
 # Modules, kernels and launches.
 
-struct ModuleDesc
-    struct_size::UInt32
-    flags::UInt32
-    path::Cstring
-    bytes::Pointer
-    size::UInt64
-    options::Cstring
-end
-
 "Code that is loaded on one device. `load` and `load_file` make one."
 mutable struct CodeModule <: Handle
     pointer::Pointer
@@ -16,10 +7,11 @@ mutable struct CodeModule <: Handle
 
     function CodeModule(device::Device, path::Union{String,Nothing}, code::String, options::String)
         GC.@preserve path code options begin
-            desc = ModuleDesc(sizeof(ModuleDesc), 0, c_string(path),
-                              path === nothing ? pointer(code) : C_NULL, sizeof(code),
-                              c_string(isempty(options) ? nothing : options))
-            loaded = @result Pointer keel_module_load(device::Pointer, desc::Ref{ModuleDesc})
+            desc = C.keel_module_desc_t(
+                path = c_string(path), bytes = path === nothing ? pointer(code) : C_NULL,
+                size = sizeof(code), options = c_string(isempty(options) ? nothing : options))
+            loaded = @result Pointer keel_module_load(device::Pointer,
+                                                      desc::Ref{C.keel_module_desc_t})
         end
         @owned keel_module_release new(loaded, device)
     end
@@ -62,25 +54,9 @@ function variable(code::CodeModule, name::AbstractString, ::Type{T}) where {T}
     return KeelArray{T,1}(default_queue(code.device), buffer, 0, (count,))
 end
 
-struct KernelInfo
-    struct_size::UInt32
-    parameter_count::UInt32
-    unused::NTuple{10,UInt64}
-end
-
-struct ParameterInfo
-    struct_size::UInt32
-    kind::UInt32
-    name::Cstring
-    size::UInt64
-    unused::NTuple{4,UInt64}
-    type::UInt32
-    pointee::UInt32
-end
-
-parameters_of(kernel::Pointer) = ParameterInfo[
-    @result ParameterInfo keel_kernel_parameter(kernel::Pointer, (i - 1)::UInt32)
-    for i in 1:(@result KernelInfo keel_kernel_info(kernel::Pointer)).parameter_count]
+parameters_of(kernel::Pointer) = C.keel_parameter_info_t[
+    @result C.keel_parameter_info_t keel_kernel_parameter(kernel::Pointer, (i - 1)::UInt32)
+    for i in 1:(@result C.keel_kernel_info_t keel_kernel_info(kernel::Pointer)).parameter_count]
 
 """
     Kernel(code::CodeModule, name = nothing)
@@ -90,7 +66,7 @@ The name may be left out if the module has one kernel.
 mutable struct Kernel <: Handle
     pointer::Pointer
     const device::Device
-    const parameters::Vector{ParameterInfo}
+    const parameters::Vector{C.keel_parameter_info_t}
 
     function Kernel(code::CodeModule, name::Union{AbstractString,Nothing} = nothing)
         found = @result Pointer keel_module_kernel(code::Pointer, something(name, C_NULL)::Cstring)
@@ -103,25 +79,10 @@ struct LocalMemory
     bytes::UInt64
 end
 
-struct Argument
-    kind::UInt32
-    flags::UInt32
-    value::Pointer
-    buffer::Pointer
-    offset::UInt64
-    size::UInt64
-    set_and_binding::UInt64
-end
-
-const VALUE, BUFFER, LOCAL = 1, 2, 3
-
-# In the order of keel_scalar_type_t.
-const SCALAR_TYPES = (Bool, Int8, UInt8, Int16, UInt16, Int32, UInt32, Int64, UInt64,
-                      Float16, Float32, Float64)
-
 # The flags that tell a launch the type of the numbers in T. A struct is untyped.
-for (number, T) in enumerate(SCALAR_TYPES)
-    @eval type_flags(::Type{$T}) = $(UInt32(number << 8))
+for T in (Bool, Int8, UInt8, Int16, UInt16, Int32, UInt32, Int64, UInt64, Float16, Float32, Float64)
+    scalar_type = getglobal(C, Symbol("KEEL_SCALAR_", uppercase(string(T))))
+    @eval type_flags(::Type{$T}) = $(scalar_type << C.KEEL_ARGUMENT_TYPE_SHIFT)
 end
 type_flags(::Type) = UInt32(0)
 type_flags(::Type{Complex{T}}) where {T} = type_flags(T)
@@ -129,10 +90,12 @@ type_flags(::Type{VecElement{T}}) where {T} = type_flags(T)
 type_flags(::Type{T}) where {T<:Tuple} =
     fieldcount(T) > 0 && allequal(fieldtypes(T)) ? type_flags(fieldtype(T, 1)) : UInt32(0)
 
-# Adds whatever the argument points to to `roots`.
+# Describes one argument. Memory that the description points to is kept alive through `roots`.
 argument(array::InBuffer{T}, roots) where {T} =
-    Argument(BUFFER, type_flags(T), C_NULL, array.buffer.pointer, offset(array), sizeof(array), 0)
-argument(memory::LocalMemory, roots) = Argument(LOCAL, 0, C_NULL, C_NULL, 0, memory.bytes, 0)
+    C.keel_argument_t(kind = C.KEEL_ARGUMENT_BUFFER, flags = type_flags(T),
+                      buffer = array.buffer.pointer, offset = offset(array), size = sizeof(array))
+argument(memory::LocalMemory, roots) =
+    C.keel_argument_t(kind = C.KEEL_ARGUMENT_LOCAL, size = memory.bytes)
 
 function argument(value::T, roots) where {T}
     isbitstype(T) || throw(ArgumentError(
@@ -140,10 +103,9 @@ function argument(value::T, roots) where {T}
     box = Ref(value)
     push!(roots, box)
     flags = value isa Real ? type_flags(T) : UInt32(0)
-    return Argument(VALUE, flags, pointer_from_objref(box), C_NULL, 0, sizeof(T), 0)
+    return C.keel_argument_t(; kind = C.KEEL_ARGUMENT_VALUE, flags,
+                             value = pointer_from_objref(box), size = sizeof(T))
 end
-
-const SIGNED, UNSIGNED, INTEGER, FLOAT, COMPOSITE = 1:5
 
 # Gives a number the type of its parameter, where the code tells that.
 as_parameter(value, ::Kernel, ::Int) = value
@@ -152,33 +114,22 @@ function as_parameter(value::Real, kernel::Kernel, index::Int)
     index <= length(kernel.parameters) || return value
     (; type, size) = kernel.parameters[index]
     refuse(wanted) = throw(ArgumentError("argument $index is $value, but the kernel takes $wanted"))
-    type == COMPOSITE && refuse("a struct or a vector")
-    (type in SIGNED:FLOAT && size in (1, 2, 4, 8)) || return value
+    type == C.KEEL_VALUE_COMPOSITE && refuse("a struct or a vector")
+    is_number = type in (C.KEEL_VALUE_SIGNED, C.KEEL_VALUE_UNSIGNED, C.KEEL_VALUE_INTEGER,
+                         C.KEEL_VALUE_FLOAT)
+    (is_number && size in (1, 2, 4, 8)) || return value
     width = trailing_zeros(size) + 1
-    if type == FLOAT
+    if type == C.KEEL_VALUE_FLOAT
         rounded = (Float16, Float16, Float32, Float64)[width](value)
         isinf(rounded) == isinf(value) || refuse("a $(typeof(rounded))")
         return rounded
     end
     S = (Int8, Int16, Int32, Int64)[width]
     U = unsigned(S)
-    least, most = type == UNSIGNED ? 0 : typemin(S), type == SIGNED ? typemax(S) : typemax(U)
+    least = type == C.KEEL_VALUE_UNSIGNED ? 0 : typemin(S)
+    most = type == C.KEEL_VALUE_SIGNED ? typemax(S) : typemax(U)
     value isa Integer && least <= value <= most || refuse("an integer from $least to $most")
     return value % U
-end
-
-struct LaunchDesc
-    struct_size::UInt32
-    flags::UInt32
-    kernel::Pointer
-    dimensions::UInt32
-    grid::NTuple{3,UInt32}
-    workgroup_size::NTuple{3,UInt32}
-    local_bytes::UInt32
-    arguments::Ptr{Argument}
-    argument_count::UInt32
-    argument_size::UInt32
-    unused::NTuple{4,UInt64}
 end
 
 function three(sizes, name::String, least::Int)
@@ -190,13 +141,15 @@ end
 function enqueue_launch(queue::Queue, kernel::Kernel, operands::Vector{Any}, grid, workgroup,
                         local_bytes)
     roots = Any[kernel, operands]
-    arguments = Argument[argument(operand, roots) for operand in operands]
+    arguments = C.keel_argument_t[argument(operand, roots) for operand in operands]
     GC.@preserve roots arguments begin
-        desc = LaunchDesc(sizeof(LaunchDesc), 0, kernel.pointer, length(grid),
-                          three(grid, "grid", 1), three(workgroup, "workgroup", 0), local_bytes,
-                          pointer(arguments), length(arguments), sizeof(Argument), (0, 0, 0, 0))
+        desc = C.keel_launch_t(;
+            kernel = kernel.pointer, dimensions = length(grid), grid = three(grid, "grid", 1),
+            workgroup_size = three(workgroup, "workgroup", 0), local_bytes,
+            arguments = pointer(arguments), argument_count = length(arguments),
+            argument_size = sizeof(C.keel_argument_t))
         in_turn(queue, operands) do
-            @result UInt64 keel_queue_launch(queue::Pointer, desc::Ref{LaunchDesc})
+            @result UInt64 keel_queue_launch(queue::Pointer, desc::Ref{C.keel_launch_t})
         end
     end
 end

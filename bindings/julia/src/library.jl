@@ -24,11 +24,9 @@ Base.showerror(io::IO, e::KeelError) = print(io, "KeelError(:", e.status, "): ",
 
 unsupported(cause...) = throw(KeelError(:unsupported, string(cause...)))
 
-const OK, OUT_OF_MEMORY, TIMEOUT, ABORTED = Int32.((0, 2, 8, 16))
-
-# The message belongs to the thread, so the task must not yield between the call and this.
+# The error message is thread-local, so the task must not yield between the failed call and this.
 function check(status::Int32)
-    status == OK && return
+    status == C.KEEL_OK && return
     name = unsafe_string(@ccall libkeel.keel_status_name(status::Int32)::Cstring)
     message = unsafe_string(@ccall libkeel.keel_error_message()::Cstring)
     throw(KeelError(Symbol(replace(name, ' ' => '_')), message))
@@ -54,7 +52,7 @@ end
 
 const Pointer = Ptr{Cvoid}
 
-# A struct must come in with its size, and zeros.
+# A place for a C function's result. The C API wants a struct zeroed, with its `struct_size` set.
 function output(::Type{T}) where {T}
     result = Ref{T}()
     GC.@preserve result begin
@@ -72,7 +70,7 @@ Base.cconvert(::Type{Pointer}, handle::Handle) = handle
 Base.unsafe_convert(::Type{Pointer}, handle::Handle) = handle.pointer
 Base.broadcastable(handle::Handle) = Ref(handle)
 
-# A copy would have the pointer without a reference.
+# `deepcopy` gives the same handle, since a copy would hold the pointer without owning a reference.
 Base.deepcopy_internal(handle::Handle, ::IdDict) = handle
 
 # Release never blocks and is safe in any order, on any thread and under queued work, which is all

@@ -1,30 +1,12 @@
-# Buffers, and their bargain with the garbage collector.
+# Buffers and pinned arrays. A finalizer releases each buffer, so allocating also has to make the
+# garbage collector run often enough.
 
 mutable struct Buffer <: Handle
     pointer::Pointer
     Buffer(pointer::Pointer) = @owned keel_buffer_release new(pointer)
 end
 
-const DEVICE_MEMORY, PINNED_MEMORY = UInt32(0), UInt32(1)
-
-struct BufferDesc
-    struct_size::UInt32
-    flags::UInt32
-    size::UInt64
-    kind::UInt32
-    reserved::UInt32
-end
-
-struct BufferInfo
-    struct_size::UInt32
-    kind::UInt32
-    size::UInt64
-    device::Pointer
-    host_pointer::Pointer
-    device_address::UInt64
-end
-
-info(buffer::Buffer) = @result BufferInfo keel_buffer_info(buffer::Pointer)
+info(buffer::Buffer) = @result C.keel_buffer_info_t keel_buffer_info(buffer::Pointer)
 
 function byte_count(::Type{T}, dims::Dims) where {T}
     isbitstype(T) && sizeof(T) > 0 || throw(ArgumentError("a device cannot hold elements of $T"))
@@ -32,17 +14,17 @@ function byte_count(::Type{T}, dims::Dims) where {T}
     return foldl(Base.checked_mul, dims; init = sizeof(T))
 end
 
-# The collector cannot see how much a dead buffer holds, so it is called after each eighth of the
-# device's memory, and when that runs out.
+# The garbage collector does not know how much device memory an unreachable buffer holds. So it is
+# run each time an eighth of the device's memory has been allocated, and when an allocation fails.
 function allocate(attempt, device::Device, kind::UInt32, bytes::Int)
     if (@atomic device.uncollected_bytes += bytes) > device["total_memory"]::Int ÷ 8
         @atomic device.uncollected_bytes = 0
         GC.gc(false)
     end
-    desc, buffer = BufferDesc(sizeof(BufferDesc), 0, bytes, kind, 0), Ref{Pointer}()
+    desc, buffer = C.keel_buffer_desc_t(; size = bytes, kind), Ref{Pointer}()
     status = attempt(desc, buffer)
     for remedy in (() -> GC.gc(false), GC.gc, () -> let_queued_work_end(device))
-        status == OUT_OF_MEMORY || break
+        status == C.KEEL_ERROR_OUT_OF_MEMORY || break
         remedy()
         status = attempt(desc, buffer)
     end
@@ -59,35 +41,34 @@ function let_queued_work_end(device::Device)
     end
 end
 
-device_buffer(queue::Queue, bytes::Int) = allocate(queue.device, DEVICE_MEMORY, bytes) do desc, out
-    @status keel_queue_allocate(queue::Pointer, desc::Ref{BufferDesc}, out::Ref{Pointer},
-                                C_NULL::Pointer)
-end
+device_buffer(queue::Queue, bytes::Int) =
+    allocate(queue.device, C.KEEL_MEMORY_DEVICE, bytes) do desc, out
+        @status keel_queue_allocate(queue::Pointer, desc::Ref{C.keel_buffer_desc_t},
+                                    out::Ref{Pointer}, C_NULL::Pointer)
+    end
 
-pinned_buffer(device::Device, bytes::Int) = allocate(device, PINNED_MEMORY, bytes) do desc, out
-    @status keel_buffer_allocate(device::Pointer, desc::Ref{BufferDesc}, out::Ref{Pointer})
-end
-
-struct PoolStatistics
-    struct_size::UInt32
-    reserved::UInt32
-    numbers::NTuple{6,UInt64}
-end
+pinned_buffer(device::Device, bytes::Int) =
+    allocate(device, C.KEEL_MEMORY_PINNED, bytes) do desc, out
+        @status keel_buffer_allocate(device::Pointer, desc::Ref{C.keel_buffer_desc_t},
+                                     out::Ref{Pointer})
+    end
 
 "The device's pool, in bytes: `used` by arrays and queued work, `held` in all, and its `peak`."
 function memory_statistics(device::Device = device())
-    pool = @result PoolStatistics keel_pool_statistics(device::Pointer, DEVICE_MEMORY::UInt32)
-    return NamedTuple{(:used, :held, :peak)}(Int.(pool.numbers[1:3]))
+    pool = @result C.keel_pool_statistics_t keel_pool_statistics(device::Pointer,
+                                                                 C.KEEL_MEMORY_DEVICE::UInt32)
+    return (used = Int(pool.used_bytes), held = Int(pool.held_bytes),
+            peak = Int(pool.peak_held_bytes))
 end
 
 "Bounds the bytes that the device's pool may hold. `nothing` lifts the bound."
 limit_memory!(device::Device, bytes::Union{Integer,Nothing}) =
-    @checked keel_pool_set_limit(device::Pointer, DEVICE_MEMORY::UInt32,
-                                 something(bytes, typemax(UInt64))::UInt64)
+    @checked keel_pool_set_limit(device::Pointer, C.KEEL_MEMORY_DEVICE::UInt32,
+                                 something(bytes, C.KEEL_UNKNOWN)::UInt64)
 
 "Returns the pool's unused memory to the vendor."
 trim_memory!(device::Device = device()) =
-    @checked keel_pool_trim(device::Pointer, DEVICE_MEMORY::UInt32, 0::UInt64)
+    @checked keel_pool_trim(device::Pointer, C.KEEL_MEMORY_DEVICE::UInt32, 0::UInt64)
 
 """
     PinnedArray{T}(undef, dims...; on = device())

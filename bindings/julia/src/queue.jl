@@ -1,12 +1,5 @@
 # Queues, and the order between them.
 
-struct QueueDesc
-    struct_size::UInt32
-    flags::UInt32
-    priority::Int32
-    max_pending::UInt32
-end
-
 """
     Queue(device = device(); priority = 0, max_pending = 0)
 
@@ -18,8 +11,8 @@ mutable struct Queue <: Handle
     const timeline::Signal
 
     function Queue(device::Device = device(); priority::Integer = 0, max_pending::Integer = 0)
-        desc = QueueDesc(sizeof(QueueDesc), 0, priority, max_pending)
-        pointer = @result Pointer keel_queue_create(device::Pointer, desc::Ref{QueueDesc})
+        desc = C.keel_queue_desc_t(; priority, max_pending)
+        pointer = @result Pointer keel_queue_create(device::Pointer, desc::Ref{C.keel_queue_desc_t})
         timeline = @ccall libkeel.keel_queue_timeline(pointer::Pointer)::Pointer
         @ccall libkeel.keel_signal_retain(timeline::Pointer)::Cvoid
         @owned keel_queue_release new(pointer, device, Signal(timeline))
@@ -31,7 +24,7 @@ Base.show(io::IO, queue::Queue) = print(io, "Keel.Queue(", queue.device, ")")
 device(queue::Queue) = queue.device
 
 has_failed(queue::Queue) =
-    OK != @status keel_signal_read(queue.timeline::Pointer, Ref{UInt64}()::Ref{UInt64})
+    C.KEEL_OK != @status keel_signal_read(queue.timeline::Pointer, Ref{UInt64}()::Ref{UInt64})
 
 "The queue of the arrays that name no other. Once it has failed, a new one takes its place."
 default_queue(device::Device = device()) = @lock device.lock begin
@@ -42,18 +35,9 @@ end
 queue_of(queue::Queue) = queue
 queue_of(device::Device) = default_queue(device)
 
-struct QueueStatistics
-    struct_size::UInt32
-    reserved::UInt32
-    last_point::UInt64
-    pending::UInt64
-    commands::UInt64
-    batches::UInt64
-end
-
 "The point of the queue's newest operation."
 function last_point(queue::Queue)
-    statistics = @result QueueStatistics keel_queue_statistics(queue::Pointer)
+    statistics = @result C.keel_queue_statistics_t keel_queue_statistics(queue::Pointer)
     return Point(queue.timeline, statistics.last_point)
 end
 
@@ -68,7 +52,7 @@ this first. If no room can come, it is the operation that says why.
 """
 function wait_for_room(queue::Queue)
     slice_ns = 10_000_000
-    while TIMEOUT == @status keel_queue_wait_for_room(queue::Pointer, slice_ns::UInt64)
+    while C.KEEL_ERROR_TIMEOUT == @status keel_queue_wait_for_room(queue::Pointer, slice_ns::UInt64)
         yield()
     end
 end

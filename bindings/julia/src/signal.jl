@@ -19,7 +19,7 @@ raise!(signal::Signal, value::Integer) = @checked keel_signal_raise(signal::Poin
 
 "Fails all points that the signal has not reached, with the status `:aborted`."
 fail!(signal::Signal, message::AbstractString) =
-    @checked keel_signal_fail(signal::Pointer, ABORTED::Int32, message::Cstring)
+    @checked keel_signal_fail(signal::Pointer, C.KEEL_ERROR_ABORTED::Int32, message::Cstring)
 
 """
     Point(signal, value)
@@ -35,4 +35,4 @@ ask(point::Point, nanoseconds::Int) =
     @status keel_signal_wait(point.signal::Pointer, point.value::UInt64, nanoseconds::UInt64)
 
 "Whether `wait` would return or throw at once."
-Base.isready(point::Point) = ask(point, 0) != TIMEOUT
+Base.isready(point::Point) = ask(point, 0) != C.KEEL_ERROR_TIMEOUT

@@ -84,7 +84,7 @@ const PATIENCE_NS = 50_000
 function wait_until(verdict, points::Vector{Point}, needed::Int, timeout::Real)
     timeout >= 0 || throw(ArgumentError("the timeout is $timeout seconds"))
     status = verdict(timeout == 0 ? 0 : PATIENCE_NS)
-    (status != TIMEOUT || timeout == 0) && return check(status)
+    (status != C.KEEL_ERROR_TIMEOUT || timeout == 0) && return check(status)
     shared, inbox, tags, timer = watcher(), Inbox(Inf), UInt64[], nothing
     try
         timeout < 1e9 && (timer = Timer(_ -> put!(inbox, nothing), timeout))
@@ -96,10 +96,11 @@ function wait_until(verdict, points::Vector{Point}, needed::Int, timeout::Real)
         for _ in 1:needed
             news = take!(inbox)
             news isa Exception && throw(news)
-            (news === nothing || ask(points[news], 0) != OK) && break
+            (news === nothing || ask(points[news], 0) != C.KEEL_OK) && break
         end
         status = verdict(0)
-        status == TIMEOUT && throw(KeelError(:timeout, "the wait took over $timeout seconds"))
+        status == C.KEEL_ERROR_TIMEOUT &&
+            throw(KeelError(:timeout, "the wait took over $timeout seconds"))
         check(status)
     finally
         locked(() -> disarm!(shared, tags, points[1].signal), shared)

@@ -19,6 +19,7 @@ end
 
 is_unsupported(f, cause) = contains(failure(f), Regex("^unsupported: .*$cause"))
 
+include("c_api.jl")
 include("signals.jl")
 include("launches.jl")
 include("arrays.jl")
@@ -45,6 +46,7 @@ const collector = Threads.@spawn while !finished[]
 end
 
 @testset "Keel" verbose = true begin
+    test_c_api()
     test_signals()
     test_devices()
     for device in Keel.devices()

@@ -1,0 +1,209 @@
+"""
+The structs and constants of Keel's C headers that this package uses, under their C names.
+
+Julia cannot read a C header, so they are declared again here. test/c_api.jl has the C compiler
+check every size, offset and value in this module against the headers.
+"""
+module C
+
+const KEEL_OK = Int32(0)
+const KEEL_ERROR_OUT_OF_MEMORY = Int32(2)
+const KEEL_ERROR_TIMEOUT = Int32(8)
+const KEEL_ERROR_ABORTED = Int32(16)
+
+const KEEL_UNKNOWN = typemax(UInt64)
+
+const KEEL_PROPERTY_TEXT = UInt32(1)
+const KEEL_PROPERTY_CAPABILITY = UInt32(4)
+
+const KEEL_MEMORY_DEVICE = UInt32(0)
+const KEEL_MEMORY_PINNED = UInt32(1)
+
+const KEEL_ARGUMENT_VALUE = UInt32(1)
+const KEEL_ARGUMENT_BUFFER = UInt32(2)
+const KEEL_ARGUMENT_LOCAL = UInt32(3)
+const KEEL_ARGUMENT_TYPE_SHIFT = UInt32(8)
+
+const KEEL_VALUE_SIGNED = UInt32(1)
+const KEEL_VALUE_UNSIGNED = UInt32(2)
+const KEEL_VALUE_INTEGER = UInt32(3)
+const KEEL_VALUE_FLOAT = UInt32(4)
+const KEEL_VALUE_COMPOSITE = UInt32(5)
+
+const KEEL_SCALAR_BOOL = UInt32(1)
+const KEEL_SCALAR_INT8 = UInt32(2)
+const KEEL_SCALAR_UINT8 = UInt32(3)
+const KEEL_SCALAR_INT16 = UInt32(4)
+const KEEL_SCALAR_UINT16 = UInt32(5)
+const KEEL_SCALAR_INT32 = UInt32(6)
+const KEEL_SCALAR_UINT32 = UInt32(7)
+const KEEL_SCALAR_INT64 = UInt32(8)
+const KEEL_SCALAR_UINT64 = UInt32(9)
+const KEEL_SCALAR_FLOAT16 = UInt32(10)
+const KEEL_SCALAR_FLOAT32 = UInt32(11)
+const KEEL_SCALAR_FLOAT64 = UInt32(12)
+
+struct keel_driver_info_t
+    struct_size::UInt32
+    status::Int32
+    name::Cstring
+    reason::Cstring
+end
+
+struct keel_property_t
+    struct_size::UInt32
+    type::UInt32
+    key::Cstring
+    text::Cstring
+    number::UInt64
+end
+
+struct keel_buffer_desc_t
+    struct_size::UInt32
+    flags::UInt32
+    size::UInt64
+    kind::UInt32
+    reserved::UInt32
+end
+
+struct keel_buffer_info_t
+    struct_size::UInt32
+    kind::UInt32
+    size::UInt64
+    device::Ptr{Cvoid}
+    host_pointer::Ptr{Cvoid}
+    device_address::UInt64
+end
+
+struct keel_pool_statistics_t
+    struct_size::UInt32
+    reserved::UInt32
+    used_bytes::UInt64
+    held_bytes::UInt64
+    peak_held_bytes::UInt64
+    limit_bytes::UInt64
+    allocations::UInt64
+    vendor_allocations::UInt64
+end
+
+struct keel_module_desc_t
+    struct_size::UInt32
+    flags::UInt32
+    path::Cstring
+    bytes::Ptr{Cvoid}
+    size::UInt64
+    options::Cstring
+end
+
+struct keel_kernel_info_t
+    struct_size::UInt32
+    parameter_count::UInt32
+    name::Cstring
+    workgroup_size::NTuple{3,UInt32}
+    reserved::UInt32
+    max_workgroup_size::UInt64
+    subgroup_size::UInt64
+    packed_size::UInt64
+    local_bytes::UInt64
+    scratch_bytes::UInt64
+    registers::UInt64
+    scalar_registers::UInt64
+end
+
+struct keel_parameter_info_t
+    struct_size::UInt32
+    kind::UInt32
+    name::Cstring
+    size::UInt64
+    offset::UInt64
+    set::UInt64
+    binding::UInt64
+    detail::Cstring
+    type::UInt32
+    pointee::UInt32
+end
+
+struct keel_argument_t
+    kind::UInt32
+    flags::UInt32
+    value::Ptr{Cvoid}
+    buffer::Ptr{Cvoid}
+    offset::UInt64
+    size::UInt64
+    set::UInt32
+    binding::UInt32
+end
+
+struct keel_launch_t
+    struct_size::UInt32
+    flags::UInt32
+    kernel::Ptr{Cvoid}
+    dimensions::UInt32
+    grid::NTuple{3,UInt32}
+    workgroup_size::NTuple{3,UInt32}
+    local_bytes::UInt32
+    arguments::Ptr{keel_argument_t}
+    argument_count::UInt32
+    argument_size::UInt32
+    packed::Ptr{Cvoid}
+    packed_size::UInt32
+    indirect_count::UInt32
+    indirect_buffers::Ptr{Cvoid}
+    extensions::Ptr{Cvoid}
+end
+
+struct keel_copy_t
+    struct_size::UInt32
+    flags::UInt32
+    source::Ptr{Cvoid}
+    source_memory::Ptr{Cvoid}
+    source_offset::UInt64
+    target::Ptr{Cvoid}
+    target_memory::Ptr{Cvoid}
+    target_offset::UInt64
+    extent::NTuple{3,UInt64}
+    dimensions::UInt32
+    reserved::UInt32
+    source_pitch::NTuple{2,UInt64}
+    target_pitch::NTuple{2,UInt64}
+end
+
+struct keel_fill_t
+    struct_size::UInt32
+    pattern_size::UInt32
+    pattern::Ptr{Cvoid}
+    buffer::Ptr{Cvoid}
+    offset::UInt64
+    size::UInt64
+end
+
+struct keel_queue_desc_t
+    struct_size::UInt32
+    flags::UInt32
+    priority::Int32
+    max_pending::UInt32
+end
+
+struct keel_queue_statistics_t
+    struct_size::UInt32
+    reserved::UInt32
+    last_point::UInt64
+    pending::UInt64
+    commands::UInt64
+    batches::UInt64
+end
+
+zeroed(::Type{T}) where {T<:Integer} = zero(T)
+zeroed(::Type{T}) where {T<:Union{Ptr,Cstring}} = T(C_NULL)
+zeroed(::Type{NTuple{N,T}}) where {N,T} = ntuple(_ -> zero(T), N)
+
+# The structs that Julia fills in take their members as keywords. As with a designated initializer
+# in C, a member that is left out is zero. `struct_size` is set for the caller.
+for T in (keel_buffer_desc_t, keel_module_desc_t, keel_argument_t, keel_launch_t, keel_copy_t,
+          keel_fill_t, keel_queue_desc_t)
+    keywords = [Expr(:kw, name, name == :struct_size ? sizeof(T) : zeroed(type))
+                for (name, type) in zip(fieldnames(T), fieldtypes(T))]
+    @eval $(nameof(T))(; $(keywords...)) = $T($(fieldnames(T)...))
+end
+
+end
