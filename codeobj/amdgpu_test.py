@@ -146,7 +146,7 @@ class AmdgpuTest(InspectionTest):
     def test_damage_is_refused_with_its_cause(self):
         data = samples.amdgpu().read_bytes()
         descriptor = data.index(struct.pack("<III", 400, 204, 72))
-        for cause, damaged in {
+        damaged = {
             "is not for HSA": samples.patched(data, 7, "B", 65),
             "only 64-bit little-endian": samples.patched(data, 4, "B", 1),
             "the ELF section table needs": samples.patched(data, 40, "<Q", 2**64 - 8),
@@ -156,9 +156,8 @@ class AmdgpuTest(InspectionTest):
             "amdhsa.kernels has the wrong type": with_metadata(b"\x81\xaeamdhsa.kernels\x01"),
             "not valid MessagePack": with_metadata(b"\xdd\xff\xff\xff\xff"),
             "nesting of the AMD metadata is 33": with_metadata(b"\x91" * 100_000),
-        }.items():
-            with self.subTest(cause):
-                self.assert_refused(damaged, cause)
+        }
+        self.assert_each_refused(damaged)
 
 
 if __name__ == "__main__":

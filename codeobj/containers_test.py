@@ -51,7 +51,7 @@ class BundleTest(InspectionTest):
         packed = samples.compressed_bundle(plain, 3, "zlib")
         second = plain.index(b"hipv4-amdgcn-amd-amdhsa--gfx1100") - 24
         binary = samples.offload_binary_version_2(amd_images())
-        for cause, damaged in {
+        damaged = {
             "bundle is 1099511627776, above the limit": samples.patched(plain, 24, "<Q", 1 << 40),
             "gfx1100' overlaps another": samples.patched(plain, second, "<Q", 1000),
             "the offload bundle needs": samples.patched(plain, second, "<Q", 2**64 - 1),
@@ -64,9 +64,8 @@ class BundleTest(InspectionTest):
             "decompressed size of the file": samples.compressed_bundle(plain, 3, "zstd", 1 << 40),
             "binary version 3 is not known": samples.patched(binary, 4, "<I", 3),
             "binary's header is damaged": samples.patched(binary, 8, "<Q", 0),
-        }.items():
-            with self.subTest(cause):
-                self.assert_refused(damaged, cause)
+        }
+        self.assert_each_refused(damaged)
 
 
 class HostTest(InspectionTest):

@@ -83,7 +83,7 @@ class PtxTest(InspectionTest):
     def test_damage_is_refused_with_its_cause(self):
         sound = samples.empty_ptx()
         many = b".entry many(" + b",".join([b".param .u8 p"] * 65537) + b") {}"
-        for cause, damaged in {
+        damaged = {
             "line 4: the text ends in the middle": sound[:-3],
             "line 5: 'k' is defined twice": sound + b".entry k { ret; }",
             "line 5: a second .version": sound + sound,
@@ -95,9 +95,8 @@ class PtxTest(InspectionTest):
             "parameters is 65537, above the limit": sound + many,
             "name is 1048577, above the limit": samples.empty_ptx(kernels=["k" * (2**20 + 1)]),
             "size of a parameter is": sound + b".entry e(.param .b64 p[0xffffffffffffffff]) {}",
-        }.items():
-            with self.subTest(cause):
-                self.assert_refused(damaged, cause)
+        }
+        self.assert_each_refused(damaged)
 
     def test_deep_nesting_needs_no_stack(self):
         text = samples.empty_ptx(kernels=[]) + b".entry deep" + b"{" * 10**6 + b"}" * 10**6

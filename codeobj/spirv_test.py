@@ -131,16 +131,15 @@ class SpirvTest(InspectionTest):
     def test_damage_is_refused_with_its_cause(self):
         data = samples.assembled("entry_points").read_bytes()
         words = len(data) // 4
-        for cause, damaged in {
+        damaged = {
             "only little-endian": struct.pack(f">{words}I", *struct.unpack(f"<{words}I", data)),
             "ids is 4294967295, above the limit": samples.patched(data, 12, "<I", 2**32 - 1),
             "outside the module's bound of 3": samples.patched(data, 12, "<I", 3),
             "has a length of zero": samples.patched(data, 22, "<H", 0),
             "its last function has no end": data[:-4],
             "entry point 'first' has no code": data[: find(data, 54)],
-        }.items():
-            with self.subTest(cause):
-                self.assert_refused(damaged, cause)
+        }
+        self.assert_each_refused(damaged)
 
 
 if __name__ == "__main__":

@@ -70,6 +70,7 @@ py_test(
 
 TEST_DATA = [
     "tests/conftest.py",
+    "tests/polling.py",
     ":wheel",
     "//:docs/python.md",
 ]

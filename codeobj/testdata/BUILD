@@ -22,8 +22,10 @@ py_library(
 py_library(
     name = "inspection",
     srcs = ["inspection.py"],
-    data = ["//tools/keel"],
-    deps = [":samples"],
+    deps = [
+        ":samples",
+        "//tests/support:programs",
+    ],
 )
 
 genrule(

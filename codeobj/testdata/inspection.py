@@ -3,12 +3,13 @@
 import json
 import subprocess
 import unittest
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from codeobj.testdata import samples
+from tests.support.programs import KEEL
 
-KEEL = Path(__file__).parents[2] / "tools/keel/keel"
 Json = dict[str, Any]
 
 
@@ -48,3 +49,8 @@ class InspectionTest(unittest.TestCase):
 
     def assert_refused(self, file: Path | bytes, cause: str, *options: str) -> None:
         self.assertIn(cause, self.keel(file, *options, status=1)[1])
+
+    def assert_each_refused(self, files_by_cause: Mapping[str, Path | bytes]) -> None:
+        for cause, file in files_by_cause.items():
+            with self.subTest(cause):
+                self.assert_refused(file, cause)

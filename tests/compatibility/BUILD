@@ -21,11 +21,11 @@ py_test(
 py_test(
     name = "json_test",
     srcs = ["json_test.py"],
-    data = glob(["1.0/*.txt"]) + [
-        "1.0/kernels.bundle",
-        "//tools/keel",
+    data = glob(["1.0/*.txt"]) + ["1.0/kernels.bundle"],
+    deps = [
+        "//tests/support:programs",
+        "//tools/build:unittest_main",
     ],
-    deps = ["//tools/build:unittest_main"],
 )
 
 # Today's library, as a program that was compiled at 1.0 sees it.

@@ -1,17 +1,13 @@
 """The commands keep the options and the JSON keys of 1.0, and each key its type."""
 
 import json
-import os
-import subprocess
 import unittest
 from pathlib import Path
 
+from tests.support.programs import KEEL, SCRATCH, run
 from tools.build import unittest_main
 
-KEEL = Path("tools/keel/keel").resolve()
 RELEASE = Path("tests/compatibility/1.0").resolve()
-FOLDER = Path(os.environ["TEST_TMPDIR"])
-ENVIRONMENT = os.environ | {"XDG_CACHE_HOME": str(FOLDER), "XDG_RUNTIME_DIR": str(FOLDER)}
 SAXPY = "--kernel saxpy --grid 1 --block 4 f32:1 out:x.npy:f32:4 out:y.npy:f32:4 u32:4"
 # Between them, these give every key.
 RUNS = {
@@ -41,8 +37,7 @@ TYPES = {str: "string", bool: "boolean", int: "number", float: "number", type(No
 
 
 def keel(line):
-    done = subprocess.run([KEEL, *line.split()], cwd=FOLDER, env=ENVIRONMENT, capture_output=True)
-    return done.stdout.decode()
+    return run(KEEL, *line.split(), cwd=SCRATCH).stdout
 
 
 def leaves(path, value):
@@ -63,7 +58,7 @@ def frozen(name):
 class Commands(unittest.TestCase):
     def test_every_key_keeps_its_type(self):
         for name, text in FILES.items():
-            (FOLDER / name).write_text(text)
+            (SCRATCH / name).write_text(text)
         types = {}
         for command, lines in RUNS.items():
             for line in lines:

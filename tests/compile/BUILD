@@ -11,10 +11,8 @@ py_library(
         "generator.py",
         "harness.py",
     ],
-    data = [
-        "//tests/conformance/kernels:portable_sources",
-        "//tools/keel",
-    ],
+    data = ["//tests/conformance/kernels:portable_sources"],
+    deps = ["//tests/support:programs"],
 )
 
 [

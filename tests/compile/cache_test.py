@@ -2,10 +2,10 @@
 
 import os
 import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.compile.harness import KEEL, SET, CompileTest
+from tests.compile.harness import SET, CompileTest
+from tests.support.programs import KEEL
 from tools.build.unittest_main import main
 
 
@@ -85,8 +85,7 @@ class Cache(CompileTest):
             keel.chmod(0o755)
             os.utime(keel, (1, 1))
             self.starts.write_text("")
-            words = [keel, "compile", "set.cl", "-o", "out", "--target", "sm_75"]
-            subprocess.run(words, cwd=self.folder, env=self.environment, check=True)
+            self.output(keel, "compile", "set.cl", "-o", "out", "--target", "sm_75")
             self.assertEqual(bool(self.starts.read_text()), expected)
 
     def test_a_damaged_entry_is_rebuilt(self):

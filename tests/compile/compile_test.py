@@ -1,7 +1,6 @@
 """Each language reaches its targets, and what cannot is refused with its cause."""
 
 import json
-import subprocess
 
 from tests.compile.harness import CUDA, KERNELS, SET, CompileTest
 from tools.build.unittest_main import main
@@ -69,7 +68,7 @@ class Routes(CompileTest):
         words = (
             "--unbundle --type=o --input=out --output=amd --targets=hipv4-amdgcn-amd-amdhsa--gfx90a"
         )
-        subprocess.run(["clang-offload-bundler-19", *words.split()], cwd=self.folder, check=True)
+        self.output("clang-offload-bundler-19", *words.split())
         self.assertEqual((self.folder / "amd").read_bytes(), (self.folder / extracted).read_bytes())
 
     def assert_signature(self, image):
@@ -140,9 +139,7 @@ class Routes(CompileTest):
             for variables in {}, {"KEEL_CLANG": "none"}:
                 self.compile(str(KERNELS / source), "sm_90", **variables)
                 ptx = self.images("--extract", f"{source}{len(variables)}")[0]["extracted_to"]
-                subprocess.run(
-                    [CUDA / "bin/ptxas", "-arch=sm_90", ptx], cwd=self.folder, check=True
-                )
+                self.output(CUDA / "bin/ptxas", "-arch=sm_90", ptx)
 
     def test_cuda_gives_ptx_and_a_cubin(self):
         self.need_nvrtc()
@@ -156,7 +153,7 @@ class Routes(CompileTest):
 
     def test_llvm_ir_is_taken_as_text_and_as_bitcode(self):
         self.write("twice.ll", NVPTX_IR)
-        subprocess.run(["llvm-as-19", "twice.ll", "-o", "bitcode"], cwd=self.folder, check=True)
+        self.output("llvm-as-19", "twice.ll", "-o", "bitcode")
         for source in "twice.ll", "bitcode":
             self.assertIn(b"%tid.x", self.compile(source, "sm_120"))
             self.assertEqual(self.images()[0]["kernels"][0]["name"], "twice")

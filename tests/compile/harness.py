@@ -3,30 +3,25 @@
 import array
 import json
 import os
-import struct
-import subprocess
-import tempfile
-import unittest
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-KEEL = Path(__file__).absolute().parents[2] / "tools/keel/keel"
-KERNELS = KEEL.parents[2] / "tests/conformance/kernels"
+from tests.support.npy import npy_of_bytes, read_npy
+from tests.support.programs import KEEL, ROOT, FolderTest
+
+KERNELS = ROOT / "tests/conformance/kernels"
 CUDA = Path(os.environ.get("KEEL_CUDA_HOME", "/usr/local/cuda"))
 SET = "kernel void set(global uint* out) { *out = 77; }\n"
 
 
-class CompileTest(unittest.TestCase):
+class CompileTest(FolderTest):
     maxDiff = None
 
     def setUp(self) -> None:
-        temporary = tempfile.TemporaryDirectory(dir=os.environ.get("TEST_TMPDIR"))
-        self.addCleanup(temporary.cleanup)
-        self.folder = Path(temporary.name)
+        super().setUp()
         self.cache = self.folder / "cache/keel"
         self.environment = {
-            **os.environ,
             "XDG_CACHE_HOME": str(self.cache.parent),
             "XDG_RUNTIME_DIR": str(self.folder),
             "CUDA_HOME": str(CUDA),
@@ -36,18 +31,9 @@ class CompileTest(unittest.TestCase):
         if not list(CUDA.glob("lib*/libnvrtc.so.*")):
             self.skipTest("NVRTC is not installed")
 
-    def write(self, name: str, content: str | bytes) -> Path:
-        path = self.folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
     def keel(self, *words: str, status: int = 0, **variables: str) -> tuple[str, str]:
         """Returns the standard output and error."""
-        environment = {**self.environment, **variables}
-        result = subprocess.run(
-            [KEEL, *words], cwd=self.folder, env=environment, capture_output=True, text=True
-        )
+        result = self.attempt(KEEL, *words, **variables)
         self.assertEqual(result.returncode, status, result.stderr)
         return result.stdout, result.stderr
 
@@ -63,9 +49,7 @@ class CompileTest(unittest.TestCase):
         return list(json.loads(self.keel("inspect", "out", "--json", *options)[0])["images"])
 
     def write_words(self, name: str, words: Sequence[int]) -> None:
-        header = f"{{'descr': '<u4', 'fortran_order': False, 'shape': ({len(words)},), }}\n"
-        start = b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header.encode()
-        self.write(name, start + array.array("I", words).tobytes())
+        self.write(name, npy_of_bytes(array.array("I", words).tobytes(), (len(words),), "<u4"))
 
     def run_kernel(
         self,
@@ -80,4 +64,4 @@ class CompileTest(unittest.TestCase):
         launch = ["--device", f"{driver}:0", "--grid", "1", "--block", str(block)]
         output = f"out:result.npy:u32:{count}"
         self.keel("run", source, *launch, output, *arguments, KEEL_DRIVERS=driver, **variables)
-        return list(array.array("I", (self.folder / "result.npy").read_bytes()[-4 * count :]))
+        return list(array.array("I", read_npy(self.folder / "result.npy")[1]))

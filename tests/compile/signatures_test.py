@@ -1,6 +1,5 @@
 """What Keel compiles keeps its parameters' names, sizes and types, whatever the route."""
 
-import subprocess
 from typing import Any
 
 from tests.compile.harness import CUDA, CompileTest
@@ -114,7 +113,7 @@ class Signatures(CompileTest):
             )
             self.assertEqual(signature(template), [("value", 8, "float"), ("tiles", 8, "float64*")])
         packing = [CUDA / "bin/fatbinary", "--create=f", "--image3=kind=elf,sm=90,file=out"]
-        subprocess.run(packing, cwd=self.folder, check=True)
+        self.output(*packing)
 
     def test_glsl_tells_the_one_type_of_a_block(self) -> None:
         self.write("k.comp", GLSL)

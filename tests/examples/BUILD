@@ -9,9 +9,11 @@ py_test(
         "//examples:saxpy",
         "//examples:saxpy.c",
         "//examples:saxpy_cc",
-        "//tools/keel",
     ],
-    deps = ["//tools/build:unittest_main"],
+    deps = [
+        "//tests/support:programs",
+        "//tools/build:unittest_main",
+    ],
 )
 
 simulated_tests(
@@ -23,9 +25,9 @@ simulated_tests(
 py_test(
     name = "cublas_test",
     srcs = ["cublas_test.py"],
-    data = [
-        "//examples:for_gpu",
-        "//tools/keel",
+    data = ["//examples:for_gpu"],
+    deps = [
+        "//tests/support:programs",
+        "//tools/build:unittest_main",
     ],
-    deps = ["//tools/build:unittest_main"],
 )

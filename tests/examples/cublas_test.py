@@ -1,29 +1,21 @@
 """The cuBLAS example, which runs only on an NVIDIA GPU."""
 
 import os
-import subprocess
 import unittest
 
+from tests.support.programs import KEEL, SCRATCH, run
 from tools.build import unittest_main
-
-os.environ["XDG_CACHE_HOME"] = os.environ["TEST_TMPDIR"]
-
-
-def run(*command):
-    return subprocess.run(command, capture_output=True, text=True)
 
 
 @unittest.skipUnless(os.path.exists("examples/cublas"), "needs the CUDA toolkit with cuBLAS")
 class Cublas(unittest.TestCase):
     def test_its_kernels_compile(self):
-        bundle = os.environ["TEST_TMPDIR"] + "/cublas.bundle"
-        result = run(
-            "tools/keel/keel", "compile", "examples/cublas.cu", "--target=sm_90", "-o", bundle
-        )
+        bundle = SCRATCH / "cublas.bundle"
+        result = run(KEEL, "compile", "examples/cublas.cu", "--target=sm_90", "-o", bundle)
         self.assertEqual(result.returncode, 0, result.stderr)
 
     def test_is_right_with_no_host_wait(self):
-        if run("tools/keel/keel", "devices", "cuda:0").returncode != 0:
+        if run(KEEL, "devices", "cuda:0").returncode != 0:
             self.skipTest("needs an NVIDIA GPU")
         result = run("examples/cublas")
         self.assertEqual(result.returncode, 0, result.stdout + result.stderr)

@@ -1,24 +1,14 @@
 """Runs the examples on every device."""
 
 import json
-import os
-import shutil
-import subprocess
 import tempfile
 import unittest
 from pathlib import Path
 
+from tests.support.programs import KEEL, run
 from tools.build import unittest_main
 
-KEEL = os.path.abspath("tools/keel/keel")
 EXAMPLES = Path("examples").absolute()
-os.environ["XDG_CACHE_HOME"] = os.environ["XDG_RUNTIME_DIR"] = os.environ["TEST_TMPDIR"]
-
-
-def run(*command, cwd=None, **environment):
-    return subprocess.run(
-        command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True
-    )
 
 
 def on_every_device(program, **options):
@@ -48,8 +38,7 @@ class Saxpy(unittest.TestCase):
         self.assertIn("opencl:99", result.stderr)
 
     def test_a_wrong_result_fails_each_device(self):
-        folder = Path(tempfile.mkdtemp())
-        self.addCleanup(shutil.rmtree, folder)
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (folder / "examples").mkdir()
         source = (EXAMPLES / "saxpy.cl").read_text()
         (folder / "examples/saxpy.cl").write_text(source.replace("i < count", "i + 1 < count"))

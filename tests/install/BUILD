@@ -13,7 +13,10 @@ py_library(
         "//tools/build/install",
     ],
     visibility = ["//tests/docs:__pkg__"],
-    deps = ["//tools/build:unittest_main"],
+    deps = [
+        "//tests/support:programs",
+        "//tools/build:unittest_main",
+    ],
 )
 
 py_test(

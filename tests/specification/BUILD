@@ -20,6 +20,7 @@ genrule(
             "//base",
             "//drivers/%s:api" % driver,
             "//tests/conformance/kernels:code",
+            "//tests/support:fails_with",
             "//tests/support/amd_gpu:testing",
             "//tests/support/interposer",
         ],

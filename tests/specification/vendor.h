@@ -6,6 +6,7 @@
 #include "base/embedded_files.h"
 #include "keel/keel.hpp"
 #include "tests/support/amd_gpu/own_process.h"
+#include "tests/support/fails_with.h"
 #include "tests/support/interposer/interposer.h"
 
 namespace keel::conformance {
@@ -26,12 +27,6 @@ inline void in_own_process(const std::function<void()>& body) {
 #define SUBSTITUTE(name, ...)   \
   interposer::substitute(#name, \
                          reinterpret_cast<void*>(static_cast<decltype(&(name))>(__VA_ARGS__)))
-
-inline auto FailsWith(keel_status_t status, const char* text) {
-  return testing::Throws<Error>(
-      testing::AllOf(testing::Property(&Error::status, status),
-                     testing::Property(&Error::what, testing::HasSubstr(text))));
-}
 
 // Runs the conformance suite's `stir` on 64 words.
 inline void expect_stirs(const Device& device, const Module& module, const Buffer& words) {

@@ -1,3 +1,4 @@
+load("@rules_python//python:defs.bzl", "py_library")
 load("//tools/build:defs.bzl", "keel_library")
 
 exports_files(
@@ -12,4 +13,26 @@ keel_library(
     hdrs = ["failing_allocator.h"],
     visibility = ["//:__subpackages__"],
     alwayslink = True,
+)
+
+keel_library(
+    name = "fails_with",
+    testonly = True,
+    hdrs = ["fails_with.h"],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        "//hal",
+        "//third_party:gtest",
+    ],
+)
+
+py_library(
+    name = "programs",
+    testonly = True,
+    srcs = [
+        "npy.py",
+        "programs.py",
+    ],
+    data = ["//tools/keel"],
+    visibility = ["//:__subpackages__"],
 )

@@ -86,18 +86,20 @@ sample_test(
 py_test(
     name = "commands_test",
     srcs = ["commands_test.py"],
-    data = [
-        ":keel",
-        "//tests/support/fake:libkeel_fake.so",
+    data = ["//tests/support/fake:libkeel_fake.so"],
+    deps = [
+        "//tests/support:programs",
+        "//tools/build:unittest_main",
     ],
-    deps = ["//tools/build:unittest_main"],
 )
 
 py_test(
     name = "doctor_test",
     srcs = ["doctor_test.py"],
-    data = [":keel"],
-    deps = ["//tools/build:unittest_main"],
+    deps = [
+        "//tests/support:programs",
+        "//tools/build:unittest_main",
+    ],
 )
 
 kernel_bundle(

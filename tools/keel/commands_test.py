@@ -1,6 +1,5 @@
 """The commands other than inspect, as a user runs them."""
 
-import ast
 import contextlib
 import fcntl
 import json
@@ -12,12 +11,12 @@ import struct
 import subprocess
 import tempfile
 import time
-import unittest
 from pathlib import Path
 
+from tests.support.npy import npy_of_bytes, read_npy
+from tests.support.programs import KEEL, FolderTest
 from tools.build import unittest_main
 
-KEEL = Path("tools/keel/keel").resolve()
 FAKE = Path("tests/support/fake/libkeel_fake.so").resolve()
 SOURCE = """
 kernel void saxpy(float a, global const float* x, global float* y, uint n) {
@@ -39,37 +38,23 @@ PAIR = "run k.cl --device opencl:0 --kernel pair --grid 1 --block 1"
 COMPILE = "compile k.cl --target opencl"
 
 
-def npy_of_bytes(data, shape, descr, order=False, version=1):
-    header = repr({"descr": descr, "fortran_order": order, "shape": shape}).ljust(117) + "\n"
-    length = struct.pack("<H" if version == 1 else "<I", len(header))
-    return b"\x93NUMPY" + bytes([version, 0]) + length + header.encode() + data
-
-
 def npy(values, shape=None, descr="<f4", order=False):
     data = struct.pack(f"<{len(values)}f", *values)
     return npy_of_bytes(data, shape or (len(values),), descr, order)
 
 
-def read_npy(path):
-    contents = path.read_bytes()
-    start = 10 + struct.unpack_from("<H", contents, 8)[0]
-    return ast.literal_eval(contents[10:start].decode()), contents[start:]
-
-
-class Commands(unittest.TestCase):
+class Commands(FolderTest):
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        (self.folder / "k.cl").write_text(SOURCE)
-        (self.folder / "x.npy").write_bytes(npy([1, 2, 3, 4, 5, 6]))
-        (self.folder / "y.npy").write_bytes(npy([10] * 6, (2, 3)))
+        super().setUp()
+        self.write("k.cl", SOURCE)
+        self.write("x.npy", npy([1, 2, 3, 4, 5, 6]))
+        self.write("y.npy", npy([10] * 6, (2, 3)))
 
     def start(self, line, variables=None, **options):
-        scratch = os.environ["TEST_TMPDIR"]
-        environment = os.environ | {"XDG_CACHE_HOME": scratch, "XDG_RUNTIME_DIR": scratch}
         process = subprocess.Popen(
             [KEEL, *shlex.split(line)],
             cwd=self.folder,
-            env=environment | (variables or {}),
+            env=os.environ | (variables or {}),
             text=True,
             **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options,
         )
@@ -120,7 +105,7 @@ class Commands(unittest.TestCase):
     def broken_library(self, body):
         source = f"#include <unistd.h>\n__attribute__((constructor)) void f(void) {{ {body}; }}"
         (self.folder / "bad.c").write_text(source)
-        subprocess.run(["gcc", "-shared", "-o", "bad.so", "bad.c"], cwd=self.folder, check=True)
+        self.output("gcc", "-shared", "-o", "bad.so", "bad.c")
         return self.folder / "bad.so"
 
     def beside_good_vendors(self, library):

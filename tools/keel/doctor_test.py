@@ -1,25 +1,16 @@
 """`keel doctor` on devices that are small, or whose compilers are wrong."""
 
 import json
-import os
-import subprocess
 import unittest
 from pathlib import Path
 
+from tests.support.programs import KEEL, SCRATCH, run
 from tools.build import unittest_main
-
-SCRATCH = Path(os.environ["TEST_TMPDIR"])
 
 
 def doctor(**variables: str) -> dict[str, dict[str, str]]:
     """The findings, by check."""
-    folders = {"XDG_CACHE_HOME": str(SCRATCH), "XDG_RUNTIME_DIR": str(SCRATCH)}
-    done = subprocess.run(
-        ["tools/keel/keel", "doctor", "--json"],
-        env=os.environ | folders | variables,
-        capture_output=True,
-        check=False,
-    )
+    done = run(KEEL, "doctor", "--json", **variables)
     return {finding["check"]: finding for finding in json.loads(done.stdout)["findings"]}
 
 

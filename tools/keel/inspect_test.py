@@ -6,7 +6,8 @@ import tempfile
 from pathlib import Path
 
 from codeobj.testdata import samples
-from codeobj.testdata.inspection import KEEL, InspectionTest, by_name, columns
+from codeobj.testdata.inspection import InspectionTest, by_name, columns
+from tests.support.programs import KEEL
 from tools.build import unittest_main
 
 FILL = "_ZN6shapes4fillIsEEvPT_S1_"

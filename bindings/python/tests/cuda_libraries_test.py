@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 import torch
 from guide_test import BLOCKS
+from polling import eventually
 
 COUNT = 1 << 20
 # Long enough that work which is not ordered after it would overtake it.
@@ -304,10 +305,7 @@ def used_bytes():
 
 
 def eventually_uses(most):
-    deadline = time.monotonic() + 10
-    while used_bytes() > most and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return used_bytes() <= most
+    return eventually(lambda: used_bytes() <= most, timeout=10)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import ctypes
 import sys
 import threading
 import time
-from collections.abc import Callable
 from types import SimpleNamespace
 
 import keel
@@ -12,6 +11,7 @@ import keel.array as ka
 import numpy as np
 import pytest
 from keel.array import _held_buffers, _libcuda, _streams
+from polling import eventually
 
 DEVICE = keel.device("cuda:0")
 SIZE = 1 << 16
@@ -31,13 +31,6 @@ def new_stream() -> int:
 def used_bytes() -> int:
     ka.queue(DEVICE).finish()
     return DEVICE.pool().statistics().used_bytes
-
-
-def eventually(condition: Callable[[], bool]) -> bool:
-    deadline = time.monotonic() + 30
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.005)
-    return condition()
 
 
 @pytest.fixture(autouse=True)

@@ -104,6 +104,7 @@ keel_binary(
         ":other_code",
         "//:keel",
         "//drivers/hsa:test_code",
+        "//tests/support:fails_with",
         "//tests/support/amd_gpu:testing",
         "//third_party:gtest_main",
     ],

@@ -11,6 +11,7 @@
 #include "keel/keel.hpp"
 #include "tests/support/amd_gpu/own_process.h"
 #include "tests/support/amd_gpu/statistics.h"
+#include "tests/support/fails_with.h"
 
 namespace keel::hsa {
 
@@ -21,15 +22,8 @@ namespace {
 
 using amd_gpu::in_own_process;
 using amd_gpu::read_statistics;
-using testing::AllOf;
 using testing::Each;
 using testing::HasSubstr;
-using testing::Property;
-
-auto FailsWith(keel_status_t status, const auto&... texts) {
-  return testing::Throws<Error>(
-      AllOf(Property(&Error::status, status), Property(&Error::what, HasSubstr(texts))...));
-}
 
 Device gpu(const char* id = "hsa:0") { return Instance::create("hsa").device(id); }
 
