@@ -1,16 +1,46 @@
-load("//tools/build:defs.bzl", "keel_library")
+load("//tools/build:defs.bzl", "keel_library", "keel_test")
+
+PROCESS = [
+    "clock",
+    "lifetime",
+    "mutex",
+    "process",
+    "signal_handlers",
+    "sweeper",
+    "workers",
+]
 
 # Small utilities that know nothing of devices.
 keel_library(
     name = "base",
     srcs = glob(
         ["*.cc"],
-        exclude = ["*_test.cc"],
+        exclude = ["*_test.cc"] + [name + ".cc" for name in PROCESS],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = [name + ".h" for name in PROCESS],
+    ),
     linkopts = ["-ldl"],
     visibility = ["//:__subpackages__"],
     deps = ["//hal"],
+)
+
+# Threads, locks, forks and the exit. This has state that a process must have only once, so it is
+# not for drivers: one in a library of its own would get a second copy.
+keel_library(
+    name = "process",
+    srcs = [name + ".cc" for name in PROCESS],
+    hdrs = [name + ".h" for name in PROCESS],
+    linkopts = ["-pthread"],
+    visibility = ["//runtime:__subpackages__"],
+    deps = [":base"],
+)
+
+keel_test(
+    name = "mutex_test",
+    srcs = ["mutex_test.cc"],
+    deps = [":process"],
 )
 
 # The fuzzer compiles these with Clang, whichever compiler builds the rest.

@@ -12,6 +12,7 @@ HEADERS = [
     "annotations.h",
     "bytes.h",
     "codeobj.h",
+    "loading.h",
     "spirv_editor.h",
     "spirv_layout.h",
     "spirv_module.h",
@@ -31,6 +32,7 @@ keel_library(
     srcs = SOURCES,
     hdrs = HEADERS,
     visibility = [
+        "//compiler:__pkg__",
         "//drivers:__subpackages__",
         "//runtime:__subpackages__",
         "//tests:__subpackages__",

@@ -10,7 +10,7 @@ keel_library(
         "//drivers/hsa",
         "//drivers/opencl",
         "//drivers/vulkan",
-        "//runtime",
+        "//runtime/api",
     ],
     alwayslink = True,
 )

@@ -4,7 +4,7 @@
 #include "drivers/hsa/driver.h"
 #include "drivers/opencl/driver.h"
 #include "drivers/vulkan/driver.h"
-#include "runtime/builtin_drivers.h"
+#include "runtime/api/builtin_drivers.h"
 
 namespace keel::runtime {
 

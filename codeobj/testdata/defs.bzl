@@ -8,7 +8,11 @@ def sample_test(name, deps = [], **kwargs):
     py_test(
         name = name,
         srcs = [name + ".py"],
-        env = {"KEEL_CUDA_HOME": CUDA_HOME},
+        env = {
+            "KEEL_CUDA_HOME": CUDA_HOME,
+            # Mesa warns on standard error if it cannot write its cache, as in the sandbox.
+            "MESA_SHADER_CACHE_DISABLE": "true",
+        },
         deps = deps + [
             Label("//codeobj/testdata:samples"),
             Label("//tools/build:unittest_main"),

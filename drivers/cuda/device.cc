@@ -139,7 +139,7 @@ Device::Handles Device::open() {
   const OutsideCaptures outside_captures;
   if (!context_) check(cu.DevicePrimaryCtxRetain(&context_, device_), "create the GPU's context");
   const Current current(context_);
-  beacons.allocate();
+  progress_words.allocate();
   return {reinterpret_cast<uint64_t>(context_), static_cast<uint64_t>(device_)};
 }
 

@@ -5,7 +5,7 @@
 #include <shared_mutex>
 
 #include "drivers/cuda/api.h"
-#include "drivers/cuda/beacons.h"
+#include "drivers/cuda/progress_words.h"
 #include "drivers/support/driver.h"
 
 namespace keel::cuda {
@@ -38,7 +38,7 @@ class Device final : public driver::Device {
   // Graphs point to functions without holding them, so one that is older than an unload is stale.
   std::atomic<uint64_t> unloads{0};
   std::shared_mutex unloads_mutex;  // Shared while nodes are rewritten, so that no unload starts.
-  Beacons beacons;
+  ProgressWords progress_words;
 
  private:
   int attribute(CUdevice_attribute which) const;

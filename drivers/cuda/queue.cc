@@ -51,7 +51,7 @@ class Queue final : public driver::Queue, private TransferSink {
       commands = commands.subspan(count);
     }
     // On an idle queue, someone is likely to be waiting. A busy one is spared the cost.
-    if (beacon_ && marks_.empty() && stamps_.empty()) flash(value);
+    if (progress_word_ && marks_.empty() && stamps_.empty()) write_progress_word(value);
     const std::lock_guard lock(marks_mutex_);
     record(marks_, CU_EVENT_DISABLE_TIMING, value, nullptr);
   }
@@ -99,18 +99,18 @@ class Queue final : public driver::Queue, private TransferSink {
   }
 
   // Some systems, such as virtual GPUs, cannot write from a stream. The events suffice there.
-  void flash(uint64_t value) {
-    const CUresult result =
-        cu.StreamWriteValue32(stream_, reinterpret_cast<CUdeviceptr>(beacon_.get()), ++flashes_, 0);
-    if (result == CUDA_ERROR_NOT_SUPPORTED) return beacon_.reset();
+  void write_progress_word(uint64_t value) {
+    const CUresult result = cu.StreamWriteValue32(
+        stream_, reinterpret_cast<CUdeviceptr>(progress_word_.get()), ++writes_, 0);
+    if (result == CUDA_ERROR_NOT_SUPPORTED) return progress_word_.reset();
     check(result, "mark the queue's progress");
-    flashed_batch_ = value;
+    last_written_batch_ = value;
   }
 
   bool has_finished(const Mark& mark) {
-    if (mark.value == flashed_batch_) {
-      if (std::atomic_ref(*beacon_).load(std::memory_order_acquire) == flashes_) return true;
-      if (++dark_polls_ % 128 != 0) return false;  // Only the event can tell of a fault.
+    if (mark.value == last_written_batch_) {
+      if (std::atomic_ref(*progress_word_).load(std::memory_order_acquire) == writes_) return true;
+      if (++unanswered_polls_ % 128 != 0) return false;  // Only the event can tell of a fault.
     }
     const Current current(device_.context());
     const CUresult result = cu.EventQuery(mark.event.get());
@@ -198,10 +198,10 @@ class Queue final : public driver::Queue, private TransferSink {
   Chains chains_;
   LaunchTranslator translate_;
   driver::Ring<Mark> stamps_;
-  Beacons::Beacon beacon_ = device_.beacons.take();
-  uint32_t flashes_ = 0;
-  uint64_t flashed_batch_ = 0;
-  uint32_t dark_polls_ = 0;
+  ProgressWords::Word progress_word_ = device_.progress_words.take();
+  uint32_t writes_ = 0;
+  uint64_t last_written_batch_ = 0;
+  uint32_t unanswered_polls_ = 0;
   // Graphs read this too, also after the queue has gone.
   const std::shared_ptr<std::atomic<uint64_t>> reached_ =
       std::make_shared<std::atomic<uint64_t>>(0);

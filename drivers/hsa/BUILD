@@ -59,8 +59,10 @@ keel_binary(
         "test_*",
     ]),
     deps = [
+        ":api",
         ":hsa",
         ":test_code",
+        "//base",
         "//tests/support/amd_gpu:testing",
         "//third_party:gtest_main",
     ],

@@ -137,10 +137,10 @@ void Device::read_limits() {
 }
 
 void Device::read_features() {
-  info.features = KEEL_DRIVER_LOCAL_ARGUMENTS | KEEL_DRIVER_MODULE_BINARIES |
-                  KEEL_DRIVER_TIMESTAMPS | KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_NATIVE_STREAMS |
-                  KEEL_DRIVER_IMPORTED_MEMORY | KEEL_DRIVER_IMPORTED_QUEUES |
-                  KEEL_DRIVER_NATIVE_WAITS;
+  info.features = KEEL_DRIVER_KNOWN_CODE_VERSION | KEEL_DRIVER_LOCAL_ARGUMENTS |
+                  KEEL_DRIVER_MODULE_BINARIES | KEEL_DRIVER_TIMESTAMPS | KEEL_DRIVER_QUEUE_WAITS |
+                  KEEL_DRIVER_NATIVE_STREAMS | KEEL_DRIVER_IMPORTED_MEMORY |
+                  KEEL_DRIVER_IMPORTED_QUEUES | KEEL_DRIVER_NATIVE_WAITS;
   const auto svm =
       base::switch_setting("KEEL_OPENCL_SVM") && version_ >= "OpenCL 2.0" && cl.SVMAlloc
           ? ask<cl_device_svm_capabilities>(CL_DEVICE_SVM_CAPABILITIES)

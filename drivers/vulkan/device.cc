@@ -41,7 +41,7 @@ Device::Device(const InstanceApi& api, VkPhysicalDevice handle, std::optional<ui
   if (physical.is_lavapipe()) lift_lavapipe_loop_limit();
   read_identity();
   read_limits();
-  info.features = KEEL_DRIVER_PINNED_IN_KERNELS | KEEL_DRIVER_SUBALLOCATION |
+  info.features = KEEL_DRIVER_BINDINGS | KEEL_DRIVER_PINNED_IN_KERNELS | KEEL_DRIVER_SUBALLOCATION |
                   KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_GRAPHS | KEEL_DRIVER_NATIVE_STREAMS |
                   KEEL_DRIVER_IMPORTED_MEMORY | KEEL_DRIVER_NATIVE_WAITS |
                   KEEL_DRIVER_NATIVE_SIGNALS;

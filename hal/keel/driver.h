@@ -72,6 +72,9 @@ enum {
   // Freeing any kind of memory but device memory holds up all launches in the process, until the
   // running kernels have ended. The runtime then keeps such memory cached while it is idle.
   KEEL_DRIVER_COSTLY_HOST_FREES = 1 << 27,
+  KEEL_DRIVER_BINDINGS = 1 << 28,  // Kernels may take buffers through descriptor bindings.
+  // `newest_code_version` is always known, so zeros mean that the device takes only source code.
+  KEEL_DRIVER_KNOWN_CODE_VERSION = 1 << 29,
 };
 
 typedef struct keel_driver_device_info_t {
@@ -82,8 +85,7 @@ typedef struct keel_driver_device_info_t {
   // hexadecimal digits, else "cpu" for the host's processors, else "".
   const char* physical_id;
   // What code must be built for ("sm_90", "gfx90a:sramecc+:xnack-", "vulkan", "opencl"), and the
-  // newest PTX, AMD code object or SPIR-V version that loads, or zeros if that is not known. For
-  // "opencl", zeros mean that it takes no SPIR-V.
+  // newest PTX, AMD code object or SPIR-V version that loads, or zeros if that is not known.
   const char* target;
   uint32_t newest_code_version[2];
   uint32_t type;

@@ -10,8 +10,10 @@ test_suite(
         ":conformance_test",
         ":planted_test",
         "//drivers/cuda:driver_test",
-        "//runtime:bounds_test",
-        "//runtime:runtime_test",
+        "//runtime/api:bounds_test",
+        "//runtime/api:runtime_test",
+        "//runtime/memory:pool_test",
+        "//runtime/sync:signal_test",
     ],
 )
 

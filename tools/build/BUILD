@@ -4,6 +4,7 @@ load(":defs.bzl", "keel_binary")
 exports_files([
     "exports.lds",
     "embed.sh",
+    "check_includes.sh",
 ])
 
 py_library(
@@ -20,12 +21,19 @@ py_test(
     deps = [":unittest_main"],
 )
 
+py_test(
+    name = "check_includes_test",
+    srcs = ["check_includes_test.py"],
+    data = ["check_includes.sh"],
+    deps = [":unittest_main"],
+)
+
 keel_binary(
     name = "compile_kernels",
     srcs = ["compile_kernels.cc"],
     visibility = ["//visibility:public"],
     deps = [
-        "//hal",
-        "//runtime/compile",
+        "//base",
+        "//compiler",
     ],
 )

@@ -3,25 +3,23 @@
 //
 //   compile_kernels SOURCE OPTIONS TARGET... >BUNDLE
 #include <cstdio>
+#include <exception>
 
-#include "keel/compile.h"
+#include "base/mapped_file.h"
+#include "compiler/compile.h"
 
-int main(int count, char** arguments) {
+int main(int count, char** arguments) try {
+  using namespace keel;
   if (count < 3) return 2;
-  const keel_compile_desc_t desc{.struct_size = sizeof(desc),
-                                 .path = arguments[1],
-                                 .options = arguments[2],
-                                 .targets = arguments + 3,
-                                 .target_count = static_cast<uint32_t>(count - 3)};
-  keel_bundle_t* bundle = nullptr;
-  keel_bundle_info_t info{sizeof(info)};
-  if (keel_compile(&desc, &bundle) != KEEL_OK || keel_bundle_info(bundle, &info) != KEEL_OK) {
-    std::fprintf(stderr, "%s\n", keel_error_message());
-    return 1;
-  }
-  std::fputs(info.log, stderr);
-  const bool written =
-      std::fwrite(info.bytes, info.size, 1, stdout) == 1 && std::fflush(stdout) == 0;
-  keel_bundle_release(bundle);
+  const base::MappedFile file(arguments[1]);
+  const compiler::Bundle bundle =
+      compiler::compile_bundle(compiler::read_source(file.bytes(), arguments[1], arguments[2]),
+                               compiler::Strings(arguments + 3, arguments + count));
+  std::fputs(bundle.log.c_str(), stderr);
+  const bool written = std::fwrite(bundle.bytes.data(), bundle.bytes.size(), 1, stdout) == 1 &&
+                       std::fflush(stdout) == 0;
   return written ? 0 : 1;
+} catch (const std::exception& failure) {
+  std::fprintf(stderr, "%s\n", failure.what());
+  return 1;
 }

@@ -1,6 +1,7 @@
-"""Keel's C++ rules: the standard ones with the project's flags."""
+"""Keel's C++ rules: the standard ones with the project's flags, and a check of their includes."""
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load(":includes.bzl", "declared_includes")
 
 # Vendor structs are meant to be initialised in part, hence the one disabled warning.
 COPTS = [
@@ -12,14 +13,26 @@ COPTS = [
     "-fvisibility-inlines-hidden",
 ]
 
-def keel_library(name, copts = [], **kwargs):
-    cc_library(name = name, copts = COPTS + copts, **kwargs)
+def _with_checked_includes(rule, name, copts = [], data = [], **kwargs):
+    declared_includes(
+        name = name + "_includes",
+        checked = "//%s:%s" % (native.package_name(), name),
+        srcs = kwargs.get("srcs", []) + kwargs.get("hdrs", []),
+        deps = kwargs.get("deps", []),
+        testonly = kwargs.get("testonly"),
+        tags = ["manual"],
+        visibility = ["//visibility:private"],
+    )
+    rule(name = name, copts = COPTS + copts, data = data + [name + "_includes"], **kwargs)
 
-def keel_binary(name, copts = [], **kwargs):
-    cc_binary(name = name, copts = COPTS + copts, **kwargs)
+def keel_library(name, **kwargs):
+    _with_checked_includes(cc_library, name, **kwargs)
 
-def keel_test(name, copts = [], deps = [], main = "//third_party:gtest_main", **kwargs):
-    cc_test(name = name, copts = COPTS + copts, deps = deps + [main], **kwargs)
+def keel_binary(name, **kwargs):
+    _with_checked_includes(cc_binary, name, **kwargs)
+
+def keel_test(name, deps = [], main = "//third_party:gtest_main", **kwargs):
+    _with_checked_includes(cc_test, name, deps = deps + [main], testonly = True, **kwargs)
 
 def embedded_files(name, function, srcs, **kwargs):
     """Builds files into a program.

@@ -66,10 +66,8 @@ keel_library(
 
 keel_library(
     name = "inspect",
-    srcs = glob([
-        "inspect*.cc",
-        "inspect*.h",
-    ]),
+    srcs = glob(["inspect*.cc"]),
+    hdrs = glob(["inspect*.h"]),
     deps = [
         ":command",
         "//base",

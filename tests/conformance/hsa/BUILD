@@ -103,6 +103,7 @@ keel_binary(
     deps = [
         ":other_code",
         "//:keel",
+        "//base",
         "//drivers/hsa:test_code",
         "//tests/support:fails_with",
         "//tests/support/amd_gpu:testing",

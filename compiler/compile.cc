@@ -1,0 +1,165 @@
+// Picks the route for each target, and takes it unless the cache has its product.
+#include "compiler/compile.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+
+#include "base/failure.h"
+#include "compiler/cache.h"
+#include "keel/status.h"
+
+namespace keel::compiler {
+namespace {
+
+using base::concat;
+using base::fail;
+using Route = Product (*)(const Job&);
+
+// Finds the tools that the route needs, and no others.
+Route choose_route(Job& job) {
+  const bool nvidia = job.target.is_nvidia();
+  const bool amd = job.target.is_amd();
+  const bool vulkan = job.target.is_vulkan();
+  const Language language = job.source.language;
+  if (language == Language::kCuda && nvidia) {
+    job.nvrtc = find_nvrtc();
+    return cuda_with_nvrtc;
+  }
+  if (language == Language::kGlsl && vulkan) {
+    job.glslang = find_glslang();
+    return glsl_with_glslang;
+  }
+  if (language != Language::kOpenclC && !(language == Language::kIr && (nvidia || amd))) {
+    fail(KEEL_ERROR_WRONG_TARGET, language_name(language), " cannot be compiled for ",
+         job.target.name, ". OpenCL C reaches every device.");
+  }
+  job.clang = find_clang();
+  if (language == Language::kIr) return ir_with_clang;
+  if (vulkan) {
+    job.glslang = find_glslang();
+    return opencl_with_glslang;
+  }
+  if (!nvidia && !amd) return opencl_for_vendor;
+  if (nvidia && !job.clang) {
+    job.nvrtc = find_nvrtc();
+    job.nvrtc.absence = concat(job.clang.absence, " Or else: ", job.nvrtc.absence);
+    return opencl_with_nvrtc;
+  }
+  job.library = find_libclc(job.clang, amd ? "amdgcn--amdhsa.bc" : "nvptx64--nvidiacl.bc");
+  if (amd && !job.library) job.library.path = find_rocm_library(job.clang).path;
+  return opencl_with_clang;
+}
+
+// The notes of a loaded program or library, among which is the linker's hash of its content.
+std::string notes_of(const link_map& object) {
+  std::pair<const link_map&, std::string> search(object, "");
+  dl_iterate_phdr(
+      [](dl_phdr_info* loaded, size_t, void* data) {
+        auto& [wanted, notes] = *static_cast<decltype(search)*>(data);
+        if (loaded->dlpi_addr != wanted.l_addr) return 0;
+        for (const auto& segment : std::span(loaded->dlpi_phdr, loaded->dlpi_phnum)) {
+          if (segment.p_type == PT_NOTE)
+            notes.append(reinterpret_cast<const char*>(wanted.l_addr + segment.p_vaddr),
+                         segment.p_memsz);
+        }
+        return 1;
+      },
+      &search);
+  return search.second;
+}
+
+// Keel is itself a part of the compiler. Its file alone does not tell which build this is: a
+// package may fix the date, and an upgrade may have replaced the file since it was loaded.
+const std::string& own_identity() {
+  static const auto* const kIdentity = [] {
+    Dl_info symbol{};
+    link_map* object = nullptr;
+    dladdr1(reinterpret_cast<void*>(&own_identity), &symbol, reinterpret_cast<void**>(&object),
+            RTLD_DL_LINKMAP);
+    return new std::string(
+        concat(KEEL_VERSION_MAJOR, '.', KEEL_VERSION_MINOR, '.', KEEL_VERSION_PATCH, ' ',
+               file_identity(object && *object->l_name ? object->l_name : "/proc/self/exe"),
+               object ? notes_of(*object) : ""));
+  }();
+  return *kIdentity;
+}
+
+Product compile_target(const Source& source, const Target& target) {
+  Job job{source, target};
+  const Route route = choose_route(job);
+  const std::string fingerprint = source.fingerprint();
+  if (fingerprint.empty()) return route(job);
+  // A tool's path, size and date stand for its version, which only starting it would tell.
+  std::string key = concat(target.cache_key(), '\n', own_identity());
+  for (const Tool* tool : {&job.clang, &job.library, &job.glslang, &job.nvrtc})
+    key += concat(tool->path, '\n', file_identity(tool->path));
+  key += fingerprint;
+  const Cache cache;
+  if (std::optional<Product> known = cache.find(key)) return std::move(*known);
+  Product product = route(job);
+  // An included file may have been edited meanwhile.
+  if (source.fingerprint() == fingerprint) cache.store(key, product);
+  return product;
+}
+
+Strings usual_targets(const Source& source) {
+  const Strings amd = {"gfx90a", "gfx942", "gfx1030", "gfx1100"};
+  switch (source.language) {
+    case Language::kOpenclC:
+      return Strings{"sm_75"} + amd + Strings{"vulkan", "opencl"};
+    case Language::kCuda:
+      return {"sm_75"};
+    case Language::kGlsl:
+      return {"vulkan"};
+    default:
+      fail(KEEL_ERROR_INVALID_ARGUMENT, "LLVM IR needs a target, such as sm_90 or gfx90a");
+  }
+}
+
+}  // namespace
+
+Source read_source(codeobj::Bytes bytes, const char* path, const char* options) {
+  const char* name = path ? path : "the source";
+  if (const auto format = codeobj::recognize(bytes); format != codeobj::Format::kUnknown)
+    fail(KEEL_ERROR_INVALID_ARGUMENT, name, " is already compiled (", codeobj::format_name(format),
+         ")");
+  auto source =
+      Source::recognize({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, path, options);
+  if (!source) {
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "cannot tell the language of ", name,
+         ". Name it in the options: -x cl, -x cuda, -x glsl or -x ir");
+  }
+  return std::move(*source);
+}
+
+Bundle compile_bundle(const Source& source, const Strings& target_names) {
+  Strings names;
+  for (const std::string& name : target_names) {
+    codeobj::check_target_name(name);
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  Bundle bundle;
+  std::vector<Entry> entries;
+  for (const std::string& name : names.empty() ? usual_targets(source) : names) {
+    try {
+      Product product = compile_target(source, {name});
+      for (Entry& entry : product.entries) entries.push_back(std::move(entry));
+      if (bundle.log.find(product.log) == std::string::npos) bundle.log += product.log;
+    } catch (const base::Failure& failure) {
+      fail(failure.status(), "for ", name, ": ", failure.what());
+    }
+  }
+  bundle.bytes = write_bundle(entries);
+  return bundle;
+}
+
+std::string compile_for_loading(const Source& source, const Target& target) {
+  // OpenCL's vendors have compilers and caches of their own.
+  const bool native = source.language == Language::kOpenclC && target.is_opencl();
+  return write_bundle(
+      (native ? opencl_for_vendor({source, target}) : compile_target(source, target)).entries);
+}
+
+}  // namespace keel::compiler

@@ -1,0 +1,111 @@
+// A parsed source: its tree with every type resolved, and what it declares.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+
+#include "compiler/glsl/tree.h"
+
+namespace keel::compiler::glsl {
+
+enum class Space { kPrivate, kGlobal, kConstant, kLocal };
+
+struct Field {
+  const Type* type;
+  uint64_t offset;
+};
+
+// Laid out as on every other target.
+struct Type {
+  enum Kind {
+    kRefused,
+    kVoid,
+    kBool,
+    kSigned,
+    kUnsigned,
+    kReal,
+    kPointer,
+    kVector,
+    kArray,
+    kRecord
+  };
+
+  bool is_aggregate() const { return kind == kArray || kind == kRecord; }
+  bool is_scalar() const { return kind >= kBool && kind <= kPointer; }
+  // A value is a list of scalars. Those of an aggregate are its words.
+  const Type& lane() const;
+  size_t lanes() const {
+    return kind == kVector ? count : is_aggregate() ? (size + 3) / 4 : kind != kVoid;
+  }
+
+  Kind kind = kRefused;
+  uint64_t size = 0;
+  uint64_t alignment = 1;
+  const Type* element = nullptr;  // Or what it points to.
+  uint64_t count = 0;
+  std::vector<Field> fields;
+  Space space = Space::kPrivate;
+  bool is_volatile = false;
+  std::string refusal;  // What it is, if it is refused.
+};
+
+const Type& scalar_type(Type::Kind kind, uint64_t size);
+
+// A scalar that is known when translating. Integers are extended to 64 bits as their type says.
+struct Number {
+  uint64_t bits = 0;
+  double real = 0;
+};
+
+class Program {
+ public:
+  Program(std::string_view json, std::string_view source);
+
+  // Of a function or an initialized variable, by the id of any of its declarations. May be null.
+  const Node* definition(std::string_view id) const;
+  const Node* kernel(std::string_view name) const;
+  Field field(std::string_view id) const { return fields_.at(id); }
+
+  // The lanes that `.xy`, `.s3` or `.hi` select.
+  std::vector<uint32_t> swizzle(const Node& access, uint64_t width) const;
+
+  // Empty unless the expression is a constant scalar. constants.cc.
+  std::optional<Number> evaluate(const Node& expression) const;
+
+ private:
+  using Names = std::map<std::string, const Type*, std::less<>>;
+
+  void resolve(Node& node);
+  void declare_record(Node& node);
+  void declare_enumeration(Node& node);
+  void declare_typedef(Node& node);
+  void declare(const Node& node, const std::string& name, const Type* type);
+  const Type* parse_type(std::string_view text, bool declares);
+  const Type* parse_declarator(std::string_view text, const Type* type);
+  const Type* find_tag(std::string_view keyword, std::string_view& text, bool declares);
+
+  std::string_view source_;
+  Tree tree_;
+  std::deque<Type> types_;
+  Names names_;  // Typedefs, tags with their keyword, and the places of unnamed tags.
+  const Type* last_unnamed_ = nullptr;
+  // Qualified copies of records that were not yet complete, and those records.
+  std::vector<std::pair<Type*, const Type*>> early_copies_;
+  std::map<std::string_view, Type*> tags_;  // These are by id.
+  std::map<std::string_view, Field> fields_;
+  std::map<std::string_view, uint64_t> enumerators_;
+  std::map<std::string_view, std::string_view> first_declarations_;
+  std::map<std::string_view, const Node*> definitions_;  // By the first declaration's id.
+};
+
+// The type of an expression or a declaration. Refuses one that is outside the subset.
+const Type& type_of(const Node& node);
+
+// A function's statements, or a variable's initializer.
+const Node* body_of(const Node& declaration);
+
+// The bytes of `number` as a `type`, in the low end.
+uint64_t bits_of(Number number, const Type& type);
+
+}  // namespace keel::compiler::glsl

@@ -1,0 +1,56 @@
+// A route is one way from a source to the images for a target, such as OpenCL C through clang.
+#pragma once
+
+#include "codeobj/codeobj.h"
+#include "compiler/target.h"
+#include "compiler/tools.h"
+
+namespace keel::compiler {
+
+struct Entry {
+  std::string id;  // In the bundle.
+  std::string bytes;
+};
+
+struct Product {
+  std::vector<Entry> entries;
+  std::string log;
+};
+
+struct Job {
+  const Source& source;
+  const Target& target;
+  Tool clang;
+  Tool library;  // Of OpenCL C's maths.
+  Tool glslang;
+  Tool nvrtc;
+};
+
+using Signatures = std::vector<codeobj::Kernel>;
+
+Product opencl_with_clang(const Job& job);  // To sm_* or gfx*.
+Product ir_with_clang(const Job& job);      // Likewise.
+Product opencl_for_vendor(const Job& job);
+Product opencl_with_nvrtc(const Job& job);
+Product cuda_with_nvrtc(const Job& job);
+Product opencl_with_glslang(const Job& job);
+Product glsl_with_glslang(const Job& job);
+
+// What clang makes of OpenCL C for Vulkan.
+struct Parsed {
+  Signatures kernels;
+  std::string preprocessed;
+  std::string syntax_tree;  // As JSON, with offsets into `preprocessed`.
+};
+Parsed parse_with_clang(const Job& job, std::string& log);
+
+// `kernel` tells apart the images of a target that needs one for each.
+std::string entry_id(const Target& target, std::string_view kernel = "");
+
+// A clang offload bundle.
+std::string write_bundle(const std::vector<Entry>& entries);
+
+// Adds the kernels' signatures and required workgroup sizes.
+std::string annotate_ptx(std::string ptx, const Signatures& kernels);
+
+}  // namespace keel::compiler

@@ -1,0 +1,59 @@
+// What there is to compile: a text, its language, its options and the files that it includes.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/embedded_files.h"
+
+namespace keel::compiler {
+
+using Strings = std::vector<std::string>;
+
+enum class Language { kOpenclC, kCuda, kGlsl, kIr };
+
+std::string_view language_name(Language language);
+
+// <keel/kernel.h> and the texts that Keel puts before a user's.
+base::EmbeddedFiles own_files();
+
+struct Source {
+  // Empty if neither the options, the path nor the content tell of a language.
+  // `path` and `options` may be null.
+  static std::optional<Source> recognize(std::string_view bytes, const char* path,
+                                         const char* options);
+
+  // One text that needs no options for the preprocessor. Its #line marks name the original lines.
+  // An #include that names no file is left to the compiler, which may never reach it.
+  std::string flattened() const;
+
+  // All that the result depends on, apart from the tools. Empty if that cannot be told.
+  std::string fingerprint() const;
+
+  // `macros` and `folders` as options.
+  Strings preprocessor_options() const;
+
+  Language language{};
+  std::string name;  // For messages.
+  std::string text;
+  Strings macros;   // Each starts with -D or -U.
+  Strings folders;  // To search for includes. The first is the source's own.
+  Strings options;  // The rest.
+};
+
+// Whether `word` stands in `text` as a whole identifier.
+bool has_word(std::string_view text, std::string_view word);
+
+inline bool is_word_character(char character) {
+  return (character >= '0' && character <= '9') || character == '_' ||
+         ((character | 32) >= 'a' && (character | 32) <= 'z');
+}
+
+// Removes the first line from `text`, and gives it without its line feed.
+std::string_view take_line(std::string_view& text);
+
+void replace_all(std::string& text, std::string_view from, std::string_view to);
+
+}  // namespace keel::compiler

@@ -1,0 +1,42 @@
+#include "runtime/code/load.h"
+
+#include "base/mapped_file.h"
+#include "compiler/compile.h"
+
+namespace keel::runtime {
+namespace {
+
+compiler::Target compiler_target(const PhysicalDevice& physical) {
+  return {.name = physical.info.target, .has_float64 = physical.has(KEEL_DRIVER_FLOAT64)};
+}
+
+// `path` may be null.
+Ref<Module> load(Device& device, codeobj::Bytes file, const char* path, const char* options) {
+  if (file.empty()) fail(KEEL_ERROR_BAD_CODE_OBJECT, "the code object is empty");
+  const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
+  const auto source = codeobj::recognize(file) == codeobj::Format::kUnknown
+                          ? compiler::Source::recognize(text, path, options)
+                          : std::nullopt;
+  if (!source) return make_ref<Module>(device, file, options ? options : "");
+  const std::string bundle = compiler::compile_for_loading(*source, compiler_target(device.open()));
+  return make_ref<Module>(
+      device, codeobj::Bytes(reinterpret_cast<const uint8_t*>(bundle.data()), bundle.size()), "");
+}
+
+}  // namespace
+
+Ref<Module> load_module(Device& device, const keel_module_desc_t& desc) {
+  check_flags(desc.flags, 0, "the module descriptor");
+  if (!desc.path == !desc.bytes)
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "give a module's code either by `path` or by `bytes`");
+  if (desc.bytes)
+    return load(device, base::given_bytes(desc.bytes, desc.size), nullptr, desc.options);
+  const base::MappedFile file(desc.path);
+  try {
+    return load(device, file.bytes(), desc.path, desc.options);
+  } catch (const Failure& failure) {
+    fail(failure.status(), desc.path, ": ", failure.what());
+  }
+}
+
+}  // namespace keel::runtime

@@ -1,0 +1,42 @@
+// Checks a copy, and reduces it to as few dimensions as its pitches allow.
+#pragma once
+
+#include "keel/operation.h"
+#include "runtime/command/work.h"
+#include "runtime/device/physical_device.h"
+#include "runtime/memory/box.h"
+
+namespace keel::runtime {
+
+struct CopySide {
+  HostBox host_box(const Extent& position = {}) const {
+    return {host + offset_of(position, pitch), pitch};
+  }
+  keel_driver_region_t region(const Extent& position = {}) const {
+    return {allocation->memory,
+            allocation->offset + offset + offset_of(position, pitch),
+            {pitch[0], pitch[1]}};
+  }
+
+  Allocation* allocation;  // Null for plain host memory.
+  uint64_t offset;         // In the allocation.
+  uint8_t* host;           // Of the first byte. Null if the host should not touch it.
+  Pitch pitch;
+  bool is_reached = false;  // The device that does the copy can use this memory directly.
+};
+
+// It does not own the allocations.
+struct Copy {
+  Copy(const keel_copy_t* given, PhysicalDevice& physical);
+
+  uint64_t bytes() const { return volume(extent); }
+  void use_memory(Work& work) const;
+  bool needs_the_host() const { return bytes() > 0 && !(source.is_reached && target.is_reached); }
+  void record(Work& work) const;
+
+  Extent extent{};
+  CopySide source{};
+  CopySide target{};
+};
+
+}  // namespace keel::runtime

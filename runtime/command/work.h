@@ -1,0 +1,78 @@
+// A command as the driver takes it, with the storage that it points to and the objects that it
+// keeps alive.
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+#include "base/arithmetic.h"
+#include "base/prefetch.h"
+#include "keel/driver.h"
+#include "runtime/memory/allocation.h"
+
+namespace keel::runtime {
+
+// A copy or fill of this many bytes is heavy.
+constexpr uint64_t kHeavyBytes = base::kMebibyte;
+
+// A queue reuses these, so their vectors soon stop allocating.
+class Work {
+ public:
+  Work() = default;
+  Work(const Work&) = delete;
+  ~Work() { clear(); }
+
+  // These two only list the object. The caller keeps it alive until `take_references`.
+  void hold(RefCounted& object) { held_.push_back(&object); }
+  void use(Allocation& allocation) {
+    allocation.note_use_by(queue);
+    hold(allocation);
+  }
+
+  // Takes a reference to each object. Work that ends no earlier than `previous` can take over the
+  // references that they share, which spares a chain of launches its atomic operations.
+  void take_references(Work* previous = nullptr) noexcept {
+    const size_t searched = previous ? std::min(previous->held_.size(), kMostSearched) : 0;
+    for (size_t index = 0; index < held_.size(); ++index) {
+      size_t at = index < searched && previous->held_[index] == held_[index] ? index : 0;
+      while (at < searched && previous->held_[at] != held_[index]) ++at;
+      at < searched ? void(previous->held_[at] = nullptr) : held_[index]->retain();
+    }
+    has_references_ = true;
+  }
+
+  void prefetch_contents() const {
+    __builtin_prefetch(packed.data());
+    __builtin_prefetch(held_.data());
+    base::prefetch(arguments.data(), arguments.size() * sizeof(arguments[0]));
+  }
+
+  void clear() noexcept {
+    command.type = KEEL_DRIVER_NOTHING;
+    heavy = false;
+    for (RefCounted* object : held_) {
+      if (object && has_references_) object->release();
+    }
+    held_.clear();
+    has_references_ = false;
+  }
+
+  keel_driver_command_t command{};
+  // Heavy work may run for long, or talk to the host. It gets a batch of its own, which costs it
+  // little. So it does not wait to be sent, and earlier points are seen to finish without it.
+  bool heavy = false;
+  std::string_view name;  // Of a launch's kernel, or of a job.
+  QueueId queue = kNoQueue;
+  std::vector<uint8_t> packed;
+  std::vector<keel_driver_argument_t> arguments;
+  std::vector<keel_driver_memory_t*> indirect;
+
+ private:
+  static constexpr size_t kMostSearched = 16;
+
+  std::vector<RefCounted*> held_;
+  bool has_references_ = false;
+};
+
+}  // namespace keel::runtime

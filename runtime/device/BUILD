@@ -1,0 +1,14 @@
+load("//runtime:layers.bzl", "runtime_layer")
+
+# Drivers, devices and their properties.
+runtime_layer(
+    name = "device",
+    deps = [
+        "//base",
+        "//base:process",
+        "//codeobj",
+        "//hal",
+        "//hal:driver",
+        "//runtime/object",
+    ],
+)

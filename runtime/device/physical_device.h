@@ -1,0 +1,174 @@
+// One device of one driver, which every instance shares. It lives for ever, unless its import
+// fails.
+//
+// It holds what the driver told of the device, checks the results of driver calls, and remembers if
+// the device was lost. What the layers above keep for each device, such as its pools and its
+// monitor, they attach to it as components.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "codeobj/codeobj.h"
+#include "keel/driver.h"
+#include "runtime/device/properties.h"
+#include "runtime/object/handle.h"
+#include "runtime/object/reaped.h"
+
+namespace keel::runtime {
+
+// A higher layer's state for one device. The device tells it of these events.
+class DeviceComponent {
+ public:
+  virtual ~DeviceComponent() = default;
+
+  virtual void on_device_lost() noexcept {}
+  // Memory is short. Blocks until the work that has started has let go of its resources. With a
+  // deadline of 0, only collects what has already finished.
+  virtual void collect_started_work(Time /*deadline*/) {}
+  // Memory is short. Blocks, and frees whatever is cached.
+  virtual void free_cached_memory() noexcept {}
+  virtual void on_last_user_gone() noexcept {}
+  virtual void on_sweep() noexcept {}
+  // Keel's threads have stopped. Blocks until the device has finished what it was sent.
+  virtual void wait_at_exit(Time /*deadline*/) noexcept {}
+
+ private:
+  friend class PhysicalDevice;
+  const void* type_ = nullptr;
+  DeviceComponent* next_ = nullptr;
+};
+
+class PhysicalDevice {
+ public:
+  static constexpr size_t kThreadsPerGroup = 16;
+
+  PhysicalDevice(const keel_driver_t& table, keel_driver_device_t* native, std::string id);
+
+  // The devices that are open, newest first.
+  static PhysicalDevice* first_open();
+  PhysicalDevice* next_open() const { return next_open_; }
+
+  // Blocks the first time. It must come before every other call to the driver.
+  void open();
+  bool is_open() const { return is_open_; }
+  bool is_usable() const { return !is_exiting() && !lost(); }
+  void check_usable() const {
+    if (is_exiting()) [[unlikely]]
+      fail(KEEL_ERROR_SHUT_DOWN, "the process is exiting");
+    if (const Failure* failure = lost()) [[unlikely]]
+      throw Failure(*failure);
+  }
+  // As keel_device_native gives them.
+  const std::array<uint64_t, 4>& vendor_handles() const { return vendor_handles_; }
+
+  bool has(uint64_t feature) const { return (info.features & feature) != 0; }
+  // Refuses as unsupported, and names the capability.
+  void require(uint64_t feature) const {
+    if (!has(feature)) [[unlikely]]
+      refuse(feature);
+  }
+
+  // Throws if a driver call has failed.
+  void check(keel_status_t status) {
+    if (status != KEEL_OK) [[unlikely]]
+      throw failure(status);
+  }
+  // The failure of a driver call, with the driver's message. Notes it if the device is lost.
+  Failure failure(keel_status_t status) noexcept;
+  // Null unless the device is lost.
+  const Failure* lost() const {
+    return is_lost_.load(std::memory_order_acquire) ? &*lost_ : nullptr;
+  }
+
+  // Whether this device's copies can use `peer`'s memory.
+  bool reaches(PhysicalDevice& peer);
+
+  // Blocks.
+  Owned<keel_driver_queue_t> create_queue(int32_t priority);
+
+  // The device's one T, which the first call makes as `T(*this)`. That call may throw.
+  template <typename T>
+  T& component() {
+    static constinit char type = 0;
+    DeviceComponent* found = find_component(components_, &type);
+    if (!found) [[unlikely]]
+      found = add_component(std::make_unique<T>(*this), &type);
+    return static_cast<T&>(*found);
+  }
+
+  // Blocks. Gives the result of `attempt(memory_is_short)`. If that runs out of memory, it is tried
+  // again after this device has freed what it can, and once more after all others have.
+  auto retry_if_out_of_memory(auto attempt) {
+    for (int failures = 0;; ++failures) {
+      try {
+        return attempt(failures > 0);
+      } catch (const Failure& failure) {
+        if (failure.status() != KEEL_ERROR_OUT_OF_MEMORY || failures == 2) throw;
+      }
+      failures == 0 ? reclaim(now() + kLongestReclaim) : reclaim_from_others();
+    }
+  }
+
+  // Blocks. Finishes the releases that only wait for work which ends by the deadline. A deadline of
+  // 0 does not wait for the device.
+  void finish_releases(Time deadline);
+
+  // A user is an instance that has this device.
+  void add_user() { users_.fetch_add(1); }
+  void remove_user() noexcept;
+  bool has_users() const { return users_ > 0; }
+
+  codeobj::Target code_target() const;
+  // How long a waiting thread polls before it sleeps. On a CPU, that takes time from the kernels.
+  Time spin_time() const {
+    return info.type == KEEL_DRIVER_CPU ? 50 * kMicrosecond : 2 * kMillisecond;
+  }
+
+  const keel_driver_t& table;
+  keel_driver_device_t* const native;
+  const keel_driver_device_info_t& info;
+  const std::string id;
+  const std::vector<keel_property_t> properties;
+
+  // The device's share of the worker threads.
+  TaskGroup transfers{Process::get().workers, kThreadsPerGroup};
+  TaskGroup copy_helpers{Process::get().workers, kThreadsPerGroup};
+  TaskGroup assisted_launches{Process::get().workers, kThreadsPerGroup};
+  base::Reaper reaper{Process::get().workers};
+
+ private:
+  class OpenDevices;
+
+  // The wait is bounded because a kernel may be waiting for the very thread that allocates.
+  static constexpr Time kLongestReclaim = 5 * kSecond;
+
+  static DeviceComponent* find_component(DeviceComponent* list, const void* type) {
+    while (list && list->type_ != type) list = list->next_;
+    return list;
+  }
+  DeviceComponent* add_component(std::unique_ptr<DeviceComponent> component, const void* type);
+  void for_each_component(auto visit);
+
+  [[noreturn]] void refuse(uint64_t feature) const;
+  void reclaim(Time deadline);
+  void reclaim_from_others();
+
+  PhysicalDevice* next_open_ = nullptr;
+  std::atomic<DeviceComponent*> components_{nullptr};
+  std::atomic<uint32_t> users_{0};
+
+  Mutex<kDeviceOpenLock> open_mutex_;  // Guards the next three, and is held while they are filled.
+  std::atomic<bool> is_open_{false};
+  std::array<uint64_t, 4> vendor_handles_{};
+  std::vector<std::pair<const PhysicalDevice*, bool>> peers_;
+
+  std::once_flag lost_once_;
+  std::atomic<bool> is_lost_{false};
+  std::optional<Failure> lost_;
+};
+
+}  // namespace keel::runtime

@@ -1,0 +1,178 @@
+#include "runtime/graph/graph.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "runtime/command/command.h"
+
+namespace keel::runtime {
+namespace {
+
+[[noreturn]] void refuse(const Launch&, const PhysicalDevice&) {
+  fail(KEEL_ERROR_UNSUPPORTED,
+       "a graph cannot hold a launch with an indirect grid or with services");
+}
+
+// For a copy or a fill.
+[[noreturn]] void refuse(const auto&, const PhysicalDevice& physical) {
+  fail(KEEL_ERROR_UNSUPPORTED, "a graph can only use memory that ", physical.id,
+       " reaches directly. Use one of its pinned buffers, or enqueue this outside the graph.");
+}
+
+void record_command(const auto* given, PhysicalDevice& physical, Work& work) {
+  const Command auto command = check_command(given, physical);
+  if (command.needs_the_host()) refuse(command, physical);
+  command.record(work);
+}
+
+}  // namespace
+
+struct Graph::Recorded final : RefCounted, Work {
+  uint64_t revision = 0;
+};
+
+struct Graph::Node {
+  Ref<Recorded> work;
+  std::vector<uint32_t> dependencies;
+  // The length of the longest path that leads to it. Nodes of one level can run side by side.
+  uint32_t level = 0;
+};
+
+// The nodes in order of level, and the vendor's graph. An update keeps it; a new node does not.
+class Graph::Shape final : public Reaped<> {
+ public:
+  Shape(PhysicalDevice& physical, const std::vector<Node>& nodes)
+      : Reaped(physical.reaper),
+        order(nodes.size()),
+        dependencies(nodes.size()),
+        native(nullptr, physical.table.graph_destroy) {
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](uint32_t index) { return nodes[index].level; });
+    std::vector<uint32_t> positions(nodes.size());
+    for (uint32_t position = 0; position < order.size(); ++position) {
+      positions[order[position]] = position;
+      for (const uint32_t earlier : nodes[order[position]].dependencies) {
+        dependencies[position].push_back(positions[earlier]);
+      }
+    }
+  }
+
+  std::vector<uint32_t> order;
+  std::vector<std::vector<uint32_t>> dependencies;  // By position in `order`, and as positions.
+  Owned<keel_driver_graph_t> native;
+};
+
+class Graph::Snapshot final : public RefCounted {
+ public:
+  Snapshot(Ref<Shape> graph_shape, const std::vector<Node>& graph, uint64_t revision)
+      : shape(std::move(graph_shape)), revision_(revision) {
+    work_.reserve(graph.size());
+    copies_.reserve(graph.size());
+    nodes_.reserve(graph.size());
+    uint32_t last_level = UINT32_MAX;
+    for (size_t position = 0; position < graph.size(); ++position) {
+      const Node& node = graph[shape->order[position]];
+      const std::vector<uint32_t>& dependencies = shape->dependencies[position];
+      keel_driver_command_t& command = copies_.emplace_back(work_.emplace_back(node.work)->command);
+      command.independent = node.level == last_level;
+      nodes_.push_back({&command, node.work->revision, dependencies.data(),
+                        static_cast<uint32_t>(dependencies.size()), command.independent});
+      if (command.type == KEEL_DRIVER_NOTHING) continue;
+      last_level = node.level;
+      commands.push_back(&command);
+    }
+  }
+
+  keel_driver_replay_t replay() const {
+    return {shape->native.get(), nodes_.data(), static_cast<uint32_t>(nodes_.size()), revision_};
+  }
+
+  const Ref<Shape> shape;
+  std::vector<const keel_driver_command_t*> commands;  // Without the empty ones.
+
+ private:
+  const uint64_t revision_;
+  std::vector<Ref<Recorded>> work_;
+  std::vector<keel_driver_command_t> copies_;
+  std::vector<keel_driver_node_t> nodes_;
+};
+
+Graph::Graph(Device& device) : physical_(device.open()), device_(&device) {}
+
+Graph::~Graph() = default;
+
+Ref<Graph::Recorded> Graph::record(const keel_graph_node_t& desc) const {
+  const int given = !!desc.launch + !!desc.copy + !!desc.fill;
+  if (given != 1) {
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "a node is one launch, copy or fill, but ", given,
+         " are given");
+  }
+  auto work = make_ref<Recorded>();
+  if (desc.launch) record_command(desc.launch, physical_, *work);
+  if (desc.copy) record_command(desc.copy, physical_, *work);
+  if (desc.fill) record_command(desc.fill, physical_, *work);
+  work->take_references();
+  return work;
+}
+
+uint32_t Graph::add(const keel_graph_node_t& desc) {
+  Node node{record(desc)};
+  if (desc.dependency_count > 0) required(desc.dependencies, "the array of dependencies");
+  const std::lock_guard lock(mutex_);
+  for (const uint32_t earlier : std::span(desc.dependencies, desc.dependency_count)) {
+    check_index(earlier, nodes_.size(), "earlier node");
+    node.level = std::max(node.level, nodes_[earlier].level + 1);
+    node.dependencies.push_back(earlier);
+  }
+  std::ranges::sort(node.dependencies);
+  node.dependencies.erase(std::ranges::unique(node.dependencies).begin(), node.dependencies.end());
+  node.work->revision = ++revision_;
+  nodes_.push_back(std::move(node));
+  snapshot_ = {};
+  shape_ = {};
+  return nodes_.size() - 1;
+}
+
+void Graph::update(uint32_t index, const keel_graph_node_t& desc) {
+  if (desc.dependency_count > 0) {
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "an update cannot change a node's dependencies: give none");
+  }
+  Ref<Recorded> work = record(desc);
+  const std::lock_guard lock(mutex_);
+  check_index(index, nodes_.size(), "node");
+  work->revision = ++revision_;
+  nodes_[index].work = std::move(work);
+  snapshot_ = {};
+}
+
+Ref<Graph::Snapshot> Graph::snapshot() {
+  const std::lock_guard lock(mutex_);
+  if (snapshot_) return snapshot_;
+  if (!shape_) shape_ = make_ref<Shape>(physical_, nodes_);
+  auto snapshot = make_ref<Snapshot>(shape_, nodes_, revision_);
+  if (physical_.has(KEEL_DRIVER_GRAPHS) && !shape_->native && !snapshot->commands.empty()) {
+    const keel_driver_replay_t nodes = snapshot->replay();
+    keel_driver_graph_t* created = nullptr;
+    physical_.check_usable();
+    physical_.check(physical_.table.graph_create(physical_.native, &nodes, &created));
+    shape_->native.reset(created);
+  }
+  return snapshot_ = snapshot;
+}
+
+uint64_t Graph::replay_on(Queue& queue) {
+  if (&physical_ != &queue.physical) {
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "the graph is for ", physical_.id, ", and the queue is on ",
+         queue.physical.id);
+  }
+  const Ref<Snapshot> current = snapshot();
+  return queue.enqueue([&](Operation& operation) {
+    if (current->commands.empty()) return;
+    operation.hold(*current);
+    operation.command = {.type = KEEL_DRIVER_REPLAY, .replay = current->replay()};
+    operation.heavy = true;
+    if (!operation.command.replay.graph) operation.nodes = current->commands;
+  });
+}
+
+}  // namespace keel::runtime

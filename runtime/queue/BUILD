@@ -1,0 +1,24 @@
+load("//runtime:layers.bzl", "runtime_layer")
+load("//tools/build:defs.bzl", "keel_test")
+
+# Order, batching and completion.
+runtime_layer(
+    name = "queue",
+    deps = [
+        "//base",
+        "//hal",
+        "//runtime/command",
+        "//runtime/device",
+        "//runtime/memory",
+        "//runtime/object",
+        "//runtime/sync",
+    ],
+)
+
+keel_test(
+    name = "pacing_test",
+    srcs = ["pacing_test.cc"],
+    deps = [
+        ":queue",
+    ],
+)

@@ -1,0 +1,142 @@
+// A queue admits operations, or refuses them if it is full or has failed, and owns the lock that
+// its parts work under. The Executor starts and retires the operations, and sends and polls through
+// its Submitter. The WaitNode links the queue to those that it waits for. The StreamLoan lends its
+// stream.
+//
+// No thread owns a queue. Whoever holds its lock advances it: the caller that enqueues, a caller
+// that waits for it, a worker that has finished its job, and otherwise the device's monitor.
+#pragma once
+
+#include <atomic>
+#include <set>
+
+#include "keel/queue.h"
+#include "runtime/queue/executor.h"
+#include "runtime/queue/queue_memory.h"
+#include "runtime/queue/stream_loan.h"
+
+namespace keel::runtime {
+
+class Queue;
+
+// The queues of one instance, each from its creation until its last reference goes.
+class QueueSet {
+ public:
+  void add(Queue& queue);
+  void remove(Queue& queue) noexcept;
+  std::vector<Ref<Queue>> all();
+
+ private:
+  Mutex<kQueueSetLock> mutex_;
+  std::set<Queue*> queues_;
+};
+
+class Queue final : public MonitoredQueue, public Handle<Queue, keel_queue_t> {
+ public:
+  static constexpr const char* kNoun = "queue";
+
+  // Blocks. `set` is that of the device's instance. With `stream`, it uses the caller's stream.
+  Queue(Device& device, QueueSet& set, const keel_queue_desc_t& desc,
+        const keel_native_t* stream = nullptr);
+
+  Device& device() const { return *device_; }
+  Signal& timeline() const { return executor_.timeline(); }
+  QueueId id() const { return id_; }
+  uint64_t last_point() const { return executor_.last_point(); }
+  QueueMemory& memory() { return memory_; }
+  keel_queue_statistics_t statistics();
+  void show_label(const std::string& label) const;
+
+  // The caller's references are also counted apart: once they are gone, nothing can be enqueued.
+  void add_handle() noexcept;
+  void remove_handle() noexcept;
+
+  // Throws the queue's failure, if it has one.
+  void check_usable();
+
+  // Blocks while the queue is full. `describe(operation)` runs under the lock, and may throw. Gives
+  // the point.
+  uint64_t enqueue(auto describe) {
+    Lock lock(mutex_);
+    if (executor_.failure() || executor_.size() >= max_pending_ || !device_->instance.in_use() ||
+        !physical.is_usable()) [[unlikely]]
+      make_room(lock);
+    Operation& operation = executor_.spare();
+    try {
+      describe(operation);
+    } catch (...) {
+      operation.reset();
+      throw;
+    }
+    return commit();
+  }
+
+  // These are the calls of the same names in keel/queue.h and keel/native.h.
+  void wait_for_room(uint64_t timeout_ns);
+  void finish(Time deadline);
+  void cancel(const char* reason) override;
+  uint64_t begin_native(Time deadline);
+  uint64_t end_native();
+
+  // For when its instance takes no more work. True if it is idle. Waits for later points then fail.
+  bool close_if_idle();
+
+  // Sends what has been gathered. Gives the last point that needs nothing more than the device.
+  uint64_t flush();
+  // As in Executor.
+  uint64_t batch_of(uint64_t point);
+
+ private:
+  using QueueMutex = Mutex<kQueueLock, base::SpinLock>;
+  using Lock = std::unique_lock<QueueMutex>;
+
+  struct WorkerTask final : base::Task {
+    explicit WorkerTask(Queue& queue) : queue(queue) {}
+    void run() noexcept override { queue.run_job_or_drain(); }
+
+    Queue& queue;
+  };
+
+  // Who will poll next: a waiting thread, in which case the monitor only stands by, or the monitor.
+  enum class Poller { kWaitingThread, kMonitor };
+
+  ~Queue() override = default;
+  void destroy() noexcept override;
+
+  // For signals, the wait graph, the monitor and the workers. These take the lock.
+  void try_poll() noexcept override;
+  void block_if_quicker(uint64_t point) noexcept override;
+  std::string describe() const override { return debug::describe(*this); }
+  std::string describe_stall(int depth) override;
+  PendingWait blocking_wait() override;
+  bool drive_alone(PendingWait& wait) noexcept override;
+  bool service(Time time) noexcept override;
+  void collect_started_work(Time deadline) override;
+  bool device_is_idle() noexcept override;
+  void run_job_or_drain() noexcept;
+
+  // These need the lock.
+  void throw_if_unusable() const;
+  void make_room(Lock& lock, Time deadline = kNever);
+  uint64_t commit() noexcept;
+  void advance() noexcept;
+  bool advance_and_poll() noexcept;
+  void advance_and_schedule() noexcept;
+  void wind_up_after_failure() noexcept;
+  void schedule(Time time, Poller poller = Poller::kMonitor) noexcept;
+
+  const Ref<Device> device_;
+  QueueSet& set_;
+  const QueueId id_;
+  const bool nonblocking_;
+  const uint32_t max_pending_;
+  std::atomic<uint64_t> handles_{1};
+  WorkerTask worker_task_{*this};
+  QueueMemory memory_;
+
+  QueueMutex mutex_;  // Guards these two.
+  Executor executor_;
+  StreamLoan loan_{executor_, *this};
+};
+
+}  // namespace keel::runtime
