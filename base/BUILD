@@ -43,6 +43,12 @@ keel_test(
     deps = [":process"],
 )
 
+keel_test(
+    name = "workers_test",
+    srcs = ["workers_test.cc"],
+    deps = [":process"],
+)
+
 # The fuzzer compiles these with Clang, whichever compiler builds the rest.
 filegroup(
     name = "sources",

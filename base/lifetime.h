@@ -1,4 +1,8 @@
 // What Keel must know of its process's life: whether it has forked, and whether it is exiting.
+//
+// A forked child has none of its parent's threads or vendor state, and vendors tear themselves down
+// in exit handlers. So state is kept for each process, in a PerProcess, and Keel's threads call
+// vendors only under an ExitGuard.
 #pragma once
 
 #include <atomic>

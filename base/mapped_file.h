@@ -8,7 +8,7 @@
 
 namespace keel::base {
 
-// The bytes that a descriptor gives in place of a path. Refuses a size that no memory has.
+// The caller's pointer and size as a span. Refuses an impossibly large size.
 std::span<const uint8_t> given_bytes(const void* bytes, uint64_t size);
 
 class MappedFile {

@@ -19,8 +19,9 @@ struct LockRank {
 
 constexpr uint8_t kLockLevels = 64;
 
-// These are the innermost locks. Lower levels are for the layers above, but for the reaper's: it is
-// held while that runs its tasks, which are theirs.
+// The runtime's locks have levels below 50, so these can be taken under them. Only its debug and
+// trace locks come later. kReapingLock is low because the reaper holds it while it runs the
+// runtime's destructors.
 inline constexpr LockRank kReapingLock{10, "reaper's running tasks"};
 inline constexpr LockRank kExitHandlerLock{50, "exit handler"};
 inline constexpr LockRank kSignalHandlersLock{51, "POSIX signal handlers"};

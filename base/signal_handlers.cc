@@ -7,7 +7,7 @@
 namespace keel::base {
 namespace {
 
-// Lists are made this long before the search that fills them, in which nothing may fail. A library
+// The lists reserve this much first, since the callback that fills them must not throw. A library
 // that finds no room counts as a vendor's.
 constexpr size_t kMostLibraries = 4096;
 

@@ -19,7 +19,7 @@
 
 namespace keel::base {
 
-// What the calls of one process share.
+// The saved handlers and the lists of libraries, which all vendor calls in progress share.
 class SignalHandlers {
  public:
   void begin_call();

@@ -38,7 +38,7 @@ class Sweeper final : private Task {
       start();
   }
 
-  // If the workers have no user, sweeps at once, so that they can be joined.
+  // Ends the wait for a sweep early if the workers have no user left, so that they can be joined.
   void interrupt() noexcept { event_.notify(); }
 
  private:

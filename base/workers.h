@@ -51,7 +51,7 @@ class Workers {
 
   static bool on_worker_thread();
 
-  // Counts those who may post more tasks. The last of them joins the threads.
+  // The number of instances that are not shut down. The last to shut down joins the threads.
   std::atomic<uint32_t> users{0};
 
  private:
@@ -108,7 +108,7 @@ class TaskGroup final : private Task {
   Mutex<kTaskGroupLock> mutex_;  // Guards the rest.
   TaskList tasks_;
   size_t running_ = 0;
-  size_t in_callback_ = 0;  // How many of the running tasks.
+  size_t in_callback_ = 0;  // Running tasks that are inside a user's callback.
   uint64_t finished_ = 0;
   bool asked_ = false;  // A thread is on its way, or is waiting for its turn.
 };

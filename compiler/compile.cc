@@ -15,40 +15,43 @@ namespace {
 
 using base::concat;
 using base::fail;
-using Route = Product (*)(const Job&);
+using Route = Product (*)(const Compilation&);
 
 // Finds the tools that the route needs, and no others.
-Route choose_route(Job& job) {
-  const bool nvidia = job.target.is_nvidia();
-  const bool amd = job.target.is_amd();
-  const bool vulkan = job.target.is_vulkan();
-  const Language language = job.source.language;
+Route choose_route(Compilation& compilation) {
+  const bool nvidia = compilation.target.is_nvidia();
+  const bool amd = compilation.target.is_amd();
+  const bool vulkan = compilation.target.is_vulkan();
+  const Language language = compilation.source.language;
   if (language == Language::kCuda && nvidia) {
-    job.nvrtc = find_nvrtc();
+    compilation.nvrtc = find_nvrtc();
     return cuda_with_nvrtc;
   }
   if (language == Language::kGlsl && vulkan) {
-    job.glslang = find_glslang();
+    compilation.glslang = find_glslang();
     return glsl_with_glslang;
   }
   if (language != Language::kOpenclC && !(language == Language::kIr && (nvidia || amd))) {
     fail(KEEL_ERROR_WRONG_TARGET, language_name(language), " cannot be compiled for ",
-         job.target.name, ". OpenCL C reaches every device.");
+         compilation.target.name, ". OpenCL C reaches every device.");
   }
-  job.clang = find_clang();
+  compilation.clang = find_clang();
   if (language == Language::kIr) return ir_with_clang;
   if (vulkan) {
-    job.glslang = find_glslang();
+    compilation.glslang = find_glslang();
     return opencl_with_glslang;
   }
   if (!nvidia && !amd) return opencl_for_vendor;
-  if (nvidia && !job.clang) {
-    job.nvrtc = find_nvrtc();
-    job.nvrtc.absence = concat(job.clang.absence, " Or else: ", job.nvrtc.absence);
+  if (nvidia && !compilation.clang) {
+    compilation.nvrtc = find_nvrtc();
+    compilation.nvrtc.absence =
+        concat(compilation.clang.absence, " Or else: ", compilation.nvrtc.absence);
     return opencl_with_nvrtc;
   }
-  job.library = find_libclc(job.clang, amd ? "amdgcn--amdhsa.bc" : "nvptx64--nvidiacl.bc");
-  if (amd && !job.library) job.library.path = find_rocm_library(job.clang).path;
+  compilation.library =
+      find_libclc(compilation.clang, amd ? "amdgcn--amdhsa.bc" : "nvptx64--nvidiacl.bc");
+  if (amd && !compilation.library)
+    compilation.library.path = find_rocm_library(compilation.clang).path;
   return opencl_with_clang;
 }
 
@@ -87,18 +90,19 @@ const std::string& own_identity() {
 }
 
 Product compile_target(const Source& source, const Target& target) {
-  Job job{source, target};
-  const Route route = choose_route(job);
+  Compilation compilation{source, target};
+  const Route route = choose_route(compilation);
   const std::string fingerprint = source.fingerprint();
-  if (fingerprint.empty()) return route(job);
+  if (fingerprint.empty()) return route(compilation);
   // A tool's path, size and date stand for its version, which only starting it would tell.
   std::string key = concat(target.cache_key(), '\n', own_identity());
-  for (const Tool* tool : {&job.clang, &job.library, &job.glslang, &job.nvrtc})
+  for (const Tool* tool :
+       {&compilation.clang, &compilation.library, &compilation.glslang, &compilation.nvrtc})
     key += concat(tool->path, '\n', file_identity(tool->path));
   key += fingerprint;
   const Cache cache;
   if (std::optional<Product> known = cache.find(key)) return std::move(*known);
-  Product product = route(job);
+  Product product = route(compilation);
   // An included file may have been edited meanwhile.
   if (source.fingerprint() == fingerprint) cache.store(key, product);
   return product;

@@ -22,10 +22,10 @@ constexpr View kScalars = "char uchar short ushort int uint long ulong float dou
 constexpr View kReserved =
     "and catch class delete explicit export friend mutable namespace new not operator or protected "
     "public template this throw try typename using virtual xor";
-constexpr View kRenamed = "_keel";  // Follows those.
+constexpr View kRenamed = "_keel";  // The suffix for a name in kReserved.
 
 struct Token {
-  View space;  // And comments, before it.
+  View space;  // The whitespace and comments before the token.
   View text;
   std::string output;
   size_t directive;  // Counts the preprocessor's lines. 0 outside them.

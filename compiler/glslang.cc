@@ -6,12 +6,14 @@
 namespace keel::compiler {
 namespace {
 
-std::string run_glslang(const Job& job, const Scratch& scratch, std::string_view text,
-                        const std::string& name, const Strings& options, std::string& log) {
+std::string run_glslang(const Compilation& compilation, const Scratch& scratch,
+                        std::string_view text, const std::string& name, const Strings& options,
+                        std::string& log) {
   const std::string input = scratch.write("source.comp", text);
   const std::string output = scratch.path("output");
-  const Strings command = Strings{job.glslang.require(), "--quiet", "--target-env", "vulkan1.2"} +
-                          options + Strings{"-o", output, input};
+  const Strings command =
+      Strings{compilation.glslang.require(), "--quiet", "--target-env", "vulkan1.2"} + options +
+      Strings{"-o", output, input};
   const auto renamed = [&](std::string message) {
     replace_all(message, input + '\n', "");
     replace_all(message, input, name);
@@ -35,13 +37,13 @@ std::string with_conversions_kept(const std::string& image) {
 
 }  // namespace
 
-Product opencl_with_glslang(const Job& job) {
-  job.clang.require();
-  job.glslang.require();
+Product opencl_with_glslang(const Compilation& compilation) {
+  compilation.clang.require();
+  compilation.glslang.require();
   Product product;
-  const Parsed parsed = parse_with_clang(job, product.log);
+  const Parsed parsed = parse_with_clang(compilation, product.log);
   if (parsed.kernels.empty())
-    base::fail(KEEL_ERROR_COMPILE_FAILED, job.source.name, " has no kernel");
+    base::fail(KEEL_ERROR_COMPILE_FAILED, compilation.source.name, " has no kernel");
   const Strings shaders = glsl::translate(parsed);
   const Scratch scratch;
   for (size_t index = 0; index < shaders.size(); ++index) {
@@ -52,9 +54,10 @@ Product opencl_with_glslang(const Job& job) {
     }
     std::string warnings;  // They would be about lines that the user never wrote.
     try {
-      const std::string image = run_glslang(job, scratch, shaders[index], "the GLSL for " + name,
-                                            {"-e", name, "--source-entrypoint", "main"}, warnings);
-      product.entries.push_back({entry_id(job.target, name), with_conversions_kept(image)});
+      const std::string image =
+          run_glslang(compilation, scratch, shaders[index], "the GLSL for " + name,
+                      {"-e", name, "--source-entrypoint", "main"}, warnings);
+      product.entries.push_back({entry_id(compilation.target, name), with_conversions_kept(image)});
     } catch (const base::Failure& failure) {
       base::fail(failure.status(), "Keel could not translate the kernel ", name, ". ",
                  failure.what());
@@ -63,15 +66,16 @@ Product opencl_with_glslang(const Job& job) {
   return product;
 }
 
-Product glsl_with_glslang(const Job& job) {
+Product glsl_with_glslang(const Compilation& compilation) {
   Product product;
   const Scratch scratch;
   scratch.write("keel/kernel.h", own_files().find("kernel.h"));
-  std::string image = run_glslang(
-      job, scratch, job.source.text, job.source.name,
-      job.source.preprocessor_options() + Strings{"-I" + scratch.path("")} + job.source.options,
-      product.log);
-  product.entries.push_back({entry_id(job.target), std::move(image)});
+  std::string image =
+      run_glslang(compilation, scratch, compilation.source.text, compilation.source.name,
+                  compilation.source.preprocessor_options() + Strings{"-I" + scratch.path("")} +
+                      compilation.source.options,
+                  product.log);
+  product.entries.push_back({entry_id(compilation.target), std::move(image)});
   return product;
 }
 

@@ -47,13 +47,14 @@ struct Compiled {
   std::string log;
 };
 
-Compiled run_nvrtc(const Job& job, const std::string& text, const Strings& options) {
-  const Api api(job.nvrtc);
+Compiled run_nvrtc(const Compilation& compilation, const std::string& text,
+                   const Strings& options) {
+  const Api api(compilation.nvrtc);
   const char* header = own_files().find("kernel.h").data();
   const char* header_name = "keel/kernel.h";
   Api::Program* program = nullptr;
   int status =
-      api.create(&program, text.c_str(), job.source.name.c_str(), 1, &header, &header_name);
+      api.create(&program, text.c_str(), compilation.source.name.c_str(), 1, &header, &header_name);
   if (status != 0) base::fail(KEEL_ERROR_INTERNAL, "NVRTC failed: ", api.error_text(status));
   const std::unique_ptr<Api::Program*, int (*)(Api::Program**)> owner(&program, api.destroy);
 
@@ -80,8 +81,8 @@ Compiled run_nvrtc(const Job& job, const std::string& text, const Strings& optio
 // Compiles again, to PTX with debug information. Some code compiles only when it is optimised, so
 // that is the second try. If both fail, the signatures stay as the PTX has them, and the log says
 // so.
-Signatures compile_signatures(const Job& job, const std::string& text, Strings options,
-                              std::string& log) {
+Signatures compile_signatures(const Compilation& compilation, const std::string& text,
+                              Strings options, std::string& log) {
   replace_all(options[0], "-arch=sm_", "-arch=compute_");
   std::erase_if(options, [](std::string_view option) {
     return option == "-G" || option == "--device-debug" || option.starts_with("-dopt") ||
@@ -90,7 +91,7 @@ Signatures compile_signatures(const Job& job, const std::string& text, Strings o
   std::string cause;
   for (const Strings& debug : {Strings{"-G"}, Strings{"-G", "-dopt=on"}}) {
     try {
-      return read_debug_signatures(run_nvrtc(job, text, options + debug).ptx);
+      return read_debug_signatures(run_nvrtc(compilation, text, options + debug).ptx);
     } catch (const base::Failure& failure) {
       if (failure.status() != KEEL_ERROR_COMPILE_FAILED) throw;
       cause = failure.what();
@@ -110,39 +111,42 @@ Strings toolkit_includes(const Tool& nvrtc) {
 
 }  // namespace
 
-Product opencl_with_nvrtc(const Job& job) {
+Product opencl_with_nvrtc(const Compilation& compilation) {
   // PTX for sm_90 also runs on later GPUs, which this NVRTC may not know.
-  const int architecture = std::min(std::strtol(&job.target.name[3], nullptr, 10), 90L);
+  const int architecture = std::min(std::strtol(&compilation.target.name[3], nullptr, 10), 90L);
   Strings options = {base::concat("-arch=compute_", architecture), "-std=c++17", "-default-device"};
-  for (const std::string& option : job.source.options) {
+  for (const std::string& option : compilation.source.options) {
     if (option == "-cl-fast-relaxed-math") options.emplace_back("-use_fast_math");
     if (option == "-cl-denorms-are-zero") options.emplace_back("-ftz=true");
     // OpenCL's other options allow something, or are about warnings.
     if (!option.starts_with("-cl-") && !option.starts_with("-W")) options.push_back(option);
   }
-  const std::string text = to_cuda_dialect(job.source.flattened());
-  Compiled compiled = run_nvrtc(job, text, options);
-  std::string ptx =
-      annotate_marked_ptx(compiled.ptx, compile_signatures(job, text, options, compiled.log));
-  return {{{entry_id(job.target), std::move(ptx)}}, std::move(compiled.log)};
+  const std::string text = to_cuda_dialect(compilation.source.flattened());
+  Compiled compiled = run_nvrtc(compilation, text, options);
+  std::string ptx = annotate_marked_ptx(
+      compiled.ptx, compile_signatures(compilation, text, options, compiled.log));
+  return {{{entry_id(compilation.target), std::move(ptx)}}, std::move(compiled.log)};
 }
 
 // The cubin spares the driver its own compiler, and loads where the PTX is too new for it.
-Product cuda_with_nvrtc(const Job& job) {
-  const Strings options = Strings{"-arch=" + job.target.name} + job.source.preprocessor_options() +
-                          toolkit_includes(job.nvrtc) + job.source.options;
-  Compiled compiled = run_nvrtc(job, job.source.text, options);
+Product cuda_with_nvrtc(const Compilation& compilation) {
+  const Strings options = Strings{"-arch=" + compilation.target.name} +
+                          compilation.source.preprocessor_options() +
+                          toolkit_includes(compilation.nvrtc) + compilation.source.options;
+  Compiled compiled = run_nvrtc(compilation, compilation.source.text, options);
   if (compiled.ptx.empty())
     base::fail(KEEL_ERROR_COMPILE_FAILED, "with these options, NVRTC gives no PTX");
-  Signatures kernels = compile_signatures(job, job.source.text, options, compiled.log);
+  Signatures kernels =
+      compile_signatures(compilation, compilation.source.text, options, compiled.log);
   for (codeobj::Kernel& kernel : kernels) {
     for (codeobj::Parameter& parameter : kernel.parameters)
       parameter.takes_address_value = parameter.kind == KEEL_PARAMETER_BUFFER;
   }
   const std::string comments = codeobj::write_annotations(kernels);
-  Product product{{{entry_id(job.target), comments + compiled.ptx}}, std::move(compiled.log)};
+  Product product{{{entry_id(compilation.target), comments + compiled.ptx}},
+                  std::move(compiled.log)};
   if (!compiled.cubin.empty())
-    product.entries.push_back({entry_id(job.target, "cubin"), compiled.cubin + comments});
+    product.entries.push_back({entry_id(compilation.target, "cubin"), compiled.cubin + comments});
   return product;
 }
 

@@ -17,7 +17,7 @@ struct Product {
   std::string log;
 };
 
-struct Job {
+struct Compilation {
   const Source& source;
   const Target& target;
   Tool clang;
@@ -28,13 +28,13 @@ struct Job {
 
 using Signatures = std::vector<codeobj::Kernel>;
 
-Product opencl_with_clang(const Job& job);  // To sm_* or gfx*.
-Product ir_with_clang(const Job& job);      // Likewise.
-Product opencl_for_vendor(const Job& job);
-Product opencl_with_nvrtc(const Job& job);
-Product cuda_with_nvrtc(const Job& job);
-Product opencl_with_glslang(const Job& job);
-Product glsl_with_glslang(const Job& job);
+Product opencl_with_clang(const Compilation& compilation);  // To sm_* or gfx*.
+Product ir_with_clang(const Compilation& compilation);      // Likewise.
+Product opencl_for_vendor(const Compilation& compilation);
+Product opencl_with_nvrtc(const Compilation& compilation);
+Product cuda_with_nvrtc(const Compilation& compilation);
+Product opencl_with_glslang(const Compilation& compilation);
+Product glsl_with_glslang(const Compilation& compilation);
 
 // What clang makes of OpenCL C for Vulkan.
 struct Parsed {
@@ -42,7 +42,7 @@ struct Parsed {
   std::string preprocessed;
   std::string syntax_tree;  // As JSON, with offsets into `preprocessed`.
 };
-Parsed parse_with_clang(const Job& job, std::string& log);
+Parsed parse_with_clang(const Compilation& compilation, std::string& log);
 
 // `kernel` tells apart the images of a target that needs one for each.
 std::string entry_id(const Target& target, std::string_view kernel = "");

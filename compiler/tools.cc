@@ -68,7 +68,8 @@ std::string prefix_of(const Tool& clang) {
   return path.substr(0, path.rfind('/')) + "/..";
 }
 
-// Without what would make a compiler read files that the cache does not know of.
+// The environment, without the variables that would make a compiler read files outside the cache's
+// key.
 std::vector<char*> child_environment() {
   std::vector<char*> variables;
   for (char** variable = environ; variable && *variable; ++variable) {

@@ -107,14 +107,14 @@ Place Translator::place(const Node& expression) {
     result = through_pointer ? pointee(node[0]) : place(node[0]);
     std::vector<uint32_t> lanes =
         program_.swizzle(node, (through_pointer ? node[0].type->element : node[0].type)->count);
-    // The upper half of three lanes has one that means nothing.
+    // The `.hi` of a 3-vector names a fourth lane that does not exist, so clamp the index.
     for (uint32_t& lane : lanes)
       lane = result.lanes.empty() ? lane
                                   : result.lanes[std::min<size_t>(lane, result.lanes.size() - 1)];
     result.lanes = lanes;
   } else if (kind.ends_with("Operator") || kind.ends_with("CastExpr") || kind == "CallExpr" ||
              kind == "AsTypeExpr") {
-    // A member or lane of a value that is nowhere.
+    // A member or lane of a temporary: store the value in a variable first.
     if (kind == "BinaryConditionalOperator") refuse(node, "?: without its middle operand");
     const Value whole = value(node);
     shader_.store(result = variable(node), whole);

@@ -23,6 +23,7 @@ inline constexpr std::string_view kPrivateWords = "keel_private";
 inline constexpr std::string_view kConstantWords = "keel_constant";
 inline constexpr uint64_t kOffsetTag = uint64_t{1} << 62;  // No device has such addresses.
 
+// Where a value is stored: what C calls an lvalue.
 struct Place {
   enum Storage { kScalar, kWords, kGlobal, kConstant };
 

@@ -6,86 +6,109 @@
 namespace keel::compiler::glsl {
 namespace {
 
-using Json = nlohmann::json;
-
 // All that walks the tree recurses, perhaps on a small stack.
-constexpr int kDeepest = 300;
-
-// Null if it is absent.
-const Json& member(const Json& object, const char* key) {
-  static const auto* const kAbsent = new Json;
-  const auto found = object.find(key);
-  return found == object.end() ? *kAbsent : *found;
-}
-
-// The first of the members that is present.
-const Json& member(const Json& object, const char* key, auto... others) {
-  const Json& found = member(object, key);
-  return found.is_null() ? member(object, others...) : found;
-}
-
-size_t offset_of(const Json& node, const char* end) {
-  const Json& offset = member(member(member(node, "range"), end), "offset");
-  return offset.is_number() ? offset.get<size_t>() : 0;
-}
+constexpr size_t kDeepest = 300;
 
 }  // namespace
 
-class Tree::Reader {
+// Builds the nodes from the parser's events, so that the JSON, which is far larger, is never held
+// as a document.
+class Tree::Reader final : public nlohmann::json::json_sax_t {
  public:
   explicit Reader(Tree& tree) : tree_(tree) {}
 
-  void read(const Json& json, Node& node, int depth) {
-    read_attributes(json, node);
-    for (const char* key : {"array_filler", "inner"}) {
-      const Json& children = member(json, key);
-      if (children.empty()) continue;
-      if (depth > kDeepest) refuse(node, "code that is nested more than ", kDeepest, " deep");
-      for (const Json& child : children) read(child, node.inner.emplace_back(), depth + 1);
+  bool start_object(size_t) override {
+    const bool is_filler = path_ == "array_filler";
+    if (objects_.empty()) {
+      objects_.push_back({&tree_.root, "", 0});
+    } else if (is_filler || path_ == "inner") {
+      const Object& parent = objects_.back();
+      if (parent.depth > kDeepest)
+        refuse(*parent.node, "code that is nested more than ", kDeepest, " deep");
+      parent.node->has_filler |= is_filler;
+      objects_.push_back({&parent.node->inner.emplace_back(), "", parent.depth + 1, path_});
+    } else {
+      objects_.push_back({objects_.back().node, path_ + '.', objects_.back().depth, path_});
     }
+    return true;
+  }
+
+  bool end_object() override {
+    path_ = std::move(objects_.back().outer_path);
+    objects_.pop_back();
+    return true;
+  }
+
+  bool key(std::string& name) override {
+    (path_ = objects_.back().prefix) += name;
+    return true;
+  }
+
+  bool string(std::string& text) override { return take(text); }
+  bool boolean(bool value) override { return take(value ? "true" : "false"); }
+  bool number_integer(int64_t value) override { return take(std::to_string(value)); }
+  bool number_unsigned(uint64_t value) override { return take(std::to_string(value)); }
+  bool number_float(double, const std::string& text) override { return take(text); }
+  bool null() override { return true; }
+  bool binary(binary_t&) override { return true; }
+  bool start_array(size_t) override { return true; }
+  bool end_array() override { return true; }
+  bool parse_error(size_t, const std::string&, const nlohmann::json::exception& error) override {
+    base::fail(KEEL_ERROR_INTERNAL, "cannot read clang's syntax tree: ", error.what());
   }
 
  private:
-  // A string, or the spelling of a number or a boolean.
-  std::string_view text(const Json& value) {
-    if (value.is_null()) return {};
-    return *tree_.texts_.insert(value.is_string() ? value.get<std::string>() : value.dump()).first;
+  // A JSON object that is open: a node, or an attribute of one.
+  struct Object {
+    Node* node;
+    std::string prefix;  // Of its members' paths.
+    size_t depth;
+    std::string outer_path;
+  };
+
+  bool at(auto... paths) const { return ((path_ == std::string_view(paths)) || ...); }
+
+  // The field for the text at this path, or null. A type's spelling without typedefs is preferred.
+  std::string_view* text_field(Node& node) const {
+    if (at("kind")) return &node.kind;
+    if (at("id")) return &node.id;
+    if (at("value")) return &node.value;
+    if (at("opcode", "castKind", "tagUsed")) return &node.operation;
+    if (at("name", "referencedDecl.name", "field.name", "ownedTagDecl.name")) return &node.name;
+    if (at("referencedMemberDecl", "previousDecl", "referencedDecl.id", "field.id",
+           "ownedTagDecl.id"))
+      return &node.target;
+    if (at("type.desugaredQualType") || (at("type.qualType") && node.type_name.empty()))
+      return &node.type_name;
+    if (at("argType.desugaredQualType", "computeResultType.desugaredQualType") ||
+        (at("argType.qualType", "computeResultType.qualType") && node.operand_type_name.empty()))
+      return &node.operand_type_name;
+    return nullptr;
   }
 
-  std::string_view type_name(const Json& type) {
-    return text(member(type, "desugaredQualType", "qualType"));
-  }
-
-  void read_attributes(const Json& json, Node& node) {
-    const Json& referenced = member(json, "referencedDecl", "field", "ownedTagDecl");
-    const bool refers = referenced.is_object();
-    node.kind = text(member(json, "kind"));
-    node.id = text(member(json, "id"));
-    node.name = text(member(refers ? referenced : json, "name"));
-    node.operation = text(member(json, "opcode", "castKind", "tagUsed"));
-    node.value = text(member(json, "value"));
-    node.target = text(refers ? member(referenced, "id")
-                              : member(json, "referencedMemberDecl", "previousDecl"));
-    node.type_name = type_name(member(json, "type"));
-    node.operand_type_name = type_name(member(json, "argType", "computeResultType"));
-    node.first_offset = offset_of(json, "begin");
-    node.last_offset = offset_of(json, "end");
-    node.is_arrow = text(member(json, "isArrow")) == "true";
-    node.is_postfix = text(member(json, "isPostfix")) == "true";
-    node.is_bit_field = json.contains("isBitfield");
-    node.is_definition = json.contains("completeDefinition");
-    node.has_initializer = json.contains("init");
-    node.has_filler = json.contains("array_filler");
-    node.forbids_contraction = text(member(member(json, "fpoptions"), "FPContractMode")) == "0";
+  bool take(const std::string& text) {
+    if (objects_.empty()) return true;
+    Node& node = *objects_.back().node;
+    if (std::string_view* field = text_field(node)) *field = *tree_.texts_.insert(text).first;
+    if (at("range.begin.offset")) node.first_offset = std::stoull(text);
+    if (at("range.end.offset")) node.last_offset = std::stoull(text);
+    node.is_arrow |= at("isArrow") && text == "true";
+    node.is_postfix |= at("isPostfix") && text == "true";
+    node.is_bit_field |= at("isBitfield");
+    node.is_definition |= at("completeDefinition");
+    node.has_initializer |= at("init");
+    node.forbids_contraction |= at("fpoptions.FPContractMode") && text == "0";
+    return true;
   }
 
   Tree& tree_;
+  std::vector<Object> objects_;
+  std::string path_;  // From the current node to the current member, such as "range.begin.offset".
 };
 
 Tree::Tree(std::string_view json) {
-  const Json parsed = Json::parse(json, nullptr, /*allow_exceptions=*/false);
-  if (parsed.is_discarded()) base::fail(KEEL_ERROR_INTERNAL, "clang's syntax tree is not JSON");
-  Reader(*this).read(parsed, root, 0);
+  Reader reader(*this);
+  nlohmann::json::sax_parse(json, &reader);
 }
 
 // Clang spells the literal as C would, with letters or three octal digits for the escapes.

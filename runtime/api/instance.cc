@@ -84,7 +84,7 @@ std::vector<Ref<Queue>> Instance::close_idle_queues() {
 }
 
 // The order of the checks matters: queues give the reaper work, and both make callbacks due.
-bool Instance::drain(Time deadline) {
+bool Instance::wait_until_idle(Time deadline) {
   return base::poll_until(deadline, [&] {
     const std::vector<Ref<Queue>> busy = close_idle_queues();
     for (const Ref<Queue>& queue : busy) queue->drive();
@@ -109,11 +109,11 @@ void Instance::shut_down(Time deadline) {
   reopen_gate();
   constexpr Time kGrace = 100 * kMillisecond;
   size_t unfinished = 0;
-  if (!drain(deadline)) {
+  if (!wait_until_idle(deadline)) {
     const std::vector<Ref<Queue>> busy = close_idle_queues();
     unfinished = busy.size();
     for (const Ref<Queue>& queue : busy) queue->cancel("the instance was shut down");
-    drain(now() + kGrace);  // For the clean-ups of what was cancelled.
+    wait_until_idle(now() + kGrace);  // For the clean-ups of what was cancelled.
   }
   close_gate();
   trace::flush();
@@ -126,10 +126,13 @@ void Instance::shut_down(Time deadline) {
          pending_callbacks(), " running callbacks. Work that had not started is cancelled.");
   }
 
-  // The last instance also ends the threads. Monitors and the sweeper would keep theirs a while.
+  // The last instance also ends the threads. It wakes the monitors and the sweeper, which would
+  // otherwise sleep on theirs.
   Process& process = Process::get();
   base::poll_until(std::max(deadline, now() + kGrace), [&] {
-    for (Device& device : devices) Monitor::of(device.physical).wake_all();
+    for (Device& device : devices) {
+      if (auto* monitor = device.physical.existing_component<Monitor>()) monitor->wake_all();
+    }
     process.sweeper.interrupt();
     return process.workers.users > 0 || process.workers.join_if_idle();
   });

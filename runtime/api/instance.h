@@ -39,7 +39,7 @@ class Instance final : public InstanceState, public Handle<Instance, keel_instan
   void stop_using_workers();
   // Gives those that are still busy.
   std::vector<Ref<Queue>> close_idle_queues();
-  bool drain(Time deadline);
+  bool wait_until_idle(Time deadline);
   std::string describe_devices() const;
 
   const bool imported_ = false;

@@ -12,7 +12,7 @@ namespace {
 
 using View = std::string_view;
 
-// Libraries' symbols can be far longer, and then take structs, which tell nothing.
+// Longer symbols are not demangled. Such kernels usually take structs, which give no types.
 constexpr size_t kLongestSymbol = 256;
 
 // The items of the list in parentheses that ends `text`, such as "f<1, 2>(float, int*)".

@@ -22,11 +22,11 @@ namespace keel::runtime {
 // Specialization constants' bits, by id.
 using Constants = std::map<uint32_t, uint64_t>;
 
-// The common arguments of one parameter, in a form that a launch can check quickly. Any other
-// argument takes the general path.
+// What a launch's quick path needs to check and pack one parameter's argument.
 struct Slot {
   uint32_t offset = 0;
-  // Where the format does not tell, the last size that the vendor accepted. Accessed atomically.
+  // The value's size or, if the code object does not give it, the last size that the vendor
+  // accepted. Accessed atomically.
   mutable uint32_t value_size = 0;
   bool takes_address = false;
   uint32_t misalignment = 0;  // The bits that the address must not have.

@@ -308,7 +308,8 @@ class Packer {
       base::saturating_add(signature_.local_bytes.value_or(0), desc_.local_bytes);
 };
 
-// Takes words, and addresses of device memory. False for any other argument, valid or not.
+// Takes values of 4 or 8 bytes, and addresses of device memory. False for any other argument, valid
+// or not.
 bool take_quickly(const Slot& slot, const keel_argument_t& argument, const PhysicalDevice& physical,
                   Work& work, keel_driver_argument_t& taken) {
   uint8_t* const target = work.packed.data() + slot.offset;

@@ -1,7 +1,7 @@
 // Checks a launch's arguments against what the code object tells of the parameters, and packs them.
 //
-// Words and plain device buffers take a quick path, through the slots that were laid out when the
-// kernel was made. Anything else, and every error, takes the general path.
+// Values of 4 or 8 bytes and plain device buffers take a quick path, through the slots that were
+// laid out when the kernel was made. Anything else, and every error, takes the general path.
 #pragma once
 
 #include "keel/operation.h"

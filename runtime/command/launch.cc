@@ -82,7 +82,8 @@ Launch::Launch(const keel_launch_t* given, PhysicalDevice& physical)
     provide_local_block();
 }
 
-// The block is an array whose length is a constant of the shader, or else dynamic local memory.
+// Local arguments share one block. It is an array that a specialization constant sizes, if the
+// kernel has one, and otherwise dynamic local memory.
 void Launch::provide_local_block() {
   const uint64_t bytes = local_block_bytes(desc_, *variant_);
   const codeobj::Kernel& signature = variant_->signature;

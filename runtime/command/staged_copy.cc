@@ -25,15 +25,15 @@ PhysicalDevice* device_of(const CopySide& side) {
   return side.host ? nullptr : side.allocation->physical;
 }
 
-struct Chunk {
+struct Piece {
   Extent position;
   Extent extent;
 };
 
 // Hands out boxes that fit a slot.
-class Chunks {
+class Pieces {
  public:
-  explicit Chunks(const Extent& whole) : whole_(whole) {
+  explicit Pieces(const Extent& whole) : whole_(whole) {
     uint64_t room = Lane::kSlotBytes;
     for (size_t axis = 0; axis < 3; ++axis) {
       step_[axis] = std::clamp<uint64_t>(room, 1, whole[axis]);
@@ -45,15 +45,15 @@ class Chunks {
   uint64_t count() const { return volume(counts_); }
   void abandon() { next_ = count(); }
 
-  std::optional<Chunk> take() {
+  std::optional<Piece> take() {
     uint64_t index = next_.fetch_add(1);
     if (index >= count()) return std::nullopt;
-    Chunk chunk{};
+    Piece piece{};
     for (size_t axis = 0; axis < 3; index /= counts_[axis++]) {
-      chunk.position[axis] = index % counts_[axis] * step_[axis];
-      chunk.extent[axis] = std::min(step_[axis], whole_[axis] - chunk.position[axis]);
+      piece.position[axis] = index % counts_[axis] * step_[axis];
+      piece.extent[axis] = std::min(step_[axis], whole_[axis] - piece.position[axis]);
     }
-    return chunk;
+    return piece;
   }
 
  private:
@@ -66,11 +66,11 @@ class Chunks {
 class StagedCopy {
  public:
   StagedCopy(const Copy& copy, PhysicalDevice& physical)
-      : copy_(copy), group_(physical.copy_helpers), chunks_(copy.extent) {}
+      : copy_(copy), group_(physical.copy_helpers), pieces_(copy.extent) {}
 
   void run() {
     const uint64_t threads =
-        std::min({kMostThreads, usable_cores(), base::divide_up(chunks_.count(), 2)});
+        std::min({kMostThreads, usable_cores(), base::divide_up(pieces_.count(), 2)});
     helping_ = threads - 1;
     for (uint64_t index = 0; index + 1 < threads; ++index) {
       helpers_[index].copy = this;
@@ -115,26 +115,26 @@ class StagedCopy {
         if (!lanes[side]) return;
       }
       begun = true;
-      copy_chunks(lanes[0].get(), lanes[1].get());
+      copy_pieces(lanes[0].get(), lanes[1].get());
     } catch (...) {
       if (!begun) return;
-      chunks_.abandon();
+      pieces_.abandon();
       const std::lock_guard lock(mutex_);
       if (!failure_) failure_ = base::current_failure();
     }
   }
 
-  std::optional<Chunk> start_next_chunk(Lane* from, int slot) {
-    const std::optional<Chunk> chunk = chunks_.take();
-    if (chunk && from)
-      from->start_download(slot, copy_.source.region(chunk->position), chunk->extent);
-    return chunk;
+  std::optional<Piece> start_next_piece(Lane* from, int slot) {
+    const std::optional<Piece> piece = pieces_.take();
+    if (piece && from)
+      from->start_download(slot, copy_.source.region(piece->position), piece->extent);
+    return piece;
   }
 
-  void copy_chunks(Lane* from, Lane* to) {
+  void copy_pieces(Lane* from, Lane* to) {
     int slot = 0;
-    for (std::optional<Chunk> chunk = start_next_chunk(from, slot); chunk; slot ^= 1) {
-      const auto [position, extent] = *std::exchange(chunk, start_next_chunk(from, slot ^ 1));
+    for (std::optional<Piece> piece = start_next_piece(from, slot); piece; slot ^= 1) {
+      const auto [position, extent] = *std::exchange(piece, start_next_piece(from, slot ^ 1));
       copy_box(from ? from->wait_for_slot(slot, extent) : copy_.source.host_box(position),
                to ? to->wait_for_slot(slot, extent) : copy_.target.host_box(position), extent);
       if (to) to->start_upload(slot, copy_.target.region(position), extent);
@@ -144,7 +144,7 @@ class StagedCopy {
 
   const Copy& copy_;
   TaskGroup& group_;
-  Chunks chunks_;
+  Pieces pieces_;
   std::array<Helper, kMostThreads - 1> helpers_;
   Mutex<kStagedCopyLock> mutex_;  // Guards the rest.
   std::condition_variable finished_;
@@ -157,7 +157,7 @@ class StagedCopy {
 void run_staged(const Copy& copy, PhysicalDevice& physical) {
   PhysicalDevice* const device = device_of(copy.source);
   if (!device || device != device_of(copy.target)) return StagedCopy(copy, physical).run();
-  // Two lanes of one device could not be taken in any order that rules out a deadlock.
+  // Both sides are on one device, so one lane copies directly. Leasing two could deadlock.
   const ExitGuard exit_guard;
   device->check_usable();
   const Staging::Lease lane = DeviceMemory::of(*device).staging.lease(true);

@@ -1,11 +1,15 @@
 // Copies that the host has a part in: from or to plain memory, or between unrelated devices.
+//
+// The copy is cut into pieces that fit a lane's slot. The host fills or empties one slot while the
+// device transfers the other. Up to eight threads share a large copy, since one cannot fill the
+// bus.
 #pragma once
 
 #include "runtime/command/copy.h"
 
 namespace keel::runtime {
 
-// Blocks. Cuts the copy into chunks, which several threads take through lanes of their own.
+// Blocks.
 void run_staged(const Copy& copy, PhysicalDevice& physical);
 
 }  // namespace keel::runtime

@@ -54,7 +54,7 @@ class Device : public Handle<Device, keel_device_t> {
 
   // Null if the device has no such property.
   const keel_property_t* find_property(std::string_view key) const;
-  // The property with its current number, for one that changes.
+  // Asks the driver again if the property is the free memory. Gives any other unchanged.
   keel_property_t refresh(keel_property_t property);
 
   InstanceState& instance;

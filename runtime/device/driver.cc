@@ -10,7 +10,7 @@
 namespace keel::runtime {
 namespace {
 
-// These entries are required. The others are only called if the driver reports their feature.
+// These entries are required. docs/writing-a-driver.md says when each of the others is needed.
 void check_entries(const keel_driver_t& table, const std::string& driver) {
 #define ENTRY(name) std::pair(#name, table.name != nullptr)
   for (const auto& [name, present] :
@@ -105,7 +105,7 @@ PhysicalDevice& Driver::adopt(keel_driver_device_t* imported, const PhysicalDevi
   Owned<keel_driver_device_t> device(imported, table_->device_discard);
   imported_.reserve(imported_.size() + 1);
   auto physical = std::make_unique<PhysicalDevice>(
-      *table_, imported, base::concat(origin.id, ".", imported_.size() + 1));
+      this, *table_, imported, base::concat(origin.id, ".", imported_.size() + 1));
   physical->open();
   std::ignore = device.release();
   return *imported_.emplace_back(physical.release());
@@ -133,7 +133,7 @@ void Driver::discover() {
   devices_.reserve(count);
   for (uint32_t index = 0; index < count; ++index) {
     devices_.push_back(
-        new PhysicalDevice(*table_, devices[index], base::concat(name_, ':', index)));
+        new PhysicalDevice(this, *table_, devices[index], base::concat(name_, ':', index)));
   }
 }
 

@@ -44,13 +44,14 @@ class PhysicalDevice::OpenDevices final : base::Chore, base::ExitObserver {
   }
 };
 
-PhysicalDevice::PhysicalDevice(const keel_driver_t& table, keel_driver_device_t* native,
-                               std::string name)
+PhysicalDevice::PhysicalDevice(const void* driver, const keel_driver_t& table,
+                               keel_driver_device_t* native, std::string name)
     : table(table),
       native(native),
       info(*table.device_info(native)),
       id(std::move(name)),
-      properties(list_properties(id.c_str(), table.name, info)) {}
+      properties(list_properties(id.c_str(), table.name, info)),
+      driver_(driver) {}
 
 PhysicalDevice* PhysicalDevice::first_open() {
   const OpenDevices* devices = base::PerProcess<OpenDevices>::find();
@@ -100,7 +101,7 @@ Failure PhysicalDevice::failure(keel_status_t status) noexcept {
 
 bool PhysicalDevice::reaches(PhysicalDevice& peer) {
   if (&peer == this) return true;
-  if (&peer.table != &table) return false;
+  if (peer.driver_ != driver_) return false;
   const std::lock_guard lock(open_mutex_);
   for (const auto& [known, reached] : peers_) {
     if (known == &peer) return reached;

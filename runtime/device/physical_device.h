@@ -44,15 +44,17 @@ class DeviceComponent {
 
 class PhysicalDevice {
  public:
-  static constexpr size_t kThreadsPerGroup = 16;
+  static constexpr size_t kThreadsPerTaskGroup = 16;
 
-  PhysicalDevice(const keel_driver_t& table, keel_driver_device_t* native, std::string id);
+  // `driver` only tells which devices belong together. One table may have been started twice.
+  PhysicalDevice(const void* driver, const keel_driver_t& table, keel_driver_device_t* native,
+                 std::string id);
 
   // The devices that are open, newest first.
   static PhysicalDevice* first_open();
   PhysicalDevice* next_open() const { return next_open_; }
 
-  // Blocks the first time. It must come before every other call to the driver.
+  // Blocks the first time. Call it before creating memory, modules or queues on the device.
   void open();
   bool is_open() const { return is_open_; }
   bool is_usable() const { return !is_exiting() && !lost(); }
@@ -93,11 +95,14 @@ class PhysicalDevice {
   // The device's one T, which the first call makes as `T(*this)`. That call may throw.
   template <typename T>
   T& component() {
-    static constinit char type = 0;
-    DeviceComponent* found = find_component(components_, &type);
-    if (!found) [[unlikely]]
-      found = add_component(std::make_unique<T>(*this), &type);
-    return static_cast<T&>(*found);
+    if (T* found = existing_component<T>()) [[likely]]
+      return *found;
+    return static_cast<T&>(*add_component(std::make_unique<T>(*this), &kComponentType<T>));
+  }
+  // Null if it has not been made.
+  template <typename T>
+  T* existing_component() noexcept {
+    return static_cast<T*>(find_component(components_, &kComponentType<T>));
   }
 
   // Blocks. Gives the result of `attempt(memory_is_short)`. If that runs out of memory, it is tried
@@ -113,8 +118,8 @@ class PhysicalDevice {
     }
   }
 
-  // Blocks. Finishes the releases that only wait for work which ends by the deadline. A deadline of
-  // 0 does not wait for the device.
+  // Blocks. Waits until the deadline for started work, and then runs the pending destroy calls. A
+  // deadline of 0 does not wait for the device.
   void finish_releases(Time deadline);
 
   // A user is an instance that has this device.
@@ -135,9 +140,9 @@ class PhysicalDevice {
   const std::vector<keel_property_t> properties;
 
   // The device's share of the worker threads.
-  TaskGroup transfers{Process::get().workers, kThreadsPerGroup};
-  TaskGroup copy_helpers{Process::get().workers, kThreadsPerGroup};
-  TaskGroup assisted_launches{Process::get().workers, kThreadsPerGroup};
+  TaskGroup transfers{Process::get().workers, kThreadsPerTaskGroup};
+  TaskGroup copy_helpers{Process::get().workers, kThreadsPerTaskGroup};
+  TaskGroup assisted_launches{Process::get().workers, kThreadsPerTaskGroup};
   base::Reaper reaper{Process::get().workers};
 
  private:
@@ -145,6 +150,9 @@ class PhysicalDevice {
 
   // The wait is bounded because a kernel may be waiting for the very thread that allocates.
   static constexpr Time kLongestReclaim = 5 * kSecond;
+
+  template <typename T>
+  static inline char kComponentType = 0;
 
   static DeviceComponent* find_component(DeviceComponent* list, const void* type) {
     while (list && list->type_ != type) list = list->next_;
@@ -157,6 +165,7 @@ class PhysicalDevice {
   void reclaim(Time deadline);
   void reclaim_from_others();
 
+  const void* const driver_;
   PhysicalDevice* next_open_ = nullptr;
   std::atomic<DeviceComponent*> components_{nullptr};
   std::atomic<uint32_t> users_{0};

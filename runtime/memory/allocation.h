@@ -16,7 +16,7 @@ class PhysicalDevice;
 using QueueId = uint64_t;
 constexpr QueueId kNoQueue = 0;
 
-// This class itself owns nothing, and stands for an empty buffer. Those that derive from it do.
+// Subclasses own the memory and free it. A plain Allocation owns none, and backs an empty buffer.
 class Allocation : public RefCounted {
  public:
   Allocation(PhysicalDevice* physical, keel_memory_kind_t kind) : physical(physical), kind(kind) {}

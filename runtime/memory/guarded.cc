@@ -63,7 +63,7 @@ class Guarded final : public Reaped<Allocation> {
 
 }  // namespace
 
-// Without suballocation, an argument could not start after a guard.
+// The buffer starts after the first guard, so the driver must support offsets into an allocation.
 bool can_be_guarded(const PhysicalDevice& physical, uint64_t size) {
   return size > 0 && physical.has(KEEL_DRIVER_SUBALLOCATION) &&
          base::saturating_add(size, 2 * kGuardBytes) <= physical.info.max_allocation;

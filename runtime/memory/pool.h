@@ -96,7 +96,8 @@ class Pool {
   // Guards the rest, and the pool's slabs and chunks. It is not held in calls to the source.
   Mutex<kPoolLock, base::SpinLock> mutex_;
   std::array<SizeClass, kClassCount> classes_;
-  // Released chunks that work on their `only_queue` still uses, hashed by that and their class.
+  // Released chunks that one queue's pending work still uses, and which that queue may reuse at
+  // once. They are hashed by queue and size class.
   std::array<base::List<Chunk>, 1021> offers_;
   base::List<Slab> busy_slabs_;
   base::List<Slab> idle_slabs_;  // Oldest first.

@@ -50,7 +50,7 @@ class Lane {
 
 class Staging {
  public:
-  static constexpr size_t kMostLanes = PhysicalDevice::kThreadsPerGroup;
+  static constexpr size_t kMostLanes = PhysicalDevice::kThreadsPerTaskGroup;
 
   struct Returner {
     void operator()(Lane* lane) const noexcept { staging->take_back(lane, counted); }

@@ -1,11 +1,11 @@
 #include "runtime/object/debug.h"
 
-#include <pthread.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <map>
 
+#include "base/lifetime.h"
 #include "base/settings.h"
 #include "runtime/object/lock_order.h"
 
@@ -26,12 +26,8 @@ struct Record {
   bool alive = true;
 };
 
+// A forked child starts with none, and reports only on its own handles.
 struct Registry {
-  static Registry& get() {
-    static auto* const kRegistry = new Registry;
-    return *kRegistry;
-  }
-
   base::Mutex<kDebugLock> mutex;  // Guards the map.
   std::map<const HandleHeader*, Record> records;
 };
@@ -39,8 +35,9 @@ struct Registry {
 // If memory runs out here, only a report is lost.
 void with_records(auto body) noexcept {
   try {
-    const std::lock_guard lock(Registry::get().mutex);
-    body(Registry::get().records);
+    Registry& registry = base::PerProcess<Registry>::get();
+    const std::lock_guard lock(registry.mutex);
+    body(registry.records);
   } catch (const std::bad_alloc&) {
     return;
   }
@@ -70,11 +67,9 @@ bool is_set(const char* variable) {
 }  // namespace
 
 void start() {
-  [[maybe_unused]] static const int kStarted = [] {
+  [[maybe_unused]] static const bool kStarted = [] {
     if (is_set("KEEL_CHECK_LOCKS")) base::lock_order::checked = true;
-    enabled = is_set("KEEL_DEBUG");
-    // A forked child has its parent's records, and perhaps their lock.
-    return pthread_atfork(nullptr, nullptr, [] { enabled = false; });
+    return enabled = is_set("KEEL_DEBUG");
   }();
 }
 

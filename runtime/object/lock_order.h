@@ -1,5 +1,6 @@
 // The order of the runtime's locks, outermost first. A thread that holds one may only take those
-// further down, and then those of base/mutex.h, which also says how the tests check this.
+// with a higher level. Levels 10 and 50 to 55 are in base/mutex.h, which also says how the tests
+// check this.
 #pragma once
 
 #include "base/mutex.h"
@@ -20,7 +21,7 @@ inline constexpr base::LockRank kQueueLock{20, "queue"};
 inline constexpr base::LockRank kWaiterTableLock{21, "waiter's table"};
 inline constexpr base::LockRank kSignalLock{22, "signal"};
 
-// No other lock of the runtime's is taken under these.
+// Only locks of level 50 and above are taken under these.
 inline constexpr base::LockRank kCallbackGateLock{30, "callback gate"};
 inline constexpr base::LockRank kQueueSetLock{31, "instance's queues"};
 inline constexpr base::LockRank kWaitNodeLock{32, "queue's published wait"};

@@ -83,7 +83,7 @@ class AssistedLaunch final : public Job {
     work_.take_references();
   }
 
-  // Once it is enqueued.
+  // Enables the user's clean-up. Called only when the enqueue can no longer fail.
   void arm() { cleanup_->arm(services_.cleanup, services_.user_data); }
 
   void run() override {
@@ -107,7 +107,8 @@ class AssistedLaunch final : public Job {
     buffer.check_range(indirect.offset, sizeof(desc.grid), "the grid");
     grid_ = make_ref<Buffer>(*buffer.device, buffer.allocation, sizeof(desc.grid));
     grid_->offset = buffer.offset + indirect.offset;
-    buffer.allocation->note_use_by(kNoQueue);  // This second handle must not offer it to a queue.
+    // Otherwise releasing `grid_` would let the pool reuse the memory early.
+    buffer.allocation->note_use_by(kNoQueue);
     desc.dimensions = 3;
     const std::optional<keel_launch_cluster_t> cluster = read_extensions(desc).cluster;
     for (int axis = 0; axis < 3; ++axis)

@@ -21,7 +21,9 @@ BlockedQueues find_blocked_queues() {
   BlockedQueues blocked;
   for (PhysicalDevice* device = PhysicalDevice::first_open(); device;
        device = device->next_open()) {
-    for (const Ref<MonitoredQueue>& queue : Monitor::of(*device).queues()) {
+    auto* monitor = device->existing_component<Monitor>();
+    if (!monitor) continue;
+    for (const Ref<MonitoredQueue>& queue : monitor->queues()) {
       if (PendingWait wait = queue->blocking_wait(); wait.signal)
         blocked.emplace(queue.get(), Blocked{queue, std::move(wait)});
     }

@@ -7,7 +7,7 @@
 
 namespace keel::runtime {
 
-// For the commands that need the host. That for a launch is in assisted_launch.h.
+// For the commands that need the host. The overload for a launch is in assisted_launch.h.
 uint64_t enqueue_with_host(Queue& queue, const Copy& copy);
 uint64_t enqueue_with_host(Queue& queue, const Fill& fill);
 

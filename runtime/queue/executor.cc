@@ -131,7 +131,8 @@ bool Executor::make_device_wait(Operation& wait) noexcept {
   if (!other || &other->physical != &physical_) return false;
   const Progress& progress = other->progress;
   if (progress.started_point < wait.value) return false;
-  // A download ends on the host. Nothing after it starts before then, so only the last can matter.
+  // A download ends with a copy on the host, which the device cannot wait for. It holds back later
+  // operations, so only the newest can be unfinished.
   if (wait.value == progress.last_download) return false;
   // Waiting for a later batch than is needed might take much longer.
   const uint64_t batch = wait.batch != 0 ? wait.batch : progress.last_batch.load();

@@ -66,7 +66,8 @@ class Executor final : private Listener {
   void advance() noexcept;
   // False if there was nothing to ask the device about.
   bool poll() noexcept;
-  // Makes sure that earlier points can be seen to finish without waiting for what is sent next.
+  // Some drivers only track a batch once they are polled. This polls them, so that earlier points
+  // do not wait for the next batch.
   void track_sent_batches() noexcept {
     if (submitter.has_untracked_batch()) poll();
   }
@@ -82,8 +83,8 @@ class Executor final : private Listener {
   void fail(const Failure& failure) noexcept { failure_ = failure; }
   // As `fail`, and sets `was_stopped`.
   void stop(const Failure& failure) noexcept;
-  // It has failed, and all that had started is over. One of the next two must follow.
-  bool has_come_to_rest() const { return failure_ && !is_held() && oldest() == next_; }
+  // It has failed and nothing is still running. The caller must then call one of the next two.
+  bool is_failed_and_idle() const { return failure_ && !is_held() && oldest() == next_; }
   void skip_the_rest() noexcept;
   void begin_drain() noexcept;
 

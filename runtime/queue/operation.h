@@ -54,12 +54,13 @@ struct Operation : Work {
   }
 
   Type type = Type::kCommand;
-  uint32_t commands_sent = 0;  // Of its whole batch, if it is the last in that.
+  uint32_t commands_sent = 0;  // The batch's size, on its last operation. Otherwise 0.
   Operation* next = nullptr;
   uint64_t point = 0;
   // Once started: it has finished when the driver reports this value. Until then, for a wait: the
   // other queue's batch that ends it, or 0 if that was not known.
   uint64_t batch = 0;
+  // A graph's commands, if the driver has no graphs of its own.
   std::span<const keel_driver_command_t* const> nodes;
   HostBox host{};
   uint8_t* bounce = nullptr;

@@ -216,7 +216,7 @@ void Queue::cancel(const char* reason) {
 
 // Foreign work may still use what the operations hold. So a stream that was lent is drained first,
 // which has to wait until the caller can put no more on it.
-void Queue::wind_up_after_failure() noexcept {
+void Queue::drain_or_skip() noexcept {
   const bool must_drain = loan_.has_untracked_work();
   if (must_drain && loan_.is_open() && handles_ > 0 && !physical.lost()) return;
   loan_.abandon();
@@ -226,7 +226,8 @@ void Queue::wind_up_after_failure() noexcept {
 void Queue::finish(Time deadline) {
   wait_for(timeline(), last_point(), deadline);
   if (const Failure* failure = timeline().failure()) throw Failure(*failure);
-  // The timeline fails only just after it has reached the last point that had started.
+  // After a cancel or a vendor failure, the timeline may reach its last point just before it fails,
+  // so ask the queue too.
   if (executor_.was_stopped()) check_usable();
 }
 
@@ -244,8 +245,8 @@ bool Queue::close_if_idle() {
 
 void Queue::advance() noexcept {
   executor_.advance();
-  if (executor_.has_come_to_rest()) [[unlikely]]
-    wind_up_after_failure();
+  if (executor_.is_failed_and_idle()) [[unlikely]]
+    drain_or_skip();
 }
 
 // Sends before it polls, so that the device does not wait for the poll. True if it did poll.

@@ -81,7 +81,7 @@ class Queue final : public MonitoredQueue, public Handle<Queue, keel_queue_t> {
   // For when its instance takes no more work. True if it is idle. Waits for later points then fail.
   bool close_if_idle();
 
-  // Sends what has been gathered. Gives the last point that needs nothing more than the device.
+  // Sends what has been gathered. Gives the last point that has started.
   uint64_t flush();
   // As in Executor.
   uint64_t batch_of(uint64_t point);
@@ -122,7 +122,7 @@ class Queue final : public MonitoredQueue, public Handle<Queue, keel_queue_t> {
   void advance() noexcept;
   bool advance_and_poll() noexcept;
   void advance_and_schedule() noexcept;
-  void wind_up_after_failure() noexcept;
+  void drain_or_skip() noexcept;
   void schedule(Time time, Poller poller = Poller::kMonitor) noexcept;
 
   const Ref<Device> device_;

@@ -18,7 +18,8 @@ std::optional<uint64_t> StreamLoan::try_begin(Request& request) {
     physical.check(physical.table.queue_begin_native(queue_.progress.native, &stream.emplace()));
     lent_ = true;
   }
-  // If other threads are enqueueing, the placeholder keeps the caller from waiting for all of that.
+  // If other threads have enqueued since the request, reserve a place now, so that they cannot
+  // starve the caller.
   if (!placeholder_ && (stream || executor_.last_point() != request.earlier_point)) {
     request.placeholder = placeholder_ = &executor_.push();
     placeholder_->type = Operation::Type::kLoan;

@@ -33,6 +33,15 @@ const Scenario kMisuse("misuse", [](const char* id) {
   }
   EXPECT_REFUSED(keel_queue_write(queue.get(), stale, 0, "", 0), INVALID_ARGUMENT, "was released");
 
+  const auto bundle = code().find("services.bundle");
+  const keel_code_object_desc_t desc{
+      .struct_size = sizeof(desc), .bytes = bundle.data(), .size = bundle.size()};
+  keel_code_object_t* object = nullptr;
+  check(keel_code_object_open(&desc, &object));
+  keel_set_label(object, "inspected");
+  keel_code_object_release(object);
+  EXPECT_EQ(keel_code_object_image_count(object), 0);
+
   const Queue other = device.create_queue();
   const Signal gate = Signal::create();
   keel_set_label(gate.get(), "gate");
@@ -58,7 +67,7 @@ TEST_P(Conformance, DebugModeReportsOverrunsStaleHandlesStallsAndLeaks) {
       "\"short\" on " + std::string(device.id()) +
           " has 400 bytes, and something wrote to byte 400",
       "\"last\" on " + std::string(device.id()) + " has 400 bytes",
-      "\"old\" is used after its last release",
+      "\"old\" is used after its last release", "\"inspected\" is used after its last release",
       "handles that were never released: 2\n  instance #1\n  signal #"};
   if (device.get() == instance().devices()[0].get()) {
     expected.insert(expected.end(), {"waiting for 3 on the timeline of ", "\"main\" on ",

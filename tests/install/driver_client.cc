@@ -17,6 +17,12 @@ int main() try {
   std::printf("%s", device.id());
   for (const uint32_t word : queue.read<uint32_t>(target)) std::printf(" %u", word);
 
+  // The same library under a second name is another driver, so this copy is staged.
+  const keel::Device twin = keel::Instance::create("././libhost.so").device();
+  const keel::Buffer other = twin.allocate(24);
+  queue.copy(target, other, 24);
+  std::printf(", %u", queue.read<uint32_t>(other)[2]);
+
   const keel_native_t context{sizeof(context), 0, {1}};
   keel_instance_t* imported = nullptr;
   std::printf(", %s\n",

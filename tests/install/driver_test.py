@@ -21,7 +21,7 @@ class Driver(InstalledTest):
         self.output("c++", "-std=c++20", "-Iprefix/include", client, "-Lprefix/lib", "-lkeel")
         self.assertEqual(
             self.output("./a.out", KEEL_DRIVERS="./libhost.so", LD_LIBRARY_PATH="prefix/lib"),
-            "host:0 11 31 51 8 7 7, unsupported\n",
+            "host:0 11 31 51 8 7 7, 51, unsupported\n",
         )
 
     def test_a_table_that_the_runtime_cannot_use_is_refused_with_the_cause(self):
