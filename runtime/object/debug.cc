@@ -26,10 +26,12 @@ struct Record {
   bool alive = true;
 };
 
+using Records = std::map<const HandleHeader*, Record>;
+
 // A forked child starts with none, and reports only on its own handles.
 struct Registry {
   base::Mutex<kDebugLock> mutex;  // Guards the map.
-  std::map<const HandleHeader*, Record> records;
+  Records records;
 };
 
 // If memory runs out here, only a report is lost.
@@ -46,7 +48,7 @@ void with_records(auto body) noexcept {
 // Runs later than the program's own exit handlers and static destructors, which may release more.
 [[gnu::destructor]] void report_leaks() {
   if (!on()) return;
-  with_records([](const auto& records) {
+  with_records([](const Records& records) {
     std::map<uint64_t, std::string> leaked;
     for (const auto& [handle, record] : records) {
       if (record.alive && record.references && record.references->are_held())
@@ -77,22 +79,23 @@ void report(const std::string& message) { dprintf(STDERR_FILENO, "keel: %s\n", m
 
 void note_creation(const HandleHeader* handle, const char* noun,
                    const CallerReferences& references) noexcept {
-  with_records([&](auto& records) { records[handle] = {noun, records.size() + 1, &references}; });
+  with_records(
+      [&](Records& records) { records[handle] = {noun, records.size() + 1, &references}; });
 }
 
 void note_destruction(const HandleHeader* handle) noexcept {
-  with_records([&](auto& records) { records[handle].alive = false; });
+  with_records([&](Records& records) { records[handle].alive = false; });
 }
 
 void set_label(const HandleHeader* handle, const std::string& label) noexcept {
-  with_records([&](auto& records) {
+  with_records([&](Records& records) {
     if (const auto found = records.find(handle); found != records.end())
       found->second.label = label;
   });
 }
 
 void report_if_stale(const HandleHeader* handle) noexcept {
-  with_records([&](const auto& records) {
+  with_records([&](const Records& records) {
     const auto found = records.find(handle);
     if (found == records.end()) return;
     const Record& record = found->second;
@@ -103,7 +106,7 @@ void report_if_stale(const HandleHeader* handle) noexcept {
 
 std::string describe(const HandleHeader& handle) {
   std::string text;
-  with_records([&](auto& records) { text = records[&handle].text(); });
+  with_records([&](Records& records) { text = records[&handle].text(); });
   return text;
 }
 
