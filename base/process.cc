@@ -26,13 +26,14 @@ void Process::precede_exit_handlers() {
 }
 
 void Process::at_exit() {
-  const Process* process = PerProcess<Process>::find();
+  Process* const process = PerProcess<Process>::find();
   if (!process || is_exiting()) return;
   ExitObserver* const observer = process->exit_observer;
   if (observer) observer->before_threads_stop();
   if (lifetime::exiting.exchange(true)) return;
   const Time deadline = now() + 2 * kSecond;
   poll_until(deadline, [] { return lifetime::exit_guards == 0; });
+  process->workers.join_ended();
   if (observer) observer->after_threads_stop(deadline);
 }
 

@@ -128,6 +128,13 @@ bool Workers::join_if_idle() {
   return true;
 }
 
+void Workers::join_ended() {
+  std::unique_lock lock(mutex_);
+  WorkerList ended = std::exchange(ended_, {});
+  lock.unlock();
+  for (Worker& worker : ended) worker.thread.join();
+}
+
 bool Workers::on_worker_thread() { return is_worker; }
 
 TaskGroup::InCallback::InCallback() {

@@ -48,6 +48,8 @@ class Workers {
 
   // Joins the threads, unless there is a task. A post meanwhile or later starts new ones.
   bool join_if_idle();
+  // Joins the thread that was the last to end by itself, which no other has joined.
+  void join_ended();
 
   static bool on_worker_thread();
 

@@ -30,7 +30,7 @@ sh_test(
     env = {
         "KEEL_DRIVERS": "opencl,vulkan",
         "LSAN_OPTIONS": "suppressions=$(rootpath leaks.txt)",
-        "TSAN_OPTIONS": "suppressions=$(rootpath races.txt)",
+        "TSAN_OPTIONS": "suppressions=$(rootpath races.txt):intercept_tls_get_addr=0",
     },
     tags = ["manual"],
 )
@@ -56,7 +56,7 @@ keel_test(
     ],
     env = {
         "LSAN_OPTIONS": "suppressions=$(rootpath leaks.txt)",
-        "TSAN_OPTIONS": "suppressions=$(rootpath races.txt)",
+        "TSAN_OPTIONS": "suppressions=$(rootpath races.txt):intercept_tls_get_addr=0",
     },
     tags = ["manual"],
     deps = ["//:keel"],
