@@ -15,7 +15,10 @@ namespace lifetime {
 
 inline std::atomic<uint32_t> forks{0};
 inline std::atomic<bool> exiting{false};
-inline std::atomic<uint32_t> exit_guards{0};
+
+// The monitor writes this all the time, so it shares no cache line with flags that each call reads.
+struct alignas(64) PaddedCount : std::atomic<uint32_t> {};
+inline PaddedCount exit_guards;
 
 }  // namespace lifetime
 

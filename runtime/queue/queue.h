@@ -56,7 +56,7 @@ class Queue final : public MonitoredQueue, public Handle<Queue, keel_queue_t> {
 
   // Blocks while the queue is full. `describe(operation)` runs under the lock, and may throw. Gives
   // the point.
-  uint64_t enqueue(auto describe) {
+  [[gnu::always_inline]] uint64_t enqueue(auto describe) {
     Lock lock(mutex_);
     if (executor_.failure() || executor_.size() >= max_pending_ || !device_->instance.in_use() ||
         !physical.is_usable()) [[unlikely]]
