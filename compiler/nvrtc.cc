@@ -1,14 +1,10 @@
-// The routes through NVRTC, which is a library, and is opened when it is first needed.
-#include <algorithm>
-#include <cstdlib>
+#include "compiler/nvrtc.h"
+
 #include <memory>
 
 #include "base/failure.h"
 #include "base/shared_library.h"
-#include "codeobj/annotations.h"
-#include "compiler/cuda_dialect.h"
 #include "compiler/ptx_debug_info.h"
-#include "compiler/routes.h"
 
 namespace keel::compiler {
 namespace {
@@ -41,11 +37,7 @@ struct Api {
   Get *log, *ptx, *cubin;
 };
 
-struct Compiled {
-  std::string ptx;
-  std::string cubin;  // Only for a real architecture.
-  std::string log;
-};
+}  // namespace
 
 Compiled run_nvrtc(const Compilation& compilation, const std::string& text,
                    const Strings& options) {
@@ -78,9 +70,6 @@ Compiled run_nvrtc(const Compilation& compilation, const std::string& text,
           std::move(log)};
 }
 
-// Compiles again, to PTX with debug information. Some code compiles only when it is optimised, so
-// that is the second try. If both fail, the signatures stay as the PTX has them, and the log says
-// so.
 Signatures compile_signatures(const Compilation& compilation, const std::string& text,
                               Strings options, std::string& log) {
   replace_all(options[0], "-arch=sm_", "-arch=compute_");
@@ -101,53 +90,6 @@ Signatures compile_signatures(const Compilation& compilation, const std::string&
       base::concat("warning: the parameters' names and pointee types are not known, since with -G ",
                    cause, '\n');
   return {};
-}
-
-// For such headers as cuda_fp16.h. They are left out of the cache's key, which has NVRTC itself.
-Strings toolkit_includes(const Tool& nvrtc) {
-  const std::string root = nvrtc.path.substr(0, nvrtc.path.rfind('/')) + "/..";
-  return {"-I" + root + "/include", "-I" + root + "/include/cccl"};
-}
-
-}  // namespace
-
-Product opencl_with_nvrtc(const Compilation& compilation) {
-  // PTX for sm_90 also runs on later GPUs, which this NVRTC may not know.
-  const int architecture = std::min(std::strtol(&compilation.target.name[3], nullptr, 10), 90L);
-  Strings options = {base::concat("-arch=compute_", architecture), "-std=c++17", "-default-device"};
-  for (const std::string& option : compilation.source.options) {
-    if (option == "-cl-fast-relaxed-math") options.emplace_back("-use_fast_math");
-    if (option == "-cl-denorms-are-zero") options.emplace_back("-ftz=true");
-    // OpenCL's other options allow something, or are about warnings.
-    if (!option.starts_with("-cl-") && !option.starts_with("-W")) options.push_back(option);
-  }
-  const std::string text = to_cuda_dialect(compilation.source.flattened());
-  Compiled compiled = run_nvrtc(compilation, text, options);
-  std::string ptx = annotate_marked_ptx(
-      compiled.ptx, compile_signatures(compilation, text, options, compiled.log));
-  return {{{entry_id(compilation.target), std::move(ptx)}}, std::move(compiled.log)};
-}
-
-// The cubin spares the driver its own compiler, and loads where the PTX is too new for it.
-Product cuda_with_nvrtc(const Compilation& compilation) {
-  const Strings options = Strings{"-arch=" + compilation.target.name} +
-                          compilation.source.preprocessor_options() +
-                          toolkit_includes(compilation.nvrtc) + compilation.source.options;
-  Compiled compiled = run_nvrtc(compilation, compilation.source.text, options);
-  if (compiled.ptx.empty())
-    base::fail(KEEL_ERROR_COMPILE_FAILED, "with these options, NVRTC gives no PTX");
-  Signatures kernels =
-      compile_signatures(compilation, compilation.source.text, options, compiled.log);
-  for (codeobj::Kernel& kernel : kernels) {
-    for (codeobj::Parameter& parameter : kernel.parameters)
-      parameter.takes_address_value = parameter.kind == KEEL_PARAMETER_BUFFER;
-  }
-  const std::string comments = codeobj::write_annotations(kernels);
-  Product product{{{entry_id(compilation.target), comments + compiled.ptx}},
-                  std::move(compiled.log)};
-  if (!compiled.cubin.empty())
-    product.entries.push_back({entry_id(compilation.target, "cubin"), compiled.cubin + comments});
-  return product;
 }
 
 }  // namespace keel::compiler

@@ -15,6 +15,9 @@ struct Entry {
 struct Product {
   std::vector<Entry> entries;
   std::string log;
+  // The files that the compiler says it read, spelled as it found them. Those in a Scratch folder
+  // may be listed, and are ignored. A product with no list is not cached.
+  std::optional<Strings> files_read;
 };
 
 struct Compilation {

@@ -82,7 +82,8 @@ std::vector<char*> child_environment() {
   return variables;
 }
 
-pid_t spawn(const Strings& command, const std::string& out, const std::string& errors) {
+pid_t spawn(const Strings& command, const std::string& in, const std::string& out,
+            const std::string& errors) {
   std::vector<char*> arguments;
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
   arguments.push_back(nullptr);
@@ -91,7 +92,7 @@ pid_t spawn(const Strings& command, const std::string& out, const std::string& e
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   constexpr int kCreate = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND;
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, in.c_str(), O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, out.c_str(), kCreate, 0600);
   posix_spawn_file_actions_addopen(&files, STDERR_FILENO, errors.c_str(), kCreate, 0600);
   // The caller may block or ignore signals that the compiler needs.
@@ -175,11 +176,12 @@ Tool find_rocm_library(const Tool& clang) {
 }
 
 std::string run(const Strings& command, const Scratch& scratch, const std::string& output,
-                std::string& log) {
+                std::string& log, const std::string& input) {
   const std::string errors = scratch.path("log");
   const std::string result = output.empty() ? scratch.path("printed") : output;
   unlink(result.c_str());
-  const pid_t child = spawn(command, output.empty() ? result : errors, errors);
+  const pid_t child =
+      spawn(command, input.empty() ? "/dev/null" : input, output.empty() ? result : errors, errors);
   // Where the caller ignores SIGCHLD or reaps all children, the status is lost, and the output
   // tells.
   int status = 0;

@@ -27,9 +27,10 @@ Tool find_rocm_library(const Tool& clang);
 Strings cuda_roots();
 
 // Runs a compiler that writes the file `output`, with no shell, and gives that file. Adds what it
-// printed to `log`. With no `output`, gives its standard output.
+// printed to `log`. With no `output`, gives its standard output. The file `input`, if any, is its
+// standard input.
 std::string run(const Strings& command, const Scratch& scratch, const std::string& output,
-                std::string& log);
+                std::string& log, const std::string& input = "");
 
 inline Strings operator+(Strings first, const Strings& second) {
   first.insert(first.end(), second.begin(), second.end());

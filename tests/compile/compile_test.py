@@ -24,12 +24,6 @@ define ptx_kernel void @twice(ptr addrspace(1) %out) {
 }
 declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
 """
-GLSL = """#version 450
-#extension GL_GOOGLE_include_directive : require
-#include "word.h"
-layout(binding = 0) buffer Out { uint word; };
-void main() { word = WORD + MORE; }
-"""
 OUTSIDE_THE_SUBSET = {
     "goto": "goto end; end: ;",
     "the recursive call of k": "if (*out) k(out);",
@@ -141,16 +135,6 @@ class Routes(CompileTest):
                 ptx = self.images("--extract", f"{source}{len(variables)}")[0]["extracted_to"]
                 self.output(CUDA / "bin/ptxas", "-arch=sm_90", ptx)
 
-    def test_cuda_gives_ptx_and_a_cubin(self):
-        self.need_nvrtc()
-        self.write("inner/name.h", "#define NAME(stem) stem##_kernel\n")
-        head = "#include <name.h>\n#include <keel/kernel.h>\n"
-        self.write("a.cu", head + 'extern "C" __global__ void NAME(a)(int* p) { *p = WORD; }')
-        self.compile("a.cu", "sm_90", "-Iinner", "-DWORD=1")
-        found = [(image["format"], image["kernels"][0]["name"]) for image in self.images()]
-        self.assertEqual(found, [("ptx", "a_kernel"), ("cubin", "a_kernel")])
-        self.assertIn('a.cu(3): error: identifier "WORD"', self.failure("a.cu", "sm_90", "-Iinner"))
-
     def test_llvm_ir_is_taken_as_text_and_as_bitcode(self):
         self.write("twice.ll", NVPTX_IR)
         self.output("llvm-as-19", "twice.ll", "-o", "bitcode")
@@ -160,53 +144,6 @@ class Routes(CompileTest):
             self.assertIn("IR for NVIDIA GPUs", self.failure(source, "gfx90a"))
         self.write("twice.ll", NVPTX_IR.replace("store", "stoer"))
         self.assertIn("twice.ll:4:3", self.failure("twice.ll", "sm_80"))
-
-    def test_glsl_takes_defines_and_includes(self):
-        self.write("word.h", "#define WORD 70u\n")
-        self.write("set.comp", GLSL)
-        self.assertEqual(self.run_kernel("set.comp", "vulkan", 1, "--options", "-DMORE=7u"), [77])
-        self.assertIn("set.comp:5: 'MORE'", self.failure("set.comp", "vulkan"))
-
-    def test_includes_follow_cs_rules(self):
-        self.write(
-            "my headers/a.h",
-            '\ufeff#pragma once\r\n#include "b.h" /* open\r\n*/\r\nenum { A = B };',
-        )
-        self.write("my headers/b.h", '#ifndef B\r#define B 70\r#include "a.h"\r#endif\r')
-        self.write("source/b.h", "#error not the nearest")
-        self.write(
-            "source/set.cl",
-            '#include <a.h>\n#include "a.h"\n// #include "b.h"\n#if 0\n#include "b.h"\n'
-            '#include "absent.h"\n#endif\n' + SET.replace("77", "A + __LINE__ - ONE"),
-        )
-        for driver in "opencl", "vulkan":
-            options = ["--options", "-I 'my headers' -DONE"]
-            self.assertEqual(self.run_kernel("source/set.cl", driver, 1, *options), [77])
-
-    def test_pragma_once_counts_only_where_it_is_reached(self):
-        self.write("twice.h", "#ifdef _MSC_VER\n#pragma once\n#endif\n*out += __LINE__;\n")
-        self.write("once.h", "*out += 10;\n#if 1\n#pragma once\n#endif\n*out += 100;\n")
-        includes = '#include "twice.h"\n#include "once.h"\n' * 2
-        self.write("set.cl", SET.replace("77;", "0;\n" + includes))
-        for driver in "opencl", "vulkan":
-            self.assertEqual(self.run_kernel("set.cl", driver, 1), [118])
-
-    def test_a_file_can_include_itself_one_level_deep(self):
-        again = '#include "set.cl"\n'
-        body = SET.replace("77;", f"0;\n#define N 7\n{again}#undef N\n#define N 70\n{again}")
-        self.write("set.cl", f"#ifndef N\n{body}#else\n*out += N;\n#endif\n")
-        for driver in "opencl", "vulkan":
-            self.assertEqual(self.run_kernel("set.cl", driver, 1), [77])
-        self.write("set.cl", again)
-        self.assertIn("only one level deep", self.failure("set.cl", "vulkan"))
-
-    def test_a_bundle_holds_a_header_that_is_only_beside_the_source(self):
-        self.write("source/inner/a.h", '#include "word.h"\n')
-        header = self.write("source/word.h", "#define WORD 77\n")
-        self.write("source/set.cl", '#include "inner/a.h"\n' + SET.replace("77", "WORD"))
-        self.compile("source/set.cl", "opencl")
-        header.unlink()
-        self.assertEqual(self.run_kernel("out", "opencl", 1), [77])
 
     def test_diagnostics_name_the_users_lines(self):
         self.write("inner.h", "\n\nint f(void) { return MISSING; }\n#warning mind this\n")
@@ -252,7 +189,7 @@ class Refusals(CompileTest):
         self.write("set.cl", "int helper(void) { return 1; }")
         self.assertIn("has no kernel", self.failure("set.cl", "vulkan"))
         self.assertIn("absent.cl", self.failure("absent.cl", "opencl"))
-        self.write("set.comp", GLSL)
+        self.write("set.comp", "#version 450\nvoid main() {}\n")
         self.assertIn("GLSL cannot be compiled for sm_90", self.failure("set.comp", "sm_90"))
         self.assertEqual((self.folder / "out").read_text(), "old")
 
