@@ -14,6 +14,7 @@ HEADERS = [
     "codeobj.h",
     "loading.h",
     "spirv_editor.h",
+    "spirv_grammar.h",
     "spirv_layout.h",
     "spirv_module.h",
     "value_types.h",

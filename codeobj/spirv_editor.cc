@@ -68,8 +68,24 @@ void SpirvEditor::require(SpvCapability capability) {
   append(capabilities_, SpvOpCapability, {capability});
 }
 
-void SpirvEditor::decorate(uint32_t id, SpvDecoration decoration) {
-  if (!module.decoration(id, decoration)) append(decorations_, SpvOpDecorate, {id, decoration});
+void SpirvEditor::decorate(uint32_t id, SpvDecoration decoration, const Words& operands) {
+  Words all = {id, decoration};
+  append(all, operands);
+  if (!module.decoration(id, decoration)) append(decorations_, SpvOpDecorate, all);
+}
+
+void SpirvEditor::add_execution_mode(SpvExecutionMode mode, uint32_t operand) {
+  for (const Instruction& entry : module.entry_points())
+    append(modes_, SpvOpExecutionMode, {entry[2], mode, operand});
+}
+
+void SpirvEditor::for_each_declaration(const std::function<void(const Instruction&)>& edit) {
+  bool in_functions = false;
+  visit([&](size_t word, const Instruction& instruction) {
+    in_functions |= instruction.opcode() == SpvOpFunction;
+    edited_ = word;
+    if (!in_functions) edit(instruction);
+  });
 }
 
 void SpirvEditor::for_each_instruction(const std::function<void(const Instruction&)>& edit) {
@@ -87,12 +103,20 @@ uint32_t SpirvEditor::emit(uint32_t opcode, uint32_t type, const Words& operands
   return result;
 }
 
-// A module has its capabilities first, its decorations just before its types, and then functions.
+void SpirvEditor::change_word(size_t word, uint32_t value) {
+  Words words = words_of(Instruction::at(image_, edited_), 0);
+  words.at(word) = value;
+  append(replacements_[edited_], words);
+}
+
+// A module has its capabilities first, its execution modes just after its entry points, its
+// decorations just before its types, and then functions.
 Words SpirvEditor::finish() const {
   const auto header = load<std::array<uint32_t, kSpirvHeaderWords>>(image_, 0, "the SPIR-V header");
   Words words(header.begin(), header.end());
   words[3] = bound_;
   append(words, capabilities_);
+  size_t entry_points = module.entry_points().size();
   bool has_decorations = false;
   bool has_declarations = false;
   visit([&](size_t word, const Instruction& instruction) {
@@ -110,6 +134,7 @@ Words SpirvEditor::finish() const {
                            [&](uint32_t id) { return std::ranges::count(listed, id) == 0; });
     }
     append(words, opcode, operands);
+    if (opcode == SpvOpEntryPoint && --entry_points == 0) append(words, modes_);
   });
   return words;
 }

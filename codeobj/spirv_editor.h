@@ -1,4 +1,4 @@
-// Changes a SPIR-V module, to work round a vendor's compiler.
+// Changes a SPIR-V module, to suit a device or to work round a vendor's compiler.
 #pragma once
 
 #include <functional>
@@ -26,13 +26,20 @@ class SpirvEditor {
   // An input variable of `type` for a built-in, which every entry point then lists.
   uint32_t built_in(SpvBuiltIn which, uint32_t type);
   void require(SpvCapability capability);
-  // For a decoration that has no operand.
-  void decorate(uint32_t id, SpvDecoration decoration);
+  void decorate(uint32_t id, SpvDecoration decoration, const Words& operands = {});
+  // For every entry point.
+  void add_execution_mode(SpvExecutionMode mode, uint32_t operand);
 
   // Calls `edit` for each instruction in a function. What that emits takes the instruction's place.
   void for_each_instruction(const std::function<void(const Instruction&)>& edit);
+  // The same for each instruction before the first function.
+  void for_each_declaration(const std::function<void(const Instruction&)>& edit);
   // Gives the result's id, which is a new one by default.
   uint32_t emit(uint32_t opcode, uint32_t type, const Words& operands, uint32_t result = 0);
+  // Emits the instruction that is being edited, with one word changed.
+  void change_word(size_t word, uint32_t value);
+  // Emits nothing in its place.
+  void remove() { replacements_[edited_]; }
 
   Words finish() const;
 
@@ -45,6 +52,7 @@ class SpirvEditor {
   Bytes image_;
   uint32_t bound_ = load<uint32_t>(image_, 12, "the SPIR-V header");
   Words capabilities_;
+  Words modes_;
   Words decorations_;
   Words declarations_;
   Words inputs_;

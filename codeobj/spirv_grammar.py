@@ -22,6 +22,13 @@ def pattern(operands: list[dict[str, str]], enumerations: dict[str, bool]) -> st
     return letters
 
 
+def print_function(name: str, texts: dict[int, str]) -> None:
+    print(f"const char* keel::codeobj::{name}(uint32_t number) {{ switch (number) {{")
+    for number, text in sorted(texts.items()):
+        print(f'case {number}: return "{text}";')
+    print("default: return nullptr; } }")
+
+
 def main() -> None:
     found = [path for root in ("/usr/local", "/usr") if (path := Path(root, GRAMMAR)).exists()]
     if not found:
@@ -36,10 +43,11 @@ def main() -> None:
         for instruction in grammar["instructions"]
     }
     print('#include "codeobj/spirv_grammar.h"')
-    print("const char* keel::codeobj::spirv_operands(uint32_t opcode) { switch (opcode) {")
-    for opcode, letters in sorted(patterns.items()):
-        print(f'case {opcode}: return "{letters}";')
-    print("default: return nullptr; } }")
+    print_function("spirv_operands", patterns)
+    (capabilities,) = (kind for kind in grammar["operand_kinds"] if kind["kind"] == "Capability")
+    # Of a capability's names, the first is the current one.
+    names = {value["value"]: value["enumerant"] for value in reversed(capabilities["enumerants"])}
+    print_function("spirv_capability_name", names)
 
 
 if __name__ == "__main__":

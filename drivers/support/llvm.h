@@ -37,6 +37,7 @@ enum Opcode {
 enum Linkage { kInternal = 8 };
 enum Ordering { kMonotonic = 2 };
 enum Predicate { kEqual = 32, kNotEqual = 33, kUnsignedAtLeast = 35 };
+enum TypeKind { kHalfType = 1, kFloatType = 2, kDoubleType = 3, kVectorType = 13 };
 constexpr unsigned kFunctionAttributes = ~0U;  // In place of a parameter's index.
 
 #define KEEL_LLVM_FUNCTIONS(X)                                                               \
@@ -50,6 +51,7 @@ constexpr unsigned kFunctionAttributes = ~0U;  // In place of a parameter's inde
   X(BuildBitCast, Value, Builder, Value, Type, const char*)                                  \
   X(BuildBr, Value, Builder, Block)                                                          \
   X(BuildCondBr, Value, Builder, Value, Block, Block)                                        \
+  X(BuildFreeze, Value, Builder, Value, const char*)                                         \
   X(BuildICmp, Value, Builder, Predicate, Value, Value, const char*)                         \
   X(BuildLoad2, Value, Builder, Type, Value, const char*)                                    \
   X(BuildNeg, Value, Builder, Value, const char*)                                            \
@@ -79,6 +81,7 @@ constexpr unsigned kFunctionAttributes = ~0U;  // In place of a parameter's inde
   X(GetBufferSize, size_t, Buffer)                                                           \
   X(GetBufferStart, const char*, Buffer)                                                     \
   X(GetCalledValue, Value, Value)                                                            \
+  X(GetElementType, Type, Type)                                                              \
   X(GetEnumAttributeKindForName, unsigned, const char*, size_t)                              \
   X(GetFirstBasicBlock, Block, Value)                                                        \
   X(GetFirstFunction, Value, Module)                                                         \
@@ -99,6 +102,7 @@ constexpr unsigned kFunctionAttributes = ~0U;  // In place of a parameter's inde
   X(GetStringAttributeAtIndex, Attribute, Value, unsigned, const char*, unsigned)            \
   X(GetStringAttributeValue, const char*, Attribute, unsigned*)                              \
   X(GetSuccessor, Block, Value, unsigned)                                                    \
+  X(GetTypeKind, TypeKind, Type)                                                             \
   X(GetUndef, Value, Type)                                                                   \
   X(GetValueName2, const char*, Value, size_t*)                                              \
   X(GetVectorSize, unsigned, Type)                                                           \

@@ -16,6 +16,7 @@ namespace keel::vulkan {
 #define KEEL_VULKAN_INSTANCE_FUNCTIONS(X)      \
   X(CreateDevice)                              \
   X(EnumerateDeviceExtensionProperties)        \
+  X(EnumerateDeviceLayerProperties)            \
   X(EnumeratePhysicalDevices)                  \
   X(GetDeviceProcAddr)                         \
   X(GetPhysicalDeviceExternalBufferProperties) \

@@ -35,20 +35,22 @@ VkDescriptorPool Descriptors::pool_with_room(uint32_t needed) {
   return pools_[current_].handle;
 }
 
+VkDescriptorBufferInfo Descriptors::range_of(const keel_driver_argument_t& argument) const {
+  // Vulkan has no empty range. One byte is an array of no elements.
+  if (argument.size == 0) return {device_.constants().buffer(), 256, 1};
+  return {driver::as<Memory>(argument.memory).buffer(), argument.offset, argument.size};
+}
+
 void Descriptors::bind(VkCommandBuffer commands, const Kernel& kernel,
-                       const keel_driver_launch_t& launch) {
+                       const keel_driver_launch_t& launch, const VkDescriptorBufferInfo* spilled) {
   const DeviceApi& vk = device_.vk;
   const size_t count = kernel.bindings.size();
   bool changed = bound_ != &kernel && (!bound_ || bound_->layout_key != kernel.layout_key);
   bound_ = &kernel;
   ranges_.resize(count);
   for (size_t index = 0; index < count; ++index) {
-    const keel_driver_argument_t& argument = launch.arguments[index];
-    // Vulkan has no empty range. One byte is an array of no elements.
     const VkDescriptorBufferInfo range =
-        argument.size == 0 ? VkDescriptorBufferInfo{device_.constants().buffer(), 256, 1}
-                           : VkDescriptorBufferInfo{driver::as<Memory>(argument.memory).buffer(),
-                                                    argument.offset, argument.size};
+        spilled && index + 1 == count ? *spilled : range_of(launch.arguments[index]);
     const VkDescriptorBufferInfo before = std::exchange(ranges_[index], range);
     changed |= before.buffer != range.buffer || before.offset != range.offset ||
                before.range != range.range;

@@ -11,8 +11,10 @@ class Descriptors {
  public:
   explicit Descriptors(const Device& device) : device_(device) {}
 
-  // Binds the launch's buffers, unless they are bound already.
-  void bind(VkCommandBuffer commands, const Kernel& kernel, const keel_driver_launch_t& launch);
+  // Binds the launch's buffers, unless they are bound already. `spilled` holds its other arguments,
+  // if the kernel reads those from a buffer.
+  void bind(VkCommandBuffer commands, const Kernel& kernel, const keel_driver_launch_t& launch,
+            const VkDescriptorBufferInfo* spilled = nullptr);
   // The command buffer has finished, and starts again.
   void reset();
 
@@ -22,6 +24,7 @@ class Descriptors {
     uint32_t capacity;  // Of sets, and of each type of descriptor.
   };
 
+  VkDescriptorBufferInfo range_of(const keel_driver_argument_t& argument) const;
   VkDescriptorPool pool_with_room(uint32_t needed);
 
   const Device& device_;

@@ -5,7 +5,7 @@
 
 #include "drivers/vulkan/driver.h"
 #include "drivers/vulkan/forked_exit.h"
-#include "drivers/vulkan/lavapipe_loops.h"
+#include "drivers/vulkan/lavapipe_llvm.h"
 #include "drivers/vulkan/memory.h"
 
 namespace keel::vulkan {
@@ -38,7 +38,7 @@ Device::Device(const InstanceApi& api, VkPhysicalDevice handle, std::optional<ui
     : instance(api), physical(api, handle, family) {
   if (physical.properties12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY)
     guard_parent_from_exit("nvidia");
-  if (physical.is_lavapipe()) lift_lavapipe_loop_limit();
+  if (physical.is_lavapipe()) mend_lavapipe_code();
   read_identity();
   read_limits();
   info.features = KEEL_DRIVER_BINDINGS | KEEL_DRIVER_PINNED_IN_KERNELS | KEEL_DRIVER_SUBALLOCATION |
@@ -60,6 +60,7 @@ Device::Device(const InstanceApi& api, VkPhysicalDevice handle, std::optional<ui
                         VK_API_VERSION_PATCH(version)));
   add_text("vulkan.uuid", driver::uuid_id(physical.properties11.deviceUUID));
   add_text("vulkan.enabled_extensions", base::join(physical.extensions, " "));
+  add_text("vulkan.float_controls", describe_float_controls(physical));
   add_number("vulkan.queue_family", physical.family);
   add_number("vulkan.queues", engine_count());
   add_number("vulkan.push_constants", physical.limits().maxPushConstantsSize, KEEL_PROPERTY_BYTES);

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "drivers/support/driver.h"
+#include "drivers/vulkan/argument_pool.h"
 #include "drivers/vulkan/clock.h"
 #include "drivers/vulkan/engines.h"
 #include "drivers/vulkan/physical.h"
@@ -41,6 +42,7 @@ class Device final : public driver::Device {
   mutable Clock clock{physical.family_properties.timestampValidBits,
                       physical.limits().timestampPeriod};
   mutable std::atomic<uint64_t> allocations{0};  // Of VkDeviceMemory.
+  mutable ArgumentPool argument_pool{*this};
 
  private:
   uint32_t engine_count() const;

@@ -28,15 +28,19 @@ Buffer create_buffer(const Device& device, uint64_t size, VkExternalMemoryHandle
   return {device.vk, device.vk.CreateBuffer, info, "create a buffer"};
 }
 
-uint32_t choose_type(const Physical& physical, keel_memory_kind_t kind, uint32_t allowed) {
+uint32_t choose_type(const Physical& physical, keel_memory_kind_t kind, bool prefers_device,
+                     uint32_t allowed) {
   if (kind == KEEL_MEMORY_DEVICE) {
     return physical.memory_type(allowed, 0, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
                                 VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT);
   }
+  constexpr VkMemoryPropertyFlags kMapped =
+      VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+  if (prefers_device)
+    return physical.memory_type(allowed, kMapped, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0);
   // The host reads uncached memory many times more slowly.
-  return physical.memory_type(
-      allowed, VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
-      VK_MEMORY_PROPERTY_HOST_CACHED_BIT, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
+  return physical.memory_type(allowed, kMapped, VK_MEMORY_PROPERTY_HOST_CACHED_BIT,
+                              VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
 }
 
 }  // namespace
@@ -86,7 +90,8 @@ void Memory::allocate(keel_memory_kind_t kind, const Origin& origin) {
   } else if (origin.type == kFile) {
     origin.descriptor >= 0 ? chain(request, file) : chain(request, exported);
   }
-  request.memoryTypeIndex = choose_type(device_.physical, kind, needs.memoryTypeBits);
+  request.memoryTypeIndex =
+      choose_type(device_.physical, kind, origin.prefers_device, needs.memoryTypeBits);
   const VkPhysicalDeviceMemoryProperties& heaps = device_.physical.memory.memoryProperties;
   check_size(needs.size,
              heaps.memoryHeaps[heaps.memoryTypes[request.memoryTypeIndex].heapIndex].size, "heap");

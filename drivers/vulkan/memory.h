@@ -9,6 +9,8 @@ struct Origin {
   VkExternalMemoryHandleTypeFlagBits type{};
   void* host = nullptr;  // The caller's memory, in whole pages.
   int descriptor = -1;   // To import. Without one, the memory can be exported.
+  // For pinned memory that the host only writes: the device's own, if the host can reach it.
+  bool prefers_device = false;
 };
 
 // One allocation, with one buffer that spans it.

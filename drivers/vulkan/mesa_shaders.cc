@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "codeobj/spirv_editor.h"
+#include "codeobj/spirv_grammar.h"
 
 namespace keel::vulkan {
 namespace {
@@ -104,6 +105,35 @@ void round_doubles_by_hand(SpirvEditor& editor) {
   });
 }
 
+// Mesa compares a constant with an integer that was widened to 64 bits by comparing in 32 bits,
+// after a check that the constant is in range. Older versions have +2^31 for the low end of that
+// range. This extends the sign by arithmetic, which Mesa does not take for a conversion.
+void extend_signs_by_hand(SpirvEditor& editor) {
+  std::map<uint32_t, uint32_t> types;  // Of the values in functions.
+  const auto lane_of = [&](uint32_t type) {
+    const Instruction* whole = editor.module.global(type);
+    return whole && whole->opcode() == SpvOpTypeVector ? editor.module.global((*whole)[2]) : whole;
+  };
+  editor.for_each_instruction([&](const Instruction& instruction) {
+    const char* const operands = codeobj::spirv_operands(instruction.opcode());
+    if (operands && std::string_view(operands).starts_with("TR"))
+      types[instruction[2]] = instruction[1];
+    if (instruction.opcode() != SpvOpSConvert) return;
+    const Instruction* from = lane_of(types[instruction[3]]);
+    const Instruction* to = lane_of(instruction[1]);
+    if (!from || !to || to->opcode() != SpvOpTypeInt || (*from)[2] != 32 || (*to)[2] != 64) return;
+    uint32_t wide = editor.type(SpvOpTypeInt, {64, 0});
+    uint32_t sign = editor.constant(SpvOpConstant, wide, {1u << 31, 0});
+    if (const Instruction* whole = editor.module.global(instruction[1]); whole != to) {
+      wide = editor.type(SpvOpTypeVector, {wide, (*whole)[3]});
+      sign = editor.constant(SpvOpConstantComposite, wide, Words((*whole)[3], sign));
+    }
+    const uint32_t bits = editor.emit(SpvOpUConvert, wide, {instruction[3]});
+    editor.emit(SpvOpISub, instruction[1], {editor.emit(SpvOpBitwiseXor, wide, {bits, sign}), sign},
+                instruction[2]);
+  });
+}
+
 // Lavapipe has room for the masks of 80 nested conditions, and ignores any further ones.
 void check_nesting(SpirvEditor& editor) {
   constexpr size_t kDeepest = 79;
@@ -175,10 +205,11 @@ std::vector<uint32_t> mend_for_mesa(const Physical& physical, driver::Bytes shad
   if (!std::string_view(version).starts_with(kMesa)) return {};
   SpirvEditor editor(shader);
   codeobj::keep_conversions(editor);
+  const long major = std::strtol(version + kMesa.size(), nullptr, 10);
+  if (major < 26) extend_signs_by_hand(editor);
   if (physical.is_lavapipe()) {
     check_nesting(editor);
-    if (std::strtol(version + kMesa.size(), nullptr, 10) >= 23)
-      mask_reads_through_addresses(editor);
+    if (major >= 23) mask_reads_through_addresses(editor);
     round_doubles_by_hand(editor);
   }
   return editor.finish();

@@ -8,15 +8,25 @@
 
 namespace keel::vulkan {
 
-// A pipeline. Its first parameters are `bindings`, and the rest are push constants.
+// SPIR-V that is ready for a device, but for what depends on the kernel and its constants.
+struct Shader {
+  std::vector<uint32_t> words;
+  bool is_from_opencl = false;  // Keel made it from OpenCL C.
+  bool uses_subgroups = false;
+};
+
+// A pipeline. Its first parameters are `bindings`, and the rest are push constants. If those are
+// more than the device allows, they are spilled: the shader reads them from one further binding.
 class Kernel final : public driver::Kernel {
  public:
-  Kernel(const Device& device, VkShaderModule shader, const codeobj::Kernel& signature,
+  // `signature` is for these constants.
+  Kernel(const Device& device, Shader shader, const codeobj::Kernel& signature,
          driver::Constants constants);
 
   std::vector<codeobj::Binding> bindings;
   std::vector<VkDescriptorSetLayout> set_layouts;  // For every set up to the last one used.
   uint32_t push_bytes = 0;
+  bool spills_arguments = false;
   // Equal for kernels whose layouts are alike, between which descriptors stay bound.
   std::vector<uint32_t> layout_key;
   PipelineLayout layout;
@@ -24,7 +34,8 @@ class Kernel final : public driver::Kernel {
   LaunchDuration duration;
 
  private:
-  void read_parameters(const Device& device, const codeobj::Kernel& signature);
+  void read_parameters(const Device& device, const codeobj::Kernel& signature, Shader& shader);
+  uint64_t set_count() const;
   void create_layout(const DeviceApi& vk);
 
   std::vector<SetLayout> owned_layouts_;

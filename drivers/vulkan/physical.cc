@@ -1,12 +1,12 @@
 #include "drivers/vulkan/physical.h"
 
-#include <spirv/unified1/spirv.h>
 #include <algorithm>
 #include <array>
 
 namespace keel::vulkan {
 namespace {
 
+// Besides those for shaders, which capabilities.cc lists.
 constexpr std::array kUsefulExtensions = {
     VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME,
     VK_EXT_MEMORY_BUDGET_EXTENSION_NAME,
@@ -46,11 +46,18 @@ Physical::Physical(const InstanceApi& instance, VkPhysicalDevice handle,
 }
 
 void Physical::read_extensions(const InstanceApi& instance) {
+  for (const auto& layer :
+       enumerate<VkLayerProperties>(instance.EnumerateDeviceLayerProperties, handle)) {
+    if (std::string_view(layer.layerName) == "VK_LAYER_KHRONOS_validation")
+      validated_revision = VK_API_VERSION_PATCH(layer.specVersion);
+  }
   for (const auto& offered : enumerate<VkExtensionProperties>(
            instance.EnumerateDeviceExtensionProperties, handle, nullptr)) {
     const auto* useful =
         std::ranges::find(kUsefulExtensions, std::string_view(offered.extensionName));
     if (useful != kUsefulExtensions.end()) extensions.push_back(*useful);
+    if (const char* name = find_shader_extension(*this, offered.extensionName))
+      extensions.push_back(name);
   }
 }
 
@@ -63,7 +70,10 @@ void Physical::read_features(const InstanceApi& instance) {
   chain(features, features12);
   if (version >= VK_API_VERSION_1_3) chain(features, features13);
   if (has_extension(VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME)) chain(features, atomic_float);
+  shader_features = shader_features_of(extensions);
+  for (ExtensionFeatures& some : shader_features) chain(features, some);
   instance.GetPhysicalDeviceFeatures2(handle, &features);
+  disable_bounds_checks(shader_features);
   if (!features12.timelineSemaphore)
     base::fail(KEEL_ERROR_UNSUPPORTED, "it has no timeline semaphores");
   features.features.robustBufferAccess = features13.robustImageAccess = features11.protectedMemory =
@@ -139,54 +149,6 @@ uint32_t Physical::memory_type(uint32_t allowed, VkMemoryPropertyFlags required,
     }
   }
   base::fail(KEEL_ERROR_UNSUPPORTED, "the device has no memory type for this");
-}
-
-// From the Vulkan specification's table of SPIR-V capabilities.
-bool Physical::has_capability(uint32_t capability) const {
-  const VkPhysicalDeviceFeatures& core = features.features;
-  if (capability >= SpvCapabilityGroupNonUniform &&
-      capability <= SpvCapabilityGroupNonUniformQuad) {
-    // The two lists are in the same order.
-    return properties11.subgroupSupportedOperations >> (capability - SpvCapabilityGroupNonUniform) &
-           1;
-  }
-  const auto known = std::to_array<std::pair<uint32_t, bool>>({
-      {SpvCapabilityMatrix, true},
-      {SpvCapabilityShader, true},
-      {SpvCapabilityDeviceGroup, true},
-      {SpvCapabilityFloat16, features12.shaderFloat16},
-      {SpvCapabilityFloat64, core.shaderFloat64},
-      {SpvCapabilityInt8, features12.shaderInt8},
-      {SpvCapabilityInt16, core.shaderInt16},
-      {SpvCapabilityInt64, core.shaderInt64},
-      {SpvCapabilityInt64Atomics, features12.shaderBufferInt64Atomics},
-      {SpvCapabilityStorageBuffer8BitAccess, features12.storageBuffer8BitAccess},
-      {SpvCapabilityUniformAndStorageBuffer8BitAccess,
-       features12.uniformAndStorageBuffer8BitAccess},
-      {SpvCapabilityStoragePushConstant8, features12.storagePushConstant8},
-      {SpvCapabilityStorageBuffer16BitAccess, features11.storageBuffer16BitAccess},
-      {SpvCapabilityUniformAndStorageBuffer16BitAccess,
-       features11.uniformAndStorageBuffer16BitAccess},
-      {SpvCapabilityStoragePushConstant16, features11.storagePushConstant16},
-      {SpvCapabilityVariablePointers, features11.variablePointers},
-      {SpvCapabilityVariablePointersStorageBuffer, features11.variablePointersStorageBuffer},
-      {SpvCapabilityPhysicalStorageBufferAddresses, features12.bufferDeviceAddress},
-      {SpvCapabilityVulkanMemoryModel, features12.vulkanMemoryModel},
-      {SpvCapabilityVulkanMemoryModelDeviceScope, features12.vulkanMemoryModelDeviceScope},
-      {SpvCapabilityShaderNonUniform, features12.descriptorIndexing},
-      {SpvCapabilityDenormPreserve, properties12.shaderDenormPreserveFloat32},
-      {SpvCapabilityDenormFlushToZero, properties12.shaderDenormFlushToZeroFloat32},
-      {SpvCapabilitySignedZeroInfNanPreserve, properties12.shaderSignedZeroInfNanPreserveFloat32},
-      {SpvCapabilityRoundingModeRTE, properties12.shaderRoundingModeRTEFloat32},
-      {SpvCapabilityRoundingModeRTZ, properties12.shaderRoundingModeRTZFloat32},
-      {SpvCapabilityDotProduct, features13.shaderIntegerDotProduct},
-      {SpvCapabilityDotProductInputAll, features13.shaderIntegerDotProduct},
-      {SpvCapabilityDotProductInput4x8Bit, features13.shaderIntegerDotProduct},
-      {SpvCapabilityDotProductInput4x8BitPacked, features13.shaderIntegerDotProduct},
-      {SpvCapabilityAtomicFloat32AddEXT, atomic_float.shaderBufferFloat32AtomicAdd},
-      {SpvCapabilityAtomicFloat64AddEXT, atomic_float.shaderBufferFloat64AtomicAdd},
-  });
-  return std::ranges::count(known, std::pair(capability, true)) > 0;
 }
 
 }  // namespace keel::vulkan

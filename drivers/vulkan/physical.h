@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "drivers/vulkan/api.h"
+#include "drivers/vulkan/capabilities.h"
 
 namespace keel::vulkan {
 
@@ -18,8 +19,6 @@ struct Physical {
   const VkPhysicalDeviceLimits& limits() const { return properties.properties.limits; }
   bool is_lavapipe() const { return properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE; }
   bool has_extension(std::string_view name) const;
-  // Whether a shader may declare this SPIR-V capability.
-  bool has_capability(uint32_t capability) const;
   // Whether the device's compiler chooses among several sizes of subgroup.
   bool subgroup_size_varies() const {
     return properties13.minSubgroupSize != properties13.maxSubgroupSize;
@@ -39,6 +38,8 @@ struct Physical {
   VkPhysicalDevice handle;
   uint32_t version = 0;
   std::vector<const char*> extensions;  // Those that Keel uses and the device has.
+  uint32_t validated_revision =
+      UINT32_MAX;  // The validation layer's VK_HEADER_VERSION, if it is on.
   uint32_t family = 0;
   VkQueueFamilyProperties family_properties{};
   VkPhysicalDeviceMemoryProperties2 memory{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2};
@@ -65,6 +66,7 @@ struct Physical {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES};
   VkPhysicalDeviceShaderAtomicFloatFeaturesEXT atomic_float{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT};
+  std::vector<ExtensionFeatures> shader_features;
 
  private:
   void read_extensions(const InstanceApi& instance);

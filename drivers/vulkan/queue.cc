@@ -196,7 +196,7 @@ class Queue final : public driver::Queue {
   }
 
   void retire(Submission& submission, Seconds time) {
-    if (submission.uses_own) submission.own->deliver_timestamps();
+    if (submission.uses_own) submission.own->retire();
     submission.kernels.note_duration(time - submission.earliest_start);
     if (!batch_start_) batch_start_ = submission.earliest_start;
     if (const auto graph = std::move(submission.graph)) graph->duration = time - *batch_start_;

@@ -52,6 +52,7 @@ Recording::Recording(const Device& device)
 void Recording::begin(VkCommandBufferUsageFlags usage) {
   check(vk_.ResetCommandPool(vk_.device, pool_, 0), "reset a command buffer");
   descriptors_.reset();
+  give_back_slots();
   times_.clear();
   bound_ = nullptr;
   unfenced_ = kCompute | kTransfer;  // Whatever went before on the queue.
@@ -98,7 +99,11 @@ void Recording::launch(const keel_driver_launch_t& launch) {
   const auto& kernel = driver::as<Kernel>(launch.kernel);
   if (std::exchange(bound_, &kernel) != &kernel)
     vk_.CmdBindPipeline(commands_, VK_PIPELINE_BIND_POINT_COMPUTE, kernel.pipeline);
-  descriptors_.bind(commands_, kernel, launch);
+  if (kernel.spills_arguments) [[unlikely]] {
+    bind_with_spilled_arguments(kernel, launch);
+  } else {
+    descriptors_.bind(commands_, kernel, launch);
+  }
   if (kernel.push_bytes > 0) {
     pushed_.resize(kernel.push_bytes);
     std::memcpy(pushed_.data(), launch.packed, std::min(launch.packed_size, kernel.push_bytes));
@@ -106,6 +111,23 @@ void Recording::launch(const keel_driver_launch_t& launch) {
                          kernel.push_bytes, pushed_.data());
   }
   vk_.CmdDispatch(commands_, launch.grid[0], launch.grid[1], launch.grid[2]);
+}
+
+void Recording::bind_with_spilled_arguments(const Kernel& kernel,
+                                            const keel_driver_launch_t& launch) {
+  if (slots_.size() == slots_.capacity())
+    slots_.reserve(2 * slots_.size() + 1);  // So that no slot is lost.
+  const ArgumentPool::Slot slot =
+      device_.argument_pool.take({static_cast<const uint8_t*>(launch.packed),
+                                  std::min(launch.packed_size, kMostArgumentBytes)});
+  slots_.push_back(slot.number);
+  descriptors_.bind(commands_, kernel, launch, &slot.range);
+}
+
+void Recording::give_back_slots() {
+  if (slots_.empty()) return;
+  device_.argument_pool.give_back(slots_);
+  slots_.clear();
 }
 
 void Recording::copy(const keel_driver_copy_t& copy) {
@@ -164,7 +186,8 @@ void Recording::timestamp(uint64_t* time) {
   times_.push_back(time);
 }
 
-void Recording::deliver_timestamps() {
+void Recording::retire() {
+  give_back_slots();
   for (size_t index = 0; index < times_.size(); ++index) {
     uint64_t ticks = 0;
     check(vk_.GetQueryPoolResults(vk_.device, queries_, index, 1, sizeof(ticks), &ticks,

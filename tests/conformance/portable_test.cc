@@ -111,18 +111,5 @@ TEST_P(Conformance, NativeSourceLoads) {
   EXPECT_TRUE(holds(out, {77}));
 }
 
-TEST_P(Conformance, ArgumentsBeyondThePushConstantsAreRefused) {
-  REQUIRE_DRIVER("vulkan");
-  const Module module = load_or_skip(device, R"(
-      typedef struct { uint words[1020]; } Large;
-      kernel void large(global uint* out, Large given) { *out = given.words[9]; }
-      kernel void small(global uint* out) { *out = 5; })");
-  if (!module) return;
-  EXPECT_REFUSED(module.kernel("large"), UNSUPPORTED, "large uses 4088 bytes of push constants");
-  const Buffer out = poisoned(1);
-  queue.launch(module.kernel("small"), 1, 1, {out});
-  EXPECT_TRUE(holds(out, {5}));
-}
-
 }  // namespace
 }  // namespace keel::conformance

@@ -80,6 +80,12 @@ kernel_bundle(
     ],
 )
 
+kernel_bundle(
+    name = "vulkan_edits",
+    src = "vulkan_edits.cl",
+    targets = ["vulkan"],
+)
+
 genrule(
     name = "opencl_spirv",
     srcs = ["opencl.spvasm"],
@@ -157,6 +163,7 @@ embedded_files(
         ":pitfalls",
         ":services",
         ":shaders",
+        ":vulkan_edits",
     ] + [name + ".cl" for name in PORTABLE] + [name + ".bundle" for name in PORTABLE] + ([":cuda_only"] if NVCC else []) + ASSEMBLED.keys(),
     function = "keel::conformance::code",
 )

@@ -1,4 +1,4 @@
-#include "drivers/vulkan/lavapipe_loops.h"
+#include "drivers/vulkan/lavapipe_llvm.h"
 
 #include <mutex>
 
@@ -11,10 +11,17 @@ using namespace driver::llvm_api;
 
 Api llvm;  // Set once, before lavapipe can call the functions below.
 
+// Null unless a compute shader is being written.
+Value compute_shader_of(Builder builder) {
+  Block block = llvm.GetInsertBlock(builder);
+  Value function = block ? llvm.GetBasicBlockParent(block) : nullptr;
+  return function && llvm.name(function).starts_with("cs_") ? function : nullptr;
+}
+
 // The variable that says which lanes are work-items. Null unless a compute shader is being written.
 Value find_real_lanes(Builder builder) {
-  Value function = llvm.GetBasicBlockParent(llvm.GetInsertBlock(builder));
-  if (!llvm.name(function).starts_with("cs_")) return nullptr;
+  Value function = compute_shader_of(builder);
+  if (!function) return nullptr;
   Value variable = llvm.GetFirstInstruction(llvm.GetFirstBasicBlock(function));
   while (variable && llvm.name(variable) != "execution_mask")
     variable = llvm.GetNextInstruction(variable);
@@ -42,11 +49,21 @@ Value build_comparison(Builder builder, Predicate predicate, Value left, Value r
   return llvm.BuildICmp(builder, predicate, left, right, name);
 }
 
+// Lavapipe holds constants as integers, and casts them to floating point for each operation. A
+// `freeze` of the result is the same number, but is not the constant that lavapipe looks for.
+Value build_cast(Builder builder, Value value, Type type, const char* name) {
+  Value cast = llvm.BuildBitCast(builder, value, type, name);
+  if (llvm.GetTypeKind(type) != kVectorType || cast != llvm.ConstNull(type)) return cast;
+  const TypeKind lane = llvm.GetTypeKind(llvm.GetElementType(type));
+  const bool is_real = lane == kHalfType || lane == kFloatType || lane == kDoubleType;
+  return is_real && compute_shader_of(builder) ? llvm.BuildFreeze(builder, cast, "") : cast;
+}
+
 // The key of lavapipe's cache on disk has the build ID of the library that holds this function.
-// With Keel's in it, no code is found there that was compiled with the limit.
+// With Keel's in it, no code is found there that was compiled with the faults.
 void link_in_jit() {}
 
-void lift() {
+void mend() {
   const auto library = base::LoadedLibrary::find([](const base::LoadedLibrary& candidate) {
     return candidate.file_name().starts_with("libvulkan_lvp") &&
            candidate.contains_text("looplimiter");
@@ -55,15 +72,16 @@ void lift() {
   if (!found) return;
   llvm = *found;
   library->redirect("LLVMBuildICmp", reinterpret_cast<void*>(build_comparison));
+  library->redirect("LLVMBuildBitCast", reinterpret_cast<void*>(build_cast));
   library->redirect("LLVMLinkInMCJIT", reinterpret_cast<void*>(link_in_jit));
 }
 
 }  // namespace
 
-void lift_lavapipe_loop_limit() {
+void mend_lavapipe_code() {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  if (!llvm.BuildICmp) lift();
+  if (!llvm.BuildICmp) mend();
 }
 
 }  // namespace keel::vulkan
