@@ -1,5 +1,9 @@
-// An entry is a CRC-32 and then strings, each after its length: the whole key, the log, and each
-// image's id and bytes. So neither damage nor two keys of one hash can give a wrong product.
+// An entry is a CRC-32 and then strings, each after its length: the whole key, the inputs, the log,
+// and each image's id and bytes. So neither damage nor two keys of one hash can give a wrong
+// product.
+//
+// The file "usage" has one byte for each KiB of entries. Writers append to it, which needs no lock.
+// Only when it passes the limit are the entries listed, and then an eighth of the room is cleared.
 #include "compiler/cache.h"
 
 #include <fcntl.h>
@@ -20,6 +24,9 @@ namespace {
 
 constexpr uint32_t kDefaultMebibytes = 256;
 constexpr std::string_view kEntryPrefix = "/entry-";
+constexpr uint64_t kUsageUnit = 1024;
+
+uint64_t units_of(uint64_t bytes) { return (bytes + kUsageUnit - 1) / kUsageUnit; }
 
 std::string checksum(std::string_view bytes) {
   const uint32_t sum = crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
@@ -71,12 +78,16 @@ std::string Cache::path_of(std::string_view key) const {
 }
 
 std::optional<Product> Cache::find(std::string_view key) const {
-  if (folder_.empty()) return std::nullopt;
   const std::string path = path_of(key);
   const std::optional<std::string> file = read_file(path);
   if (!file || file->size() < sizeof(uint32_t)) return std::nullopt;
   std::string_view entry = std::string_view(*file).substr(sizeof(uint32_t));
   if (!file->starts_with(checksum(entry)) || take(entry) != key) return std::nullopt;
+  for (std::string_view inputs = take(entry); !inputs.empty();) {
+    const Input input{std::string(take(inputs)), std::string(take(inputs)),
+                      std::string(take(inputs))};
+    if (!is_unchanged(input)) return std::nullopt;
+  }
   Product product{.log = std::string(take(entry))};
   while (!entry.empty())
     product.entries.push_back({std::string(take(entry)), std::string(take(entry))});
@@ -84,10 +95,15 @@ std::optional<Product> Cache::find(std::string_view key) const {
   return product;
 }
 
-void Cache::store(std::string_view key, const Product& product) const {
-  if (folder_.empty()) return;
+void Cache::store(std::string_view key, const std::vector<Input>& inputs,
+                  const Product& product) const {
+  std::string listed;
+  for (const Input& input : inputs) {
+    for (const std::string* field : {&input.path, &input.stamp, &input.digest}) put(listed, *field);
+  }
   std::string entry;
   put(entry, key);
+  put(entry, listed);
   put(entry, product.log);
   for (const Entry& image : product.entries) {
     put(entry, image.id);
@@ -107,10 +123,22 @@ void Cache::store(std::string_view key, const Product& product) const {
   if (descriptor < 0) return;
   if (!write_and_close(descriptor, entry) || rename(temporary.c_str(), path.c_str()) != 0)
     unlink(temporary.c_str());
-  evict();
+  count_usage(entry.size());
 }
 
-void Cache::evict() const {
+void Cache::count_usage(uint64_t added) const {
+  const int usage = base::above_standard_streams(
+      open((folder_ + "/usage").c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+  const std::string units(units_of(added), '\0');
+  struct stat before{};
+  const bool counted = fstat(usage, &before) == 0 && before.st_size > 0 &&
+                       write(usage, units.data(), units.size()) == std::ssize(units);
+  if (!counted || before.st_size + units.size() > units_of(limit_))
+    std::ignore = ftruncate(usage, static_cast<off_t>(evict()));
+  if (usage >= 0) close(usage);
+}
+
+uint64_t Cache::evict() const {
   std::vector<std::tuple<time_t, long, uint64_t, std::string>> entries;  // Oldest first.
   uint64_t total = 0;
   for (std::string& path : list_folder(folder_)) {
@@ -119,16 +147,18 @@ void Cache::evict() const {
         lstat(path.c_str(), &status) != 0) {
       continue;
     }
-    total += status.st_size;
-    entries.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size,
+    total += units_of(status.st_size);
+    entries.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, units_of(status.st_size),
                          std::move(path));
   }
   std::ranges::sort(entries);
   for (const auto& [seconds, nanoseconds, size, path] : entries) {
-    if (total <= limit_) break;
+    // The newest stays, even if it alone takes more.
+    if (total <= units_of(limit_) / 8 * 7 || total == size) break;
     unlink(path.c_str());
     total -= size;
   }
+  return total;
 }
 
 }  // namespace keel::compiler

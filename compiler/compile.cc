@@ -7,7 +7,9 @@
 #include <algorithm>
 
 #include "base/failure.h"
+#include "codeobj/bytes.h"
 #include "compiler/cache.h"
+#include "compiler/dependencies.h"
 #include "keel/status.h"
 
 namespace keel::compiler {
@@ -89,22 +91,37 @@ const std::string& own_identity() {
   return *kIdentity;
 }
 
+// A compiler that was killed, or ran out of disk, may still have seemed to succeed.
+Product checked(Product product) {
+  for (const Entry& entry : product.entries) {
+    try {
+      codeobj::read_contents(codeobj::as_bytes(entry.bytes));
+    } catch (const base::Failure& failure) {
+      fail(KEEL_ERROR_COMPILE_FAILED, "the compiler's output cannot be used: ", failure.what());
+    }
+  }
+  return product;
+}
+
 Product compile_target(const Source& source, const Target& target) {
   Compilation compilation{source, target};
   const Route route = choose_route(compilation);
   const std::string fingerprint = source.fingerprint();
-  if (fingerprint.empty()) return route(compilation);
+  const Cache cache;
+  if (fingerprint.empty() || !cache.is_on()) return checked(route(compilation));
   // A tool's path, size and date stand for its version, which only starting it would tell.
   std::string key = concat(target.cache_key(), '\n', own_identity());
   for (const Tool* tool :
        {&compilation.clang, &compilation.library, &compilation.glslang, &compilation.nvrtc})
     key += concat(tool->path, '\n', file_identity(tool->path));
   key += fingerprint;
-  const Cache cache;
   if (std::optional<Product> known = cache.find(key)) return std::move(*known);
-  Product product = route(compilation);
-  // An included file may have been edited meanwhile.
-  if (source.fingerprint() == fingerprint) cache.store(key, product);
+  const InputRecorder recorder;
+  Product product = checked(route(compilation));
+  if (!product.files_read) product.files_read = files_within_reach(source, {});
+  const std::optional<std::vector<Input>> inputs = recorder.record(source, product);
+  // A file that an option names may have been replaced meanwhile.
+  if (inputs && source.fingerprint() == fingerprint) cache.store(key, *inputs, product);
   return product;
 }
 

@@ -5,26 +5,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <climits>
-#include <cstring>
+#include <cstdlib>
 #include <memory>
 
-#include "base/descriptor.h"
-#include "base/settings.h"
+#include "base/text.h"
 
 namespace keel::compiler {
-namespace {
-
-void remove_tree(const std::string& folder) {
-  for (const std::string& path : list_folder(folder)) {
-    if (unlink(path.c_str()) != 0 && errno == EISDIR) remove_tree(path);
-  }
-  rmdir(folder.c_str());
-}
-
-}  // namespace
 
 std::optional<std::string> read_file(const std::string& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -73,30 +63,14 @@ std::vector<std::string> list_folder(const std::string& folder) {
   return paths;
 }
 
-Scratch::Scratch() {
-  for (const char* parent : {base::text_setting("TMPDIR"), "/tmp", "/dev/shm"}) {
-    if (!parent) continue;
-    folder_ = base::concat(parent, "/keel-XXXXXX");
-    if (mkdtemp(folder_.data())) return;
-  }
-  base::fail(KEEL_ERROR_IO,
-             "cannot create a temporary folder for the compiler: ", std::strerror(errno),
-             ". Set TMPDIR to a folder that can be written to.");
+std::string folder_of(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
 }
 
-Scratch::~Scratch() { remove_tree(folder_); }
-
-std::string Scratch::path(std::string_view name) const { return base::concat(folder_, '/', name); }
-
-std::string Scratch::write(std::string_view name, std::string_view bytes) const {
-  if (const size_t slash = name.find('/'); slash != std::string_view::npos)
-    mkdir(path(name.substr(0, slash)).c_str(), 0700);
-  std::string file = path(name);
-  const int descriptor = base::above_standard_streams(
-      open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-  if (descriptor < 0 || !write_and_close(descriptor, bytes))
-    base::fail(KEEL_ERROR_IO, "cannot write ", file, ": ", std::strerror(errno));
-  return file;
+bool is_inside(std::string_view path, const std::vector<std::string>& folders) {
+  return std::ranges::any_of(
+      folders, [&](const std::string& folder) { return path.starts_with(folder + '/'); });
 }
 
 }  // namespace keel::compiler

@@ -23,19 +23,10 @@ std::string file_identity(const std::string& path);
 // The paths of what a folder holds.
 std::vector<std::string> list_folder(const std::string& folder);
 
-// A private temporary folder, which goes with all that it holds.
-class Scratch {
- public:
-  Scratch();
-  Scratch(const Scratch&) = delete;
-  ~Scratch();
+// "." for a bare name.
+std::string folder_of(const std::string& path);
 
-  std::string path(std::string_view name) const;
-  // Gives the file's path.
-  std::string write(std::string_view name, std::string_view bytes) const;
-
- private:
-  std::string folder_;
-};
+// Whether `path` is spelled as one below any of the folders.
+bool is_inside(std::string_view path, const std::vector<std::string>& folders);
 
 }  // namespace keel::compiler

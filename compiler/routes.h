@@ -18,6 +18,9 @@ struct Product {
   // The files that the compiler says it read, spelled as it found them. Those in a Scratch folder
   // may be listed, and are ignored. A product with no list is not cached.
   std::optional<Strings> files_read;
+  // Folders of headers that come with the compiler. The cache does not look into those for uses of
+  // __has_include.
+  Strings system_folders;
 };
 
 struct Compilation {
@@ -44,6 +47,7 @@ struct Parsed {
   Signatures kernels;
   std::string preprocessed;
   std::string syntax_tree;  // As JSON, with offsets into `preprocessed`.
+  std::optional<Strings> files_read;
 };
 Parsed parse_with_clang(const Compilation& compilation, std::string& log);
 

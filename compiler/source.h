@@ -12,6 +12,13 @@ namespace keel::compiler {
 
 using Strings = std::vector<std::string>;
 
+inline Strings operator+(Strings first, const Strings& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+inline constexpr std::string_view kDeviceHeader = "keel/kernel.h";
+
 enum class Language { kOpenclC, kCuda, kGlsl, kIr };
 
 std::string_view language_name(Language language);
@@ -29,7 +36,8 @@ struct Source {
   // An #include that names no file is left to the compiler, which may never reach it.
   std::string flattened() const;
 
-  // All that the result depends on, apart from the tools. Empty if that cannot be told.
+  // All that the result depends on, apart from the tools and the included files. Empty if an option
+  // hides where those come from.
   std::string fingerprint() const;
 
   // `macros` and `folders` as options.
@@ -42,6 +50,9 @@ struct Source {
   Strings folders;  // To search for includes. The first is the source's own.
   Strings options;  // The rest.
 };
+
+// A file of source code, with no byte-order mark and with a line feed at the end of each line.
+std::optional<std::string> read_text(const std::string& path);
 
 // Whether `word` stands in `text` as a whole identifier.
 bool has_word(std::string_view text, std::string_view word);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
@@ -68,26 +69,33 @@ std::string prefix_of(const Tool& clang) {
   return path.substr(0, path.rfind('/')) + "/..";
 }
 
-// The environment, without the variables that would make a compiler read files outside the cache's
-// key.
-std::vector<char*> child_environment() {
-  std::vector<char*> variables;
+// The environment, without the variables that would change a compiler's output unseen by the cache.
+// The compiler's own temporary files go into the scratch folder, so that they go with it.
+Strings child_environment(const Scratch& scratch) {
+  constexpr std::array<std::string_view, 8> kWithheld = {
+      "CPATH",      "C_INCLUDE_PATH",    "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS",
+      "NVCC_CCBIN", "NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS", "TMPDIR"};
+  Strings variables = {"TMPDIR=" + scratch.path("")};
   for (char** variable = environ; variable && *variable; ++variable) {
     const std::string_view text = *variable;
-    const std::string_view name = text.substr(0, text.find('='));
-    if (name != "CPATH" && name != "C_INCLUDE_PATH" && name != "CCC_OVERRIDE_OPTIONS")
-      variables.push_back(*variable);
+    if (std::ranges::count(kWithheld, text.substr(0, text.find('='))) == 0)
+      variables.emplace_back(text);
   }
-  variables.push_back(nullptr);
   return variables;
 }
 
-pid_t spawn(const Strings& command, const std::string& in, const std::string& out,
-            const std::string& errors) {
-  std::vector<char*> arguments;
-  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
-  const std::vector<char*> environment = child_environment();
+std::vector<char*> pointers_to(const Strings& words) {
+  std::vector<char*> pointers;
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+pid_t spawn(const Strings& command, const Scratch& scratch, const std::string& in,
+            const std::string& out, const std::string& errors) {
+  const std::vector<char*> arguments = pointers_to(command);
+  const Strings variables = child_environment(scratch);
+  const std::vector<char*> environment = pointers_to(variables);
 
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
@@ -95,6 +103,9 @@ pid_t spawn(const Strings& command, const std::string& in, const std::string& ou
   posix_spawn_file_actions_addopen(&files, STDIN_FILENO, in.c_str(), O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, out.c_str(), kCreate, 0600);
   posix_spawn_file_actions_addopen(&files, STDERR_FILENO, errors.c_str(), kCreate, 0600);
+  // Onto itself, which clears its close-on-exec flag.
+  if (scratch.lifeline() >= 0)
+    posix_spawn_file_actions_adddup2(&files, scratch.lifeline(), scratch.lifeline());
   // The caller may block or ignore signals that the compiler needs.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -180,13 +191,14 @@ std::string run(const Strings& command, const Scratch& scratch, const std::strin
   const std::string errors = scratch.path("log");
   const std::string result = output.empty() ? scratch.path("printed") : output;
   unlink(result.c_str());
-  const pid_t child =
-      spawn(command, input.empty() ? "/dev/null" : input, output.empty() ? result : errors, errors);
+  const pid_t child = spawn(command, scratch, input.empty() ? "/dev/null" : input,
+                            output.empty() ? result : errors, errors);
   // Where the caller ignores SIGCHLD or reaps all children, the status is lost, and the output
   // tells.
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
+  scratch.check_room();
   std::string printed = read_file(errors).value_or("");
   std::optional<std::string> bytes = read_file(result);
   if (status == 0 && bytes) {

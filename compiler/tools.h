@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/files.h"
+#include "compiler/scratch.h"
 #include "compiler/source.h"
 
 namespace keel::compiler {
@@ -31,10 +32,5 @@ Strings cuda_roots();
 // standard input.
 std::string run(const Strings& command, const Scratch& scratch, const std::string& output,
                 std::string& log, const std::string& input = "");
-
-inline Strings operator+(Strings first, const Strings& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 }  // namespace keel::compiler

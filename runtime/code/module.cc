@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/signal_handlers.h"
+#include "codeobj/bytes.h"
 #include "codeobj/loading.h"
 #include "runtime/code/argument_types.h"
 #include "runtime/code/mangled_name.h"
@@ -70,11 +71,12 @@ void lay_out_slots(Variant& variant) {
 
 }  // namespace
 
-Module::Module(Device& owner, codeobj::Bytes file, std::string options)
+Module::Module(Device& owner, codeobj::Bytes file, const std::string& options)
     : Reaped(owner.physical.reaper), device(&owner), physical(owner.open()) {
   const keel_driver_t& table = physical.table;
   read_by_vendor_ = table.takes_as_is(physical.native, file.data(), file.size());
   std::string objection;
+  std::optional<VendorSource> vendor_source;
   if (read_by_vendor_) {
     add_part(file);
   } else {
@@ -86,14 +88,15 @@ Module::Module(Device& owner, codeobj::Bytes file, std::string options)
     for (const size_t image : images.parts_of(chosen)) {
       const codeobj::Code code = images.extract(image);
       read_by_vendor_ = codeobj::is_source(images.images()[image]);
-      read_by_vendor_ ? add_source(code.bytes(), options) : add_image(code.bytes());
+      read_by_vendor_ ? add_source(code.bytes(), vendor_source) : add_image(code.bytes());
     }
     codeobj::add_types_from_other_images(parts_[0].contents, parts_[0].code(), images, chosen);
   }
 
   // Several parts load on demand, so that one which the device cannot run does not stop the rest.
   if (parts_.size() > 1) return;
-  const keel_status_t status = load_part(parts_[0], options);
+  const keel_status_t status =
+      load_part(parts_[0], vendor_source ? vendor_source->options : options);
   if (status != KEEL_OK && !objection.empty()) {
     fail(KEEL_ERROR_WRONG_TARGET, objection, "\n", physical.failure(status).what());
   }
@@ -123,10 +126,10 @@ void Module::add_image(codeobj::Bytes image) {
   }
 }
 
-void Module::add_source(codeobj::Bytes image, std::string& options) {
+void Module::add_source(codeobj::Bytes image, std::optional<VendorSource>& source) {
   annotations_ = codeobj::read_annotations(image);
-  options = std::exchange(annotations_.options, {});
-  add_part(image.last(std::exchange(annotations_.rest, {}).size()));
+  source.emplace(std::exchange(annotations_.rest, {}), std::exchange(annotations_.options, {}));
+  add_part(codeobj::as_bytes(source->text));
 }
 
 keel_status_t Module::load_part(Part& part, const std::string& options) {

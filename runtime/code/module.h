@@ -15,6 +15,7 @@
 #include "codeobj/codeobj.h"
 #include "keel/module.h"
 #include "runtime/code/limits.h"
+#include "runtime/code/vendor_source.h"
 #include "runtime/memory/buffer.h"
 
 namespace keel::runtime {
@@ -52,7 +53,7 @@ class Module final : public Reaped<>, public Handle<Module, keel_module_t> {
   static constexpr const char* kNoun = "module";
 
   // Blocks.
-  Module(Device& device, codeobj::Bytes file, std::string options);
+  Module(Device& device, codeobj::Bytes file, const std::string& options);
 
   // Blocks the first time. `name` is one of `kernel_names`.
   const Variant& variant(const std::string& name, const Constants& constants);
@@ -95,7 +96,7 @@ class Module final : public Reaped<>, public Handle<Module, keel_module_t> {
   Part& add_part(codeobj::Bytes code);
   void add_image(codeobj::Bytes image);
   // Source code from a bundle, which brings its own options.
-  void add_source(codeobj::Bytes image, std::string& options);
+  void add_source(codeobj::Bytes image, std::optional<VendorSource>& source);
   keel_status_t load_part(Part& part, const std::string& options);
   Variant create_variant(const std::string& name, const Constants& constants);
 

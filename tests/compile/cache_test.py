@@ -2,6 +2,9 @@
 
 import os
 import shutil
+import signal
+import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.compile.harness import SET, CompileTest
@@ -26,6 +29,17 @@ class Cache(CompileTest):
         self.result = self.compile("set.cl", target, *options, **variables)
         return bool(self.starts.read_text())
 
+    def entries(self):
+        return list(self.cache.glob("entry-*"))
+
+    def wrap_clang(self, after):
+        """Makes each run of clang end with these commands."""
+        self.clang.write_text(self.clang.read_text().replace("exec ", "") + after + "\n")
+
+    def assert_compiles_to(self, word, *options):
+        self.assertTrue(self.compiles(*options))
+        self.assertIn(b", %d;" % word, self.result)
+
     def test_a_warm_load_starts_no_compiler(self):
         for expected in True, False:
             self.starts.write_text("")
@@ -47,7 +61,7 @@ class Cache(CompileTest):
         self.assertTrue(self.compiles())
         self.assertIn(b"12345", self.result)
 
-    def test_includes_that_only_the_compiler_can_name_are_not_cached(self):
+    def test_a_header_that_a_macro_names_counts(self):
         self.write("set.cl", '#define FILE "word.h"\n#include FILE\n' + SET.replace("77", "WORD"))
         self.assertTrue(self.compiles())
         self.write("word.h", "#define WORD 12345\n")
@@ -69,7 +83,81 @@ class Cache(CompileTest):
                 self.write(header, f"#define WORD {word}\n")
                 self.assertEqual(self.run_kernel(source, "vulkan", 1), [word], source)
 
-    def test_embedded_files_are_not_cached(self):
+    def test_a_header_counts_by_its_content_and_not_by_its_date(self):
+        header = self.folder / "word.h"
+        self.compiles()
+        date = header.stat().st_mtime_ns
+        header.write_text(header.read_text())
+        self.assertFalse(self.compiles())
+        header.write_text("#define WORD 78\n")
+        os.utime(header, ns=(date, date))
+        self.assert_compiles_to(78)
+
+    def test_a_new_header_that_comes_earlier_in_the_search_is_seen(self):
+        self.write("set.cl", '#include "outer/a.h"\n' + SET.replace("77", "WORD"))
+        self.write("last/outer/a.h", '#include "sub/w.h"\n')
+        for word, folder in enumerate(["last", "first", "last/outer"], 101):
+            self.write(f"{folder}/sub/w.h", f"#define WORD {word}\n")
+            self.assert_compiles_to(word, "-Ifirst", "-Ilast")
+            self.write(f"{folder}/unrelated.h", "")
+            self.assertFalse(self.compiles("-Ifirst", "-Ilast"))
+
+    def test_has_include_is_asked_again(self):
+        test = '#if __has_include("tuning.h")\n#define W 101\n#else\n#define W 102\n#endif\n'
+        self.write("set.cl", test + SET.replace("77", "W"))
+        self.assert_compiles_to(102)
+        self.assertFalse(self.compiles())
+        tuning = self.write("tuning.h", "")
+        self.assert_compiles_to(101)
+        tuning.unlink()
+        self.assert_compiles_to(102)
+
+    def test_a_header_that_is_edited_during_the_compile_is_read_again(self):
+        self.wrap_clang("[ -e edited ] || echo '#define WORD 101' | tee edited >word.h")
+        self.assert_compiles_to(77)
+        self.assert_compiles_to(101)
+
+    def test_output_that_was_cut_short_is_refused_and_not_kept(self):
+        self.write("set.comp", "#version 450\nvoid main() {}\n")
+        cut = 'while [ "$1" != -o ]; do shift; done; [ -e whole ] || truncate -s -8 "$2"'
+        tool = self.write("glslang", f'#!/bin/sh\nglslangValidator "$@"\n{cut}\n')
+        tool.chmod(0o755)
+        self.environment["KEEL_GLSLANG"] = tool
+        self.assertIn("output cannot be used", self.failure("set.comp", "vulkan"))
+        self.assertEqual(self.entries(), [])
+        self.write("whole", "")
+        self.compile("set.comp", "vulkan")
+        self.assertEqual(self.images()[0]["kernels"][0]["name"], "main")
+
+    def test_a_compile_that_is_ended_by_a_signal_leaves_no_temporary_file(self):
+        temporary = self.folder / "my $tmp"
+        temporary.mkdir()
+        self.wrap_clang('touch "$TMPDIR/own" started; sleep 60')
+        for number in signal.SIGTERM, signal.SIGKILL:
+            (self.folder / "started").unlink(missing_ok=True)
+            command = [KEEL, "compile", "set.cl", "-o", "out", "--target", "sm_75"]
+            variables = os.environ | self.environment | {"TMPDIR": str(temporary)}
+            with subprocess.Popen(command, cwd=self.folder, env=variables, process_group=0) as keel:
+                while keel.poll() is None and not (self.folder / "started").exists():
+                    time.sleep(0.01)
+                self.assertEqual(len(list(temporary.glob("*/own"))), 1)
+                os.killpg(keel.pid, number)
+            for _ in range(3000):
+                if os.listdir(temporary):
+                    time.sleep(0.01)
+            self.assertEqual(os.listdir(temporary), [])
+
+    def test_a_store_below_the_limit_does_not_look_at_the_other_entries(self):
+        self.environment["KEEL_CACHE_MIB"] = "1"
+        self.compiles("-DA")
+        uncounted = self.write("cache/keel/entry-0", bytes(2 << 20))
+        self.compiles("-DB")
+        self.assertTrue(uncounted.exists())
+        (self.cache / "usage").unlink()
+        self.compiles("-DC")
+        self.assertFalse(uncounted.exists())
+
+    def test_an_embedded_file_counts(self):
         self.write("set.cl", SET.replace("77", f'\n#embed "{self.folder}/byte"\n'))
         for byte in 101, 102:
             self.write("byte", bytes([byte]))
@@ -91,7 +179,7 @@ class Cache(CompileTest):
     def test_a_damaged_entry_is_rebuilt(self):
         self.compiles()
         sound = self.result
-        (entry,) = self.cache.iterdir()
+        (entry,) = self.entries()
         whole = entry.read_bytes()
         for damaged in b"", whole[:3], whole[:-1], whole.replace(b"st.global", b"ld.global"):
             entry.write_bytes(damaged)
@@ -104,11 +192,11 @@ class Cache(CompileTest):
         for _ in range(2):
             self.assertTrue(self.compiles(XDG_CACHE_HOME="", HOME=home))
         self.assertTrue(self.compiles(XDG_CACHE_HOME="", HOME=str(self.folder)))
-        self.assertEqual(len(list((self.folder / ".cache/keel").iterdir())), 1)
+        self.assertEqual(len(list(self.folder.glob(".cache/keel/entry-*"))), 1)
 
     def test_the_least_recently_used_entries_go_at_the_limit(self):
         self.environment["KEEL_CACHE_MIB"] = "1"
-        self.write("word.h", "#define WORD 77\n//" + "-" * 400_000)
+        self.write("set.cl", SET + "//" + "-" * 400_000)
         foreign = self.write("cache/keel/notes", "mine")
         started = [self.compiles(f"-D{name}") for name in "ABACAB"]
         self.assertEqual(started, [True, True, False, True, False, True])
@@ -128,7 +216,7 @@ class Cache(CompileTest):
             results = set(pool.map(build, range(12)))
         self.assertFalse(self.compiles())
         self.assertEqual(results, {self.result})
-        self.assertEqual(len(list(self.cache.iterdir())), 1)
+        self.assertEqual(len(self.entries()), 1)
 
 
 if __name__ == "__main__":
