@@ -27,7 +27,8 @@ Route choose_route(Compilation& compilation) {
   const Language language = compilation.source.language;
   if (language == Language::kCuda && nvidia) {
     compilation.nvrtc = find_nvrtc();
-    return cuda_with_nvrtc;
+    compilation.nvcc = find_nvcc();
+    return cuda_with_toolkit;
   }
   if (language == Language::kGlsl && vulkan) {
     compilation.glslang = find_glslang();
@@ -111,8 +112,8 @@ Product compile_target(const Source& source, const Target& target) {
   if (fingerprint.empty() || !cache.is_on()) return checked(route(compilation));
   // A tool's path, size and date stand for its version, which only starting it would tell.
   std::string key = concat(target.cache_key(), '\n', own_identity());
-  for (const Tool* tool :
-       {&compilation.clang, &compilation.library, &compilation.glslang, &compilation.nvrtc})
+  for (const Tool* tool : {&compilation.clang, &compilation.library, &compilation.glslang,
+                           &compilation.nvrtc, &compilation.nvcc})
     key += concat(tool->path, '\n', file_identity(tool->path));
   key += fingerprint;
   if (std::optional<Product> known = cache.find(key)) return std::move(*known);
@@ -123,6 +124,13 @@ Product compile_target(const Source& source, const Target& target) {
   // A file that an option names may have been replaced meanwhile.
   if (inputs && source.fingerprint() == fingerprint) cache.store(key, *inputs, product);
   return product;
+}
+
+void require_kernel(const Source& source, const Product& product) {
+  if (!codeobj::read_contents(codeobj::as_bytes(product.entries[0].bytes)).kernels.empty()) return;
+  fail(KEEL_ERROR_COMPILE_FAILED, source.name,
+       " has no kernel. If it has templates, name the ones to compile, as in --kernel "
+       "'scale<float>'");
 }
 
 Strings usual_targets(const Source& source) {
@@ -166,6 +174,7 @@ Bundle compile_bundle(const Source& source, const Strings& target_names) {
   for (const std::string& name : names.empty() ? usual_targets(source) : names) {
     try {
       Product product = compile_target(source, {name});
+      if (source.language == Language::kCuda) require_kernel(source, product);
       for (Entry& entry : product.entries) entries.push_back(std::move(entry));
       if (bundle.log.find(product.log) == std::string::npos) bundle.log += product.log;
     } catch (const base::Failure& failure) {

@@ -23,14 +23,6 @@ constexpr size_t kMostBytes = 64 << 20;
 constexpr size_t kDeepestInclude = 200;
 constexpr int kMostNestedCopies = 2;  // Of one file.
 
-std::string line_mark(size_t line, std::string name) {
-  replace_all(name, "\\", "\\\\");
-  replace_all(name, "\"", "\\\"");
-  replace_all(name, "\n", "\\n");
-  replace_all(name, "\r", "\\r");
-  return concat("#line ", line, " \"", name, "\"\n");
-}
-
 bool opens_branch(const LogicalLine& line) { return line.directive.starts_with("if"); }
 bool switches_branch(const LogicalLine& line) { return line.directive.starts_with("el"); }
 bool closes_branch(const LogicalLine& line) { return line.directive == "endif"; }

@@ -18,10 +18,10 @@ namespace {
 constexpr const char* kEnableIncludes =
     "-DKEEL_TARGET_VULKAN=1\r#extension GL_GOOGLE_include_directive : enable";
 
+// Messages have `name` in place of the path `input`.
 std::string run_glslang(const Compilation& compilation, const Scratch& scratch,
-                        std::string_view text, const std::string& name, const Strings& options,
+                        const std::string& input, const std::string& name, const Strings& options,
                         std::string& log) {
-  const std::string input = scratch.write_source("source.comp", text);
   const std::string output = scratch.path("output");
   const Strings command =
       Strings{compilation.glslang.require(), "--quiet", "--target-env", "vulkan1.2"} + options +
@@ -122,9 +122,9 @@ Product opencl_with_glslang(const Compilation& compilation) {
     }
     std::string warnings;  // They would be about lines that the user never wrote.
     try {
-      const std::string image =
-          run_glslang(compilation, scratch, shaders[index], "the GLSL for " + name,
-                      {"-e", name, "--source-entrypoint", "main"}, warnings);
+      const std::string image = run_glslang(
+          compilation, scratch, scratch.write("source.comp", shaders[index]),
+          "the GLSL for " + name, {"-e", name, "--source-entrypoint", "main"}, warnings);
       product.entries.push_back({entry_id(compilation.target, name), with_conversions_kept(image)});
     } catch (const base::Failure& failure) {
       base::fail(failure.status(), "Keel could not translate the kernel ", name, ". ",
@@ -146,7 +146,8 @@ Product glsl_with_glslang(const Compilation& compilation) {
   HeaderCopies copies(source, scratch);
   const auto compile = [&](std::string_view text) {
     try {
-      return run_glslang(compilation, scratch, text, source.name, options, product.log);
+      return run_glslang(compilation, scratch, scratch.write_source("source.comp", text),
+                         source.name, options, product.log);
     } catch (const base::Failure& failure) {
       base::fail(failure.status(), copies.with_original_names(failure.what()));
     }

@@ -30,6 +30,7 @@ struct Compilation {
   Tool library;  // Of OpenCL C's maths.
   Tool glslang;
   Tool nvrtc;
+  Tool nvcc;
 };
 
 using Signatures = std::vector<codeobj::Kernel>;
@@ -38,7 +39,7 @@ Product opencl_with_clang(const Compilation& compilation);  // To sm_* or gfx*.
 Product ir_with_clang(const Compilation& compilation);      // Likewise.
 Product opencl_for_vendor(const Compilation& compilation);
 Product opencl_with_nvrtc(const Compilation& compilation);
-Product cuda_with_nvrtc(const Compilation& compilation);
+Product cuda_with_toolkit(const Compilation& compilation);
 Product opencl_with_glslang(const Compilation& compilation);
 Product glsl_with_glslang(const Compilation& compilation);
 

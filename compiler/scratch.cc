@@ -16,6 +16,7 @@
 #include "base/descriptor.h"
 #include "base/settings.h"
 #include "compiler/files.h"
+#include "compiler/source.h"
 
 namespace keel::compiler {
 namespace {
@@ -31,13 +32,15 @@ void remove_tree(const std::string& folder) {
 
 }  // namespace
 
-Scratch::Scratch() {
+Scratch::Scratch(Path kind) {
   std::random_device random;
   int error = 0;
   for (const char* parent : {base::text_setting("TMPDIR"), "/tmp", "/dev/shm"}) {
     if (!parent) continue;
+    const std::string place = real_path(parent);
+    if (kind == kPlainPath && (!is_plain_word(place) || place.find(',') != place.npos)) continue;
     // The janitor comes first, so that the folder is never without one.
-    folder_ = base::concat(real_path(parent), kPrefix, random(), '-', random());
+    folder_ = base::concat(place, kPrefix, random(), '-', random());
     start_janitor();
     if (mkdir(folder_.c_str(), 0700) == 0) return;
     error = errno;

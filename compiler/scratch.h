@@ -14,7 +14,11 @@ namespace keel::compiler {
 
 class Scratch {
  public:
-  Scratch();
+  // With kPlainPath, it passes over a TMPDIR that a shell would read as more than a word.
+  enum Path { kAnyPath, kPlainPath };
+
+  Scratch() : Scratch(kAnyPath) {}
+  explicit Scratch(Path kind);
   Scratch(const Scratch&) = delete;
   ~Scratch();
 

@@ -71,16 +71,19 @@ std::optional<Language> read_options(std::string_view text, Source& source) {
   std::optional<Language> language;
   const Strings words = split_options(text);
   for (size_t index = 0; index < words.size(); ++index) {
-    const std::string flag = words[index].substr(0, 2);
-    if (flag != "-D" && flag != "-U" && flag != "-I" && flag != "-x") {
+    const bool kernel = words[index] == "--kernel" || words[index].starts_with("--kernel=");
+    const std::string flag = kernel ? "--kernel" : words[index].substr(0, 2);
+    if (!kernel && flag != "-D" && flag != "-U" && flag != "-I" && flag != "-x") {
       source.options.push_back(words[index]);
       continue;
     }
-    std::string value = words[index].substr(2);
+    std::string value = words[index].substr(std::min(flag.size() + kernel, words[index].size()));
     if (value.empty() && index + 1 < words.size()) value = words[++index];
     if (value.empty() || value.find_first_of("\r\n") != kNone)
       fail(KEEL_ERROR_INVALID_ARGUMENT, "the option ", flag, " needs a value of one line");
-    if (flag == "-x") {
+    if (kernel) {
+      source.add_kernel(value);
+    } else if (flag == "-x") {
       language = named_language(value);
     } else if (flag == "-I") {
       source.folders.push_back(value);
@@ -139,7 +142,31 @@ std::optional<Source> Source::recognize(std::string_view bytes, const char* path
     if (!language) return std::nullopt;
   }
   source.language = *language;
+  if (source.language != Language::kCuda && !source.kernels.empty()) {
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "--kernel is for CUDA C++, and the source is ",
+         language_name(source.language));
+  }
   return source;
+}
+
+void Source::add_kernel(const std::string& kernel) {
+  // The name becomes a part of the program. Outside its brackets, it may only be an identifier.
+  int depth = 0;
+  const bool is_name = std::ranges::all_of(kernel, [&](char character) {
+    const std::string_view allowed = depth > 0 ? ": <>,*&()[]+-." : ": <";
+    depth += (character == '<') - (character == '>');
+    return is_word_character(character) || allowed.find(character) != kNone;
+  });
+  if (!is_name || depth != 0)
+    fail(KEEL_ERROR_INVALID_ARGUMENT, '"', kernel,
+         "\" is not the name of a kernel, such as scale<float, 4>");
+  if (std::ranges::count(kernels, kernel) == 0) kernels.push_back(kernel);
+}
+
+void Source::make_paths_absolute() {
+  for (std::string& folder : folders) folder = real_path(folder);
+  // NVRTC also searches the folder that it sees in the name.
+  name = concat(folders[0], '/', name.substr(name.rfind('/') + 1));
 }
 
 std::string Source::flattened() const { return flatten(*this).text; }
@@ -147,6 +174,7 @@ std::string Source::flattened() const { return flatten(*this).text; }
 std::string Source::fingerprint() const {
   std::string result = concat(language_name(language), '\0', name, '\0', text.size(), '\0', text);
   for (const std::string& option : preprocessor_options()) result += option + '\0';
+  for (const std::string& kernel : kernels) result += concat("--kernel=", kernel, '\0');
   for (const std::string& option : options) {
     if (std::ranges::any_of(kSearchOptions, [&](auto start) { return option.starts_with(start); }))
       return "";
@@ -176,6 +204,20 @@ bool has_word(std::string_view text, std::string_view word) {
     }
   }
   return false;
+}
+
+bool is_plain_word(std::string_view text) {
+  return std::ranges::all_of(text, [](char character) {
+    return is_word_character(character) || kPlainPunctuation.find(character) != kNone;
+  });
+}
+
+std::string line_mark(size_t line, std::string name) {
+  replace_all(name, "\\", "\\\\");
+  replace_all(name, "\"", "\\\"");
+  replace_all(name, "\n", "\\n");
+  replace_all(name, "\r", "\\r");
+  return concat("#line ", line, " \"", name, "\"\n");
 }
 
 std::string_view take_line(std::string_view& text) {

@@ -40,6 +40,12 @@ struct Source {
   // hides where those come from.
   std::string fingerprint() const;
 
+  // Refuses text that is more than a name such as ns::scale<float, 4>.
+  void add_kernel(const std::string& kernel);
+
+  // For a source that is compiled later, when the current folder may be another.
+  void make_paths_absolute();
+
   // `macros` and `folders` as options.
   Strings preprocessor_options() const;
 
@@ -48,6 +54,7 @@ struct Source {
   std::string text;
   Strings macros;   // Each starts with -D or -U.
   Strings folders;  // To search for includes. The first is the source's own.
+  Strings kernels;  // Of CUDA C++, to instantiate and to know by these names.
   Strings options;  // The rest.
 };
 
@@ -61,6 +68,13 @@ inline bool is_word_character(char character) {
   return (character >= '0' && character <= '9') || character == '_' ||
          ((character | 32) >= 'a' && (character | 32) <= 'z');
 }
+
+// Whether a shell would take it as it is.
+inline constexpr std::string_view kPlainPunctuation = "+,-./:=@";
+bool is_plain_word(std::string_view text);
+
+// A #line directive, with its line feed.
+std::string line_mark(size_t line, std::string name);
 
 // Removes the first line from `text`, and gives it without its line feed.
 std::string_view take_line(std::string_view& text);

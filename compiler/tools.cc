@@ -169,6 +169,14 @@ Tool find_nvrtc() {
   return tool;
 }
 
+Tool find_nvcc() {
+  Tool tool = find("nvcc", "KEEL_NVCC", {"nvcc"}, under(cuda_roots(), "bin") + folders_in("PATH"),
+                   X_OK, "install the CUDA toolkit and g++");
+  // It finds the rest of the toolkit from where it was started, and does not follow a link.
+  if (const std::string real = real_path(tool.path); real.ends_with("/nvcc")) tool.path = real;
+  return tool;
+}
+
 Tool find_libclc(const Tool& clang, std::string_view file) {
   const Strings prefixes = {prefix_of(clang), "/usr"};
   Tool tool =

@@ -20,6 +20,7 @@ struct Tool {
 Tool find_clang();
 Tool find_glslang();
 Tool find_nvrtc();
+Tool find_nvcc();
 // The maths of OpenCL C, as bitcode for this clang: libclc's file, or the folder of AMD's library.
 Tool find_libclc(const Tool& clang, std::string_view file);
 Tool find_rocm_library(const Tool& clang);

@@ -3,7 +3,7 @@
 //
 //   Language     Known by                     Targets                        Needs
 //   OpenCL C     .cl, or `kernel`             sm_*, gfx*, vulkan, opencl     clang; see below
-//   CUDA C++     .cu, or `__global__`         sm_*                           NVRTC
+//   CUDA C++     .cu, or `__global__`         sm_*                           NVRTC or nvcc
 //   GLSL         .comp, .glsl, or #version    vulkan                         glslang
 //   LLVM IR      .ll, .bc, or its content     sm_*, gfx*                     clang
 //
@@ -24,7 +24,8 @@ typedef struct keel_compile_desc_t {
   const void* bytes;
   uint64_t size;
   // Split at spaces outside quotes. -D, -U and -I work for every compiler, and `-x cl`, `-x cuda`,
-  // `-x glsl` or `-x ir` names the language. The rest go to the compiler as they are.
+  // `-x glsl` or `-x ir` names the language. `--kernel scale<float>` instantiates a template of
+  // CUDA C++, and GLSL takes the options of glslc. The rest go to the compiler as they are.
   const char* options;
   const char* const* targets;  // Such as "sm_90", "gfx90a", "vulkan" and "opencl".
   uint32_t target_count;       // Zero: every usual target of the language.

@@ -30,7 +30,8 @@ KEEL_API uint32_t keel_module_kernel_count(keel_module_t* module);
 KEEL_API const char* keel_module_kernel_name(keel_module_t* module, uint32_t index);
 
 // Blocks, so that no launch has to. Finds a kernel and readies it. `name` may be NULL if the module
-// has one kernel.
+// has one kernel. A C++ kernel is also found by a name such as `scale<float>`, and a module that
+// was loaded from CUDA C++ compiles that instance if it must.
 KEEL_API keel_status_t keel_module_kernel(keel_module_t* module, const char* name,
                                           keel_kernel_t** out);
 KEEL_API void keel_kernel_retain(keel_kernel_t* kernel);

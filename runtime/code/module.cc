@@ -100,6 +100,8 @@ Module::Module(Device& owner, codeobj::Bytes file, const std::string& options)
   if (status != KEEL_OK && !objection.empty()) {
     fail(KEEL_ERROR_WRONG_TARGET, objection, "\n", physical.failure(status).what());
   }
+  if (status == KEEL_ERROR_UNSUPPORTED && codeobj::uses_images(parts_[0].contents))
+    fail(status, "the code uses images, which Keel cannot pass. ", physical.failure(status).what());
   physical.check(status);
   while (const char* name =
              read_by_vendor_ ? table.module_kernel_name(native(), kernel_names.size()) : nullptr) {
@@ -117,8 +119,10 @@ Module::Part& Module::add_part(codeobj::Bytes code) {
 }
 
 void Module::add_image(codeobj::Bytes image) {
-  Part& part = add_part(image);
+  const auto older = codeobj::with_older_version(image, physical.code_target());
+  Part& part = add_part(older ? codeobj::as_bytes(*older) : image);
   part.contents = codeobj::read_contents(part.code());
+  aliases_ = codeobj::read_aliases(part.code());
   for (size_t index = 0; index < part.contents.kernels.size(); ++index) {
     const std::string& name = part.contents.kernels[index].name;
     if (places_.try_emplace(name, Place{kernel_names.size(), parts_.size() - 1, index}).second)
@@ -168,15 +172,49 @@ Ref<Buffer> Module::variable(const char* name) {
   return make_ref<Buffer>(*device, std::move(allocation), size);
 }
 
+std::string_view Module::first_variable() const {
+  const auto& variables = parts_[0].contents.variables;
+  const auto found = std::ranges::find_if(variables, codeobj::holds_state);
+  return found == variables.end() ? std::string_view() : found->name;
+}
+
+Ref<Module> Module::find_instance(const std::string& name) {
+  const std::lock_guard lock(variants_mutex_);
+  const auto found = instances_.find(name);
+  return found == instances_.end() ? Ref<Module>() : found->second;
+}
+
+Ref<Module> Module::keep_instance(const std::string& name, const Ref<Module>& instance) {
+  const std::lock_guard lock(variants_mutex_);
+  return instances_.try_emplace(name, instance).first->second;
+}
+
+const std::string* Module::search_kernel(const std::string& name) const {
+  const auto alias = std::ranges::find_if(
+      aliases_, [&](const codeobj::KernelAlias& it) { return is_same_name(it.name, name); });
+  if (const auto found = places_.find(alias == aliases_.end() ? name : alias->symbol);
+      found != places_.end()) {
+    return &kernel_names[found->second.name];
+  }
+  std::vector<const std::string*> matches;
+  for (const std::string& symbol : kernel_names) {
+    if (has_cpp_name(symbol, name)) matches.push_back(&symbol);
+  }
+  if (matches.size() > 1) {
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "several kernels are named ", name, ". Ask for one of ",
+         base::join(matches, ", ", [](const std::string* symbol) { return cpp_name(*symbol); }));
+  }
+  return matches.empty() ? nullptr : matches[0];
+}
+
 const std::string& Module::find_kernel(const char* name) const {
   if (!name && kernel_names.size() == 1) return kernel_names[0];
-  if (const auto found = places_.find(name ? name : ""); name && found != places_.end()) {
-    return kernel_names[found->second.name];
-  }
+  if (const std::string* found = name ? search_kernel(name) : nullptr) return *found;
   const size_t listed = std::min(kernel_names.size(), kNamesListed);
-  const std::string choice = base::concat("It has ", kernel_names.size(), listed > 0 ? ": " : "",
-                                          base::join(std::span(kernel_names).first(listed)),
-                                          listed < kernel_names.size() ? " and more." : ".");
+  const std::string choice =
+      base::concat("It has ", kernel_names.size(), listed > 0 ? ": " : "",
+                   base::join(std::span(kernel_names).first(listed), ", ", cpp_name),
+                   listed < kernel_names.size() ? " and more." : ".");
   if (!name) fail(KEEL_ERROR_INVALID_ARGUMENT, "name one of the module's kernels. ", choice);
   fail(KEEL_ERROR_NOT_FOUND, "the module has no kernel \"", name, "\". ", choice);
 }

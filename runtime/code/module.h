@@ -13,6 +13,8 @@
 
 #include "codeobj/annotations.h"
 #include "codeobj/codeobj.h"
+#include "codeobj/loading.h"
+#include "compiler/source.h"
 #include "keel/module.h"
 #include "runtime/code/limits.h"
 #include "runtime/code/vendor_source.h"
@@ -57,7 +59,9 @@ class Module final : public Reaped<>, public Handle<Module, keel_module_t> {
 
   // Blocks the first time. `name` is one of `kernel_names`.
   const Variant& variant(const std::string& name, const Constants& constants);
-  // Refuses a name that the module lacks. Null stands for its only kernel.
+  // Gives the symbol for a symbol, an alias or a C++ name, or null. Refuses an ambiguous name.
+  const std::string* search_kernel(const std::string& name) const;
+  // Also refuses a name that the module lacks. Null stands for its only kernel.
   const std::string& find_kernel(const char* name) const;
   // Refuses an id that the kernel's image lacks.
   const codeobj::SpecializationConstant& find_constant(const std::string& kernel,
@@ -68,12 +72,21 @@ class Module final : public Reaped<>, public Handle<Module, keel_module_t> {
   // Blocks. A global variable of the code.
   Ref<Buffer> variable(const char* name);
 
+  // The name of one that holds state, or "".
+  std::string_view first_variable() const;
+
+  // The modules with the templates that were instantiated from `source`, by name. If two threads
+  // bring one for the same name, the first is kept and given to both.
+  Ref<Module> find_instance(const std::string& name);
+  Ref<Module> keep_instance(const std::string& name, const Ref<Module>& instance);
+
   keel_driver_module_t* native() const { return parts_[0].native.get(); }
 
   const Ref<Device> device;
   PhysicalDevice& physical;
   std::vector<std::string> kernel_names;
-  bool has_bindings = false;  // Whether arguments can name descriptor bindings.
+  bool has_bindings = false;               // Whether arguments can name descriptor bindings.
+  std::optional<compiler::Source> source;  // Kept only for CUDA C++.
 
  private:
   // One of the vendor's modules. Some formats need one for each kernel.
@@ -103,13 +116,15 @@ class Module final : public Reaped<>, public Handle<Module, keel_module_t> {
   bool read_by_vendor_ = false;  // Keel cannot read the code, so the driver lists its kernels.
   std::vector<Part> parts_;
   std::unordered_map<std::string, Place> places_;
+  std::vector<codeobj::KernelAlias> aliases_;
   codeobj::Annotations annotations_;
   std::once_flag binary_annotated_;
   std::vector<uint8_t> annotated_binary_;
 
   Mutex<kVariantCreationLock> creation_mutex_;  // Also guards the parts that load on demand.
-  Mutex<kVariantsLock> variants_mutex_;         // Guards `variants_`.
+  Mutex<kVariantsLock> variants_mutex_;         // Guards the next two.
   std::map<std::pair<std::string, Constants>, Variant> variants_;
+  std::map<std::string, Ref<Module>> instances_;
 };
 
 }  // namespace keel::runtime

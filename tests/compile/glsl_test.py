@@ -56,6 +56,14 @@ class Glsl(CompileTest):
             words = ["compile", "set.comp", "-o", "out", f"--options={option}"]
             self.assertIn("only Vulkan's compute shaders", self.keel(*words, status=2)[1])
 
+    def test_a_shader_with_images_is_refused_as_such(self):
+        for word in "imageLoad(picture, ivec2(0)).x", "imageSize(picture).x":
+            picture = "layout(binding = 1, r32ui) uniform uimage2D picture;\n"
+            self.write("set.comp", "#version 450\n" + picture + MAIN.replace("WORD", word))
+            launch = ["run", "set.comp", "--device", "vulkan:0", "--grid", "1"]
+            message = self.keel(*launch, status=1, KEEL_DRIVERS="vulkan")[1]
+            self.assertRegex(message, "image.*, which Keel cannot pass")
+
     def test_werror_makes_a_warning_fail(self):
         self.write("set.comp", "#version 450\n#extension GL_absent : enable\nvoid main() {}\n")
         self.compile("set.comp", "vulkan")

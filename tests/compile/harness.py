@@ -25,6 +25,7 @@ class CompileTest(FolderTest):
             "XDG_CACHE_HOME": str(self.cache.parent),
             "XDG_RUNTIME_DIR": str(self.folder),
             "CUDA_HOME": str(CUDA),
+            "KEEL_NVCC": "none",  # It is slow, so the tests that need it name it.
         }
 
     def need_nvrtc(self) -> None:

@@ -18,6 +18,7 @@ struct Options {
   std::vector<std::string> targets;
   std::vector<std::string> defines;
   std::vector<std::string> folders;
+  std::vector<std::string> kernels;
   std::string language;
   std::string compiler_options;
   bool json = false;
@@ -32,6 +33,7 @@ std::string all_options(const Options& options) {
   };
   for (const std::string& define : options.defines) add("-D", define);
   for (const std::string& folder : options.folders) add("-I", folder);
+  for (const std::string& kernel : options.kernels) add("--kernel=", kernel);
   if (!options.language.empty()) add("-x", options.language);
   return text + options.compiler_options;
 }
@@ -100,6 +102,8 @@ Command compile_command() {
         &options->targets},
        {"-D", "NAME[=VALUE]", "Define a macro", &options->defines},
        {"-I", "FOLDER", "Search this folder for includes", &options->folders},
+       {"--kernel", "NAME", "Instantiate a template of CUDA C++, such as scale<float>",
+        &options->kernels},
        {"-x", "LANGUAGE", "cl, cuda, glsl or ir, if the file does not tell", &options->language},
        {"--options", "TEXT", "More options for the compiler", &options->compiler_options, false,
         true},
