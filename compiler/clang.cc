@@ -1,10 +1,12 @@
-// The routes that run clang.
+#include "compiler/clang.h"
+
 #include <algorithm>
 #include <cstdlib>
 
 #include "base/failure.h"
-#include "codeobj/annotations.h"
-#include "compiler/llvm_ir.h"
+#include "compiler/dependencies.h"
+#include "compiler/directive_writer.h"
+#include "compiler/library.h"
 
 namespace keel::compiler {
 namespace {
@@ -12,10 +14,28 @@ namespace {
 using base::concat;
 using base::fail;
 
-Strings common_options(const Compilation& compilation) {
-  return {compilation.clang.require(), "-fno-color-diagnostics", "-fno-crash-diagnostics",
-          "-Wno-unused-command-line-argument"};
-}
+constexpr std::string_view kVersionOption = "-mcode-object-version=";
+
+// Clang's header defines these by the language's version or for SPIR, whatever the target has.
+constexpr std::string_view kAssumedFeatures =
+    "__IMAGE_SUPPORT__ __opencl_c_images __opencl_c_read_write_images __opencl_c_pipes "
+    "__opencl_c_device_enqueue __opencl_c_work_group_collective_functions "
+    "__opencl_c_atomic_scope_all_devices __opencl_c_program_scope_global_variables "
+    "cl_khr_subgroup_ballot cl_khr_subgroup_non_uniform_vote cl_khr_subgroup_shuffle "
+    "cl_khr_subgroup_shuffle_relative cl_khr_subgroup_extended_types cl_khr_subgroup_rotate "
+    "cl_khr_subgroup_non_uniform_arithmetic cl_khr_subgroup_clustered_reduce "
+    "cl_khr_extended_bit_ops cl_khr_integer_dot_product "
+    "__opencl_c_integer_dot_product_input_4x8bit "
+    "__opencl_c_integer_dot_product_input_4x8bit_packed cl_khr_kernel_clock "
+    "__opencl_c_kernel_clock_scope_device __opencl_c_kernel_clock_scope_work_group "
+    "__opencl_c_kernel_clock_scope_sub_group __opencl_c_ext_image_raw10_raw12 "
+    "__opencl_c_ext_fp16_global_atomic_load_store __opencl_c_ext_fp16_local_atomic_load_store "
+    "__opencl_c_ext_fp16_global_atomic_add __opencl_c_ext_fp16_local_atomic_add "
+    "__opencl_c_ext_fp16_global_atomic_min_max __opencl_c_ext_fp16_local_atomic_min_max "
+    "__opencl_c_ext_fp32_global_atomic_min_max __opencl_c_ext_fp32_local_atomic_min_max "
+    "__opencl_c_ext_fp64_global_atomic_min_max __opencl_c_ext_fp64_local_atomic_min_max "
+    "__opencl_c_ext_fp64_global_atomic_add __opencl_c_ext_fp64_local_atomic_add "
+    "cl_khr_fp64 __opencl_c_fp64 ";
 
 // The oldest PTX that has the architecture, so that old drivers take it. PTX for sm_90 also runs on
 // later GPUs, which clang may not know.
@@ -35,182 +55,182 @@ Strings nvidia_options(std::string target) {
           concat("+ptx", ptx)};
 }
 
-constexpr std::string_view kVersionOption = "-mcode-object-version=";
+Strings target_options(const Target& target) {
+  if (target.is_nvidia()) return nvidia_options(target.name);
+  if (target.is_amd()) return {"--target=amdgcn-amd-amdhsa", "-mcpu=" + target.name};
+  return {"--target=spir64"};
+}
+
+Strings ir_options(const std::string& output) {
+  return {"-cl-kernel-arg-info",
+          "-fno-discard-value-names",
+          "-S",
+          "-emit-llvm",
+          "-Xclang",
+          "-disable-llvm-passes",
+          "-o",
+          output};
+}
+
+}  // namespace
+
+Clang::Clang(const Compilation& compilation, Product& product)
+    : compilation_(compilation), product_(product) {}
+
+Strings Clang::command() const {
+  return Strings{compilation_.clang.require(), "-fno-color-diagnostics", "-fno-crash-diagnostics",
+                 "-Wno-unused-command-line-argument"} +
+         target_options(compilation_.target);
+}
 
 // Every ROCr since 4.1 loads version 4, but generic processors came with 6.
-std::string code_object_version(const Compilation& compilation) {
-  std::string version = compilation.target.name.find("generic") == std::string::npos ? "4" : "6";
-  for (const std::string& option : compilation.source.options) {
+std::string Clang::code_object_version() const {
+  std::string version = compilation_.target.name.find("generic") == std::string::npos ? "4" : "6";
+  for (const std::string& option : compilation_.source.options) {
     if (option.starts_with(kVersionOption)) version = option.substr(kVersionOption.size());
   }
   return version;
 }
 
-Strings gpu_options(const Compilation& compilation) {
-  if (compilation.target.is_nvidia()) return nvidia_options(compilation.target.name);
-  return {"--target=amdgcn-amd-amdhsa", "-mcpu=" + compilation.target.name};
+// Clang declares a built-in if its feature's macro is defined. `double` parses on every target, so
+// that a kernel which uses it does not stop the others from compiling.
+Strings Clang::language_options() const {
+  const int version = opencl_c_version(compilation_.source);
+  Strings options = {"-x", "cl", "-cl-std=CL1.2", concat("-D__OPENCL_VERSION__=", version)};
+  std::string extensions = compilation_.target.is_opencl() ? "-cl-ext=+all" : "-cl-ext=-all";
+  extensions += ",+cl_khr_fp64,+__opencl_c_fp64,+cl_clang_storage_class_specifiers";
+  if (!compilation_.target.is_vulkan())
+    extensions += ",+__cl_clang_bitfields,+__cl_clang_function_pointers";
+  for (const std::string& feature : opencl_features(compilation_.target, version)) {
+    options.push_back(concat("-D", feature, "=1"));
+    extensions += ",+" + feature;
+  }
+  return options + Strings{"-Xclang", extensions};
 }
 
-Strings library_options(const Compilation& compilation) {
-  if (!compilation.library) return {"-nogpulib"};
-  if (!compilation.library.path.ends_with(".bc"))
-    return {"--rocm-device-lib-path=" + compilation.library.path};
-  return {"-nogpulib", "-Wno-linker-warnings",  "-Xclang", "-mlink-builtin-bitcode",
-          "-Xclang",   compilation.library.path};
+// They come after Keel's, and may thus override them.
+Strings Clang::source_options() const {
+  Strings options = compilation_.source.options;
+  std::erase_if(options, [](const std::string& it) { return it.starts_with(kVersionOption); });
+  return options;
 }
 
-class Clang {
- public:
-  Clang(const Compilation& compilation, std::string& log) : compilation_(compilation), log_(log) {}
-
-  // `options` come before the user's, which may thus override them.
-  std::string front_end(const std::string& text, const Strings& options) {
-    Strings command = common_options(compilation_) + Strings{"-x", "cl", "-cl-std=CL1.2"} + options;
-    for (const std::string& folder : compilation_.source.folders) command.push_back("-I" + folder);
-    for (const std::string& option : compilation_.source.options) {
-      if (!option.starts_with(kVersionOption)) command.push_back(option);
-    }
-    return run(command + Strings{scratch.write("source.cl", text)}, scratch,
-               std::ranges::count(options, output) == 0 ? "" : output, log_);
+// The source's own macros come last, so that the library does not see them.
+std::string Clang::prelude(const std::string& library) const {
+  const Target& target = compilation_.target;
+  std::string text = concat("#line 1 \"keel/target.cl\"\n#define KEEL_TARGET_",
+                            target.is_nvidia()   ? "CUDA"
+                            : target.is_amd()    ? "AMD"
+                            : target.is_vulkan() ? "VULKAN"
+                                                 : "OPENCL",
+                            " 1\n#undef __IMAGE_SUPPORT__\n");
+  const Strings features = opencl_features(target, opencl_c_version(compilation_.source));
+  for (std::string_view rest = target.is_opencl() ? "" : kAssumedFeatures; !rest.empty();) {
+    const std::string_view name = rest.substr(0, rest.find(' '));
+    rest.remove_prefix(name.size() + 1);
+    if (std::ranges::count(features, name) == 0) text += concat("#undef ", name, '\n');
   }
-
-  std::string to_ir(const std::string& text, const Strings& options) {
-    return front_end(text, options + Strings{"-cl-kernel-arg-info", "-fno-discard-value-names",
-                                             "-S", "-emit-llvm", "-o", output});
-  }
-
-  std::string back_end(std::string_view ir) {
-    const std::string input = scratch.write("source.ll", ir);
-    const Strings command = common_options(compilation_) + gpu_options(compilation_) +
-                            Strings{"-nogpulib", "-O3", "-Wno-override-module",
-                                    concat(kVersionOption, code_object_version(compilation_))} +
-                            compilation_.source.options + Strings{"-x", "ir", input, "-o", output};
-    try {
-      return run(compilation_.target.is_nvidia() ? command + Strings{"-S"} : command, scratch,
-                 output, log_);
-    } catch (const base::Failure& failure) {
-      std::string message = failure.what();
-      if (message.find("\"ld.lld\" doesn't exist") != std::string::npos) {
-        fail(KEEL_ERROR_UNAVAILABLE, "AMD targets need lld. Install that of the version of ",
-             compilation_.clang.path, " (Debian: lld-19).");
-      }
-      if (compilation_.source.language == Language::kIr)
-        replace_all(message, input, compilation_.source.name);
-      fail(failure.status(), message);
-    }
-  }
-
-  // Text or bitcode, as text in clang's own layout.
-  std::string reprint(std::string_view ir) {
-    std::string repeated;  // The back end has given the same warnings.
-    return run(common_options(compilation_) + gpu_options(compilation_) +
-                   Strings{"-nogpulib", "-fno-discard-value-names", "-S", "-emit-llvm", "-Xclang",
-                           "-disable-llvm-passes", "-x", "ir", scratch.write("source.ll", ir), "-o",
-                           output},
-               scratch, output, repeated);
-  }
-
-  const Scratch scratch;
-  const std::string output = scratch.path("output");
-
- private:
-  const Compilation& compilation_;
-  std::string& log_;
-};
-
-}  // namespace
-
-Product opencl_with_clang(const Compilation& compilation) {
-  Product product;
-  Clang clang(compilation, product.log);
-  const std::string text =
-      concat("#define KEEL_TARGET_", compilation.target.is_nvidia() ? "CUDA" : "AMD",
-             " 1\n#line 1 \"keel/builtins.cl\"\n", own_files().find("builtins.cl"),
-             "#line 1 \"keel/mended_maths.cl\"\n", own_files().find("mended_maths.cl"),
-             compilation.source.flattened());
-  std::string ir = clang.to_ir(text, gpu_options(compilation) + library_options(compilation) +
-                                         Strings{"-O3", "-Xclang", "-disable-llvm-passes"});
-  if (const Strings missing = undefined_functions(ir); !missing.empty()) {
-    fail(compilation.library ? KEEL_ERROR_COMPILE_FAILED : KEEL_ERROR_UNAVAILABLE,
-         compilation.source.name, " calls what is not defined: ", base::join(missing),
-         compilation.library
-             ? ""
-             : ". For OpenCL C's built-in functions, " + compilation.library.absence);
-  }
-  std::string image;
-  if (compilation.target.is_nvidia()) {
-    image = annotate_ptx(clang.back_end(adapt_to_cuda(ir)), read_signatures(ir));
-  } else {
-    // Clang stops OpenCL kernels at 256 work-items, where the hardware and the other targets go on.
-    replace_all(ir, "flat-work-group-size\"=\"1,256\"", "flat-work-group-size\"=\"1,1024\"");
-    // libclc links only into a module of clang's default version.
-    constexpr std::string_view kFlag = "_code_object_version\", i32 ";
-    if (const size_t flag = ir.find(kFlag); flag != std::string::npos)
-      ir.replace(flag + kFlag.size(), 1, code_object_version(compilation));
-    image = clang.back_end(ir) + codeobj::write_annotations(read_signatures(ir));
-  }
-  product.entries.push_back({entry_id(compilation.target), std::move(image)});
-  return product;
+  // Clang would warn of a pragma that enables an extension which it does not know in this version.
+  text += "#pragma clang diagnostic ignored \"-Wignored-pragmas\"\n";
+  return concat(text, library, line_directive(1, concat(kOptionsFile)),
+                macro_directives(compilation_.source.macros));
 }
 
-Product ir_with_clang(const Compilation& compilation) {
-  const std::string_view text = compilation.source.text;
-  const char* const other = compilation.target.is_nvidia() ? "amdgcn-amd-" : "nvptx64-";
-  if (text.find(text.starts_with("BC") ? other : concat("target triple = \"", other)) !=
-      text.npos) {
-    fail(KEEL_ERROR_WRONG_TARGET, compilation.source.name, " is LLVM IR for ",
-         compilation.target.is_nvidia() ? "AMD" : "NVIDIA", " GPUs, and cannot be compiled for ",
-         compilation.target.name);
+// Clang reads the source's own file if it can, since includes are looked for beside that. Standard
+// input counts as being in the current folder.
+std::string Clang::front_end(const std::string& library, const Strings& options, std::string& log) {
+  const Source& source = compilation_.source;
+  scratch_.write(kDeviceHeader, own_files().find("kernel.h"));
+  Strings words = command() + language_options() + options +
+                  Strings{"-Wno-null-character", "-I" + scratch_.path(""), "-include",
+                          scratch_.write("keel/prelude.cl", prelude(library))};
+  for (const std::string& folder : std::span(source.folders).subspan(1))
+    words.insert(words.end(), {"-iquote", folder});
+  for (const std::string& folder : source.folders) words.push_back("-I" + folder);
+  std::string input;
+  std::string file = source.name.starts_with('-') || source.name.starts_with('@')
+                         ? "./" + source.name
+                         : source.name;
+  const std::optional<std::string> stored = read_text(file);
+  if (!stored || (*stored != source.text && *stored != source.text + '\n')) {
+    input = scratch_.write("keel/source.cl", line_directive(1, source.name) + source.text);
+    file = "-";
   }
-  Product product;
-  Clang clang(compilation, product.log);
-  const std::string image = clang.back_end(text);
-  const std::string comments =
-      codeobj::write_annotations(read_plain_signatures(clang.reprint(text)));
-  product.entries.push_back({entry_id(compilation.target),
-                             compilation.target.is_nvidia() ? comments + image : image + comments});
-  return product;
+  // Unless it is to optimise, clang leaves out the bodies of `inline` functions.
+  return run(words + source_options() + Strings{"-O3", file}, scratch_, output_, log, input);
 }
 
-// Without clang the source goes unchecked, and the vendor tells what it can of the parameters.
-Product opencl_for_vendor(const Compilation& compilation) {
-  Product product;
-  const std::string text = "#define KEEL_TARGET_OPENCL 1\n" + compilation.source.flattened();
-  Strings options = compilation.source.options;
-  // For a file that a macro names, and that could thus not be made a part of the text.
-  for (const std::string& folder : compilation.source.folders) {
-    if (compilation.source.fingerprint().empty()) options.push_back("-I" + real_path(folder));
-  }
-  std::string image = concat(codeobj::kOpenclMagic, base::join(options, " "), '\n');
-  if (compilation.clang) {
-    const std::string ir = Clang(compilation, product.log).to_ir(text, {"--target=spir64", "-O0"});
-    image += codeobj::write_annotations(read_signatures(ir));
-  }
-  product.entries.push_back({entry_id(compilation.target), image + text});
-  return product;
+std::string Clang::check() {
+  const std::string rule = scratch_.path("keel/rule");
+  std::string ir =
+      front_end(library_for({}, compilation_.target),
+                ir_options(output_) + Strings{"-nogpulib", "-MD", "-MF", rule, "-MT", "output"},
+                product_.log);
+  if (const std::optional<std::string> text = read_file(rule); text && text->ends_with('\n'))
+    product_.files_read = read_dependency_file(*text);
+  return ir;
 }
 
-// The tree omits swizzles, which must thus be read from a text that has no macros left.
-Parsed parse_with_clang(const Compilation& compilation, std::string& log) {
-  // Only the macro is removed. `double` still parses, so a kernel that uses it does not stop the
-  // others from compiling.
-  const char* float64 = compilation.target.has_float64 ? "" : "#undef cl_khr_fp64\n";
-  const std::string text =
-      concat("#define KEEL_TARGET_VULKAN 1\n", float64, compilation.source.flattened());
-  const Strings target = {"--target=spir64", "-Xclang",
-                          "-cl-ext=-all,+cl_khr_fp64,+cl_khr_byte_addressable_store,"
-                          "+cl_khr_global_int32_base_atomics,+cl_khr_global_int32_extended_atomics,"
-                          "+cl_khr_local_int32_base_atomics,+cl_khr_local_int32_extended_atomics"};
-  Parsed parsed{read_signatures(Clang(compilation, log).to_ir(text, target + Strings{"-O0"}))};
+std::string Clang::link(const std::string& library) {
+  const Tool& maths = compilation_.library;
+  const Strings linking =
+      !maths ? Strings{"-nogpulib"}
+      : maths.path.ends_with(".bc")
+          ? Strings{"-nogpulib", "-Xclang", "-mlink-builtin-bitcode", "-Xclang", maths.path}
+          // ROCm's library finds the hidden arguments by the version of the code object.
+          : Strings{"--rocm-device-lib-path=" + maths.path,
+                    concat(kVersionOption, code_object_version())};
   std::string repeated;
-  Clang clang(compilation, repeated);
-  parsed.preprocessed = clang.front_end(text, target + Strings{"-E"});
-  parsed.syntax_tree =
-      clang.front_end(parsed.preprocessed,
-                      target + Strings{"-cl-no-stdinc", "-D__opencl_c_named_address_space_builtins",
-                                       "-w", "-fsyntax-only", "-Xclang",
-                                       "-fdeclare-opencl-builtins", "-Xclang", "-ast-dump=json"});
-  return parsed;
+  return front_end(library, ir_options(output_) + linking + Strings{"-w"}, repeated);
+}
+
+std::string Clang::preprocess(const std::string& library) {
+  std::string repeated;
+  return front_end(library, {"-E", "-w", "-o", output_}, repeated);
+}
+
+// The header's text is in `preprocessed`, but not the macros by which it has built-ins declared.
+std::string Clang::syntax_tree(const std::string& preprocessed) {
+  Strings words =
+      command() + language_options() +
+      Strings{"-cl-no-stdinc", "-D__opencl_subgroup_builtins", "-w",      "-fsyntax-only",
+              "-Xclang",       "-fdeclare-opencl-builtins",    "-Xclang", "-ast-dump=json"};
+  if (opencl_c_version(compilation_.source) < 200)
+    words.emplace_back("-D__opencl_c_named_address_space_builtins");
+  for (const std::string& option : source_options()) {
+    if (option.starts_with("-cl-") || option.starts_with("-f")) words.push_back(option);
+  }
+  std::string repeated;
+  return run(words + Strings{scratch_.write("preprocessed.cl", preprocessed)}, scratch_, "",
+             repeated);
+}
+
+std::string Clang::back_end(std::string_view ir) {
+  const std::string input = scratch_.write("source.ll", ir);
+  const Strings words = command() +
+                        Strings{"-nogpulib", "-O3", "-Wno-override-module",
+                                concat(kVersionOption, code_object_version())} +
+                        compilation_.source.options + Strings{"-x", "ir", input, "-o", output_};
+  try {
+    return run(compilation_.target.is_nvidia() ? words + Strings{"-S"} : words, scratch_, output_,
+               product_.log);
+  } catch (const base::Failure& failure) {
+    std::string message = failure.what();
+    if (message.find("\"ld.lld\" doesn't exist") != std::string::npos) {
+      fail(KEEL_ERROR_UNAVAILABLE, "AMD targets need lld. Install that of the version of ",
+           compilation_.clang.path, " (Debian: lld-19).");
+    }
+    if (compilation_.source.language == Language::kIr)
+      replace_all(message, input, compilation_.source.name);
+    fail(failure.status(), message);
+  }
+}
+
+std::string Clang::reprint(std::string_view ir) {
+  std::string repeated;  // The back end has given the same warnings.
+  return run(command() + ir_options(output_) +
+                 Strings{"-nogpulib", "-x", "ir", scratch_.write("source.ll", ir)},
+             scratch_, output_, repeated);
 }
 
 }  // namespace keel::compiler

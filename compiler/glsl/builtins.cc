@@ -1,9 +1,9 @@
-// OpenCL C's built-in functions.
+// The built-in functions that become GLSL's own. The rest are in compiler/library/.
 #include <algorithm>
 #include <array>
 
 #include "compiler/glsl/translator.h"
-#include "compiler/source.h"
+#include "compiler/library.h"
 
 namespace keel::compiler::glsl {
 
@@ -26,7 +26,6 @@ using View = std::string_view;
 struct Formula {
   View name;
   View result;
-  View stored = {};  // Through the last argument.
 };
 
 constexpr auto kIntegerFormulas = std::to_array<Formula>({
@@ -62,8 +61,6 @@ constexpr auto kRealFormulas = std::to_array<Formula>({
     {"fdim", "$0 <= $1 ? $T(0) : $0 - $1"},
     {"floor", "$Wfloor($0)"},
     {"fma", "fma($0, $1, $2)"},
-    {"fract", "keel_fract($0)", "$Wfloor($0)"},
-    {"frexp", "keel_ldexp($0, -keel_exponent($0))", "keel_exponent($0)"},
     {"isequal", "$0 == $1"},
     {"isgreater", "$0 > $1"},
     {"isgreaterequal", "$0 >= $1"},
@@ -77,7 +74,6 @@ constexpr auto kRealFormulas = std::to_array<Formula>({
     {"max", "max($0, $1)"},
     {"min", "min($0, $1)"},
     {"mix", "$0 + ($1 - $0) * $2"},
-    {"modf", "keel_copysign(keel_isinf($0) ? $T(0) : $0 - $Wtrunc($0), $0)", "$Wtrunc($0)"},
     {"native_cos", "cos($0)"},
     {"native_exp", "exp($0)"},
     {"native_exp2", "exp2($0)"},
@@ -94,7 +90,6 @@ constexpr auto kRealFormulas = std::to_array<Formula>({
     {"rint", "$WroundEven($0)"},
     {"rsqrt", "$T(1) / sqrt($0)"},
     {"sign", "keel_isnan($0) ? $T(0) : $0 == $T(0) ? $0 : keel_copysign($T(1), $0)"},
-    {"sincos", "keel_sin($0)", "keel_cos($0)"},
     {"smoothstep", "smoothstep($0, $1, $2)"},
     {"sqrt", "sqrt($0)"},
     {"step", "step($0, $1)"},
@@ -107,8 +102,6 @@ constexpr View kLibrary =
     "fmax "
     "fmin fmod hypot isfinite isinf isnan isnormal ldexp log log10 log1p log2 pow round signbit "
     "sin sinh tan tanh";
-
-const Type& word_type() { return scalar_type(Type::kUnsigned, 4); }
 
 bool take_prefix(View& text, View prefix) {
   if (!text.starts_with(prefix)) return false;
@@ -143,17 +136,58 @@ std::string saturated(const std::string& x, const Type& from, const Type& to) {
 }  // namespace
 
 Value Translator::builtin(const Node& node, View name) {
+  if (has_word("__builtin_assume __builtin_unreachable", name)) return {};  // Only hints.
   Call call{node, name};
   for (size_t index = 1; index < node.inner.size(); ++index)
     call.arguments.push_back(value(node[index]));
-  for (const auto family :
-       {&Translator::work_item, &Translator::synchronization, &Translator::atomic,
-        &Translator::conversion, &Translator::vector_access, &Translator::across_lanes,
-        &Translator::selection, &Translator::lane_by_lane}) {
-    if (call.arguments.empty()) break;
+  if (std::optional<Value> result = primitive(call)) return *result;
+  for (const auto family : {&Translator::work_item, &Translator::synchronization,
+                            &Translator::atomic, &Translator::conversion, &Translator::across_lanes,
+                            &Translator::selection, &Translator::lane_by_lane}) {
+    if (call.arguments.empty() || call.type(0).lane().is_half()) break;
     if (std::optional<Value> result = (this->*family)(call)) return *result;
   }
-  refuse(node, "the function ", name, name == "printf" ? ", unlike that of <keel/kernel.h>," : "");
+  refuse(node, "the function ", name);
+}
+
+// What the library is built on, and clang's hints.
+std::optional<Value> Translator::primitive(const Call& call) {
+  constexpr auto kPrimitives = std::to_array<Formula>({
+      {kServicesFunction, "keel_services"},
+      {"keel_fma_is_fused", "keel_fma_is_fused"},
+      {"keel_subgroup_width", "gl_SubgroupSize"},
+      {"keel_subgroup_id", "gl_SubgroupID"},
+      {"keel_lane", "gl_SubgroupInvocationID"},
+  });
+  const View name = call.name;
+  const auto scalar = [&](const std::string& formula) {
+    return Value{shader_.temporary(*call.node.type, formula)};
+  };
+  uses_services_ |= name == kServicesFunction;
+  if (const auto* found = std::ranges::find(kPrimitives, name, &Formula::name);
+      found != kPrimitives.end())
+    return scalar(concat(found->result));
+  if (name == "keel_subgroup_barrier") {
+    shader_.fences_global_memory = true;
+    shader_.line("subgroupMemoryBarrier();\nsubgroupBarrier();");
+    return Value();
+  }
+  if (call.arguments.empty()) return std::nullopt;
+  const Value& first = call.arguments[0];
+  if (name == "keel_ballot") {
+    const std::string lanes = shader_.new_name("t");
+    shader_.line("uvec4 ", lanes, " = subgroupBallot(", first[0], " != 0);");
+    return unpack(lanes, *call.node.type);
+  }
+  if (name == "keel_shuffle_word")
+    return scalar(
+        concat("subgroupShuffle(", call.arguments.at(1)[0], ", ", call.arguments.at(2)[0], ')'));
+  if (name == "keel_is_local") return scalar(has_tag(first[0], kOffsetTag));
+  if (name == "keel_is_private") return scalar(has_tag(first[0], kPrivateTag));
+  if (has_word("__builtin_expect __builtin_unpredictable __builtin_assume_aligned", name))
+    return first;
+  if (has_word("prefetch __builtin_prefetch", name)) return Value();
+  return std::nullopt;
 }
 
 std::optional<Value> Translator::work_item(const Call& call) {
@@ -180,7 +214,6 @@ std::optional<Value> Translator::work_item(const Call& call) {
 
 std::optional<Value> Translator::synchronization(const Call& call) {
   constexpr uint64_t kGlobalFence = 2;
-  if (call.name == "prefetch") return Value();
   const bool waits = call.name == "barrier";
   if (!waits && !has_word("mem_fence read_mem_fence write_mem_fence", call.name))
     return std::nullopt;
@@ -194,32 +227,19 @@ std::optional<Value> Translator::synchronization(const Call& call) {
 
 std::optional<Value> Translator::atomic(const Call& call) {
   View name = call.name;
+  take_prefix(name, "keel_");
   if (!take_prefix(name, "atomic_") && !take_prefix(name, "atom_")) return std::nullopt;
   if (!has_word("add sub inc dec min max and or xor xchg cmpxchg", name)) return std::nullopt;
   const Type& type = *call.node.type;
-  if (type.size != 4) refuse(call.node, "an atomic operation on 64 bits");
-  const Place target = dereference(call.arguments[0][0], *call.type(0).element);
-  std::string operands = call.arguments.size() > 1 ? to_bits(call.arguments[1][0], type) : "1u";
-  if (name == "sub" || name == "dec") operands.insert(0, "0u - ");
-  if (name == "cmpxchg") operands += ", " + to_bits(call.arguments.at(2)[0], type);
-  std::string old;
-  if ((name == "min" || name == "max") && type.kind == Type::kSigned) {
-    // The words of memory are unsigned.
-    old = shader_.declare(word_type()).base;
-    shader_.line(old, " = ", shader_.atomic(target, "atomicOr", "0u"), ";\nfor (;;) {");
-    const std::string wanted =
-        concat("uint(", name, "(int(", old, "), ", call.arguments[1][0], "))");
-    const std::string seen = shader_.atomic(target, "atomicCompSwap", concat(old, ", ", wanted));
-    shader_.line("if (", seen, " == ", old, ") break;\n", old, " = ", seen, ";\n}");
-  } else {
-    const std::string function =
-        name == "xchg"      ? "Exchange"
-        : name == "cmpxchg" ? "CompSwap"
-        : has_word("sub inc dec", name)
-            ? "Add"
-            : concat(static_cast<char>(name[0] - 'a' + 'A'), name.substr(1));
-    old = shader_.atomic(target, "atomic" + function, operands);
-  }
+  const Space space = space_of(call.node[1]);
+  if (space == Space::kPrivate) refuse(call.node, "an atomic operation on private memory");
+  Value operands;
+  for (const Value& operand : std::span(call.arguments).subspan(1))
+    operands.push_back(to_bits(operand[0], type));
+  if (operands.empty()) operands.emplace_back(type.size == 8 ? "1ul" : "1u");
+  if (name == "sub" || name == "dec") operands[0].insert(0, "0u - ");
+  const std::string old = shader_.atomic(dereference(call.arguments[0][0], type, space),
+                                         has_word("sub inc dec", name) ? "add" : name, operands);
   return Value{shader_.temporary(type, from_bits(old, type))};
 }
 
@@ -233,9 +253,6 @@ std::optional<Value> Translator::conversion(const Call& call) {
                                : name.ends_with("_rtn") ? "$Wfloor($0)"
                                : from.size == 8         ? "$Wtrunc($0)"  // As in `converted`.
                                                         : "$0";
-  const bool directed = name.find("_rt") != View::npos && !name.ends_with("_rte");
-  const bool exact = from.size < to.size || (from.kind == to.kind && from.size == to.size);
-  if (to.kind == Type::kReal && directed && !exact) refuse(call.node, "the rounding of ", name);
   const bool rounds = from.kind == Type::kReal && to.kind != Type::kReal;
   Value lanes = rounds ? apply(rounding, call, call.type(0)) : call.arguments[0];
   for (std::string& lane : lanes) {
@@ -245,28 +262,8 @@ std::optional<Value> Translator::conversion(const Call& call) {
   return lanes;
 }
 
-std::optional<Value> Translator::vector_access(const Call& call) {
-  View name = call.name;
-  const bool loads = take_prefix(name, "vload");
-  if ((!loads && !take_prefix(name, "vstore")) || !has_word("2 3 4 8 16", name))
-    return std::nullopt;
-  const size_t pointer = loads ? 1 : 2;
-  const Type& element = *call.type(pointer).element;
-  Value lanes = loads ? Value(call.node.type->lanes()) : call.arguments[0];
-  Place target = dereference(call.arguments[pointer][0], element);
-  advance(target, call.arguments[pointer - 1][0], call.type(pointer - 1),
-          lanes.size() * element.size);
-  for (std::string& lane : lanes) {
-    if (loads) lane = shader_.load(target)[0];
-    if (!loads) shader_.store(target, {lane});
-    advance(target, element.size);
-  }
-  return loads ? lanes : Value();
-}
-
 std::optional<Value> Translator::across_lanes(const Call& call) {
-  View name = call.name;
-  take_prefix(name, "fast_");
+  const View name = call.name;
   const Type& type = call.type(0);
   const Type& lane = type.lane();
   Value a = call.arguments[0];
@@ -286,13 +283,13 @@ std::optional<Value> Translator::across_lanes(const Call& call) {
     }
     return result;
   }
-  if (!has_word("dot length distance normalize", name)) return std::nullopt;
-  if (name == "distance") a = arithmetic("-", a, call.arguments.at(1), type);
+  if (!has_word("dot fast_length fast_distance fast_normalize", name)) return std::nullopt;
+  if (name == "fast_distance") a = arithmetic("-", a, call.arguments.at(1), type);
   const std::string sum =
       base::join(arithmetic("*", a, name == "dot" ? call.arguments.at(1) : a, type), " + ");
   const std::string result =
       shader_.temporary(lane, name == "dot" ? sum : concat("sqrt(", sum, ')'));
-  if (name != "normalize") return Value{result};
+  if (name != "fast_normalize") return Value{result};
   return arithmetic("/", a, {concat('(', is_true(result, lane), " ? ", result, " : 1)")}, type);
 }
 
@@ -353,10 +350,6 @@ std::optional<Value> Translator::lane_by_lane(const Call& call) {
     if (!is_real || !has_word(kLibrary, name)) return std::nullopt;
     return apply(concat("keel_", name, call.arguments.size() > 1 ? "($0, $1)" : "($0)"), call,
                  *call.node.type);
-  }
-  if (!found->stored.empty()) {
-    const Type& stored = *call.type(1).element;
-    shader_.store(dereference(call.arguments[1][0], stored), apply(found->stored, call, stored));
   }
   return apply(found->result, call, *call.node.type);
 }

@@ -1,4 +1,5 @@
 // Evaluates constant expressions, for the data in `constant` memory and for case labels.
+#include <algorithm>
 #include <bit>
 #include <charconv>
 #include <cmath>
@@ -17,7 +18,26 @@ Number integer(uint64_t bits, const Type& type) {
                                      : bits << unused >> unused};
 }
 
+// The exponent of the last bit of a half that is near `value`.
+int half_precision(double value) { return std::max(std::ilogb(value), -14) - 10; }
+
+double nearest_half(double value) {
+  if (!(std::abs(value) < 65520)) return value * INFINITY;
+  const int last = half_precision(value);
+  return std::ldexp(std::nearbyint(std::ldexp(value, -last)), last);
+}
+
+uint64_t half_bits(double value) {
+  const int last = std::isfinite(value) ? half_precision(value) : 0;
+  const uint64_t size = std::isnan(value) ? 0x7e00
+                        : std::isinf(value)
+                            ? 0x7c00
+                            : ((last + 24) << 10) + std::lround(std::ldexp(std::abs(value), -last));
+  return size | uint64_t{std::signbit(value)} << 15;
+}
+
 Number real(auto value, const Type& type) {
+  if (type.is_half()) return {0, nearest_half(static_cast<double>(value))};
   return {0, type.size == 4 ? static_cast<float>(value) : static_cast<double>(value)};
 }
 
@@ -68,10 +88,19 @@ std::optional<Number> combine_integers(std::string_view operation, uint64_t a, u
   return is_signed ? compare(operation, signed_a, signed_b) : compare(operation, a, b);
 }
 
-Number from_bits(uint64_t bits, const Type& type) {
+std::optional<Number> from_bits(uint64_t bits, const Type& type) {
   if (type.kind != Type::kReal) return integer(bits, type);
-  return {0, type.size == 4 ? std::bit_cast<float>(static_cast<uint32_t>(bits))
-                            : std::bit_cast<double>(bits)};
+  if (type.is_half()) {
+    const int exponent = static_cast<int>(bits >> 10 & 31);
+    const auto fraction = static_cast<double>(bits & 1023);
+    if (exponent == 31 && fraction != 0) return std::nullopt;  // A Number loses a NaN's bits.
+    const double size = exponent == 31 ? INFINITY
+                                       : std::ldexp(fraction + (exponent > 0 ? 1024 : 0),
+                                                    std::max(exponent, 1) - 25);
+    return Number{0, bits >> 15 ? -size : size};
+  }
+  return Number{0, type.size == 4 ? std::bit_cast<float>(static_cast<uint32_t>(bits))
+                                  : std::bit_cast<double>(bits)};
 }
 
 std::optional<Number> read_literal(const Node& node, const Type& type) {
@@ -90,6 +119,7 @@ std::optional<Number> read_literal(const Node& node, const Type& type) {
 
 uint64_t bits_of(Number number, const Type& type) {
   if (type.kind != Type::kReal) return number.bits & UINT64_MAX >> (64 - 8 * type.size);
+  if (type.is_half()) return half_bits(number.real);
   return type.size == 4 ? std::bit_cast<uint32_t>(static_cast<float>(number.real))
                         : std::bit_cast<uint64_t>(number.real);
 }
@@ -107,14 +137,9 @@ std::optional<Number> Program::evaluate(const Node& expression) const {
     return Number{node.name == "sizeof" ? measured.size : measured.alignment};
   }
   if (node.kind == "DeclRefExpr") {
-    if (const auto found = enumerators_.find(node.target); found != enumerators_.end())
-      return Number{found->second};
     const Node* variable = definition(node.target);
-    const bool fixed = type.space == Space::kConstant ||
-                       (type.kind != Type::kPointer && node.type_name.starts_with("const "));
-    // An initializer can name its own variable.
-    const bool precedes = variable && variable->last_offset < node.first_offset;
-    return fixed && precedes && !type.is_volatile ? evaluate(*body_of(*variable)) : std::nullopt;
+    const auto found = constants_.find(variable ? variable->id : node.target);
+    return found == constants_.end() ? std::nullopt : std::optional(found->second);
   }
   if (node.kind == "CallExpr") {
     const std::string_view name = node[0].inner.empty() ? "" : node[0][0].name;
@@ -122,7 +147,7 @@ std::optional<Number> Program::evaluate(const Node& expression) const {
       return Number{0, INFINITY};
     return name.starts_with("__builtin_nan") ? std::optional(Number{0, NAN}) : std::nullopt;
   }
-  if (node.inner.empty()) return std::nullopt;
+  if (node.inner.empty() || node.kind == "StmtExpr") return std::nullopt;
   const std::optional<Number> first = evaluate(node[0]);
   if (!first) return std::nullopt;
   const Type& operand = *node[0].type;

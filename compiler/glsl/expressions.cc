@@ -34,7 +34,7 @@ uint64_t stride_of(const Node& pointer) {
 Value Translator::value(const Node& expression) {
   const Node& node = expression.bare();
   const std::string_view kind = node.kind;
-  if (kind == "StmtExpr") refuse(node, "a statement expression");
+  const Nesting nesting(*this, node);
   const Type& type = type_of(node);
   if (type.size > kLargestValue) refuse(node, "a copy of more than ", kLargestValue, " bytes");
   if (const std::optional<Number> number = program_.evaluate(node)) return {literal(*number, type)};
@@ -44,6 +44,7 @@ Value Translator::value(const Node& expression) {
   if (kind == "CompoundAssignOperator") return compound_assignment(node);
   if (kind == "ConditionalOperator") return conditional(node);
   if (kind == "CallExpr") return call(node);
+  if (kind == "StmtExpr") return statement_expression(node);
   if (kind == "ConstantExpr") return value(node[0]);
   if (kind == "AsTypeExpr") return reinterpreted(value(node[0]), type_of(node[0]), type);
   if (kind == "InitListExpr" || kind == "ImplicitValueInitExpr") {
@@ -58,6 +59,16 @@ Value Translator::value(const Node& expression) {
   return shader_.load(place(node));
 }
 
+// Every name in the shader is its own, so the statements need no block, and the result stays
+// visible.
+Value Translator::statement_expression(const Node& node) {
+  const std::vector<Node>& statements = node[0].inner;
+  const bool has_result = node.type->kind != Type::kVoid;
+  for (const Node& child : std::span(statements).first(statements.size() - has_result))
+    statement(child);
+  return has_result ? value(statements.back()) : Value();
+}
+
 std::string Translator::condition(const Node& expression) {
   return is_true(value(expression).at(0), type_of(expression));
 }
@@ -67,7 +78,7 @@ Place Translator::pointee(const Node& pointer) {
   const Node& node = pointer.bare();
   stride_of(node);
   if (node.operation == "ArrayToPointerDecay") return place(node[0]);
-  return dereference(value(node).at(0), *node.type->element);
+  return dereference(value(node).at(0), *node.type->element, space_of(node));
 }
 
 Place Translator::place(const Node& expression) {
@@ -113,7 +124,7 @@ Place Translator::place(const Node& expression) {
                                   : result.lanes[std::min<size_t>(lane, result.lanes.size() - 1)];
     result.lanes = lanes;
   } else if (kind.ends_with("Operator") || kind.ends_with("CastExpr") || kind == "CallExpr" ||
-             kind == "AsTypeExpr") {
+             kind == "AsTypeExpr" || kind == "StmtExpr") {
     // A member or lane of a temporary: store the value in a variable first.
     if (kind == "BinaryConditionalOperator") refuse(node, "?: without its middle operand");
     const Value whole = value(node);
@@ -129,7 +140,7 @@ Place Translator::place(const Node& expression) {
 std::string Translator::address(const Node& expression) {
   const Place target = place(expression);
   if (!target.owner) return shader_.temporary(address_type(), address_of(target));
-  addressed_.insert(target.owner);
+  findings_.addressed.insert(target.owner);
   return "0ul";
 }
 
@@ -162,12 +173,12 @@ Value Translator::cast(const Node& node) {
   const std::string_view how = node.operation;
   const Type& to = *node.type;
   if (how == "ArrayToPointerDecay") return {address(node[0])};
-  if (how == "NullToPointer") return {"0ul"};
+  if (how == "NullToPointer" || how == "ZeroToOCLOpaqueType") return {"0ul"};
   if (how == "ToUnion") refuse(node, "a cast to a union");
   Value operand = value(node[0]);
   const Type& from = *node[0].type;
   if (how == "ToVoid") return {};
-  if (how == "LValueToRValue" || how == "NoOp" ||
+  if (how == "LValueToRValue" || how == "NoOp" || how.find("Atomic") != how.npos ||
       (from.kind == Type::kPointer && to.kind == Type::kPointer))
     return operand;
   if (how == "BitCast") return reinterpreted(operand, from, to);
@@ -192,7 +203,8 @@ Value Translator::unary(const Node& node) {
     const Place target = place(node[0]);
     const Value old = shader_.load(target);
     // Narrow scalars, bool among them, count as ints.
-    const Type& counter = type.is_scalar() && type.size < 4 ? scalar_type(Type::kSigned, 4) : type;
+    const Type& counter =
+        type.is_scalar() && type.size < 4 && !type.is_half() ? scalar_type(Type::kSigned, 4) : type;
     const Value changed =
         type.kind == Type::kPointer
             ? Value{offset_pointer(node, old[0], operation.substr(1), "1ul", address_type())}
@@ -227,17 +239,19 @@ Value Translator::arithmetic(std::string_view operation, const Value& a, const V
     if (operation == "%" && lane.kind == Type::kSigned)
       formula = concat(x, " - ", x, " / ", y, " * ", y);
     if (operation == "/" && lane_type(lane) == "float")
-      formula = concat("keel_divide(", x, ", ", y, ')');
+      formula = concat(lane.is_half() ? "keel_divide_half(" : "keel_divide(", x, ", ", y, ')');
+    if (operation != "/" && lane.is_half())
+      formula = concat("keel_round_half(", shader_.temporary(lane, formula), ')');
     result.push_back(shader_.temporary(lane, formula));
   }
   return result;
 }
 
-// Clang fuses the same ones for the other targets.
+// Clang fuses the same ones for the other targets. Halves are rounded one by one.
 bool Translator::is_product(const Node& node) const {
   const Node& bare = node.bare();
   return contracts_ && bare.kind == "BinaryOperator" && bare.operation == "*" &&
-         type_of(bare).lane().kind == Type::kReal;
+         type_of(bare).lane().kind == Type::kReal && !bare.type->lane().is_half();
 }
 
 Value Translator::multiply_add(const Value& a, const Value& b, bool negated, const Value& addend,
@@ -357,23 +371,6 @@ Value Translator::conditional(const Node& node) {
     shader_.line(branch == 1 ? "} else {" : "}");
   }
   return result;
-}
-
-Value Translator::call(const Node& node) {
-  const Node* callee = &node[0];
-  while (!callee->inner.empty()) callee = &(*callee)[0];
-  const Node* definition = program_.definition(callee->target);
-  if (!definition) return builtin(node, callee->name);
-  Value arguments;
-  for (size_t index = 1; index < node.inner.size(); ++index)
-    arguments.push_back(pack(value(node[index]), *node[index].type));
-  const std::string invocation =
-      concat(function(*definition, node), '(', base::join(arguments), ");");
-  const std::string result = shader_.new_name("r");
-  shader_.line(
-      node.type->kind == Type::kVoid ? "" : concat(value_type(*node.type), ' ', result, " = "),
-      invocation);
-  return unpack(result, *node.type);
 }
 
 }  // namespace keel::compiler::glsl

@@ -95,11 +95,6 @@ real keel_round(real x) {
   return keel_isfinite(x) ? keel_copysign(rest >= 0.5 ? whole + 1 : whole, x) : x;
 }
 
-real keel_fract(real x) {
-  precise real rest = x - WHOLE(floor, x);
-  return keel_isnan(x) ? x : keel_isinf(x) ? keel_copysign(real(0), x) : min(rest, REAL(BITS(real(1)) - word(1)));
-}
-
 // As frexp gives it.
 int keel_exponent(real x) {
   word magnitude = BITS(x) & ~SIGN;

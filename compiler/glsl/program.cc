@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <charconv>
+#include <utility>
 
 #include "base/arithmetic.h"
-#include "compiler/source.h"
+#include "compiler/library.h"
 
 namespace keel::compiler::glsl {
 namespace {
@@ -14,62 +14,28 @@ namespace {
 using base::concat;
 using View = std::string_view;
 
-View take_word(View& text) {
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  const View word(text.begin(), std::ranges::find_if_not(text, is_word_character));
-  text.remove_prefix(word.size());
-  return word;
+bool has_attribute(const Node& declaration, View kind) {
+  return std::ranges::count(declaration.inner, kind, &Node::kind) > 0;
 }
 
-uint64_t number_in(View text) {
-  uint64_t number = 0;
-  const bool negative = text.starts_with('-');
-  std::from_chars(text.begin() + negative, text.end(), number);
-  return negative ? 0 - number : number;
+// What the attribute `aligned` asks for, or 0.
+uint64_t asked_alignment(const Node& declaration) {
+  constexpr uint64_t kLargestUseful = 16;
+  uint64_t most = 0;
+  for (const Node& child : declaration.inner) {
+    if (child.kind != "AlignedAttr") continue;
+    const bool has_number = !child.inner.empty() && !child[0].value.empty();
+    most = std::max(most, has_number ? number_in(child[0].value) : kLargestUseful);
+  }
+  return most;
 }
 
-bool qualify(View word, Type& type) {
-  constexpr std::array<View, 4> kSpaces = {"__private", "__global", "__constant", "__local"};
-  const auto* space = std::ranges::find(kSpaces, word);
-  if (space != kSpaces.end()) type.space = static_cast<Space>(space - kSpaces.begin());
-  type.is_volatile |= word == "volatile";
-  return space != kSpaces.end() || word == "volatile" || word == "const" || word == "restrict";
+// The qualifiers that the whole has do not count.
+bool is_same(const Type& a, const Type& b) {
+  if (a.kind != b.kind || a.size != b.size || a.count != b.count) return false;
+  return !a.element || ((a.kind != Type::kPointer || a.element->space == b.element->space) &&
+                        is_same(*a.element, *b.element));
 }
-
-Type basic_type(View name, bool is_unsigned) {
-  constexpr std::array<View, 4> kIntegers = {"char", "short", "int", "long"};
-  if (const auto* found = std::ranges::find(kIntegers, name); found != kIntegers.end())
-    return scalar_type(is_unsigned ? Type::kUnsigned : Type::kSigned,
-                       1 << (found - kIntegers.begin()));
-  if (name == "float" || name == "double") return scalar_type(Type::kReal, name == "float" ? 4 : 8);
-  if (name == "bool" || name == "_Bool") return scalar_type(Type::kBool, 1);
-  if (name == "void") return {.kind = Type::kVoid, .size = 1};
-  return {.refusal = concat("the type ", name)};
-}
-
-// Qualifiers of the elements are those of the whole.
-Type sequence(Type::Kind kind, const Type& element, uint64_t count) {
-  if (element.kind == Type::kRefused) return element;
-  const uint64_t size =
-      base::saturating_multiply(kind == Type::kVector ? std::bit_ceil(count) : count, element.size);
-  return {.kind = kind,
-          .size = size,
-          .alignment = kind == Type::kVector ? size : element.alignment,
-          .element = &element,
-          .count = count,
-          .space = element.space,
-          .is_volatile = element.is_volatile};
-}
-
-bool changes_layout(const Node& declaration) {
-  return std::ranges::any_of(declaration.inner, [](const Node& child) {
-    return child.kind == "PackedAttr" || child.kind == "AlignedAttr" ||
-           child.kind == "MaxFieldAlignmentAttr";
-  });
-}
-
-constexpr View kIncomplete = "the incomplete ";
-constexpr View kLayoutRefusal = "a type that is packed or aligned by an attribute";
 
 }  // namespace
 
@@ -103,41 +69,149 @@ const Node* body_of(const Node& declaration) {
   return nullptr;
 }
 
-Program::Program(View json, View source) : source_(source), tree_(json) { resolve(tree_.root); }
+std::vector<const Node*> parameters_of(const Node& function) {
+  std::vector<const Node*> parameters;
+  for (const Node& child : function.inner) {
+    if (child.kind == "ParmVarDecl") parameters.push_back(&child);
+  }
+  return parameters;
+}
+
+Program::Program(View json, View source) : source_(source), tree_(json) {
+  read_pack_pragmas();
+  resolve(tree_.root);
+}
+
+// The tree tells that a record is packed by a pragma, but not how tightly.
+void Program::read_pack_pragmas() {
+  constexpr View kPragma = "\n#pragma pack";
+  std::vector<uint64_t> saved;
+  uint64_t packing = 0;
+  for (size_t at = 0; (at = source_.find(kPragma, at + 1)) != View::npos;) {
+    const View words = source_.substr(at, source_.find(')', at) - at);
+    const View last = words.substr(words.find_last_of("(, ") + 1);
+    if (has_word(words, "push")) saved.push_back(packing);
+    if (has_word(words, "pop") && !saved.empty()) {
+      packing = saved.back();
+      saved.pop_back();
+    }
+    if (number_in(last) > 0 || !(has_word(words, "push") || has_word(words, "pop")))
+      packing = number_in(last);
+    packings_[at] = packing;
+  }
+}
 
 void Program::resolve(Node& node) {
   if (node.kind == "RecordDecl") return declare_record(node);
   if (node.kind == "EnumDecl") return declare_enumeration(node);
   if (node.kind == "TypedefDecl") return declare_typedef(node);
-  const bool declares = node.kind == "VarDecl" || node.kind == "FieldDecl";
-  if (!node.type_name.empty()) node.type = parse_type(node.type_name, declares);
-  if (!node.operand_type_name.empty())
-    node.operand_type = parse_type(node.operand_type_name, false);
-  if (node.kind == "FunctionDecl" || node.kind == "VarDecl") {
-    const auto previous = first_declarations_.find(node.target);
-    const View first = first_declarations_[node.id] =
-        previous == first_declarations_.end() ? node.id : previous->second;
-    if (body_of(node)) definitions_[first] = &node;
-  }
+  resolve_type(node);
   // Only a block that declares a type needs a scope.
   const bool scoped =
       node.kind == "CompoundStmt" && std::ranges::any_of(node.inner, [](const Node& child) {
         return child.kind == "DeclStmt" && child[0].kind != "VarDecl";
       });
   Names outer = scoped ? names_ : Names();
+  const bool hidden_outside = names_are_hidden_;
   for (Node& child : node.inner) resolve(child);
-  if (scoped) names_ = std::move(outer);
+  if (const Type* exact = names_are_hidden_ ? type_from_operands(node) : nullptr) {
+    Type& qualified = types_.emplace_back(*exact);
+    qualified.space = node.type->space;
+    qualified.is_volatile = node.type->is_volatile;
+    node.type = &qualified;
+  }
+  if (scoped) {
+    names_ = std::move(outer);
+    names_are_hidden_ = hidden_outside;
+  }
+  if (node.kind == "FunctionDecl" || node.kind == "VarDecl") declare_function_or_variable(node);
+  if (node.operation == "=" || (node.operation == "&" && node.inner.size() == 1))
+    reassigned_.insert(node[0].bare().target);
 }
 
-// The tree names types by text, in which a name that hides another could mean either.
+// Where the source spells a type, the typedef in it may tell more than what it stands for.
+void Program::resolve_type(Node& node) {
+  const bool declares = node.kind == "VarDecl" || node.kind == "FieldDecl";
+  const bool is_spelled = declares || node.kind == "ParmVarDecl" || node.kind == "CStyleCastExpr" ||
+                          node.kind == "CompoundLiteralExpr" || node.name == "sizeof" ||
+                          node.name.ends_with("alignof");
+  const bool as_written = is_spelled && (names_are_hidden_ || has_aligned_typedefs_) &&
+                          node.written_type_name.find("typeof") == View::npos;
+  const bool has_operand = !node.operand_type_name.empty();
+  if (!node.type_name.empty())
+    node.type =
+        parse_type(as_written && !has_operand ? node.written_type_name : node.type_name, declares);
+  if (has_operand)
+    node.operand_type =
+        parse_type(as_written ? node.written_type_name : node.operand_type_name, false);
+  if (node.kind == "VarDecl") node.type = aligned(node, node.type);
+  if (node.kind == "VarDecl" || node.kind == "ParmVarDecl") declared_types_[node.id] = node.type;
+  if (node.kind == "FunctionDecl") {
+    const View result = node.type_name.substr(0, node.type_name.find('('));
+    declared_types_[node.id] =
+        parse_type(result.substr(0, result.find_last_not_of(' ') + 1), false);
+  }
+}
+
+// The tree names types by text, in which a name that hides another could mean either. Null for an
+// expression whose type the text does tell.
+const Type* Program::type_from_operands(const Node& node) {
+  if (!node.type || (node.type->is_scalar() && node.type->kind != Type::kPointer)) return nullptr;
+  const auto declared = [&](const Node& reference) {
+    const auto found = declared_types_.find(reference.target);
+    return found == declared_types_.end() ? nullptr : found->second;
+  };
+  const auto pointer_to = [&](const Type* element) {
+    return &types_.emplace_back(Type{Type::kPointer, 8, 8, element});
+  };
+  const View kind = node.kind;
+  const View operation = node.operation;
+  if (kind == "DeclRefExpr") return declared(node);
+  if (node.inner.empty() || !node[0].type) return nullptr;
+  const Type* first = node[0].type;
+  const Type* last = node.inner.back().type;
+  if (kind == "MemberExpr") return fields_.at(node.target).type;
+  if (kind == "CallExpr") return node[0].inner.empty() ? nullptr : declared(node[0][0].bare());
+  if (kind == "ParenExpr" || operation == "LValueToRValue") return first;
+  if (operation == "ArrayToPointerDecay") return pointer_to(first->element);
+  if (kind == "ArraySubscriptExpr") return (first->element ? first : last)->element;
+  if (kind == "ConditionalOperator" || operation == ",") return last;
+  if (kind == "UnaryOperator" && operation == "&") return pointer_to(first);
+  if (kind == "UnaryOperator" && operation == "*") return first->element;
+  if (!kind.ends_with("Operator") || node.type->kind == Type::kVector) return nullptr;
+  return first->kind == Type::kPointer || operation == "=" ? first : last;
+}
+
+void Program::declare_function_or_variable(const Node& node) {
+  const auto previous = first_declarations_.find(node.target);
+  const View first = first_declarations_[node.id] =
+      previous == first_declarations_.end() ? node.id : previous->second;
+  const Node* body = body_of(node);
+  if (!body) return;
+  definitions_[first] = &node;
+  if (node.name.starts_with(kBuiltinPrefix))
+    library_.emplace(node.name.substr(kBuiltinPrefix.size()), &node);
+  const Type& type = *node.type;
+  const bool never_changes = type.space == Space::kConstant ||
+                             (type.kind != Type::kPointer && node.type_name.starts_with("const "));
+  if (node.kind != "VarDecl" || !never_changes || type.is_volatile) return;
+  try {
+    if (const std::optional<Number> number = evaluate(*body)) constants_[node.id] = *number;
+  } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): it is refused again if it is used.
+  }
+}
+
+const Type* Program::aligned(const Node& declaration, const Type* type) {
+  const uint64_t alignment = asked_alignment(declaration);
+  if (alignment == 0) return type;
+  Type& changed = types_.emplace_back(*type);
+  changed.alignment = alignment;
+  return &changed;
+}
+
 void Program::declare(const Node& node, const std::string& name, const Type* type) {
   const Type*& known = names_[name];
-  if (known &&
-      (known->kind != type->kind || known->size != type->size || !known->fields.empty() ||
-       known->element) &&
-      node.target.empty()) {
-    refuse(node, "a second type named ", name);
-  }
+  names_are_hidden_ |= known && node.target.empty() && known != type;
   known = type;
 }
 
@@ -151,20 +225,21 @@ void Program::declare_record(Node& node) {
   tags_[node.id] = &record;
   if (!node.name.empty()) declare(node, name, &record);
   if (!node.is_definition) return;
-  Type laid{.kind = Type::kRecord,
-            .refusal = std::string(changes_layout(node) ? kLayoutRefusal : "")};
+  Type laid{.kind = Type::kRecord, .alignment = std::max<uint64_t>(asked_alignment(node), 1)};
+  const uint64_t packing = std::prev(packings_.upper_bound(node.first_offset))->second;
   for (Node& member : node.inner) {
     resolve(member);
     if (member.kind != "FieldDecl") continue;
     const Type& type = *member.type;
     if (type.kind == Type::kRefused) laid.refusal = type.refusal;
-    if (changes_layout(member)) laid.refusal = kLayoutRefusal;
     if (member.is_bit_field) laid.refusal = "a bit field";
-    const uint64_t offset =
-        node.operation == "union" ? 0 : base::round_up(laid.size, type.alignment);
+    const bool packed = has_attribute(node, "PackedAttr") || has_attribute(member, "PackedAttr");
+    uint64_t alignment = std::max(packed ? 1 : type.alignment, asked_alignment(member));
+    if (packing > 0) alignment = std::min(alignment, packing);
+    const uint64_t offset = node.operation == "union" ? 0 : base::round_up(laid.size, alignment);
     laid.fields.push_back(fields_[member.id] = {&type, offset});
     laid.size = std::max(laid.size, offset + type.size);
-    laid.alignment = std::max(laid.alignment, type.alignment);
+    laid.alignment = std::max(laid.alignment, alignment);
   }
   laid.size = base::round_up(laid.size, laid.alignment);
   if (laid.size == 0 && laid.refusal.empty()) laid.refusal = "an empty struct";
@@ -180,6 +255,7 @@ void Program::declare_record(Node& node) {
 
 void Program::declare_enumeration(Node& node) {
   uint64_t next = 0;
+  uint64_t widest = 0;  // Has each bit that a value needs, besides its sign.
   Type type = scalar_type(Type::kUnsigned, 4);
   for (Node& enumerator : node.inner) {
     resolve(enumerator);
@@ -190,9 +266,14 @@ void Program::declare_enumeration(Node& node) {
     }
     if (static_cast<int64_t>(next) < 0) type.kind = Type::kSigned;
     type.alignment = type.size = std::max(type.size, enumerator.type->size);
-    enumerators_[enumerator.id] = next++;
+    widest |= static_cast<int64_t>(next) < 0 ? ~next : next;
+    constants_[enumerator.id] = {next++};
   }
-  if (changes_layout(node)) type = {.refusal = std::string(kLayoutRefusal)};
+  if (has_attribute(node, "PackedAttr")) {
+    const uint64_t bits = std::bit_width(widest) + (type.kind == Type::kSigned);
+    type.alignment = type.size = std::bit_ceil(std::max<uint64_t>((bits + 7) / 8, 1));
+  }
+  type.alignment = std::max(type.alignment, asked_alignment(node));
   tags_[node.id] = &types_.emplace_back(type);
   if (node.name.empty()) last_unnamed_ = &types_.back();
   if (!node.name.empty()) declare(node, concat("enum ", node.name), &types_.back());
@@ -202,83 +283,13 @@ void Program::declare_enumeration(Node& node) {
 void Program::declare_typedef(Node& node) {
   const auto owned = node.inner.empty() ? tags_.end() : tags_.find(node[0].target);
   const bool names_tag = owned != tags_.end() && node[0].name.empty();
-  const Type* type = names_tag ? owned->second : parse_type(node.type_name, true);
-  if (changes_layout(node))
-    type = &types_.emplace_back(Type{.refusal = std::string(kLayoutRefusal)});
-  declare(node, std::string(node.name), type);
-}
-
-const Type* Program::find_tag(View keyword, View& text, bool declares) {
-  const size_t place = text.find(" at ");
-  if (place == View::npos) {
-    const View name = take_word(text);
-    auto found = names_.find(concat(keyword, ' ', name));
-    if (found == names_.end()) found = names_.find(name);
-    return found == names_.end() ? nullptr : found->second;
-  }
-  // Such as "(unnamed struct at file:1:2)". The declaration that first uses it follows it.
-  size_t end = place;
-  while ((end = text.find(')', end + 1)) != View::npos &&
-         (text[end - 1] < '0' || text[end - 1] > '9')) {
-  }
-  const Type*& known = names_[std::string(text.substr(place, end - place))];
-  if (!known || (declares && last_unnamed_)) known = last_unnamed_;
-  if (declares) last_unnamed_ = nullptr;
-  text.remove_prefix(std::min(end, text.size() - 1) + 1);
-  return known;
-}
-
-const Type* Program::parse_type(View text, bool declares) {
-  constexpr View kVector = "((ext_vector_type(";
-  const View whole = text;
-  Type qualifiers;
-  const Type* type = nullptr;
-  bool is_unsigned = false;
-  uint64_t width = 0;
-  for (View word; !(word = take_word(text)).empty();) {
-    if (qualify(word, qualifiers) || word == "signed") continue;
-    if (word == "unsigned") {
-      is_unsigned = true;
-    } else if (word == "struct" || word == "union" || word == "enum") {
-      type = find_tag(word, text, declares);
-    } else if (word == "__attribute__" && text.starts_with(kVector)) {
-      width = number_in(text.substr(kVector.size()));
-      text.remove_prefix(std::min(text.find(")))") + 3, text.size()));
-    } else if (const auto known = names_.find(word); known != names_.end() && !type) {
-      type = known->second;
-    } else {
-      type = &types_.emplace_back(type ? Type() : basic_type(word, is_unsigned));
-    }
-  }
-  if (!type || (type->kind == Type::kRefused && type->refusal.empty()))
-    type = &types_.emplace_back(Type{.refusal = concat("the type ", whole)});
-  if (width > 0) type = &types_.emplace_back(sequence(Type::kVector, *type, width));
-  if (qualifiers.space != Space::kPrivate || qualifiers.is_volatile) {
-    Type& qualified = types_.emplace_back(*type);
-    qualified.space = qualifiers.space;
-    qualified.is_volatile |= qualifiers.is_volatile;
-    if (type->refusal.starts_with(kIncomplete)) early_copies_.emplace_back(&qualified, type);
-    type = &qualified;
-  }
-  return parse_declarator(text, type);
-}
-
-// Such as "*const", "[4][2]" or "(*)[4]".
-const Type* Program::parse_declarator(View text, const Type* type) {
-  while (text.starts_with('*')) {
-    Type& pointer = types_.emplace_back(Type{Type::kPointer, 8, 8, type});
-    text.remove_prefix(1);
-    while (qualify(take_word(text), pointer)) {
-    }
-    type = &pointer;
-  }
-  const size_t inner_end = text.starts_with("(*") ? text.rfind(')') + 1 : 0;
-  View arrays = text.substr(inner_end);
-  for (; arrays.ends_with(']'); arrays = arrays.substr(0, arrays.rfind('[')))
-    type = &types_.emplace_back(
-        sequence(Type::kArray, *type, number_in(arrays.substr(arrays.rfind('[') + 1))));
-  if (!arrays.empty()) return &types_.emplace_back(Type{.refusal = "a pointer to a function"});
-  return inner_end > 0 ? parse_declarator(text.substr(1, inner_end - 2), type) : type;
+  const bool as_written = (names_are_hidden_ || has_aligned_typedefs_) &&
+                          node.written_type_name.find("typeof") == View::npos;
+  const Type* type = names_tag
+                         ? owned->second
+                         : parse_type(as_written ? node.written_type_name : node.type_name, true);
+  has_aligned_typedefs_ |= asked_alignment(node) > 0;
+  declare(node, std::string(node.name), aligned(node, type));
 }
 
 const Node* Program::definition(View id) const {
@@ -291,6 +302,19 @@ const Node* Program::definition(View id) const {
 const Node* Program::kernel(View name) const {
   for (const Node& node : tree_.root.inner) {
     if (node.kind == "FunctionDecl" && node.name == name && body_of(node)) return &node;
+  }
+  return nullptr;
+}
+
+// The arguments have been converted to the types of the built-in's parameters.
+const Node* Program::library_function(View name, const Node& call) const {
+  for (auto [entry, end] = library_.equal_range(name); entry != end; ++entry) {
+    if (std::ranges::equal(parameters_of(*entry->second), std::span(call.inner).subspan(1),
+                           [](const Node* parameter, const Node& argument) {
+                             return is_same(*parameter->type, *argument.type);
+                           })) {
+      return entry->second;
+    }
   }
   return nullptr;
 }

@@ -4,12 +4,13 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "compiler/glsl/tree.h"
 
 namespace keel::compiler::glsl {
 
-enum class Space { kPrivate, kGlobal, kConstant, kLocal };
+enum class Space { kPrivate, kGlobal, kConstant, kLocal, kGeneric };
 
 struct Field {
   const Type* type;
@@ -32,6 +33,7 @@ struct Type {
   };
 
   bool is_aggregate() const { return kind == kArray || kind == kRecord; }
+  bool is_half() const { return kind == kReal && size == 2; }
   bool is_scalar() const { return kind >= kBool && kind <= kPointer; }
   // A value is a list of scalars. Those of an aggregate are its words.
   const Type& lane() const;
@@ -50,6 +52,9 @@ struct Type {
   std::string refusal;  // What it is, if it is refused.
 };
 
+// Starts the refusal of a record that has no definition yet.
+inline constexpr std::string_view kIncomplete = "the incomplete ";
+
 const Type& scalar_type(Type::Kind kind, uint64_t size);
 
 // A scalar that is known when translating. Integers are extended to 64 bits as their type says.
@@ -65,6 +70,10 @@ class Program {
   // Of a function or an initialized variable, by the id of any of its declarations. May be null.
   const Node* definition(std::string_view id) const;
   const Node* kernel(std::string_view name) const;
+  // The definition that Keel's library has for a call of a built-in. May be null.
+  const Node* library_function(std::string_view name, const Node& call) const;
+  // Whether a variable is assigned to with `=`, or could be through its address.
+  bool is_reassigned(std::string_view id) const { return reassigned_.contains(id); }
   Field field(std::string_view id) const { return fields_.at(id); }
 
   // The lanes that `.xy`, `.s3` or `.hi` select.
@@ -77,10 +86,16 @@ class Program {
   using Names = std::map<std::string, const Type*, std::less<>>;
 
   void resolve(Node& node);
+  void resolve_type(Node& node);
+  const Type* type_from_operands(const Node& expression);
+  void declare_function_or_variable(const Node& node);
+  void read_pack_pragmas();
+  const Type* aligned(const Node& declaration, const Type* type);
   void declare_record(Node& node);
   void declare_enumeration(Node& node);
   void declare_typedef(Node& node);
   void declare(const Node& node, const std::string& name, const Type* type);
+  // type_names.cc
   const Type* parse_type(std::string_view text, bool declares);
   const Type* parse_declarator(std::string_view text, const Type* type);
   const Type* find_tag(std::string_view keyword, std::string_view& text, bool declares);
@@ -89,12 +104,18 @@ class Program {
   Tree tree_;
   std::deque<Type> types_;
   Names names_;  // Typedefs, tags with their keyword, and the places of unnamed tags.
+  bool names_are_hidden_ = false;  // In the current scope, by others.
+  bool has_aligned_typedefs_ = false;
   const Type* last_unnamed_ = nullptr;
+  std::map<size_t, uint64_t> packings_ = {{0, 0}};  // What #pragma pack sets from each offset on.
+  std::multimap<std::string_view, const Node*> library_;  // By the built-in's name.
   // Qualified copies of records that were not yet complete, and those records.
   std::vector<std::pair<Type*, const Type*>> early_copies_;
   std::map<std::string_view, Type*> tags_;  // These are by id.
   std::map<std::string_view, Field> fields_;
-  std::map<std::string_view, uint64_t> enumerators_;
+  std::map<std::string_view, Number> constants_;  // Enumerators, and variables that never change.
+  std::map<std::string_view, const Type*> declared_types_;  // For a function, of its result.
+  std::set<std::string_view> reassigned_;
   std::map<std::string_view, std::string_view> first_declarations_;
   std::map<std::string_view, const Node*> definitions_;  // By the first declaration's id.
 };
@@ -104,6 +125,8 @@ const Type& type_of(const Node& node);
 
 // A function's statements, or a variable's initializer.
 const Node* body_of(const Node& declaration);
+
+std::vector<const Node*> parameters_of(const Node& function);
 
 // The bytes of `number` as a `type`, in the low end.
 uint64_t bits_of(Number number, const Type& type);

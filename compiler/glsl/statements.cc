@@ -1,12 +1,8 @@
-// Kernels, functions, statements and variables.
+// Statements and variables.
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <utility>
 
-#include "base/arithmetic.h"
-#include "codeobj/annotations.h"
-#include "compiler/glsl/translate.h"
 #include "compiler/glsl/translator.h"
 
 namespace keel::compiler::glsl {
@@ -16,36 +12,6 @@ using base::concat;
 
 constexpr uint64_t kLargestVariable = 16 << 20;
 
-constexpr std::string_view kPreamble = R"(#version 460
-#extension GL_EXT_buffer_reference : require
-#extension GL_EXT_shader_8bit_storage : require
-#extension GL_EXT_shader_16bit_storage : require
-#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
-layout(buffer_reference, buffer_reference_align = 1) buffer Address { uint unused; };
-)";
-
-// "file:line", by the marks that the preprocessor leaves.
-std::string locate(std::string_view source, size_t offset) {
-  std::string_view file;
-  size_t line = 1;
-  std::string_view rest = source.substr(0, offset);
-  for (; rest.find('\n') != std::string_view::npos; ++line) {
-    const std::string_view text = take_line(rest);
-    if (!text.starts_with("# ")) continue;
-    line = std::strtoull(&text[2], nullptr, 10) - 1;
-    file = text.substr(0, text.rfind('"')).substr(text.find('"') + 1);
-  }
-  return concat(file, ':', line);
-}
-
-std::vector<const Node*> parameters_of(const Node& function) {
-  std::vector<const Node*> parameters;
-  for (const Node& child : function.inner) {
-    if (child.kind == "ParmVarDecl") parameters.push_back(&child);
-  }
-  return parameters;
-}
-
 // The members that an initializer list gives, and their places in the whole.
 std::vector<std::pair<Field, const Node*>> members_of(const Program& program, const Node& list,
                                                       const Type& type) {
@@ -53,9 +19,11 @@ std::vector<std::pair<Field, const Node*>> members_of(const Program& program, co
   uint64_t offset = 0;
   for (size_t index = list.has_filler; index < list.inner.size(); ++index) {
     const Node& member = list[index];
-    const Field field = !list.target.empty()         ? program.field(list.target)
-                        : type.kind == Type::kRecord ? type.fields.at(index)
-                                                     : Field{&type_of(member), offset};
+    const Field field =
+        !list.target.empty() ? program.field(list.target)
+        : type.kind == Type::kRecord
+            ? type.fields.at(index)
+            : Field{type.kind == Type::kArray ? type.element : &type_of(member), offset};
     offset +=
         type.kind == Type::kVector ? field.type->lanes() * type.element->size : field.type->size;
     if (member.kind != "ImplicitValueInitExpr") members.emplace_back(field, &member);
@@ -63,123 +31,16 @@ std::vector<std::pair<Field, const Node*>> members_of(const Program& program, co
   return members;
 }
 
+bool is_label(const Node& node) { return node.kind == "CaseStmt" || node.kind == "DefaultStmt"; }
+
+// Those of one switch, in the order of the source.
+void find_labels(const Node& node, std::vector<const Node*>& labels) {
+  if (is_label(node)) labels.push_back(&node);
+  if (node.kind == "SwitchStmt" || !node.kind.ends_with("Stmt")) return;
+  for (const Node& child : node.inner) find_labels(child, labels);
+}
+
 }  // namespace
-
-Strings translate(const Parsed& parsed) {
-  try {
-    const Program program(parsed.syntax_tree, parsed.preprocessed);
-    Strings shaders;
-    for (const codeobj::Kernel& kernel : parsed.kernels) {
-      std::set<const Node*> addressed;
-      std::string shader = Translator(program, addressed).translate(kernel);
-      shaders.push_back(addressed.empty() ? shader
-                                          : Translator(program, addressed).translate(kernel));
-    }
-    return shaders;
-  } catch (const Refusal& refusal) {
-    base::fail(KEEL_ERROR_COMPILE_FAILED, locate(parsed.preprocessed, refusal.offset),
-               ": error: ", refusal.construct,
-               " is outside the subset of OpenCL C that runs on Vulkan");
-  }
-}
-
-std::string Translator::translate(const codeobj::Kernel& signature) {
-  const Node* kernel = program_.kernel(signature.name);
-  if (!kernel)
-    base::fail(KEEL_ERROR_COMPILE_FAILED, "on Vulkan, the kernel ", signature.name,
-               " needs a plain name");
-  const std::string main = entry_point(signature, *kernel);
-  std::string text(kPreamble);
-  // Keel sets the constants at each launch.
-  const auto [x, y, z] = signature.workgroup_size.value_or(std::array<uint32_t, 3>{64, 1, 1});
-  text += concat(
-      "layout(local_size_x = ", x, ", local_size_y = ", y, ", local_size_z = ", z,
-      signature.workgroup_size ? ""
-                               : ", local_size_x_id = 0, local_size_y_id = 1, local_size_z_id = 2",
-      ") in;\nlayout(constant_id = 3) const uint ", codeobj::kLocalWordsConstant, " = 1u;\n");
-  const bool has_local_arguments =
-      std::ranges::count(signature.parameters, KEEL_PARAMETER_LOCAL, &codeobj::Parameter::kind) > 0;
-  text +=
-      shader_.declarations(has_local_arguments ? concat(" + ", codeobj::kLocalWordsConstant) : "");
-  text += own_files().find("basics.glsl");
-  for (const std::string& type : maths_types_)
-    text += concat("#define IS_DOUBLE ", type == "double" ? 1 : 0, '\n',
-                   own_files().find("maths.glsl"), "#undef IS_DOUBLE\n");
-  return text + functions_ + main;
-}
-
-// The arguments are push constants, laid out as a C struct of them.
-std::string Translator::entry_point(const codeobj::Kernel& signature, const Node& kernel) {
-  const std::string& callee = function(kernel, kernel);
-  std::string members;
-  Value arguments;
-  uint64_t offset = 0;
-  for (const Node* parameter : parameters_of(kernel)) {
-    const Type& type = type_of(*parameter);
-    const bool local = type.kind == Type::kPointer && type.element->space == Space::kLocal;
-    const std::string name = codeobj::push_constant_name(signature.parameters.at(arguments.size()));
-    offset = base::round_up(offset, type.alignment);
-    members += concat("layout(offset = ", std::exchange(offset, offset + type.size), ") ");
-    if (type.kind == Type::kPointer) {
-      members += concat(local ? "uint64_t " : "Address ", name, ";\n");
-      arguments.push_back(
-          concat("uint64_t(", name, ") + ", local ? kOffsetTag + shader_.local_bytes : 0, "ul"));
-      continue;
-    }
-    const Type& unit = scalar_type(Type::kUnsigned, std::min<uint64_t>(type.alignment, 4));
-    const Type units{Type::kArray, type.size, unit.size};
-    members += concat(storage_type(unit.size), ' ', name, '[', type.size / unit.size, "];\n");
-    Place copy = shader_.declare(units);
-    for (uint64_t index = 0; index < type.size / unit.size; ++index) {
-      Place part = copy;
-      part.type = &unit;
-      advance(part, index * unit.size);
-      shader_.store(part, {concat("uint(", name, '[', index, "])")});
-    }
-    copy.type = &type;
-    arguments.push_back(pack(shader_.load(copy), type));
-  }
-  return concat(members.empty()
-                    ? ""
-                    : "layout(push_constant, std430) uniform Arguments {\n" + members + "};\n",
-                "void main() {\n", shader_.code, callee, '(', base::join(arguments), ");\n}\n");
-}
-
-std::string Translator::pack(const Value& value, const Type& type) {
-  return concat(value_type(type), '(', base::join(value), ')');
-}
-
-Value Translator::unpack(const std::string& name, const Type& type) {
-  Value value;
-  for (size_t lane = 0; lane < type.lanes(); ++lane)
-    value.push_back(type.is_scalar() ? name : concat(name, '[', lane, ']'));
-  return value;
-}
-
-const std::string& Translator::function(const Node& definition, const Node& call) {
-  const auto [known, added] = function_names_.try_emplace(&definition);
-  if (!added && known->second.empty()) refuse(call, "the recursive call of ", definition.name);
-  if (!added) return known->second;
-  std::string caller = std::exchange(shader_.code, "");
-  const bool caller_contracts = std::exchange(contracts_, true);
-  Value declared;
-  for (const Node* parameter : parameters_of(definition)) {
-    const Type& type = type_of(*parameter);
-    const std::string name = shader_.new_name("p");
-    declared.push_back(concat(value_type(type), ' ', name));
-    shader_.store(variable(*parameter), unpack(name, type));
-  }
-  statement(*body_of(definition));
-  const bool returns = &call != &definition && type_of(call).kind != Type::kVoid;
-  // C lets a function end without a result, and GLSL wants at least one.
-  if (returns) shader_.line(value_type(*call.type), " none;\nreturn none;");
-  known->second = shader_.new_name("f");
-  functions_ += concat(returns ? value_type(*call.type) : "void", ' ', known->second, '(',
-                       base::join(declared), ") {\n", shader_.code, "}\n");
-  shader_.code = std::move(caller);
-  contracts_ = caller_contracts;
-  return known->second;
-}
 
 void Translator::block(const Node& node) {
   const bool outer = std::exchange(contracts_, contracts_ && !node.forbids_contraction);
@@ -190,6 +51,7 @@ void Translator::block(const Node& node) {
 }
 
 void Translator::statement(const Node& node) {
+  const Nesting nesting(*this, node);
   const std::string_view kind = node.kind;
   const auto optional = [&](size_t index) {
     return node[index].kind.empty() ? nullptr : &node[index];
@@ -203,13 +65,14 @@ void Translator::statement(const Node& node) {
   if (kind == "GotoStmt") refuse(node, "goto");
   if (kind == "GCCAsmStmt") refuse(node, "inline assembly");
   if (kind == "CaseStmt" || kind == "DefaultStmt")
-    refuse(node, "a case label inside another statement");
+    refuse(node, "a case label inside an expression");
   if (kind == "DeclStmt") {
     for (const Node& declaration : node.inner) statement(declaration);
   } else if (kind == "VarDecl") {
     const Node* initializer = body_of(node);
     if (type_of(node).space == Space::kConstant) return;  // It is laid out where it is first used.
     const Place declared = variable(node);
+    if (initializer) known_spaces_[node.id] = space_of(*initializer);
     if (initializer) initialize(declared, *initializer);
   } else if (kind == "IfStmt") {
     shader_.line("if ", condition(node[0]), " {");
@@ -262,29 +125,103 @@ void Translator::prepare_next_round() {
   shader_.line(current.again, " = ", condition(*current.step), ';');
 }
 
-// GLSL switches only on 32 bits, so the labels are numbered.
+// GLSL switches only on 32 bits, so the labels are numbered from 1.
 void Translator::switch_statement(const Node& node) {
   const std::string selector = value(node[0]).at(0);
+  std::vector<const Node*> labels;
+  find_labels(node[1], labels);
   const std::string chosen = shader_.new_name("label");
-  std::string before = std::exchange(shader_.code, "") + concat("int ", chosen, " = 0;\n");
-  int labels = 0;
-  for (const Node& child :
-       node[1].kind == "CompoundStmt" ? std::span(node[1].inner) : std::span(&node[1], 1)) {
-    const Node* rest = &child;
-    for (; rest->kind == "CaseStmt" || rest->kind == "DefaultStmt"; rest = &rest->inner.back()) {
-      if (rest->inner.size() > 2) refuse(*rest, "a range of cases");
-      shader_.line(rest->kind == "CaseStmt" ? concat("case ", ++labels) : "default", ':');
-      if (rest->kind == "DefaultStmt") continue;
-      const std::optional<Number> label = program_.evaluate((*rest)[0]);
-      if (!label) refuse(*rest, "this kind of case label");
-      before += concat("if (", selector, " == ",
-                       convert(literal(*label, *(*rest)[0].type), *(*rest)[0].type, *node[0].type),
-                       ") ", chosen, " = ", labels, ";\n");
-    }
-    if (shader_.code.empty()) refuse(child, "a statement before the first case");
-    statement(*rest);
+  const auto otherwise = std::ranges::find(labels, "DefaultStmt", &Node::kind);
+  shader_.line("int ", chosen, " = ", otherwise - labels.begin() + 1, ';');
+  for (size_t index = 0; index < labels.size(); ++index) {
+    const Node& label = *labels[index];
+    if (label.kind == "DefaultStmt") continue;
+    if (label.inner.size() > 2) refuse(label, "a range of cases");
+    const std::optional<Number> number = program_.evaluate(label[0]);
+    if (!number) refuse(label, "this kind of case label");
+    shader_.line("if (", selector,
+                 " == ", convert(literal(*number, *label[0].type), *label[0].type, *node[0].type),
+                 ") ", chosen, " = ", index + 1, ';');
   }
-  shader_.code = concat(before, "switch (", chosen, ") {\n", shader_.code, "case -1: break;\n}\n");
+  const auto body =
+      node[1].kind == "CompoundStmt" ? std::span(node[1].inner) : std::span(&node[1], 1);
+  size_t count = 0;
+  for (const Node& child : body) {
+    for (const Node* rest = &child; is_label(*rest); rest = &rest->inner.back()) ++count;
+  }
+  shader_.line("switch (", chosen, ") {");
+  if (count < labels.size() || body.empty() || !is_label(body[0])) {
+    shader_.line("default:");
+    seek_label(node[1], chosen, labels);
+  } else {
+    count = 0;
+    for (const Node& child : body) {
+      const Node* rest = &child;
+      for (; is_label(*rest); rest = &rest->inner.back()) shader_.line("case ", ++count, ':');
+      statement(*rest);
+    }
+  }
+  shader_.line("case -1: break;\n}");
+}
+
+// GLSL cannot jump into a statement. So while `label` is not 0, the code runs nothing, and takes
+// only the branches that lead to the label of that number.
+void Translator::seek_label(const Node& node, const std::string& label,
+                            const std::vector<const Node*>& labels) {
+  const Nesting nesting(*this, node);
+  // A test of whether the label is in `part`.
+  const auto is_in = [&](const Node& part) -> std::string {
+    std::vector<const Node*> own;
+    find_labels(part, own);
+    if (own.empty()) return "false";
+    const size_t first = std::ranges::find(labels, own[0]) - labels.begin() + 1;
+    return concat('(', label, " >= ", first, " && ", label, " < ", first + own.size(), ')');
+  };
+  const auto unless_seeking = [&](const auto& write) {
+    shader_.line("if (", label, " == 0) {");
+    write();
+    shader_.line('}');
+  };
+  const std::string_view kind = node.kind;
+  if (is_label(node)) {
+    shader_.line("if (", label, " == ", std::ranges::find(labels, &node) - labels.begin() + 1, ") ",
+                 label, " = 0;");
+    seek_label(node.inner.back(), label, labels);
+  } else if (kind == "VarDecl" && type_of(node).space != Space::kConstant) {
+    const Place declared = variable(node);
+    if (body_of(node)) unless_seeking([&] { initialize(declared, *body_of(node)); });
+  } else if (kind == "CompoundStmt" || kind == "DeclStmt" || kind == "LabelStmt" ||
+             kind == "AttributedStmt") {
+    for (const Node& child : node.inner) seek_label(child, label, labels);
+  } else if (is_in(node) == "false") {
+    unless_seeking([&] { statement(node); });
+  } else if (kind == "IfStmt") {
+    const std::string taken = shader_.new_name("test");
+    shader_.line("bool ", taken, " = ", is_in(node[1]), ';');
+    unless_seeking([&] { shader_.line(taken, " = ", condition(node[0]), ';'); });
+    shader_.line("if (", taken, ") {");
+    seek_label(node[1], label, labels);
+    shader_.line("} else {");
+    if (node.inner.size() > 2) seek_label(node[2], label, labels);
+    shader_.line('}');
+  } else {
+    // A loop. Its step and its test both come at the top of a round, where `continue` leads.
+    const bool is_for = kind == "ForStmt";
+    const Node& test = node[is_for ? 2 : kind == "DoStmt"];
+    const std::string again = shader_.new_name("again");
+    if (is_for) seek_label(node[0], label, labels);
+    shader_.line("if (", label, " == 0 || ", is_in(node), ") for (bool ", again, " = false;; ",
+                 again, " = true) {");
+    shader_.line("if (", again, ") {");
+    if (is_for) statement(node[3]);
+    shader_.line("}\nif (", again, kind == "DoStmt" ? "" : concat(" || ", label, " == 0"), ") {");
+    if (!test.kind.empty()) shader_.line("if (!", condition(test), ") break;");
+    shader_.line('}');
+    loops_.push_back({nullptr});
+    seek_label(kind == "DoStmt" ? node[0] : node.inner.back(), label, labels);
+    loops_.pop_back();
+    shader_.line('}');
+  }
 }
 
 // For a declaration or a compound literal.
@@ -292,7 +229,8 @@ Place Translator::variable(const Node& declaration) {
   const Type& type = type_of(declaration);
   if (type.size == 0 || type.size > kLargestVariable)
     refuse(declaration, "a variable of ", type.size, " bytes");
-  const bool has_address = type.space != Space::kPrivate || addressed_.contains(&declaration);
+  const bool has_address =
+      type.space != Space::kPrivate || findings_.addressed.contains(&declaration);
   const Place declared =
       has_address ? shader_.allocate(type, type.space) : shader_.declare(type, &declaration);
   return variables_.insert_or_assign(declaration.id, declared).first->second;
@@ -315,18 +253,22 @@ void Translator::initialize(const Place& place, const Node& initializer) {
 
 // For a variable or a string.
 Place Translator::constant_variable(const Node& declaration, const Node* initializer) {
-  const uint64_t offset = shader_.constant_data.size();
   const Type& type = type_of(declaration);
-  if (type.size > kLargestVariable) refuse(declaration, "a variable of ", type.size, " bytes");
+  const uint64_t total = shader_.constant_data.size() + type.size + type.alignment;
+  if (total > kMostConstantBytes) {
+    refuse(declaration, "a kernel with more than ", kMostConstantBytes,
+           " bytes of constant variables (pass such a table in a buffer)");
+  }
   const Place declared =
       variables_.insert_or_assign(declaration.id, shader_.allocate(type, Space::kConstant))
           .first->second;
-  write_constant(type, offset, *initializer);
+  write_constant(type, 4 * std::stoull(declared.words), *initializer);
   return declared;
 }
 
 void Translator::write_constant(const Type& type, uint64_t offset, const Node& initializer) {
   const Node& node = initializer.bare();
+  const Nesting nesting(*this, node);
   const auto write = [&](uint64_t bits) {
     std::memcpy(&shader_.constant_data[offset], &bits, type.size);
   };

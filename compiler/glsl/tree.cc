@@ -1,12 +1,15 @@
 #include "compiler/glsl/tree.h"
 
+#include <algorithm>
 #include <charconv>
 #include <nlohmann/json.hpp>
+
+#include "compiler/source.h"
 
 namespace keel::compiler::glsl {
 namespace {
 
-// All that walks the tree recurses, perhaps on a small stack.
+// All that walks the tree recurses.
 constexpr size_t kDeepest = 300;
 
 }  // namespace
@@ -90,6 +93,8 @@ class Tree::Reader final : public nlohmann::json::json_sax_t {
     if (objects_.empty()) return true;
     Node& node = *objects_.back().node;
     if (std::string_view* field = text_field(node)) *field = *tree_.texts_.insert(text).first;
+    if (at("type.qualType", "argType.qualType"))
+      node.written_type_name = *tree_.texts_.insert(text).first;
     if (at("range.begin.offset")) node.first_offset = std::stoull(text);
     if (at("range.end.offset")) node.last_offset = std::stoull(text);
     node.is_arrow |= at("isArrow") && text == "true";
@@ -109,6 +114,20 @@ class Tree::Reader final : public nlohmann::json::json_sax_t {
 Tree::Tree(std::string_view json) {
   Reader reader(*this);
   nlohmann::json::sax_parse(json, &reader);
+}
+
+std::string_view take_word(std::string_view& text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  const std::string_view word(text.begin(), std::ranges::find_if_not(text, is_word_character));
+  text.remove_prefix(word.size());
+  return word;
+}
+
+uint64_t number_in(std::string_view text) {
+  uint64_t number = 0;
+  const bool negative = text.starts_with('-');
+  std::from_chars(text.begin() + negative, text.end(), number);
+  return negative ? 0 - number : number;
 }
 
 // Clang spells the literal as C would, with letters or three octal digits for the escapes.

@@ -23,8 +23,9 @@ struct Node {
   std::string_view name;       // Also of what it refers to.
   std::string_view operation;  // An operator, a kind of cast, or "struct" or "union".
   std::string_view value;
-  std::string_view target;  // The id of what it refers to.
-  std::string_view type_name;
+  std::string_view target;             // The id of what it refers to.
+  std::string_view type_name;          // Without a typedef at the top.
+  std::string_view written_type_name;  // As the source has it, also of what sizeof measures.
   std::string_view operand_type_name;  // What sizeof measures, or `+=` computes in.
   const Type* type = nullptr;
   const Type* operand_type = nullptr;
@@ -52,6 +53,11 @@ class Tree {
 
   std::unordered_set<std::string> texts_;
 };
+
+// Removes the spaces and the identifier that `text` starts with, and gives the identifier.
+std::string_view take_word(std::string_view& text);
+// The whole number that `text` starts with. A negative one wraps round.
+uint64_t number_in(std::string_view text);
 
 // The bytes of a string literal, without the final zero.
 std::string string_bytes(const Node& literal);

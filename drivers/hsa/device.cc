@@ -129,6 +129,8 @@ Device::Device(hsa_agent_t gpu, std::span<const hsa_agent_t> cpus)
       KEEL_DRIVER_GLOBAL_VARIABLES | KEEL_DRIVER_MODULE_BINARIES | KEEL_DRIVER_TIMESTAMPS |
       KEEL_DRIVER_QUEUE_PRIORITY | KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_NATIVE_STREAMS |
       KEEL_DRIVER_FAULT_CONTAINMENT | KEEL_DRIVER_FLOAT64;
+  info.features |= KEEL_DRIVER_FLOAT16 | KEEL_DRIVER_SUBGROUPS | KEEL_DRIVER_INT64_ATOMICS |
+                   KEEL_DRIVER_ORDERED_ATOMICS | KEEL_DRIVER_LARGE_ARGUMENTS;
   set_feature(KEEL_DRIVER_FREE_MEMORY, find_info(agent, kAgentFreeMemory).has_value());
   set_feature(KEEL_DRIVER_OCCUPANCY, knows_occupancy(processor()));
   read_limits();

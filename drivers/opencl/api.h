@@ -71,6 +71,7 @@ namespace keel::opencl {
   X(CreateProgramWithIL)               \
   X(EnqueueSVMMemFill)                 \
   X(EnqueueSVMMemcpy)                  \
+  X(GetKernelSubGroupInfo)             \
   X(SVMAlloc)                          \
   X(SVMFree)                           \
   X(SetKernelArgSVMPointer)            \

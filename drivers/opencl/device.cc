@@ -65,6 +65,7 @@ Device::Device(cl_platform_id platform, cl_device_id device)
   read_identity();
   read_limits();
   read_features();
+  read_language();
   add_text("opencl.platform", query_text(cl.GetPlatformInfo, platform, CL_PLATFORM_NAME));
   add_text("opencl.version", version_);
   add_text("opencl.c_version", ask_text(CL_DEVICE_OPENCL_C_VERSION));
@@ -157,6 +158,31 @@ void Device::read_features() {
   set_feature(KEEL_DRIVER_QUICK_DRAIN, vendor_ == kNvidia);
   info.import_alignment = ask<cl_uint>(CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8;
   if (!has(KEEL_DRIVER_DEVICE_ADDRESSES)) info.binding_alignment[0] = info.import_alignment;
+}
+
+// Keel's compiler tells by the vendor's macros what it has to add, which comes to the same.
+void Device::read_language() {
+  const bool has_subgroups = has_extension("cl_khr_subgroups") ||
+                             has_extension("cl_intel_subgroups") ||
+                             (version_ >= "OpenCL 3.0" &&
+                              ask<cl_uint>(CL_DEVICE_MAX_NUM_SUB_GROUPS) > 0 && vendor_ != kNvidia);
+  if (!has_subgroups && vendor_ != kNvidia) info.subgroup_size = 1;
+  info.features |= KEEL_DRIVER_PRINTF | KEEL_DRIVER_LARGE_ARGUMENTS |
+                   (has_subgroups ? KEEL_DRIVER_SUBGROUPS : KEEL_DRIVER_EMULATED_SUBGROUPS);
+  set_feature(KEEL_DRIVER_FLOAT16, has_extension("cl_khr_fp16"));
+  set_feature(KEEL_DRIVER_INT64_ATOMICS, has_extension("cl_khr_int64_base_atomics") &&
+                                             has_extension("cl_khr_int64_extended_atomics"));
+  set_feature(KEEL_DRIVER_ORDERED_ATOMICS, version_ >= "OpenCL 2.0");
+  set_feature(KEEL_DRIVER_FLOAT_ATOMICS, has_extension("cl_ext_float_atomics"));
+}
+
+// OpenCL 3.0 made it optional. NVIDIA takes it without listing it.
+bool Device::lacks_opencl_c_2() const {
+  return version_ >= "OpenCL 3.0" && vendor_ != kNvidia &&
+         std::ranges::none_of(
+             query_list<cl_name_version>(cl.GetDeviceInfo, device_,
+                                         CL_DEVICE_OPENCL_C_ALL_VERSIONS),
+             [](const cl_name_version& it) { return CL_VERSION_MAJOR(it.version) == 2; });
 }
 
 Device::Handles Device::open() {

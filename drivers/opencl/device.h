@@ -37,6 +37,9 @@ class Device final : public driver::Device {
   // allocation.
   std::atomic<uint64_t> frees{0};
 
+  bool has_subgroup_queries() const { return version_ >= "OpenCL 2.1" && cl.GetKernelSubGroupInfo; }
+  bool lacks_opencl_c_2() const;
+
  private:
   static constexpr cl_uint kAmd = 0x1002;
   static constexpr cl_uint kIntel = 0x8086;
@@ -54,6 +57,7 @@ class Device final : public driver::Device {
   void read_identity();
   void read_limits();
   void read_features();
+  void read_language();
 
   cl_platform_id platform_;
   cl_device_id device_;

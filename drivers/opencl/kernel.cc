@@ -13,6 +13,26 @@ bool lacks_address(const keel_driver_argument_t& argument) {
          !driver::as<Memory>(argument.memory).is_svm();
 }
 
+// A vendor may choose it for each kernel, or even make it the width of each launch's workgroup.
+uint64_t subgroup_size(const Device& device, cl_kernel kernel, const keel_kernel_info_t& facts) {
+  if (device.info.subgroup_size != 0) return device.info.subgroup_size;
+  const auto size_with = [&](std::array<size_t, 3> workgroup) -> uint64_t {
+    size_t size = 0;
+    const bool told =
+        device.has_subgroup_queries() &&
+        cl.GetKernelSubGroupInfo(kernel, device.id(), CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE,
+                                 sizeof(workgroup), &workgroup, sizeof(size), &size,
+                                 nullptr) == CL_SUCCESS;
+    return told && size > 0 ? size : KEEL_UNKNOWN;
+  };
+  const auto& [x, y, z] = facts.workgroup_size;
+  if (x != 0) return size_with({x, y, z});
+  const uint64_t size = size_with({facts.max_workgroup_size, 1, 1});
+  return size == size_with({std::max<size_t>(facts.max_workgroup_size / 2, 1), 1, 1})
+             ? size
+             : KEEL_UNKNOWN;
+}
+
 }  // namespace
 
 Kernel::Kernel(Device& device, cl_program program, const char* name, const codeobj::Kernel* known,
@@ -31,7 +51,7 @@ Kernel::Kernel(Device& device, cl_program program, const char* name, const codeo
   facts.max_workgroup_size = ask(CL_KERNEL_WORK_GROUP_SIZE, size_t{});
   facts.local_bytes = ask(CL_KERNEL_LOCAL_MEM_SIZE, cl_ulong{});
   facts.scratch_bytes = ask(CL_KERNEL_PRIVATE_MEM_SIZE, cl_ulong{});
-  if (device.info.subgroup_size != 0) facts.subgroup_size = device.info.subgroup_size;
+  facts.subgroup_size = subgroup_size(device, kernel_.get(), facts);
 
   facts.parameter_count = query<cl_uint>(cl.GetKernelInfo, kernel_.get(), CL_KERNEL_NUM_ARGS);
   names_.resize(facts.parameter_count);

@@ -41,12 +41,32 @@ class Module final : public driver::Module {
  public:
   Module(Device& device, driver::Bytes code, const char* options) : device_(device) {
     const bool from_source = create(code);
-    const std::string all_options =
-        base::concat(from_source ? "-cl-kernel-arg-info " : "", options);
+    std::string all_options = base::concat(from_source ? "-cl-kernel-arg-info " : "", options);
     // As a guess, this saves mend_for_pocl a second build.
     const bool unoptimised =
         device.pocl() && from_source && as_text(code).find("barrier") != std::string_view::npos;
-    build(unoptimised ? all_options + kUnoptimised : all_options, from_source);
+    const auto build_with = [&](const std::string& chosen) {
+      build(unoptimised ? chosen + kUnoptimised : chosen, from_source);
+      all_options = chosen;
+    };
+    // Version 3.0 is 2.0 with those of its features that the device has. A vendor may still take
+    // some programs of 2.0 that use others.
+    constexpr std::string_view kVersion2 = "-cl-std=CL2.0";
+    const size_t version = all_options.find(kVersion2);
+    if (version == std::string::npos || !device.lacks_opencl_c_2()) {
+      build_with(all_options);
+    } else {
+      try {
+        build_with(std::string(all_options).replace(version, kVersion2.size(), "-cl-std=CL3.0"));
+      } catch (const base::Failure& first) {
+        try {
+          create(code);
+          build_with(all_options);
+        } catch (const base::Failure&) {
+          throw first;
+        }
+      }
+    }
     const std::string names =
         query_text(cl.GetProgramInfo, program_.get(), CL_PROGRAM_KERNEL_NAMES);
     for (size_t start = 0; start < names.size(); start += names_.back().size() + 1) {

@@ -54,6 +54,18 @@ Device::Device(const InstanceApi& api, VkPhysicalDevice handle, std::optional<ui
   set_feature(KEEL_DRIVER_QUEUE_PRIORITY, engine_count() > 1);
   // No fault containment: Vulkan promises none, and on NVIDIA a faulting kernel just never ends.
   set_feature(KEEL_DRIVER_FLOAT64, physical.features.features.shaderFloat64);
+  constexpr VkSubgroupFeatureFlags kNeeded =
+      VK_SUBGROUP_FEATURE_BALLOT_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
+  set_feature(KEEL_DRIVER_SUBGROUPS,
+              (physical.properties11.subgroupSupportedOperations & kNeeded) == kNeeded);
+  set_feature(KEEL_DRIVER_INT64_ATOMICS, physical.features12.shaderBufferInt64Atomics &&
+                                             physical.features12.shaderSharedInt64Atomics);
+  set_feature(KEEL_DRIVER_ORDERED_ATOMICS, true);
+  set_feature(KEEL_DRIVER_LARGE_ARGUMENTS, physical.limits().maxPushConstantsSize >= 1024);
+  set_feature(KEEL_DRIVER_COOPERATIVE_MATRICES,
+              physical.has_extension("VK_KHR_cooperative_matrix") ||
+                  physical.has_extension("VK_NV_cooperative_matrix"));
+  set_feature(KEEL_DRIVER_INTEGER_DOT_PRODUCTS, physical.features13.shaderIntegerDotProduct);
   const uint32_t version = physical.properties.properties.apiVersion;
   add_text("vulkan.version",
            base::concat(VK_API_VERSION_MAJOR(version), '.', VK_API_VERSION_MINOR(version), '.',

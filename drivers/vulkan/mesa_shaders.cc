@@ -134,6 +134,19 @@ void extend_signs_by_hand(SpirvEditor& editor) {
   });
 }
 
+// Lavapipe takes a subgroup's barrier for one of the whole workgroup, and up to version 23 a memory
+// barrier too. Subgroups that meet more of them than the first one does are then never resumed. A
+// subgroup's lanes run in step, and the old versions order no memory for a barrier.
+void keep_only_workgroup_barriers(SpirvEditor& editor, bool has_memory_barriers) {
+  editor.for_each_instruction([&](const Instruction& barrier) {
+    if (barrier.opcode() == SpvOpMemoryBarrier && !has_memory_barriers) editor.remove();
+    if (barrier.opcode() != SpvOpControlBarrier) return;
+    const Instruction* scope = editor.module.global(barrier[1]);
+    if (scope && scope->opcode() == SpvOpConstant && (*scope)[3] == SpvScopeSubgroup)
+      editor.remove();
+  });
+}
+
 // Lavapipe has room for the masks of 80 nested conditions, and ignores any further ones.
 void check_nesting(SpirvEditor& editor) {
   constexpr size_t kDeepest = 79;
@@ -211,6 +224,7 @@ std::vector<uint32_t> mend_for_mesa(const Physical& physical, driver::Bytes shad
     check_nesting(editor);
     if (major >= 23) mask_reads_through_addresses(editor);
     round_doubles_by_hand(editor);
+    keep_only_workgroup_barriers(editor, major >= 24);
   }
   return editor.finish();
 }

@@ -77,6 +77,19 @@ enum {
   KEEL_DRIVER_KNOWN_CODE_VERSION = 1 << 29,
 };
 
+// More features, which a C enumeration cannot hold. They tell what kernels can use. Where one is
+// absent, Keel's compiler may still emulate it.
+#define KEEL_DRIVER_FLOAT16 (UINT64_C(1) << 32)
+#define KEEL_DRIVER_SUBGROUPS (UINT64_C(1) << 33)
+#define KEEL_DRIVER_EMULATED_SUBGROUPS (UINT64_C(1) << 34)
+#define KEEL_DRIVER_INT64_ATOMICS (UINT64_C(1) << 35)
+#define KEEL_DRIVER_ORDERED_ATOMICS (UINT64_C(1) << 36)
+#define KEEL_DRIVER_FLOAT_ATOMICS (UINT64_C(1) << 37)
+#define KEEL_DRIVER_PRINTF (UINT64_C(1) << 38)
+#define KEEL_DRIVER_LARGE_ARGUMENTS (UINT64_C(1) << 39)  // At least 1,024 bytes of them.
+#define KEEL_DRIVER_COOPERATIVE_MATRICES (UINT64_C(1) << 40)
+#define KEEL_DRIVER_INTEGER_DOT_PRODUCTS (UINT64_C(1) << 41)
+
 typedef struct keel_driver_device_info_t {
   const char* name;
   const char* vendor;

@@ -22,6 +22,10 @@
 //                       KEEL_FAILURE_STRING_WORDS each: the file and the condition
 //   a record            its size in words; the number of values, plus bit 8 + i if value i is a
 //                       double; each value in two words; the format as a string
+//   a linked record     OpenCL C's own printf writes one for each value, and then one for the
+//   format:
+//                       its size in words; a KEEL_LINKED_ kind; the word where the record of the
+//                       value before starts, or 0; a string, or two words for each lane
 //   a string            its bytes, and zeros up to a whole word, at least one
 //
 // A host call takes a ticket from KEEL_WORD_TICKETS, waits for its slot to have had its turn, and
@@ -37,12 +41,18 @@
 #define KEEL_WORD_UNANSWERED 3  // Set by a call that gave up.
 #define KEEL_WORD_MAILBOX 4     // Its address, in two words. Zero if the launch has no host call.
 #define KEEL_WORD_PATIENCE 6    // How often a call looks for its answer, in units of 1024.
+#define KEEL_WORD_DIMENSIONS 7  // Of the launch.
 #define KEEL_WORD_FAILURE 8
 #define KEEL_WORD_TURNS 256  // For each slot, how many calls it has served.
 #define KEEL_SLOTS 4096      // Each of 16 64-bit words.
 #define KEEL_WORD_RECORDS (KEEL_WORD_TURNS + KEEL_SLOTS)
 #define KEEL_RECORD_WORDS 262144
 #define KEEL_FAILURE_STRING_WORDS 120
+#define KEEL_LINKED_FORMAT 0x80000000
+#define KEEL_LINKED_STRING 0x80000001
+#define KEEL_LINKED_INTEGERS 0x80000002
+#define KEEL_LINKED_FLOATS 0x80000003
+#define KEEL_LINKED_DOUBLES 0x80000004
 
 #if defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)
 #define KEEL_GLOBAL __global

@@ -10,6 +10,7 @@ struct Capability {
   uint64_t feature;
   const char* key;
   keel_capability_t otherwise = KEEL_CAPABILITY_ABSENT;
+  uint64_t emulated_with = 0;  // The features that Keel needs to emulate it.
 };
 
 constexpr auto kCapabilities = std::to_array<Capability>({
@@ -26,6 +27,16 @@ constexpr auto kCapabilities = std::to_array<Capability>({
     {KEEL_DRIVER_OCCUPANCY, "occupancy"},
     {KEEL_DRIVER_CLUSTERS, "clusters"},
     {KEEL_DRIVER_FLOAT64, "float64"},
+    {KEEL_DRIVER_FLOAT16, "float16", KEEL_CAPABILITY_EMULATED},
+    {KEEL_DRIVER_SUBGROUPS, "subgroups", KEEL_CAPABILITY_EMULATED, KEEL_DRIVER_EMULATED_SUBGROUPS},
+    {KEEL_DRIVER_INT64_ATOMICS, "int64_atomics"},
+    {KEEL_DRIVER_ORDERED_ATOMICS, "ordered_atomics"},
+    {KEEL_DRIVER_FLOAT_ATOMICS, "float_atomics", KEEL_CAPABILITY_EMULATED,
+     KEEL_DRIVER_ORDERED_ATOMICS},
+    {KEEL_DRIVER_PRINTF, "printf", KEEL_CAPABILITY_EMULATED},
+    {KEEL_DRIVER_LARGE_ARGUMENTS, "large_arguments", KEEL_CAPABILITY_EMULATED},
+    {KEEL_DRIVER_COOPERATIVE_MATRICES, "cooperative_matrices"},
+    {KEEL_DRIVER_INTEGER_DOT_PRODUCTS, "integer_dot_products"},
     {KEEL_DRIVER_TIMESTAMPS, "timestamps"},
     {KEEL_DRIVER_QUEUE_PRIORITY, "queue_priority"},
     {KEEL_DRIVER_QUEUE_WAITS, "queue_waits", KEEL_CAPABILITY_EMULATED},
@@ -87,9 +98,9 @@ std::vector<keel_property_t> list_properties(const char* id, const char* driver,
   bytes("max_argument_range",
         info.max_binding_bytes[0] ? info.max_binding_bytes[0] : info.max_allocation);
   for (const Capability& capability : kCapabilities) {
-    const keel_capability_t level = info.features & capability.feature
-                                        ? keel_capability_t{KEEL_CAPABILITY_NATIVE}
-                                        : capability.otherwise;
+    keel_capability_t level = capability.otherwise;
+    if (capability.emulated_with & ~info.features) level = KEEL_CAPABILITY_ABSENT;
+    if (capability.feature & info.features) level = KEEL_CAPABILITY_NATIVE;
     add(KEEL_PROPERTY_CAPABILITY, capability.key, std::array{"absent", "emulated", "native"}[level],
         level);
   }

@@ -160,6 +160,7 @@ class AssistedLaunch final : public Job {
     const uint64_t count = mailbox_ ? KEEL_WORD_RECORDS : KEEL_WORD_FAILURE;
     auto* words = reinterpret_cast<uint32_t*>(lane.wait_for_slot(1, {}).bytes);
     std::fill_n(words, count, 0);
+    words[KEEL_WORD_DIMENSIONS] = work_.command.launch.dimensions;
     if (mailbox_) {
       std::memcpy(&words[KEEL_WORD_MAILBOX], &mailbox_->allocation->address, sizeof(uint64_t));
       // How often a kernel checks for an answer before it gives up. One check takes a nanosecond or

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdio>
+#include <vector>
 
 #include "base/text.h"
 #include "keel/kernel.h"
@@ -16,6 +17,12 @@ std::string_view string_in(std::span<const uint32_t> words) {
   return bytes.substr(0, bytes.find('\0'));
 }
 
+// An argument of printf: a string, or one or more numbers of two words each.
+struct Argument {
+  uint32_t kind;  // A KEEL_LINKED_ one.
+  std::span<const uint32_t> words;
+};
+
 // `style` is the directive up to its length. Its numbers have at most three digits.
 std::string format_value(const std::string& style, std::string_view length, char conversion,
                          uint64_t bits, bool real) {
@@ -26,11 +33,16 @@ std::string format_value(const std::string& style, std::string_view length, char
     std::snprintf(text.data(), text.size(), (style + conversion).c_str(), number);
   } else if (real) {
     std::snprintf(text.data(), text.size(), "%g", number);
+  } else if (conversion == 'p') {
+    return base::hex(bits);
   } else if (conversion == 'c') {
     std::snprintf(text.data(), text.size(), (style + conversion).c_str(),
                   static_cast<int>(bits & 255));
   } else {
-    const int spare = length == "hh" ? 56 : length == "h" ? 48 : length.empty() ? 32 : 0;
+    const int spare = length == "hh"                     ? 56
+                      : length == "h"                    ? 48
+                      : length.empty() || length == "hl" ? 32
+                                                         : 0;
     const bool is_signed = conversion == 'd' || conversion == 'i';
     const uint64_t value =
         is_signed ? static_cast<int64_t>(bits << spare) >> spare : bits << spare >> spare;
@@ -40,8 +52,27 @@ std::string format_value(const std::string& style, std::string_view length, char
   return text.data();
 }
 
-// A directive that is unknown, or has no value, is printed as it stands.
-void format_record(std::string_view format, std::span<const uint32_t> values, uint32_t reals,
+std::string format_argument(const std::string& style, std::string_view length, char conversion,
+                            const Argument& argument) {
+  if (argument.kind == KEEL_LINKED_STRING) {
+    const std::string string(string_in(argument.words));
+    std::string text(string.size() + 1000, '\0');
+    text.resize(std::snprintf(text.data(), text.size(), (style + 's').c_str(), string.c_str()));
+    return text;
+  }
+  std::string lanes;
+  for (size_t at = 0; at + 1 < argument.words.size(); at += 2) {
+    uint64_t bits = argument.words[at] | uint64_t{argument.words[at + 1]} << 32;
+    if (argument.kind == KEEL_LINKED_FLOATS)
+      bits = std::bit_cast<uint64_t>(double{std::bit_cast<float>(argument.words[at])});
+    lanes += (at > 0 ? "," : "") +
+             format_value(style, length, conversion, bits, argument.kind != KEEL_LINKED_INTEGERS);
+  }
+  return lanes;
+}
+
+// A directive that is unknown, or has no value of its kind, is printed as it stands.
+void format_record(std::string_view format, std::span<const Argument> arguments,
                    std::string& text) {
   const auto take = [&](std::string_view characters, size_t most) {
     const std::string_view taken =
@@ -60,30 +91,51 @@ void format_record(std::string_view format, std::span<const uint32_t> values, ui
     take("0123456789", 3);
     if (!take(".", 1).empty()) take("0123456789", 3);
     const std::string style(rest.substr(0, rest.size() - format.size()));
+    if (!take("v", 1).empty()) take("0123456789", 2);
     const std::string_view length = take("hlz", 2);
-    const std::string_view conversion = take("diouxXcaAeEfFgG", 1);
-    if (conversion.empty() || values.empty()) {
+    const bool is_string = !arguments.empty() && arguments[0].kind == KEEL_LINKED_STRING;
+    const std::string_view conversion = take(is_string ? "s" : "diouxXcpaAeEfFgG", 1);
+    if (conversion.empty() || arguments.empty()) {
       text += rest.substr(0, rest.size() - format.size());
       continue;
     }
-    text += format_value(style, length, conversion[0], values[0] | uint64_t{values[1]} << 32,
-                         reals & 1);
-    values = values.subspan(2);
-    reals >>= 1;
+    text += format_argument(style, length, conversion[0], arguments[0]);
+    arguments = arguments.subspan(1);
   }
+}
+
+// Follows the links back from the record at `start`. Each leads to an earlier one.
+std::vector<Argument> linked_arguments(std::span<const uint32_t> records, size_t start) {
+  constexpr size_t kMostArguments = 32;
+  std::vector<Argument> arguments;
+  while (arguments.size() < kMostArguments) {
+    const uint32_t earlier = records[start + 2] - KEEL_WORD_RECORDS;
+    if (earlier >= start || records[earlier] < 3 || records[earlier] > start - earlier) break;
+    start = earlier;
+    arguments.insert(arguments.begin(),
+                     {records[start + 1], records.subspan(start + 3, records[start] - 3)});
+  }
+  return arguments;
 }
 
 }  // namespace
 
 std::string format_records(std::span<const uint32_t> records) {
   std::string text;
-  while (records.size() >= 2 && records[0] <= records.size()) {
-    const size_t value_words = 2 * (records[1] & 255);
-    if (records[0] < 2 + value_words) break;
-    const std::span<const uint32_t> body = records.subspan(2, records[0] - 2);
-    format_record(string_in(body.subspan(value_words)), body.first(value_words), records[1] >> 8,
-                  text);
-    records = records.subspan(records[0]);
+  for (size_t start = 0; start + 2 <= records.size(); start += records[start]) {
+    const uint32_t size = records[start];
+    const uint32_t kind = records[start + 1];
+    const bool is_linked = kind >= KEEL_LINKED_FORMAT;
+    const size_t format_start = is_linked ? 3 : 2 + 2 * (kind & 255);
+    if (size < format_start || size > records.size() - start) break;
+    if (kind > KEEL_LINKED_FORMAT) continue;
+    const std::span<const uint32_t> record = records.subspan(start, size);
+    std::vector<Argument> arguments;
+    if (is_linked) arguments = linked_arguments(records, start);
+    for (uint32_t at = 2, reals = kind >> 8; !is_linked && at < format_start; at += 2, reals >>= 1)
+      arguments.push_back(
+          {reals & 1 ? KEEL_LINKED_DOUBLES : KEEL_LINKED_INTEGERS, record.subspan(at, 2)});
+    format_record(string_in(record.subspan(format_start)), arguments, text);
   }
   return text;
 }

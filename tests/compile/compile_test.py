@@ -27,17 +27,10 @@ declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
 OUTSIDE_THE_SUBSET = {
     "goto": "goto end; end: ;",
     "the recursive call of k": "if (*out) k(out);",
-    "the function vload_half": "*out = vload_half(0, (global half*)out);",
-    "the function lgamma": "*out = lgamma(1.0f * *out);",
-    "the function get_work_dim": "*out = get_work_dim();",
-    "the function printf": 'printf("%d", *out);',
     "the function elsewhere": "void elsewhere(int); elsewhere(1);",
-    "a type that is packed": "struct __attribute__((packed)) { char a; int b; } s; *out = s.b;",
-    "a statement expression": "*out = ({ 1; });",
-    "a case label inside another statement": "switch (*out) { case 0: if (*out) { case 1:; } }",
-    "the rounding of convert_float_rtz": "*out = convert_float_rtz(*out);",
     "a copy of more than 4096 bytes": "struct { int a[2000]; } a, b; a = b;",
-    "a second type named T": "typedef int T; { typedef float T; *out = (T)1; }",
+    "an image or a sampler": "const sampler_t s = 0; (void)s;",
+    "a kernel with more than 262124 bytes of constant": "constant int t[65536] = {1}; *out = t[*out];",
     "code that is nested more than": "*out = " + " + ".join(["*out"] * 400) + ";",
 }
 

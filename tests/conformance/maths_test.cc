@@ -119,7 +119,6 @@ long double low_quotient(long double x, long double y) {
 
 TEST_P(Conformance, MoreMathsIsAsExactAsOpenclRequires) {
   REQUIRE("float64");
-  if (device.text("driver") == "vulkan") GTEST_SKIP() << "Vulkan lacks these functions";
   const std::vector<Function> functions = {MORE_MATHS_FUNCTIONS(FUNCTION)};
   const Module module = device.load(code().find("more_maths.bundle"));
   check_maths<float>(device, queue, module.kernel("maths_float"), functions, random);

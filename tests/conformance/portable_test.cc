@@ -6,23 +6,14 @@ namespace {
 
 TEST_P(Portable, LanguageChecksHold) {
   REQUIRE("float64");
-  const auto failed_line = [&](const char* name, uint32_t size, const std::vector<Argument>& more) {
-    const Buffer failed = upload(Words{0});
-    const int zero = 0;
-    std::vector<Argument> arguments = {failed, zero};
-    arguments.insert(arguments.end(), more.begin(), more.end());
-    queue.enqueue(launch(kernel(name, "language"), 1, size, arguments));
-    return queue.read<uint32_t>(failed)[0];
-  };
-  EXPECT_EQ(failed_line("integers", 1, {}), 0);
-  EXPECT_EQ(failed_line("vectors", 1, {}), 0);
-  EXPECT_EQ(failed_line("whole_numbers", 1, {}), 0);
-  EXPECT_EQ(failed_line("round_trips", 1, {}), 0);
-  EXPECT_EQ(failed_line("control", 1, {}), 0);
-  EXPECT_EQ(failed_line("memory", 1, {poisoned(24), upload(Words{11, 22})}), 0);
-  EXPECT_EQ(failed_line("sharing", 40, {upload(Words(6)), Argument::local(320)}), 0);
+  for (const char* name : {"integers", "vectors", "whole_numbers", "round_trips", "control"})
+    EXPECT_EQ(failed_line(kernel(name, "language")), 0) << name;
+  const Kernel memory = kernel("memory", "language");
+  EXPECT_EQ(failed_line(memory, {poisoned(24), upload(Words{11, 22})}), 0);
+  EXPECT_EQ(
+      failed_line(kernel("sharing", "language"), {upload(Words(6)), Argument::local(320)}, 40), 0);
   // The checks can fail.
-  EXPECT_NE(failed_line("memory", 1, {poisoned(24), upload(Words{11, 23})}), 0);
+  EXPECT_NE(failed_line(memory, {poisoned(24), upload(Words{11, 23})}), 0);
 }
 
 TEST_P(Portable, ValuesHaveTheirTypes) {

@@ -95,10 +95,11 @@ Module load_portable(const Device& device, const std::string& route, const std::
   const std::string include = "#include \"" + file + ".h\"";
   if (const size_t at = source.find(include); at != std::string::npos)
     source.replace(at, include.size(), code().find(file + ".h"));
-  if (route != "nvrtc") return device.load(source);
+  const char* const options = file == "version2" ? "-cl-std=CL3.0" : nullptr;
+  if (route != "nvrtc") return device.load(source, options);
   setenv("KEEL_CLANG", "none", 1);
   const std::unique_ptr<const char, int (*)(const char*)> restore("KEEL_CLANG", unsetenv);
-  return device.load(source);
+  return device.load(source, options);
 }
 
 }  // namespace
@@ -118,6 +119,25 @@ Kernel Portable::kernel(const std::string& name, const std::string& file) const 
   Module& module = (*kModules)[GetParam() + file];
   if (!module) module = load_portable(device, route(), file);
   return module.kernel(name.c_str());
+}
+
+Kernel Portable::optional_kernel(const std::string& name, const std::string& file) const {
+  try {
+    return kernel(name, file);
+  } catch (const Error& error) {
+    if (error.status() != KEEL_ERROR_NOT_FOUND || device.text("driver") != "opencl") throw;
+    return {};
+  }
+}
+
+uint32_t Portable::failed_line(const Kernel& checks, const std::vector<Argument>& more,
+                               uint32_t size) const {
+  const Buffer failed = upload(Words{0});
+  const int zero = 0;
+  std::vector<Argument> arguments = {failed, zero};
+  arguments.insert(arguments.end(), more.begin(), more.end());
+  queue.enqueue(launch(checks, 1, size, arguments));
+  return queue.read<uint32_t>(failed)[0];
 }
 
 Words Conformance::random_words(size_t count) {

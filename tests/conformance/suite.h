@@ -111,6 +111,12 @@ class Portable : public Conformance {
 
   // `file` is the stem of a file in kernels/.
   Kernel kernel(const std::string& name, const std::string& file = "kernels") const;
+  // Null if it is left out because a vendor's OpenCL lacks a feature.
+  Kernel optional_kernel(const std::string& name, const std::string& file) const;
+  // Runs one workgroup of a kernel that checks itself, and gives the line of its first failure, or
+  // 0. The kernel takes a word for that line, a zero, and then `more`.
+  uint32_t failed_line(const Kernel& checks, const std::vector<Argument>& more = {},
+                       uint32_t size = 1) const;
   std::string route() const { return GetParam().substr(GetParam().find('/') + 1); }
 };
 

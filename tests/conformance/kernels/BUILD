@@ -106,9 +106,13 @@ spirv_shaders(
 )
 
 PORTABLE = [
+    "constructs",
+    "halves",
     "kernels",
     "language",
     "maths",
+    "subgroups",
+    "version2",
 ]
 
 [
@@ -117,7 +121,7 @@ PORTABLE = [
         src = name + ".cl",
         out = name + ".bundle",
         hdrs = ["maths.h"],
-        options = "-Werror",
+        options = "-Werror" + (" -cl-std=CL2.0" if name == "version2" else ""),
         targets = [
             "sm_75",
             "gfx90a",
@@ -137,6 +141,7 @@ kernel_bundle(
         "gfx90a",
         "opencl",
         "sm_75",
+        "vulkan",
     ],
 )
 

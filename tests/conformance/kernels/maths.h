@@ -40,7 +40,7 @@
   F(36, powr(x, y), expl(y* logl(x)), 16)                                   \
   F(37, (x / y), x / y, 2.5)
 
-// Those that Vulkan lacks.
+// A second list, which keeps each kernel small.
 #define MORE_MATHS_FUNCTIONS(F)                                                          \
   F(0, remainder(x, y), remainderl(x, y), 0)                                             \
   F(1, remquo(x, y, &quotient), remainderl(x, y), 0)                                     \

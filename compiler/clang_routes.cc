@@ -1,0 +1,105 @@
+// The routes that run clang. OpenCL C goes through it twice: first alone, which tells what it
+// calls, and then after the part of Keel's library that has those built-ins.
+#include <algorithm>
+
+#include "base/failure.h"
+#include "codeobj/annotations.h"
+#include "compiler/clang.h"
+#include "compiler/flatten.h"
+#include "compiler/llvm_module.h"
+#include "compiler/llvm_signatures.h"
+#include "compiler/llvm_text.h"
+
+namespace keel::compiler {
+namespace {
+
+using base::concat;
+using base::fail;
+
+void refuse_undefined(const Compilation& compilation, const Strings& missing) {
+  if (missing.empty()) return;
+  const std::string& name = compilation.source.name;
+  if (std::ranges::any_of(missing, is_image_function)) {
+    fail(KEEL_ERROR_COMPILE_FAILED, name, " uses images (", base::join(missing),
+         "), which Keel does not support. Use a buffer.");
+  }
+  fail(compilation.library ? KEEL_ERROR_COMPILE_FAILED : KEEL_ERROR_UNAVAILABLE, name,
+       " calls what is not defined: ", base::join(missing),
+       compilation.library ? ""
+                           : ". For OpenCL C's built-in functions, " + compilation.library.absence);
+}
+
+}  // namespace
+
+Product opencl_with_clang(const Compilation& compilation) {
+  Product product;
+  Clang clang(compilation, product);
+  const std::string alone = clang.check();
+  const Names names = LlvmModule(alone).names();
+  Signatures kernels = read_signatures(alone);
+  LlvmModule module(clang.link(library_for(names, compilation.target)));
+  module.link_to_library(names);
+  refuse_undefined(compilation, module.undefined());
+  module.pass_services(kernels);
+  std::string image;
+  if (compilation.target.is_nvidia()) {
+    module.adapt_to_cuda();
+    image = annotate_ptx(clang.back_end(module.text()), kernels);
+  } else {
+    module.adapt_to_amd(clang.code_object_version());
+    image = clang.back_end(module.text()) + codeobj::write_annotations(kernels);
+  }
+  product.entries.push_back({entry_id(compilation.target), std::move(image)});
+  return product;
+}
+
+Product ir_with_clang(const Compilation& compilation) {
+  const std::string_view text = compilation.source.text;
+  const char* const other = compilation.target.is_nvidia() ? "amdgcn-amd-" : "nvptx64-";
+  if (text.find(text.starts_with("BC") ? other : concat("target triple = \"", other)) !=
+      text.npos) {
+    fail(KEEL_ERROR_WRONG_TARGET, compilation.source.name, " is LLVM IR for ",
+         compilation.target.is_nvidia() ? "AMD" : "NVIDIA", " GPUs, and cannot be compiled for ",
+         compilation.target.name);
+  }
+  Product product;
+  Clang clang(compilation, product);
+  const std::string image = clang.back_end(text);
+  const std::string comments =
+      codeobj::write_annotations(read_plain_signatures(clang.reprint(text)));
+  product.entries.push_back({entry_id(compilation.target),
+                             compilation.target.is_nvidia() ? comments + image : image + comments});
+  return product;
+}
+
+// Without clang the source goes unchecked, and the vendor tells what it can of the parameters.
+Product opencl_for_vendor(const Compilation& compilation) {
+  Product product;
+  const Flattened flattened = flatten(compilation.source);
+  std::string image = concat(codeobj::kOpenclMagic,
+                             base::join(compilation.source.options + flattened.options, " "), '\n');
+  if (compilation.clang)
+    image += codeobj::write_annotations(read_signatures(Clang(compilation, product).check()));
+  image += concat("#define KEEL_TARGET_OPENCL 1\n",
+                  library_for(scan_names(flattened.text), compilation.target), flattened.text);
+  product.files_read = flattened.files_read;
+  product.entries.push_back({entry_id(compilation.target), std::move(image)});
+  return product;
+}
+
+// The tree omits swizzles, which must thus be read from a text that has no macros left. It also has
+// the code that is never run, and so calls built-ins that the IR does not.
+Parsed parse_with_clang(const Compilation& compilation, std::string& log) {
+  Product product;
+  Clang clang(compilation, product);
+  Parsed parsed{.kernels = read_signatures(clang.check()), .preprocessed = clang.preprocess("")};
+  const std::string library = library_for(
+      scan_names(after(parsed.preprocessed, concat('"', kOptionsFile, '"'))), compilation.target);
+  if (!library.empty()) parsed.preprocessed = clang.preprocess(library);
+  parsed.syntax_tree = clang.syntax_tree(parsed.preprocessed);
+  parsed.files_read = std::move(product.files_read);
+  log += product.log;
+  return parsed;
+}
+
+}  // namespace keel::compiler

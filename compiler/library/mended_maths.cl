@@ -1,0 +1,37 @@
+// The maths that libclc does slowly or wrongly on AMD and NVIDIA GPUs. A call in the library still
+// reaches libclc's own.
+
+//: cuda amd: fma
+// libclc may do this in software.
+KEEL_FLOATS(KEEL_TERNARY, fma, __builtin_elementwise_fma)
+
+//: cuda amd: erfc
+// libclc's for float is off by more than the 16 ulps that OpenCL allows.
+#define KEEL_ERFC(x) erfc((double)x)
+KEEL_FLOATS(KEEL_UNARY, erfc, KEEL_ERFC)
+
+//: cuda amd: atan erf expm1 sin tan
+// libclc's for double turn -0 into +0.
+KEEL_HELPER double keel_signed_$NAME(double x) { return x == 0 ? x : $NAME(x); }
+KEEL_UNARY(double, long, $NAME, keel_signed_$NAME)
+
+//: cuda amd: ldexp
+// libclc's for double turns NaN and infinity into numbers.
+#define KEEL_LDEXP(x, n) (isfinite(x) ? ldexp(x, n) : x)
+#define KEEL_OF_X_AND_ALL(lane, index, function) function(x lane, y)
+#define KEEL_LDEXP_BY_ONE(n, T) \
+  KEEL_BUILTIN(T##n, ldexp)(T##n x, int y) { return (T##n)(KEEL_EACH##n(KEEL_OF_X_AND_ALL, KEEL_LDEXP)); }
+KEEL_FLOATS(KEEL_WITH_INT, ldexp, KEEL_LDEXP)
+KEEL_VECTOR_WIDTHS(KEEL_LDEXP_BY_ONE, float)
+KEEL_VECTOR_WIDTHS(KEEL_LDEXP_BY_ONE, double)
+
+//: cuda amd: fmod
+KEEL_BINARY(double, long, fmod, keel_fmod)
+
+//: cuda: native_cos native_exp native_exp2 native_exp10 native_log native_log2 native_log10 native_sin
+//: native_tan
+// libclc's are intrinsics that NVPTX lacks.
+KEEL_UNARY(float, int, $NAME, $LAST)
+
+//: cuda: native_powr
+KEEL_BINARY(float, int, native_powr, powr)

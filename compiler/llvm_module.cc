@@ -1,0 +1,270 @@
+#include "compiler/llvm_module.h"
+
+#include <algorithm>
+
+#include "base/failure.h"
+#include "compiler/llvm_text.h"
+
+namespace keel::compiler {
+namespace {
+
+using base::concat;
+using View = std::string_view;
+
+// Calls `visit` with each name that follows an @, with its quotes if it has any.
+void for_each_symbol(View line, auto visit) {
+  for (size_t at = 0; at < line.size(); ++at) {
+    if (line[at] == '"') at = std::min(line.find('"', at + 1), line.size() - 1);
+    if (line[at] != '@') continue;
+    const size_t end = line.substr(at + 1, 1) == "\"" ? line.find('"', at + 2) + 1
+                                                      : line.find_first_of("(,) ]}>", at);
+    const View name = line.substr(at + 1, end - at - 1);
+    visit(name);
+    at += name.size();
+  }
+}
+
+// Replaces outside quotes. Within them, a quote is written as \22.
+void replace_in_code(std::string& line, View from, View to) {
+  for (size_t at = 0; at < line.size(); ++at) {
+    if (line[at] == '"') at = std::min(line.find('"', at + 1), line.size() - 1);
+    if (line.compare(at, from.size(), from) == 0) line.replace(at, from.size(), to);
+  }
+}
+
+void make_internal(std::string& definition) {
+  View rest = after(definition, "define ");
+  while (
+      has_word("available_externally dso_local hidden protected internal private linkonce_odr weak",
+               before(rest, " "))) {
+    rest = after(rest, " ");
+  }
+  definition = concat("define internal ", rest);
+}
+
+struct Mangled {
+  View name;
+  View parameters;
+};
+
+Mangled demangle(View symbol) {
+  const size_t start = symbol.find_first_not_of("0123456789", 2);
+  if (!symbol.starts_with("_Z") || start == 2 || start == View::npos) return {symbol};
+  const View name = symbol.substr(start, number_at(symbol.substr(2)));
+  return {name, symbol.substr(start + name.size())};
+}
+
+// libclc is written for AMD's GPUs, where neither of these faults. For special inputs it reads past
+// the ends of its tables, and drops the result. And it loads the bits of pi from any alignment.
+void guard_tables(std::vector<std::string>& lines) {
+  bool in_pi = false;
+  size_t count = 0;
+  for (std::string& line : lines) {
+    in_pi |= line.find("addrspace(4) @PIBITS_TBL") != View::npos;
+    if (in_pi && line.find("load <4 x i32>, ptr addrspace(4)") != View::npos)
+      replace_all(line, "align 16", "align 1");
+    const View table = before(after(line, "ptr addrspace(4) @"), ",");
+    const uint32_t length = number_at(after(line, "= getelementptr inbounds ["));
+    const View index = before(after(line, ", i64 0, i64 %"), ",");
+    if (length == 0 || index.empty() ||
+        (table.find("_TBL") == View::npos && table != "TWO_TO_JBY64_EP")) {
+      continue;
+    }
+    const std::string name = concat("%keel.index.", ++count);
+    const std::string guard =
+        concat("  ", name, ".fits = icmp ult i64 %", index, ", ", length, "\n  ", name,
+               " = select i1 ", name, ".fits, i64 %", index, ", i64 0\n");
+    line.replace(index.data() - line.data() - 1, index.size() + 1, name);
+    line.insert(0, guard);
+  }
+}
+
+}  // namespace
+
+LlvmModule::LlvmModule(View ir) {
+  while (!ir.empty()) {
+    const View line = take_line(ir);
+    const bool defines = line.starts_with("define ");
+    if (!defines && !line.starts_with("declare ")) {
+      other_lines_.emplace_back(line);
+      if (order_.empty()) functions_start_ = other_lines_.size();
+      continue;
+    }
+    std::string name;
+    for_each_symbol(line, [&](View symbol) { name = name.empty() ? symbol : name; });
+    std::vector<std::string>& lines = functions_[order_.emplace_back(name)].lines;
+    lines.emplace_back(line);
+    while (defines && !ir.empty() && lines.back() != "}") lines.emplace_back(take_line(ir));
+  }
+}
+
+Names LlvmModule::names() const {
+  Names names;
+  for (const auto& [symbol, function] : functions_) {
+    if (function.lines.size() > 1) {
+      names.defined.insert(symbol);
+      continue;
+    }
+    const auto [name, parameters] = demangle(symbol);
+    names.used.emplace(name);
+    if (parameters.find("Dh") != View::npos) names.used.emplace(kHalfExtension);
+  }
+  return names;
+}
+
+std::set<std::string> LlvmModule::reachable_from(Strings roots) const {
+  std::set<std::string> reached;
+  while (!roots.empty()) {
+    const auto found = functions_.find(roots.back());
+    roots.pop_back();
+    if (found == functions_.end() || !reached.insert(found->first).second) continue;
+    for (const std::string& line : found->second.lines)
+      for_each_symbol(line, [&](View symbol) { roots.emplace_back(symbol); });
+  }
+  return reached;
+}
+
+void LlvmModule::link_to_library(const Names& source) {
+  const auto in_library = [&](View symbol) {
+    const auto [name, parameters] = demangle(symbol);
+    const std::string own =
+        concat("_Z", kBuiltinPrefix.size() + name.size(), kBuiltinPrefix, name, parameters);
+    return functions_.contains(own) && !source.defined.contains(symbol) ? own : concat(symbol);
+  };
+  Strings roots;
+  for (auto& [name, function] : functions_) {
+    function.is_from_source = source.defined.contains(name);
+    for (std::string& line : std::span(function.lines).subspan(1)) {
+      if (!function.is_from_source) break;
+      std::string linked;
+      size_t copied = 0;
+      for_each_symbol(line, [&](View symbol) {
+        const size_t start = symbol.data() - line.data();
+        linked += line.substr(copied, start - copied) + in_library(symbol);
+        copied = start + symbol.size();
+      });
+      line = linked + line.substr(copied);
+    }
+    // Only kernels are called from outside. In OpenCL C, an `inline` function has no other
+    // definition.
+    if (defines_kernel(function.lines[0])) {
+      roots.push_back(name);
+    } else if (function.lines.size() > 1) {
+      make_internal(function.lines[0]);
+    }
+  }
+  for (const std::string& line : other_lines_)
+    for_each_symbol(line, [&](View symbol) { roots.emplace_back(symbol); });
+  const std::set<std::string> reached = reachable_from(std::move(roots));
+  std::erase_if(functions_, [&](const auto& entry) { return !reached.contains(entry.first); });
+}
+
+Strings LlvmModule::undefined() const {
+  Strings missing;
+  for (const std::string& name : names().used) {
+    if (!name.starts_with("llvm.") && name != kServicesFunction && name != kHalfExtension)
+      missing.push_back(name);
+  }
+  return missing;
+}
+
+bool LlvmModule::needs_services(const std::string& function) const {
+  return functions_.contains(concat(kServicesFunction)) &&
+         reachable_from({function}).contains(concat(kServicesFunction));
+}
+
+// A caller would still pass the old arguments.
+void LlvmModule::change_parameters(const std::string& kernel, View reason, const Strings& list,
+                                   const std::string& prologue) {
+  std::vector<std::string>& lines = functions_.at(kernel).lines;
+  const View old = parameter_list(lines[0]);
+  const std::string wanted = base::join(list);
+  const std::string mention = concat('@', kernel, '(');
+  for (const auto& [name, function] : functions_) {
+    for (const std::string& line : std::span(function.lines).subspan(1)) {
+      if (old == wanted || line.find(mention) == View::npos) continue;
+      base::fail(KEEL_ERROR_COMPILE_FAILED, "the kernel ", kernel, " cannot be called, since ",
+                 reason, ". Move its body into a function.");
+    }
+  }
+  lines[0].replace(old.data() - lines[0].data(), old.size(), wanted);
+  lines.insert(lines.begin() + 2, prologue);  // After the entry's label.
+}
+
+// Functions find the parameter in local memory, where each work-item has put the same value.
+void LlvmModule::pass_services(Signatures& kernels) {
+  constexpr View kSlot = "ptr addrspace(3) @keel.services";
+  const auto accessor = functions_.find(concat(kServicesFunction));
+  if (accessor == functions_.end()) return;
+  for (codeobj::Kernel& kernel : kernels) {
+    if (!needs_services(kernel.name)) continue;
+    const std::vector<View> declared = parameters_of(functions_.at(kernel.name).lines[0]);
+    Strings list(declared.begin(), declared.end());
+    const size_t count = kernel.parameters.size();
+    add_services_parameter(kernel);
+    if (kernel.parameters.size() > count)
+      list.push_back(concat("ptr addrspace(1) %", kServicesParameter));
+    change_parameters(kernel.name, "it uses printf or get_work_dim", list,
+                      concat("  store ptr addrspace(1) %", kServicesParameter, ", ", kSlot));
+  }
+  accessor->second.lines = {
+      "@keel.services = internal addrspace(3) global ptr addrspace(1) undef",
+      concat("define internal ptr addrspace(1) @", kServicesFunction, "() alwaysinline {"),
+      concat("  %services = load ptr addrspace(1), ", kSlot), "  ret ptr addrspace(1) %services",
+      "}"};
+}
+
+void LlvmModule::adapt_to_cuda() {
+  uint32_t alignment = 0;
+  for (auto& [name, function] : functions_) {
+    if (!function.is_from_source) guard_tables(function.lines);
+    for (std::string& line : function.lines)
+      replace_in_code(line, " addrspace(4)", " addrspace(1)");
+    if (!defines_kernel(function.lines[0])) continue;
+    Strings list;
+    std::string pointers;
+    for (const View parameter : parameters_of(function.lines[0])) {
+      list.emplace_back(parameter);
+      if (!parameter.starts_with("ptr addrspace(3)")) continue;
+      const View pointer = parameter.substr(parameter.rfind('%'));
+      const std::string offset = concat("%keel.offset.", list.size());
+      alignment = std::max({alignment, 16u, number_at(after(parameter, "align "))});
+      list.back() = "i64 " + offset;
+      pointers += concat("  ", pointer, " = getelementptr i8, ptr addrspace(3) @keel_local, i64 ",
+                         offset, '\n');
+    }
+    if (!pointers.empty()) change_parameters(name, "on CUDA it takes local memory", list, pointers);
+  }
+  for (std::string& line : other_lines_) replace_in_code(line, " addrspace(4)", " addrspace(1)");
+  if (alignment > 0)
+    other_lines_.push_back(
+        concat("@keel_local = external addrspace(3) global [0 x i8], align ", alignment));
+}
+
+void LlvmModule::adapt_to_amd(View code_object_version) {
+  constexpr View kFlag = "_code_object_version\", i32 ";
+  for (std::string& line : other_lines_) {
+    // Clang stops OpenCL kernels at 256 work-items, where the hardware and the other targets go on.
+    if (line.starts_with("attributes #"))
+      replace_all(line, "flat-work-group-size\"=\"1,256\"", "flat-work-group-size\"=\"1,1024\"");
+    // libclc links only into a module of clang's default version.
+    if (const size_t flag = line.find(kFlag); line.starts_with('!') && flag != View::npos)
+      line.replace(flag + kFlag.size(), 1, code_object_version);
+  }
+}
+
+std::string LlvmModule::text() const {
+  std::string all;
+  const auto add = [&](std::span<const std::string> lines) {
+    for (const std::string& line : lines) all.append(line) += '\n';
+  };
+  add(std::span(other_lines_).first(functions_start_));
+  for (const std::string& name : order_) {
+    if (const auto found = functions_.find(name); found != functions_.end())
+      add(found->second.lines);
+  }
+  add(std::span(other_lines_).subspan(functions_start_));
+  return all;
+}
+
+}  // namespace keel::compiler

@@ -1,0 +1,54 @@
+// LLVM IR as clang prints it, split into its functions, and the changes that make a GPU's code of
+// it. No change looks into a string or a name, so what the source calls its own things has no
+// effect.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "compiler/library.h"
+#include "compiler/routes.h"
+
+namespace keel::compiler {
+
+class LlvmModule {
+ public:
+  explicit LlvmModule(std::string_view ir);
+
+  // What the module defines, and the functions that it only declares, without their mangling.
+  Names names() const;
+
+  // Tells which functions are the source's. Their calls of built-ins go to Keel's library where
+  // that has them, and the functions that no kernel can reach are dropped.
+  void link_to_library(const Names& source);
+  // The declared functions that are still called. Not for intrinsics.
+  Strings undefined() const;
+  // Whether a function can reach kServicesFunction.
+  bool needs_services(const std::string& function) const;
+
+  // Gives the kernels that need it the parameter keel_services, and adds it to their signatures.
+  void pass_services(Signatures& kernels);
+  // CUDA has no constant pointers among a kernel's arguments, and no local ones. So constant memory
+  // becomes global memory, and a local parameter an offset into the launch's shared memory.
+  void adapt_to_cuda();
+  void adapt_to_amd(std::string_view code_object_version);
+
+  std::string text() const;
+
+ private:
+  struct Function {
+    std::vector<std::string> lines;  // One for a declaration.
+    bool is_from_source = false;
+  };
+
+  std::set<std::string> reachable_from(Strings roots) const;
+  void change_parameters(const std::string& kernel, std::string_view reason, const Strings& list,
+                         const std::string& prologue);
+
+  std::vector<std::string> other_lines_;  // Types and variables, and then attributes and metadata.
+  size_t functions_start_ = 0;            // Among those.
+  std::vector<std::string> order_;        // Of the functions.
+  std::map<std::string, Function> functions_;
+};
+
+}  // namespace keel::compiler
