@@ -1,5 +1,6 @@
 // The calls of keel/module.h.
 #include "keel/module.h"
+#include "runtime/code/instances.h"
 #include "runtime/code/kernel.h"
 #include "runtime/code/load.h"
 #include "runtime/code/signature.h"
@@ -52,8 +53,7 @@ keel_status_t keel_module_binary(keel_module_t* handle, const void** bytes, uint
 keel_status_t keel_module_kernel(keel_module_t* handle, const char* name, keel_kernel_t** out) {
   return guard([&] {
     auto& result = cleared(out);
-    Module& module = Module::from(handle);
-    result = hand_over(make_ref<Kernel>(module, module.find_kernel(name), Constants()));
+    result = hand_over(load_kernel(Module::from(handle), name));
   });
 }
 

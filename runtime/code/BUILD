@@ -1,3 +1,4 @@
+load("@keel_cuda//:toolkit.bzl", "CUDA_HOME")
 load("//runtime:layers.bzl", "runtime_layer")
 load("//tools/build:defs.bzl", "keel_test")
 
@@ -21,5 +22,20 @@ keel_test(
     srcs = ["mangled_name_test.cc"],
     deps = [
         ":code",
+    ],
+)
+
+keel_test(
+    name = "instances_test",
+    srcs = ["instances_test.cc"],
+    data = ["//tests/support/cuda:libcuda.so.1"],
+    env = {
+        "CUDA_HOME": CUDA_HOME,
+        "KEEL_DRIVERS": "cuda",
+        "LD_LIBRARY_PATH": "tests/support/cuda",
+    },
+    deps = [
+        "//:keel",
+        "//tests/support:fails_with",
     ],
 )

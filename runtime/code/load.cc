@@ -1,6 +1,7 @@
 #include "runtime/code/load.h"
 
 #include "base/mapped_file.h"
+#include "codeobj/bytes.h"
 #include "compiler/compile.h"
 
 namespace keel::runtime {
@@ -21,12 +22,18 @@ Ref<Module> load(Device& device, codeobj::Bytes file, const char* path, const ch
                           ? compiler::Source::recognize(text, path, options)
                           : std::nullopt;
   if (!source) return make_ref<Module>(device, file, options ? options : "");
-  const std::string bundle = compiler::compile_for_loading(*source, compiler_target(device.open()));
-  return make_ref<Module>(
-      device, codeobj::Bytes(reinterpret_cast<const uint8_t*>(bundle.data()), bundle.size()), "");
+  Ref<Module> module = load_source(device, *source);
+  if (source->language == compiler::Language::kCuda)
+    module->source.emplace(*source).make_paths_absolute();
+  return module;
 }
 
 }  // namespace
+
+Ref<Module> load_source(Device& device, const compiler::Source& source) {
+  const std::string bundle = compiler::compile_for_loading(source, compiler_target(device.open()));
+  return make_ref<Module>(device, codeobj::as_bytes(bundle), "");
+}
 
 Ref<Module> load_module(Device& device, const keel_module_desc_t& desc) {
   check_flags(desc.flags, 0, "the module descriptor");

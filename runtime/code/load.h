@@ -5,7 +5,8 @@
 
 namespace keel::runtime {
 
-// Blocks.
+// Both block.
+Ref<Module> load_source(Device& device, const compiler::Source& source);
 Ref<Module> load_module(Device& device, const keel_module_desc_t& desc);
 
 }  // namespace keel::runtime
