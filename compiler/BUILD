@@ -12,6 +12,7 @@ embedded_files(
 
 HEADERS = [
     "compile.h",
+    "dependencies.h",
     "source.h",
     "target.h",
 ]
@@ -45,6 +46,6 @@ keel_library(
 
 keel_test(
     name = "compile_test",
-    srcs = ["compile_test.cc"],
+    srcs = glob(["*_test.cc"]),
     deps = [":compiler"],
 )

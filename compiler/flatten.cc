@@ -235,8 +235,8 @@ class Flattener {
 
   // The file, or null, and its path.
   std::pair<File*, std::string> find(const HeaderName& header, const std::string& includer) {
-    const auto keep = [&](const std::string& identity, std::string text) {
-      return &files_.try_emplace(identity, std::move(text), files_.size() + 1).first->second;
+    const auto keep = [&](const std::string& identity, const std::string& text) {
+      return &files_.try_emplace(identity, text, files_.size() + 1).first->second;
     };
     if (header.name == kDeviceHeader)
       return {keep(header.name, std::string(own_files().find("kernel.h"))), header.name};

@@ -18,7 +18,8 @@ C_HEADERS = """
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-static_assert(sizeof(std::int64_t) == 8 && uint8_t(-1) == UINT8_MAX && INT32_MIN == -2147483647 - 1);
+static_assert(sizeof(std::int64_t) == 8);
+static_assert(uint8_t(-1) == UINT8_MAX && INT32_MIN == -0x7fffffff - 1);
 static_assert(FLT_MAX == 0x1.fffffep127f && DBL_EPSILON == 0x1p-52 && INFINITY > DBL_MAX);
 static_assert(offsetof(float4, z) == 8);
 extern "C" __global__ void say(float* x) { assert(x); printf("%f", std::sqrt(*x) * M_PI); }
