@@ -32,11 +32,17 @@ std::string with_kernel_variables(const Source& source) {
   return text;
 }
 
-std::string_view symbol_of(std::string_view ptx, size_t index) {
-  const std::string start = concat(codeobj::kKernelVariable, index, " = ");
-  const size_t found = ptx.find(start);
-  const std::string_view rest = found == ptx.npos ? "" : ptx.substr(found + start.size());
-  return rest.substr(0, rest.find(';'));
+// Removes the variable, unless debug information refers to it.
+std::string take_symbol(std::string& ptx, size_t index) {
+  const std::string variable = concat(codeobj::kKernelVariable, index);
+  const size_t found = ptx.find(variable + " = ");
+  if (found == std::string::npos) return "";
+  const size_t start = ptx.find("= ", found) + 2;
+  const size_t end = ptx.find(';', start);
+  std::string symbol = ptx.substr(start, end - start);
+  const size_t line = ptx.rfind('\n', found);
+  if (!has_word(std::string_view(ptx).substr(end), variable)) ptx.erase(line, end + 1 - line);
+  return symbol;
 }
 
 }  // namespace
@@ -63,7 +69,7 @@ Compiled run_nvcc(const Compilation& compilation, const Strings& options) {
                                     "-ptx", input, "-o", ptx},
                      scratch, ptx, compiled.log);
   for (const std::string& name : source.kernels)
-    compiled.add_symbol(name, symbol_of(compiled.ptx, compiled.symbols.size()));
+    compiled.add_symbol(name, take_symbol(compiled.ptx, compiled.symbols.size()));
   if (const std::optional<std::string> rule = read_file(dependencies)) {
     // nvcc also lists the names in #line marks.
     std::erase_if(
@@ -73,7 +79,9 @@ Compiled run_nvcc(const Compilation& compilation, const Strings& options) {
   }
   if (options[0].starts_with("-arch=sm_")) {
     const std::string cubin = scratch.path("output.cubin");
-    compiled.cubin = run(nvcc + Strings{"-cubin", ptx, "-o", cubin}, scratch, cubin, compiled.log);
+    compiled.cubin =
+        run(nvcc + Strings{"-cubin", scratch.write("output.ptx", compiled.ptx), "-o", cubin},
+            scratch, cubin, compiled.log);
   }
   return compiled;
 }

@@ -77,6 +77,7 @@ class Cuda(CompileTest):
         bundle = self.compile("a.cu", "sm_90", *options)
         for expected in b" 12345;", b" 11000;", b" fill<short>\n":
             self.assertIn(expected, bundle)
+        self.assertNotIn(b"keel_kernel_", bundle)
         fill = ["out", "keel_services"]
         self.assertEqual(sorted(self.kernels().values()), [fill, fill, ["size"]])
         # A symbol in an anonymous namespace differs each time that nvcc runs.
