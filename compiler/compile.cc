@@ -9,7 +9,6 @@
 #include "base/failure.h"
 #include "codeobj/bytes.h"
 #include "compiler/cache.h"
-#include "compiler/dependencies.h"
 #include "keel/status.h"
 
 namespace keel::compiler {
@@ -119,7 +118,7 @@ Product compile_target(const Source& source, const Target& target) {
   if (std::optional<Product> known = cache.find(key)) return std::move(*known);
   const InputRecorder recorder;
   Product product = checked(route(compilation));
-  if (!product.files_read) product.files_read = files_within_reach(source, {});
+  if (source.language == Language::kIr) product.files_read.emplace();  // It has no includes.
   const std::optional<std::vector<Input>> inputs = recorder.record(source, product);
   // A file that an option names may have been replaced meanwhile.
   if (inputs && source.fingerprint() == fingerprint) cache.store(key, *inputs, product);

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "base/failure.h"
+#include "compiler/directive_writer.h"
 #include "compiler/directives.h"
 #include "compiler/files.h"
 
@@ -81,14 +82,7 @@ class Flattener {
   explicit Flattener(const Source& source) : source_(source) {}
 
   Flattened run() {
-    std::string head;
-    for (std::string macro : source_.macros) {
-      const size_t equals = macro.find('=');
-      const bool defines = macro.starts_with("-D");
-      if (equals != std::string::npos) macro[equals] = ' ';
-      head += concat(defines ? "#define " : "#undef ", macro.substr(2),
-                     defines && equals == std::string::npos ? " 1\n" : "\n");
-    }
+    const std::string head = macro_directives(source_.macros);
     if (!head.empty()) add(files_.try_emplace("", head, 0).first->second, "<command line>");
     add(files_.try_emplace(real_path(source_.name), source_.text, 1).first->second, source_.name);
 
@@ -115,7 +109,7 @@ class Flattener {
     }
     ++file.open_copies;
     if (!file.once.empty()) text_ += concat("#ifndef ", file.once, '\n');
-    text_ += line_mark(1, path);
+    text_ += line_directive(1, path);
     // Whichever way the test of a guard goes, the file's content is there afterwards. That is not
     // so if anything else sets the guard.
     const Macro& guard = macros_[file.guard];
@@ -136,7 +130,7 @@ class Flattener {
       after_mark |= rewritten;
       // A mark in a branch that is not taken does not count, though the lines before it do.
       if (rewritten || (after_mark && (switches_branch(line) || closes_branch(line))))
-        text_ += concat(text_.ends_with('\n') ? "" : "\n", line_mark(number, path));
+        text_ += concat(text_.ends_with('\n') ? "" : "\n", line_directive(number, path));
     }
     // The empty line ends a last line that has a backslash.
     text_.append(file.text, copied) += file.once.empty() ? "\n\n" : "\n\n#endif\n";

@@ -5,6 +5,7 @@
 #include "base/failure.h"
 #include "codeobj/loading.h"
 #include "compiler/dependencies.h"
+#include "compiler/directive_writer.h"
 
 namespace keel::compiler {
 namespace {
@@ -24,10 +25,10 @@ std::string response_file(const Strings& options) {
 
 // A variable that points to a kernel instantiates it, and the PTX then shows the kernel's symbol.
 std::string with_kernel_variables(const Source& source) {
-  std::string text = concat(line_mark(1, source.name), source.text, "\n\n");
+  std::string text = concat(line_directive(1, source.name), source.text, "\n\n");
   for (size_t index = 0; index < source.kernels.size(); ++index) {
-    text += concat(line_mark(1, kKernelsName), "__device__ auto* ", codeobj::kKernelVariable, index,
-                   " = ", source.kernels[index], ";\n");
+    text += concat(line_directive(1, kKernelsName), "__device__ auto* ", codeobj::kKernelVariable,
+                   index, " = ", source.kernels[index], ";\n");
   }
   return text;
 }

@@ -212,14 +212,6 @@ bool is_plain_word(std::string_view text) {
   });
 }
 
-std::string line_mark(size_t line, std::string name) {
-  replace_all(name, "\\", "\\\\");
-  replace_all(name, "\"", "\\\"");
-  replace_all(name, "\n", "\\n");
-  replace_all(name, "\r", "\\r");
-  return concat("#line ", line, " \"", name, "\"\n");
-}
-
 std::string_view take_line(std::string_view& text) {
   const std::string_view line = text.substr(0, text.find('\n'));
   text.remove_prefix(std::min(line.size() + 1, text.size()));

@@ -73,9 +73,6 @@ inline bool is_word_character(char character) {
 inline constexpr std::string_view kPlainPunctuation = "+,-./:=@";
 bool is_plain_word(std::string_view text);
 
-// A #line directive, with its line feed.
-std::string line_mark(size_t line, std::string name);
-
 // Removes the first line from `text`, and gives it without its line feed.
 std::string_view take_line(std::string_view& text);
 

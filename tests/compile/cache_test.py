@@ -67,6 +67,7 @@ class Cache(CompileTest):
         self.write("word.h", "#define WORD 12345\n")
         self.assertTrue(self.compiles())
         self.assertIn(b"12345", self.result)
+        self.assertFalse(self.compiles())
         self.assertEqual(self.run_kernel("set.cl", "opencl", 1), [12345])
 
     def test_a_header_counts_wherever_a_compiler_finds_it(self):
@@ -113,7 +114,7 @@ class Cache(CompileTest):
         self.assert_compiles_to(102)
 
     def test_a_header_that_is_edited_during_the_compile_is_read_again(self):
-        self.wrap_clang("[ -e edited ] || echo '#define WORD 101' | tee edited >word.h")
+        self.wrap_clang("case $* in *source.ll*) echo '#define WORD 101' >word.h; esac")
         self.assert_compiles_to(77)
         self.assert_compiles_to(101)
 

@@ -36,7 +36,8 @@ class Includes(CompileTest):
         for driver in "opencl", "vulkan":
             self.assertEqual(self.run_kernel("set.cl", driver, 1), [77])
         self.write("set.cl", again)
-        self.assertIn("only one level deep", self.failure("set.cl", "opencl"))
+        launch = ["run", "set.cl", "--device", "opencl:0", "--grid", "1"]
+        self.assertIn("only one level deep", self.keel(*launch, status=1, KEEL_DRIVERS="opencl")[1])
 
     def test_a_bundle_holds_a_header_that_is_only_beside_the_source(self):
         self.write("source/inner/a.h", '#include "word.h"\n')
@@ -119,6 +120,13 @@ class Includes(CompileTest):
         """
         self.write("my kernels/set.cl", SET.replace("77;", body))
         self.assertEqual(self.bundled_word("my kernels/set.cl", "-DGIVEN=<seventy.h>"), 77)
+
+    def test_the_vendor_finds_a_header_whose_name_is_computed(self):
+        head = "#define TEXT(name) #name\n#include TEXT(word.h)\n"
+        self.write("my kernels/set.cl", head + SET.replace("77", "WORD"))
+        for word in 5, 6:
+            self.write("my kernels/word.h", f"#define WORD {word}\n")
+            self.assertEqual(self.run_kernel("my kernels/set.cl", "opencl", 1), [word])
 
 
 if __name__ == "__main__":
