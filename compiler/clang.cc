@@ -130,9 +130,7 @@ std::string Clang::prelude(const std::string& library) const {
     rest.remove_prefix(name.size() + 1);
     if (std::ranges::count(features, name) == 0) text += concat("#undef ", name, '\n');
   }
-  // Clang would warn of a pragma that enables an extension which it does not know in this version.
-  text += "#pragma clang diagnostic ignored \"-Wignored-pragmas\"\n";
-  return concat(text, library, line_directive(1, concat(kOptionsFile)),
+  return concat(text, kAllowAnyExtension, library, line_directive(1, concat(kOptionsFile)),
                 macro_directives(compilation_.source.macros));
 }
 

@@ -227,7 +227,7 @@ std::string library_for(const Names& names, const Target& target, bool without_c
                 paragraphs.empty() ? "" : own_files().find("common.cl"), paragraphs,
                 "#if defined(KEEL_ADDS_HALF) || defined(KEEL_VENDOR_HAS_HALF)\n",
                 "#pragma OPENCL EXTENSION cl_khr_fp16 : disable\n#endif\n",
-                "#pragma clang diagnostic pop\n");
+                "#pragma clang diagnostic pop\n", kAllowAnyExtension);
 }
 
 void add_services_parameter(codeobj::Kernel& kernel) {

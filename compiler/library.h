@@ -36,6 +36,10 @@ inline constexpr std::string_view kServicesParameter = "keel_services";
 // Among the used names, it tells that the source computes with half.
 inline constexpr std::string_view kHalfExtension = "cl_khr_fp16";
 
+// Clang would warn of a pragma that enables an extension which only the library has.
+inline constexpr std::string_view kAllowAnyExtension =
+    "#pragma clang diagnostic ignored \"-Wignored-pragmas\"\n";
+
 struct Names {
   std::set<std::string, std::less<>> used;
   std::set<std::string, std::less<>> defined;  // As functions, which the library must leave alone.

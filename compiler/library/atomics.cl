@@ -142,8 +142,6 @@ KEEL_ATOMIC_INTEGERS(KEEL_UPDATE, $NAME, KEEL_RELAXED($LAST))
 #if defined(KEEL_VERSION_2) && !defined(cl_ext_float_atomics)
 #define KEEL_ADDS_FLOAT_ATOMICS
 #define cl_ext_float_atomics 1
-#pragma OPENCL EXTENSION cl_ext_float_atomics : begin
-#pragma OPENCL EXTENSION cl_ext_float_atomics : end
 #define __opencl_c_ext_fp32_global_atomic_add 1
 #define __opencl_c_ext_fp32_local_atomic_add 1
 #if defined(cl_khr_fp64) && defined(cl_khr_int64_base_atomics) && defined(cl_khr_int64_extended_atomics)

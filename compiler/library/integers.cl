@@ -1,6 +1,7 @@
 // The integer functions that some route lacks.
 
-//: vulkan nvrtc: mad_sat
+//: own: mad_sat
+// libclc's is wrong for some signed numbers.
 // The sum has twice the bits, in `high` and `low`. It fits if `high` only extends the sign.
 #define KEEL_MAD_SAT(T, I, unused)                                                      \
   KEEL_HELPER T keel_mad_sat(T x, T y, T z) {                                           \

@@ -59,6 +59,14 @@ KEEL_NUMBERS(KEEL_SHUFFLES, KEEL_SHUFFLE)
   }
 KEEL_NUMBERS(KEEL_SHUFFLES, KEEL_SHUFFLE_TWO)
 
+//: opencl: shuffle shuffle2
+// Intel's OpenCL takes all the bits of a constant mask.
+#define KEEL_MASKED_shuffle(x, mask) x, (mask) & (uchar)(vec_step(x) - 1)
+#define KEEL_MASKED_shuffle2(x, y, mask) x, y, (mask) & (uchar)(2 * vec_step(x) - 1)
+#ifndef $NAME
+#define $NAME(...) $NAME(KEEL_MASKED_$NAME(__VA_ARGS__))
+#endif
+
 //: own: keel_copy_together
 // The work-items share the copy out and do it at once, so waiting for it is a barrier. With
 // keel_linear_id.

@@ -16,8 +16,8 @@
 #define cl_khr_subgroup_ballot 1
 #define cl_khr_subgroup_non_uniform_vote 1
 #define memory_scope_sub_group memory_scope_work_group
-#pragma OPENCL EXTENSION cl_khr_subgroups : begin
-#pragma OPENCL EXTENSION cl_khr_subgroups : end
+#elif !defined(cl_khr_subgroups)
+#define cl_khr_subgroups 1
 #endif
 
 //: all if KEEL_ADDS_SUBGROUPS: keel_subgroup_width keel_subgroup_size keel_subgroup_id keel_subgroup_count

@@ -59,11 +59,13 @@ std::string PoclBitcode::mend(bool optimise, bool reshape) {
   return changed ? write() : "";
 }
 
-// PoCL's own get_local_id and its kin must stay calls, since it looks for them later.
+// PoCL's own get_local_id and its kin must stay calls, since it looks for them later. So must the
+// function that stands in for printf's buffer.
 void PoclBitcode::allow_optimising() {
   for (Value function : llvm_.functions(module_)) {
     const std::string_view name = llvm_.name(function);
     if (name.starts_with("_Z") && name.find("get_") != name.npos) continue;
+    if (name.starts_with("pocl_printf_alloc")) continue;
     remove_attribute(function, "optnone");
     remove_attribute(function, "noinline");
   }
