@@ -16,6 +16,9 @@ namespace keel::codeobj {
 
 inline constexpr std::string_view kOpenclMagic = "// keel.opencl-c ";
 
+// Defined, it leaves out the built-ins that Keel's compiler has put before OpenCL C for a vendor.
+inline constexpr std::string_view kNoLibraryMacro = "keel_without_library";
+
 // Every shader that was made from OpenCL C has this constant.
 inline constexpr std::string_view kLocalWordsConstant = "keel_local_words";
 

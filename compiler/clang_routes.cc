@@ -80,8 +80,11 @@ Product opencl_for_vendor(const Compilation& compilation) {
                              base::join(compilation.source.options + flattened.options, " "), '\n');
   if (compilation.clang)
     image += codeobj::write_annotations(read_signatures(Clang(compilation, product).check()));
-  image += concat("#define KEEL_TARGET_OPENCL 1\n",
-                  library_for(scan_names(flattened.text), compilation.target), flattened.text);
+  image += "#define KEEL_TARGET_OPENCL 1\n";
+  const std::string library = library_for(scan_names(flattened.text), compilation.target);
+  if (!library.empty())
+    image += concat("#ifndef ", codeobj::kNoLibraryMacro, '\n', library, "#endif\n");
+  image += flattened.text;
   product.files_read = flattened.files_read;
   product.entries.push_back({entry_id(compilation.target), std::move(image)});
   return product;

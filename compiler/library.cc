@@ -20,17 +20,18 @@ constexpr std::array kFiles = {"half_type.cl", "work_items.cl", "rounding.cl",  
                                "atomics.cl",   "subgroups.cl",  "services.cl"};
 constexpr View kHeading = "//: ";
 
-#define KEEL_NAMED(constant) {#constant, constant}
+// Without their prefix.
+#define NAMED(constant) {#constant, KEEL_##constant}
 constexpr auto kServiceConstants = std::to_array<std::pair<View, uint32_t>>({
-    KEEL_NAMED(KEEL_WORD_USED),
-    KEEL_NAMED(KEEL_WORD_DIMENSIONS),
-    KEEL_NAMED(KEEL_WORD_RECORDS),
-    KEEL_NAMED(KEEL_RECORD_WORDS),
-    KEEL_NAMED(KEEL_LINKED_FORMAT),
-    KEEL_NAMED(KEEL_LINKED_STRING),
-    KEEL_NAMED(KEEL_LINKED_INTEGERS),
-    KEEL_NAMED(KEEL_LINKED_FLOATS),
-    KEEL_NAMED(KEEL_LINKED_DOUBLES),
+    NAMED(WORD_USED),
+    NAMED(WORD_DIMENSIONS),
+    NAMED(WORD_RECORDS),
+    NAMED(RECORD_WORDS),
+    NAMED(LINKED_FORMAT),
+    NAMED(LINKED_STRING),
+    NAMED(LINKED_INTEGERS),
+    NAMED(LINKED_FLOATS),
+    NAMED(LINKED_DOUBLES),
 });
 
 struct Paragraph {
@@ -74,7 +75,7 @@ const std::vector<Paragraph>& all_paragraphs() {
     for (const char* file : kFiles) read_paragraphs(own_files().find(file), *paragraphs);
     for (Paragraph& paragraph : *paragraphs) {
       for (const auto& [name, value] : kServiceConstants)
-        replace_all(paragraph.text, name, concat(value, 'u'));
+        replace_all(paragraph.text, concat("KEEL_", name), concat(value, 'u'));
     }
     return paragraphs;
   }();
@@ -148,9 +149,11 @@ class Selection {
     for (const auto& [key, instance] : taken_) {
       const Paragraph& paragraph = *key.first;
       const bool is_for_half = for_vendor_ && paragraph.routes.back().ends_with("half");
-      const View condition = is_for_half ? "KEEL_ADDS_HALF" : paragraph.condition;
-      all +=
-          condition.empty() ? instance : concat("#ifdef ", condition, '\n', instance, "#endif\n");
+      const std::string opening = is_for_half ? "#ifdef KEEL_ADDS_HALF\n"
+                                  : paragraph.condition.empty()
+                                      ? ""
+                                      : concat("#ifdef ", paragraph.condition, '\n');
+      all += concat(opening, instance, opening.empty() ? "" : "#endif\n");
     }
     return all;
   }

@@ -176,13 +176,24 @@ void Device::read_language() {
   set_feature(KEEL_DRIVER_FLOAT_ATOMICS, has_extension("cl_ext_float_atomics"));
 }
 
-// OpenCL 3.0 made it optional. NVIDIA takes it without listing it.
-bool Device::lacks_opencl_c_2() const {
-  return version_ >= "OpenCL 3.0" && vendor_ != kNvidia &&
-         std::ranges::none_of(
-             query_list<cl_name_version>(cl.GetDeviceInfo, device_,
-                                         CL_DEVICE_OPENCL_C_ALL_VERSIONS),
-             [](const cl_name_version& it) { return CL_VERSION_MAJOR(it.version) == 2; });
+// Version 3.0 is 2.0 with those of its features that the device has. NVIDIA takes older versions,
+// but without the variadic macros that Keel's library is written with.
+std::string Device::with_usable_version(std::string options, bool has_library) const {
+  constexpr std::string_view kOption = "-cl-std=CL";
+  const size_t start = options.rfind(kOption);
+  if (start == std::string::npos || version_ < "OpenCL 3.0") return options;
+  const size_t number = start + kOption.size();
+  const auto is_version_2 = [](const cl_name_version& it) {
+    return CL_VERSION_MAJOR(it.version) == 2;
+  };
+  const bool changes =
+      vendor_ == kNvidia
+          ? has_library && (options[number] == '1' || options[number] == '2')
+          : options[number] == '2' &&
+                std::ranges::none_of(query_list<cl_name_version>(cl.GetDeviceInfo, device_,
+                                                                 CL_DEVICE_OPENCL_C_ALL_VERSIONS),
+                                     is_version_2);
+  return changes ? options.replace(number, 3, "3.0") : options;
 }
 
 Device::Handles Device::open() {

@@ -38,7 +38,8 @@ class Device final : public driver::Device {
   std::atomic<uint64_t> frees{0};
 
   bool has_subgroup_queries() const { return version_ >= "OpenCL 2.1" && cl.GetKernelSubGroupInfo; }
-  bool lacks_opencl_c_2() const;
+  // The options, with a version of OpenCL C that the vendor can build the source as.
+  std::string with_usable_version(std::string options, bool has_library) const;
 
  private:
   static constexpr cl_uint kAmd = 0x1002;

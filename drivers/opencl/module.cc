@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "codeobj/annotations.h"
 #include "codeobj/bytes.h"
 #include "drivers/opencl/pocl_binary.h"
 
@@ -41,32 +42,12 @@ class Module final : public driver::Module {
  public:
   Module(Device& device, driver::Bytes code, const char* options) : device_(device) {
     const bool from_source = create(code);
-    std::string all_options = base::concat(from_source ? "-cl-kernel-arg-info " : "", options);
     // As a guess, this saves mend_for_pocl a second build.
     const bool unoptimised =
         device.pocl() && from_source && as_text(code).find("barrier") != std::string_view::npos;
-    const auto build_with = [&](const std::string& chosen) {
-      build(unoptimised ? chosen + kUnoptimised : chosen, from_source);
-      all_options = chosen;
-    };
-    // Version 3.0 is 2.0 with those of its features that the device has. A vendor may still take
-    // some programs of 2.0 that use others.
-    constexpr std::string_view kVersion2 = "-cl-std=CL2.0";
-    const size_t version = all_options.find(kVersion2);
-    if (version == std::string::npos || !device.lacks_opencl_c_2()) {
-      build_with(all_options);
-    } else {
-      try {
-        build_with(std::string(all_options).replace(version, kVersion2.size(), "-cl-std=CL3.0"));
-      } catch (const base::Failure& first) {
-        try {
-          create(code);
-          build_with(all_options);
-        } catch (const base::Failure&) {
-          throw first;
-        }
-      }
-    }
+    const std::string all_options =
+        build_either_way(code, base::concat(from_source ? "-cl-kernel-arg-info " : "", options),
+                         from_source, unoptimised);
     const std::string names =
         query_text(cl.GetProgramInfo, program_.get(), CL_PROGRAM_KERNEL_NAMES);
     for (size_t start = 0; start < names.size(); start += names_.back().size() + 1) {
@@ -103,6 +84,30 @@ class Module final : public driver::Module {
     fail_with(error == CL_BUILD_PROGRAM_FAILURE && !from_source ? CL_INVALID_BINARY : error,
               "build the program",
               query_text(cl.GetProgramBuildInfo, program_.get(), id, CL_PROGRAM_BUILD_LOG));
+  }
+
+  // Tries first with what Keel adds to the language, and then as the source and its options are, in
+  // case the vendor takes only that. Gives the options that worked.
+  std::string build_either_way(driver::Bytes code, const std::string& given, bool from_source,
+                               bool unoptimised) {
+    const bool has_library =
+        from_source && as_text(code).find(codeobj::kNoLibraryMacro) != std::string_view::npos;
+    const std::string adapted = device_.with_usable_version(given, has_library);
+    const char* const more = unoptimised ? kUnoptimised : "";
+    try {
+      build(adapted + more, from_source);
+      return adapted;
+    } catch (const base::Failure& first) {
+      if (adapted == given && !has_library) throw;
+      const std::string plain = base::concat(given, " -D", codeobj::kNoLibraryMacro);
+      try {
+        create(code);
+        build(plain + more, from_source);
+      } catch (const base::Failure&) {
+        throw first;
+      }
+      return plain;
+    }
   }
 
   void mend_for_pocl(driver::Bytes code, const std::string& options, bool from_source,

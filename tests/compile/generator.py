@@ -1,7 +1,8 @@
 """Writes random OpenCL C whose results the standard fixes to the bit.
 
 So signed arithmetic that could overflow goes through unsigned types, divisors are positive, and
-floating-point numbers stay small and whole until a conversion has used them.
+floating-point numbers stay small and whole until a conversion has used them. What uses
+subgroups gives the same for any size of them.
 """
 
 import random
@@ -10,7 +11,7 @@ from collections.abc import Callable
 INTEGERS = ["char", "uchar", "short", "ushort", "int", "uint", "long", "ulong"]
 WORK_ITEMS = 16
 INPUTS = 64
-OUTPUTS = 24  # Words for each work-item.
+OUTPUTS = 28  # Words for each work-item.
 
 
 def unsigned(kind: str) -> str:
@@ -65,6 +66,22 @@ class Generator:
             ]
         )
 
+    def rounded(self, depth: int) -> str:
+        """The bits of a result that needs rounding, and is no NaN. Nothing in it can be fused."""
+        a, b = (f"(half)(short)({self.number(depth)})" for _ in range(2))
+        mode = self.pick("rte rtz rtp rtn")
+        return self.random.choice(
+            [
+                f"as_ushort((half)({a} {self.pick('+ - *')} {b}))",
+                f"as_ushort((half)({a} / (half)((({self.number(depth)}) & 1023) + 1)))",
+                f"as_ushort(fma({a}, 0x1.4p-9h, {b}))",
+                f"as_ushort(convert_half_{mode}({self.number(depth)}))",
+                f"as_ushort(convert_half2_{mode}((float2)(0, (short)({self.number(depth)})) * 0x1p-27f).y)",
+                f"as_uint(convert_float_{mode}({self.number(depth)}))",
+                f"as_uint(vload_half({self.index(2, depth)}, halves))",
+            ]
+        )
+
     def number(self, depth: int) -> str:
         """An integer expression with no side effect."""
         if depth <= 0:
@@ -97,6 +114,9 @@ class Generator:
             lambda: f"((global const {kind}*)in)[{self.index(INPUTS // 2, depth - 1)}]",
             lambda: f"table[{self.index(4, depth - 1)}]",
             lambda: f"({self.vector(depth - 1)}).{self.lanes(1)}",
+            lambda: self.rounded(depth - 2),
+            lambda: f"mad_sat({typed()},{typed()},{typed()})",
+            lambda: f"packed.{self.pick('a b')}",
             lambda: f"sum(s,array+{self.index(4, depth - 1)})",
         )
 
@@ -120,6 +140,7 @@ class Generator:
             lambda: f"as_{kind}({part()}{self.pick('< == >= && ^ |')}{part()})",
             lambda: f"{part()}<{part()}?{part()}:{part()}",
             lambda: f"{self.pick('min max')}({part()},{scalar()})",
+            lambda: f"shuffle({part()},{bits()})",
             lambda: f"convert_{kind}_sat(convert_{self.pick('char4 ushort4 long4')}({part()}))",
         )
 
@@ -143,6 +164,9 @@ class Generator:
             lambda: f"{self.place(1)} {self.pick('/= %=')} (({self.number(2)}) & 63) + 1;",
             lambda: f"vector.{self.lanes(2)} {self.pick('= ^=')} ({self.vector(2)}).hi;",
             lambda: f"stir(&s, array + {self.index(5, 1)}, {self.number(2)});",
+            lambda: f"packed.{self.pick('a b')} ^= {self.number(2)};",
+            lambda: f"vstore_half_{self.pick('rte rtz rtp rtn')}((short)({self.number(2)}) * 0x1p-5f,"
+            f" {self.index(2, 1)}, halves);",
             lambda: self.pick("*p=s; s=*p;"),
         ]
         if depth == 0:
@@ -158,8 +182,29 @@ class Generator:
     def block(self, depth: int) -> str:
         return "\n".join(self.statement(depth) for _ in range(self.random.randint(1, 2)))
 
+    def together(self) -> str:
+        """Statements that the whole workgroup takes part in. They leave their totals in `totals`."""
+        kind = self.pick("int uint long ulong")
+        operation = self.pick("min max")
+        order = "memory_order_" + self.pick("relaxed acq_rel seq_cst")
+        mirror = "get_sub_group_size() - 1 - get_sub_group_local_id()"
+        return f"""{{
+const {kind} x = {self.number(2)};
+const ulong y = {self.number(2)}, sum = sub_group_reduce_add(y);
+const long extreme = sub_group_reduce_{operation}((long)x);
+const uint votes = popcount(sub_group_ballot(y & 1).x);
+if (get_sub_group_local_id() == 0) {{
+  atom_add(&totals[0], sum + votes);
+  atom_{operation}((local long*)&totals[1], extreme);
+}}
+v2 ^= sub_group_scan_inclusive_add(y) - sub_group_scan_exclusive_add(y);
+v3 ^= sub_group_shuffle(sub_group_shuffle(x, {mirror}), {mirror});
+atomic_fetch_xor_explicit(&bits, (uint)x, {order}, memory_scope_work_group);
+atomic_fetch_add_explicit(&real, (float)(char)y, {order}, memory_scope_work_group);
+}}"""
+
     def kernel(self) -> str:
-        """Takes (out, in, records), where records has 256 bytes for each work-item."""
+        """OpenCL C 3.0. Takes (out, in, records), with 256 bytes of records for each work-item."""
         members = " ".join(f"{kind} m{index};" for index, kind in enumerate(self.members))
         variables = " ".join(
             f"{kind} v{index} = ((global const {kind}*)in)[id + {index}];"
@@ -167,7 +212,7 @@ class Generator:
         )
         exchange = (
             "barrier(CLK_LOCAL_MEM_FENCE); v1 ^= pool[(2 * id + 5) % (2 * ITEMS)];"
-            " barrier(CLK_LOCAL_MEM_FENCE);"
+            f" {self.together()} barrier(CLK_LOCAL_MEM_FENCE);"
         )
         phases = exchange.join("\n".join(self.statement(2) for _ in range(6)) for _ in range(2))
         results = [f"v{index}" for index in range(6)] + [
@@ -177,12 +222,18 @@ class Generator:
             "mine[1]",
             "vector.x ^ vector.y",
             "vector.z ^ vector.w",
+            "totals[0] ^ totals[1] ^ atomic_load(&bits) ^ as_uint(atomic_load(&real))",
+            "packed.a ^ packed.b ^ as_ushort(halves[0]) ^ as_ushort(halves[1]) * 3",
         ]
         stores = "\n".join(
             f"((global ulong*)out)[id * {OUTPUTS // 2} + {index}] = {result};"
             for index, result in enumerate(results)
         )
-        return f"""#define ITEMS {WORK_ITEMS}
+        return f"""#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
+#define ITEMS {WORK_ITEMS}
+typedef struct __attribute__((packed)) {{ char tag; {self.lane} a; {self.element} b; }} Packed;
 typedef struct {{ {members} {self.shared} list[3]; }} S;
 constant {self.element} table[4] = {{ {", ".join(self.literal() for _ in range(3))} }};
 ulong sum(S s, const {self.element}* pair) {{
@@ -201,6 +252,12 @@ kernel void generated(global uint* out, global const uint* in, global uchar* rec
   local {self.shared} pool[2 * ITEMS];
   local {self.shared}* mine = pool + 2 * id;
   mine[0] = v2; mine[1] = v3;
+  Packed packed = {{ 0, v4, v5 }};
+  half halves[2] = {{ 0.1h, (char)v0 }};
+  local ulong totals[2];
+  local atomic_uint bits;
+  local atomic_float real;
+  if (id == 0) {{ totals[0] = totals[1] = 0; atomic_init(&bits, 0); atomic_init(&real, 0); }}
 {phases}
 {stores}
 }}

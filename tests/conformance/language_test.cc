@@ -49,7 +49,7 @@ TEST_P(Portable, VersionsAndFeaturesAreTold) {
   const Buffer out = upload(Words{0, 0, 40});
   queue.launch(kernel("versions", "version2"), 1, 1, {out});
   const Words told = queue.read<uint32_t>(out);
-  // A vendor that lacks 2.0 gets 3.0.
+  // A vendor may get 3.0 in place of 2.0.
   if (route() != "bundle" || device.text("driver") != "opencl") {
     EXPECT_EQ(told[0], route() == "bundle" ? 200 : 300);
   }

@@ -42,7 +42,7 @@ lint() {
   local failed=0
   each "$C_FILES" clang-format-19 --dry-run -Werror || failed=1
   each "$BAZEL_FILES" "$BUILDIFIER" -mode=check -lint=warn -warnings=-module-docstring || failed=1
-  each '\.sh$|^dev$|/(with-gpu|sanitize-cuda)$|^\.ci/run$' shellcheck -x || failed=1
+  each '\.sh$|^dev$|/(with-gpu|sanitize-cuda|generated-kernels)$|^\.ci/run$' shellcheck -x || failed=1
   each '\.pyi?$' "$TOOLS/lint/bin/ruff" format -q --check || failed=1
   each '\.pyi?$' "$TOOLS/lint/bin/ruff" check -q || failed=1
   select_files '\.py$' | { grep -vE '^tests/|_test\.py$' || true; } |

@@ -17,6 +17,10 @@ pack() {
   install -t "$folder/loaders" "$libraries"/{libOpenCL.so.1,libvulkan.so.1,libVkLayer_khronos_validation.so}
   sed 's|"library_path": *".*/|"library_path": "|' \
     /usr/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json >"$folder/loaders/validation.json"
-  install -t "$folder" tools/build/with-gpu
+  install -t "$folder" tools/build/with-gpu tools/build/generated-kernels
+  # The test of generated kernels, laid out as it is in the repository.
+  mkdir -p "$folder/generated/tools/keel"
+  cp --parents -t "$folder/generated" tests/compile/{generated_test,generator,harness}.py \
+    tests/support/{npy,programs}.py tools/build/unittest_main.py
   say "packed $(du -sh "$folder" | cut -f1) into $folder. There, run: ./with-gpu conformance"
 }
