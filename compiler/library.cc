@@ -16,8 +16,8 @@ using View = std::string_view;
 
 // A paragraph may use those before it.
 constexpr std::array kFiles = {"half_type.cl", "work_items.cl", "rounding.cl",     "memory.cl",
-                               "integers.cl",  "maths.cl",      "mended_maths.cl", "half.cl",
-                               "atomics.cl",   "subgroups.cl",  "services.cl"};
+                               "integers.cl",  "maths.cl",      "mended_maths.cl", "nvrtc.cl",
+                               "half.cl",      "atomics.cl",    "subgroups.cl",    "services.cl"};
 constexpr View kHeading = "//: ";
 
 // Without their prefix.

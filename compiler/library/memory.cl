@@ -79,11 +79,7 @@ KEEL_NUMBERS(KEEL_SHUFFLES, KEEL_SHUFFLE_TWO)
 // With keel_copy_together.
 #define KEEL_COPY_BETWEEN(T, To, From) \
   KEEL_BUILTIN(event_t, async_work_group_copy)(To T* to, const From T* from, size_t count, event_t event) { KEEL_COPY(at, at) }
-#ifdef KEEL_WITHOUT_CLANG
-#define KEEL_PLAIN_COPIES(n, T) KEEL_COPY_BETWEEN(T##n, , )
-#else
 #define KEEL_PLAIN_COPIES(n, T) KEEL_COPY_BETWEEN(T##n, __local, __global) KEEL_COPY_BETWEEN(T##n, __global, __local)
-#endif
 KEEL_NUMBERS(KEEL_COPIES, KEEL_PLAIN_COPIES)
 
 //: own: async_work_group_strided_copy
@@ -93,11 +89,7 @@ KEEL_NUMBERS(KEEL_COPIES, KEEL_PLAIN_COPIES)
                                                        size_t stride, event_t event) {                    \
     KEEL_COPY(to_local ? at : at * stride, to_local ? at * stride : at)                                   \
   }
-#ifdef KEEL_WITHOUT_CLANG
-#define KEEL_STRIDED_COPIES(n, T) KEEL_STRIDED_COPY(T##n, , , __isShared(to))
-#else
 #define KEEL_STRIDED_COPIES(n, T) KEEL_STRIDED_COPY(T##n, __local, __global, 1) KEEL_STRIDED_COPY(T##n, __global, __local, 0)
-#endif
 KEEL_NUMBERS(KEEL_COPIES, KEEL_STRIDED_COPIES)
 
 //: own: wait_group_events
