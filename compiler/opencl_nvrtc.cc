@@ -2,27 +2,122 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/failure.h"
-#include "compiler/cuda_dialect.h"
+#include "compiler/large_stack.h"
+#include "compiler/library.h"
 #include "compiler/nvrtc.h"
+#include "compiler/without_clang/translate.h"
 
 namespace keel::compiler {
+namespace {
+
+using base::concat;
+using without_clang::Preprocessed;
+using without_clang::Token;
+
+bool has_option(const Source& source, std::string_view option) {
+  return std::ranges::count(source.options, option) > 0;
+}
+
+// PTX for sm_90 also runs on later GPUs, which this NVRTC may not know.
+long architecture_of(const Target& target) {
+  return std::min(std::strtol(&target.name[3], nullptr, 10), 90L);
+}
+
+// NVRTC's -use_fast_math would go further than OpenCL's relaxed maths may, as in pow(-2, 2).
+Strings nvrtc_options(const Compilation& compilation) {
+  const Source& source = compilation.source;
+  const bool is_relaxed = has_option(source, "-cl-fast-relaxed-math") ||
+                          has_option(source, "-cl-unsafe-math-optimizations");
+  Strings options = {concat("-arch=compute_", architecture_of(compilation.target)), "-std=c++20",
+                     "-default-device", "-device-int128", "-w"};
+  options = options +
+            (is_relaxed ? Strings{"-prec-div=false", "-prec-sqrt=false"} : Strings{"-fmad=false"});
+  if (has_option(source, "-cl-denorms-are-zero")) options.emplace_back("-ftz=true");
+  for (const std::string& option : source.options) {
+    // OpenCL's other options allow something, or are about warnings.
+    if (!option.starts_with("-cl-") && !option.starts_with("-W") && option != "-w" &&
+        option != "-ffp-contract=off")
+      options.push_back(option);
+  }
+  return options;
+}
+
+std::string prelude_for(const Compilation& compilation) {
+  for (const std::string& option : compilation.source.options) {
+    constexpr std::array kKnown = {"CL1.0", "CL1.1", "CL1.2", "CL2.0", "CL3.0",
+                                   "cl1.0", "cl1.1", "cl1.2", "cl2.0", "cl3.0"};
+    if (option.starts_with("-cl-std=") &&
+        std::ranges::count(kKnown, option.substr(option.find('=') + 1)) == 0)
+      base::fail(KEEL_ERROR_COMPILE_FAILED, "without clang, -cl-std takes CL1.0 to CL3.0, and not ",
+                 option);
+  }
+  const int version = opencl_c_version(compilation.source);
+  std::string text = concat("#define __OPENCL_C_VERSION__ ", version, "\n#define __CUDA_ARCH__ ",
+                            10 * architecture_of(compilation.target), '\n');
+  Strings macros = opencl_features(compilation.target, version);
+  if (has_option(compilation.source, "-cl-fast-relaxed-math"))
+    macros.emplace_back("__FAST_RELAXED_MATH__");
+  for (const std::string& macro : macros) text += concat("#define ", macro, " 1\n");
+  return concat(text, "#line 1\n", own_files().find("prelude.cl"));
+}
+
+// The names that the source may call. None counts as defined, since the source's own functions hide
+// the library's only from the source.
+Names called_names(const Preprocessed& program) {
+  Names names;
+  for (size_t index = program.first_own; program.tokens[index].kind != Token::kEnd; ++index) {
+    const Token& token = program.tokens[index];
+    const std::string_view next = program.tokens[index + 1].text;
+    if (token.kind == Token::kName &&
+        (next == "(" || (next == ")" && program.tokens[index + 2].text == "(")))
+      names.used.emplace(token.text);
+    const bool is_half =
+        token.kind == Token::kNumber
+            ? (token.text.back() | 32) == 'h'
+            : token.text.starts_with("half") || token.text.find("_half") != std::string_view::npos;
+    if (is_half) names.used.emplace(kHalfExtension);
+  }
+  return names;
+}
+
+// NVRTC 13.0 turns a sum of small products into a dot product of 32 bits, also where the sum has
+// 64, as in `a * 3ul + b * 5ul + c`. The switch for that is not documented, so it is used only
+// where the PTX shows that this NVRTC makes such instructions.
+Compiled compile_cuda(const Compilation& compilation, const std::string& code) {
+  const Strings options = nvrtc_options(compilation);
+  Compiled compiled = run_nvrtc(compilation, code, options);
+  if (!has_word(compiled.ptx, "dp2a") && !has_word(compiled.ptx, "dp4a")) return compiled;
+  return run_nvrtc(compilation, code, options + Strings{"-Xnvvm=-Xllc", "-Xnvvm=-enable-dot=0"});
+}
+
+// The source is preprocessed twice: to learn what it needs of the library, and then after that.
+Product compile(const Compilation& compilation) {
+  const Source& source = compilation.source;
+  const std::string prelude = prelude_for(compilation);
+  without_clang::Texts texts;
+  const Names names = called_names(without_clang::preprocess(prelude, source, texts));
+  Preprocessed program = without_clang::preprocess(
+      prelude + library_for(names, compilation.target, true), source, texts);
+  if (has_option(source, "-w")) program.log.clear();
+  if (has_option(source, "-Werror") && !program.log.empty())
+    base::fail(KEEL_ERROR_COMPILE_FAILED, program.log);
+  const without_clang::Translation translation = without_clang::translate(
+      program, {.prefers_float = has_option(source, "-cl-single-precision-constant"),
+                .contracts = !has_option(source, "-ffp-contract=off")});
+  Compiled compiled = compile_cuda(compilation, translation.code);
+  replace_all(compiled.ptx, without_clang::kExportPrefix, "");
+  return {
+      {{entry_id(compilation.target), annotate_ptx(std::move(compiled.ptx), translation.kernels)}},
+      program.log + compiled.log,
+      std::move(program.files_read)};
+}
+
+}  // namespace
 
 Product opencl_with_nvrtc(const Compilation& compilation) {
-  // PTX for sm_90 also runs on later GPUs, which this NVRTC may not know.
-  const int architecture = std::min(std::strtol(&compilation.target.name[3], nullptr, 10), 90L);
-  Strings options = {base::concat("-arch=compute_", architecture), "-std=c++17", "-default-device"};
-  for (const std::string& option : compilation.source.options) {
-    if (option == "-cl-fast-relaxed-math") options.emplace_back("-use_fast_math");
-    if (option == "-cl-denorms-are-zero") options.emplace_back("-ftz=true");
-    // OpenCL's other options allow something, or are about warnings.
-    if (!option.starts_with("-cl-") && !option.starts_with("-W")) options.push_back(option);
-  }
-  const std::string text = to_cuda_dialect(compilation.source.flattened());
-  Compiled compiled = run_nvrtc(compilation, text, options);
-  std::string ptx = annotate_marked_ptx(
-      compiled.ptx, compile_signatures(compilation, text, options, compiled.log));
-  return {{{entry_id(compilation.target), std::move(ptx)}}, std::move(compiled.log)};
+  Product product;
+  run_on_large_stack([&] { product = compile(compilation); });
+  return product;
 }
 
 }  // namespace keel::compiler

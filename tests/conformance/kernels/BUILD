@@ -147,7 +147,10 @@ kernel_bundle(
 
 filegroup(
     name = "portable_sources",
-    srcs = [name + ".cl" for name in PORTABLE] + ["maths.h"],
+    srcs = [name + ".cl" for name in PORTABLE] + [
+        "c_rules.cl",
+        "maths.h",
+    ],
 )
 
 cc_library(
@@ -159,6 +162,7 @@ embedded_files(
     name = "code",
     testonly = True,
     srcs = [
+        "c_rules.cl",
         "maths.h",
         ":amd",
         ":clusters",
