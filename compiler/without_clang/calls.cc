@@ -89,6 +89,7 @@ std::optional<Value> Translator::call_generic(const Token& name,
 
 Value Translator::call(const Token& name, std::vector<Value> arguments) {
   const Symbol* symbol = find(name.text);
+  if (symbol && symbol->functions.empty()) refuse(name, name.text, " is not a function");
   if (!symbol || symbol->functions[0]->is_keels) {
     if (std::optional<Value> result = call_generic(name, arguments)) return std::move(*result);
   }

@@ -244,7 +244,7 @@ void Translator::declare_variable(const Declarator& declared, View storage) {
     operations_.in_function = in_function;
   }
   if (storage == "extern" && initial.empty()) {
-    undefined_[variable.code] = &name;
+    undefined_[variable.code] = nullptr;
     if (!variable.type.is_complete()) return;
   }
   if (!initial.empty() && !function_) undefined_.erase(variable.code);

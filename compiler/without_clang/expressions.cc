@@ -224,7 +224,10 @@ Value Translator::primary() {
   if (token.kind != Token::kName || starts_declaration(token))
     refuse(token, "expected an expression, and found ", token.text);
   const Symbol* symbol = find(token.text);
-  if (symbol && symbol->value) return *symbol->value;
+  if (symbol && symbol->value) {
+    if (undefined_.contains(symbol->value->code)) undefined_[symbol->value->code] = &token;
+    return *symbol->value;
+  }
   if (token.text == "true" || token.text == "false")
     return value_of(integer_constant(bool_type(), token.text == "true"));
   if (token.text == "__func__" && function_ && function_->name)

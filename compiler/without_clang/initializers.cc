@@ -73,7 +73,8 @@ void Translator::designate(std::vector<Cursor>& path) {
         const Record& record = *path.back().type->record;
         if (!record.indices.contains(name.text))
           refuse(name, record.name, " has no member named ", name.text);
-        if (!record.members[path.back().index = record.indices.at(name.text)].is_anonymous) break;
+        path.back().index = record.indices.at(name.text);
+        if (!record.members[path.back().index].is_anonymous) break;
       }
     }
     if (token_->text != "[" && token_->text != ".") return expect("=");

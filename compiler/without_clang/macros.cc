@@ -69,8 +69,10 @@ void Macros::define(std::span<const Token> line) {
       option = token++;
       continue;
     }
-    if (open_in_option > 0 && (open_in_option += (token->text == "(") - (token->text == ")")) == 0)
-      continue;
+    if (open_in_option > 0) {
+      open_in_option += (token->text == "(") - (token->text == ")");
+      if (open_in_option == 0) continue;
+    }
     if (token->text == "##") {
       if (macro->body.empty() || token[1].kind == Token::kEnd)
         refuse(*token, "## needs a token on each side");
@@ -96,7 +98,8 @@ bool Macros::is_defined(View name) const {
 }
 
 void Macros::spend(size_t tokens, const Token& at) {
-  if ((spent += tokens) > kMostTokens)
+  spent += tokens;
+  if (spent > kMostTokens)
     refuse(at, "without clang, includes and macros may come to only ", kMostTokens, " tokens");
 }
 
@@ -166,7 +169,8 @@ std::vector<Tokens> Expander::read_arguments(const Token& name, const Macro& mac
     last = next_unexpanded();
     if (last.kind == Token::kEnd)
       refuse(name, "the arguments of the macro ", name.text, " have no end");
-    if ((open += (last.text == "(") - (last.text == ")")) == 0) break;
+    open += (last.text == "(") - (last.text == ")");
+    if (open == 0) break;
     if (open == 1 && last.text == "," &&
         !(macro.is_variadic && arguments.size() == macro.parameters)) {
       arguments.emplace_back();

@@ -151,12 +151,13 @@ Value Operations::arithmetic(View operation, const Value& left, const Value& rig
       code =
           concat("keel::fused(", left.factors[0], ',', left.factors[1], ',', sign, right.code, ')');
     } else if (!right.factors.empty()) {
-      code = concat("keel::fused(", sign, right.factors[0], ',', right.factors[1], ',', left.code,
-                    ')');
+      code = concat("keel::add_product(", left.code, ',', sign, right.factors[0], ',',
+                    right.factors[1], ')');
     }
   }
   Value result = make(type, std::move(code), {&left, &right});
-  if (operation == "*" && contracts && type.lane().kind == Type::kReal && !type.lane().is_half())
+  if (operation == "*" && contracts && in_function && type.lane().kind == Type::kReal &&
+      !type.lane().is_half())
     result.factors = {left.code, right.code};
   return result;
 }

@@ -67,7 +67,8 @@ Value Operations::load(Value value) const {
 
 Value Operations::address_of(const Value& place) const {
   if (!place.is_place || !place.lanes.empty()) refuse("this has no address");
-  return make(pointer_to(place.type), concat("(&", place.code, ')'), {&place});
+  const Type pointer = pointer_to(place.type);
+  return make(pointer, concat("((", spelled(pointer), ")&", place.code, ')'), {&place});
 }
 
 Value Operations::dereference(Value pointer) const {

@@ -184,8 +184,9 @@ Translation Translator::run() {
     }
     if (!accept(";") && !contraction_pragma()) declaration();
   }
-  for (const auto& [code, name] : undefined_)
-    refuse(*name, name->text, " is declared, but not defined");
+  for (const auto& [code, name] : undefined_) {
+    if (name) refuse(*name, name->text, " is declared, but not defined");
+  }
   const std::vector<Function*> reached = translate_reached();
   Translation result{concat("#line 1 \"keel/support.cuh\"\n", own_files().find("support.cuh"),
                             types_, base::join(statics_, ""))};

@@ -119,10 +119,12 @@ Translator::Specifiers Translator::specifiers() {
       if (word == Word::kType || (type && !words.empty()))
         refuse(token, "without clang, this is not a type");
       break;
-    } else if (!(type = named_type(result))) {
-      refuse(token,
-             token.kind == Token::kName ? "unknown type name " : "expected a type, and found ",
-             token.text);
+    } else {
+      type = named_type(result);
+      if (!type)
+        refuse(token,
+               token.kind == Token::kName ? "unknown type name " : "expected a type, and found ",
+               token.text);
     }
   }
   result.type = (type ? *type : integer_type(words)).with(qualifiers);

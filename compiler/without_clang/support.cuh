@@ -71,6 +71,8 @@ template <class T, int N> constexpr Vector<T, N> operator~(Vector<T, N> x) { KEE
 template <class T, int N> Vector<T, N> fused(Vector<T, N> x, Vector<T, N> y, Vector<T, N> z) {
   KEEL_LANES(T, N, fused(x.s[at], y.s[at], z.s[at]))
 }
+// Its arguments are evaluated in the order in which the source has them.
+template <class T> T add_product(T z, T x, T y) { return fused(x, y, z); }
 template <class Test, class T, int N> constexpr Vector<T, N> choose(Vector<Test, N> test, Vector<T, N> x, Vector<T, N> y) {
   KEEL_LANES(T, N, Signed<Test>(test.s[at]) < 0 ? x.s[at] : y.s[at])
 }

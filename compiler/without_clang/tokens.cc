@@ -15,6 +15,9 @@ constexpr auto kLongSymbols = std::to_array<View>(
 constexpr auto kDigraphs = std::to_array<std::pair<View, View>>(
     {{"<:", "["}, {":>", "]"}, {"<%", "{"}, {"%>", "}"}, {"%:", "#"}, {"%:%:", "##"}});
 
+// Code that was copied from a web page may have it, and clang takes it for a space.
+constexpr View kNoBreakSpace = "\xc2\xa0";
+
 bool is_digit(char character) { return character >= '0' && character <= '9'; }
 
 bool is_in_name(char character) {
@@ -44,23 +47,22 @@ Joined join_lines(View text) {
   return joined;
 }
 
-size_t number_length(View text) {
+size_t word_length(View text, bool is_number) {
   size_t end = 1;
-  const auto is_exponents_sign = [&] {
-    return (text[end] == '+' || text[end] == '-') && View("eEpP").find(text[end - 1]) != View::npos;
-  };
-  while (end < text.size() && (is_in_name(text[end]) || text[end] == '.' || is_exponents_sign()))
-    ++end;
+  for (; end < text.size() && !text.substr(end).starts_with(kNoBreakSpace); ++end) {
+    const bool is_exponents_sign =
+        (text[end] == '+' || text[end] == '-') && View("eEpP").find(text[end - 1]) != View::npos;
+    if (!is_in_name(text[end]) && !(is_number && (text[end] == '.' || is_exponents_sign))) break;
+  }
   return end;
 }
 
 // The kind and the length of the token that `text` starts with.
 std::pair<Token::Kind, size_t> scan(View text, bool wants_header) {
   const char first = text[0];
-  if (is_digit(first) || (first == '.' && text.size() > 1 && is_digit(text[1])))
-    return {Token::kNumber, number_length(text)};
-  if (is_in_name(first))
-    return {Token::kName, std::ranges::find_if_not(text, is_in_name) - text.begin()};
+  const bool is_number = is_digit(first) || (first == '.' && text.size() > 1 && is_digit(text[1]));
+  if (is_number || is_in_name(first))
+    return {is_number ? Token::kNumber : Token::kName, word_length(text, is_number)};
   if (first == '"' || first == '\'' || (first == '<' && wants_header)) {
     const char last = first == '<' ? '>' : first;
     size_t end = 1;
@@ -100,9 +102,11 @@ Tokens tokenize(View given, const std::string& file, Texts& texts) {
     const View rest = text.substr(at);
     if (rest.empty()) break;
     size_t blank = static_cast<unsigned char>(rest[0]) <= ' ';
+    if (rest.starts_with(kNoBreakSpace)) blank = kNoBreakSpace.size();
     if (rest.starts_with("//")) blank = std::min(rest.find('\n'), rest.size());
     if (rest.starts_with("/*")) {
-      if ((blank = rest.find("*/", 2)) == View::npos) refuse(token, "the comment has no end");
+      blank = rest.find("*/", 2);
+      if (blank == View::npos) refuse(token, "the comment has no end");
       blank += 2;
     }
     if (blank > 0) {

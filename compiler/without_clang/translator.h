@@ -173,7 +173,8 @@ class Translator {
   std::string types_;  // Their definitions in C++.
   Strings statics_;    // Likewise.
   std::map<std::string, size_t> static_indices_;
-  std::map<std::string, const Token*> undefined_;  // Variables that are only declared `extern`.
+  // The variables that are only declared `extern`, each with a place that uses it, or null.
+  std::map<std::string, const Token*> undefined_;
   size_t name_count_ = 0;
   int depth_ = 0;
 

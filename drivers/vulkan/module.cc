@@ -56,6 +56,7 @@ class Module final : public driver::Module {
         std::ranges::count(given, own_constant_->id, &keel_driver_constant_t::id) == 0)
       constants.push_back(*own_constant_);
     std::vector<codeobj::SpecializationValue> values;
+    values.reserve(constants.size());
     for (const keel_driver_constant_t& constant : constants)
       values.push_back({constant.id, constant.bits});
     return std::make_unique<Kernel>(

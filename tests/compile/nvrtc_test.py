@@ -18,6 +18,7 @@ EXPANSIONS = [
     ("#define t(x,y,z) x ## y ## z", "t(1,2,3) t(,4,5) t(6,,7) t(,,) t(,,9)", "123 45 67 9"),
     ("#define s(x) #x", r"""s( a  "b\n"  'c' )""", r""""a \"b\\n\" 'c'" """.strip()),
     ("#define hh # ## #\n#define in(a) a\n#define j(c, d) in(c hh d)", "j(x, y)", "x ## y"),
+    ("#define\u00a0A\u00a01\u00a0x", "A", "1 x"),
     ("#define a b\n#define b a\n#define f(x) x f", "a b f(1)(2) f", "a b 1 f(2) f"),
     ("#define p(f, ...) g(f, ## __VA_ARGS__)", "p(1) p(1, 2,3)", "g(1) g(1, 2,3)"),
     (

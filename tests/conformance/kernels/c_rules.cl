@@ -130,6 +130,10 @@ KERNEL(objects) {
   CHECK(counter == 3 && ({ int twice = 2 * counter; twice + 1; }) == 7);
 }
 
+extern constant int kLater[];
+constant int* later(int at) { return &kLater[at]; }
+constant int kLater[] = {1, 2};
+
 typedef int Number;
 
 KERNEL(scopes) {
@@ -158,7 +162,7 @@ later:
       unset = 100;
       total += unset;
   }
-  CHECK(total == 122 && inner.value == 3 && skipped == 5);
+  CHECK(total == 122 && inner.value == 3 && skipped == 5 && *later(1 + zero) == 2);
 }
 
 #ifndef FOLDED
