@@ -1,6 +1,7 @@
 #include "compiler/llvm_module.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/failure.h"
 #include "compiler/llvm_text.h"
@@ -76,6 +77,29 @@ void guard_tables(std::vector<std::string>& lines) {
                " = select i1 ", name, ".fits, i64 %", index, ", i64 0\n");
     line.replace(index.data() - line.data() - 1, index.size() + 1, name);
     line.insert(0, guard);
+  }
+}
+
+// LLVM 19 divides in fewer bits on AMD's GPUs if both numbers have many equal top bits, even if those
+// are the ones of a large unsigned number. Empty assembly keeps it from knowing the dividend's.
+void hide_unsigned_dividends(std::vector<std::string>& lines) {
+  size_t count = 0;
+  for (std::string& line : lines) {
+    const View operation = line.starts_with("  %") ? after(line, " = ") : "";
+    if (!operation.starts_with("udiv ") && !operation.starts_with("urem ")) continue;
+    const View operands = after(operation, " ");
+    const size_t type_end = operands.find(" %");
+    const View type = operands.substr(0, type_end);
+    if (type_end > operands.find(',') || (!has_word(type, "i32") && !has_word(type, "i64"))) continue;
+    const View dividend = before(operands.substr(type_end + 1), ",");
+    // A constant divisor becomes a shift, or with 32 bits a product.
+    const uint32_t divisor = number_at(after(operands, ", "));
+    if (type == "i32" ? divisor > 0 : std::has_single_bit(divisor)) continue;
+    const std::string name = concat("%keel.dividend.", ++count);
+    const std::string hiding =
+        concat("  ", name, " = call ", type, " asm \"\", \"=v,0\"(", type, ' ', dividend, ") memory(none) nounwind willreturn\n");
+    line.replace(dividend.data() - line.data(), dividend.size(), name);
+    line.insert(0, hiding);
   }
 }
 
@@ -243,6 +267,9 @@ void LlvmModule::adapt_to_cuda() {
 
 void LlvmModule::adapt_to_amd(View code_object_version) {
   constexpr View kFlag = "_code_object_version\", i32 ";
+  for (auto& [name, function] : functions_) {
+    if (function.is_from_source) hide_unsigned_dividends(function.lines);
+  }
   for (std::string& line : other_lines_) {
     // Clang stops OpenCL kernels at 256 work-items, where the hardware and the other targets go on.
     if (line.starts_with("attributes #"))

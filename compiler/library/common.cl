@@ -73,11 +73,15 @@
 #define KEEL_ATOMIC_SPACES KEEL_SPACES
 #else
 #if defined(__opencl_c_generic_address_space) || (defined(__NV_CL_C_VERSION) && defined(KEEL_VERSION_2))
-#define KEEL_SPACES(F, ...) F(__generic, __VA_ARGS__)
-#define KEEL_ATOMIC_SPACES(F, ...) F(__global, __VA_ARGS__) F(__local, __VA_ARGS__) F(__generic, __VA_ARGS__)
+#define KEEL_IF_GENERIC(...) __VA_ARGS__
 #else
-#define KEEL_SPACES(F, ...) F(__global, __VA_ARGS__) F(__local, __VA_ARGS__) F(__private, __VA_ARGS__)
-#define KEEL_ATOMIC_SPACES(F, ...) F(__global, __VA_ARGS__) F(__local, __VA_ARGS__)
+#define KEEL_IF_GENERIC(...)
+#endif
+#define KEEL_ATOMIC_SPACES(F, ...) F(__global, __VA_ARGS__) F(__local, __VA_ARGS__) KEEL_IF_GENERIC(F(__generic, __VA_ARGS__))
+#if defined(__opencl_c_generic_address_space) && !defined(KEEL_TARGET_OPENCL)
+#define KEEL_SPACES(F, ...) F(__generic, __VA_ARGS__)
+#else
+#define KEEL_SPACES(F, ...) KEEL_ATOMIC_SPACES(F, __VA_ARGS__) F(__private, __VA_ARGS__)
 #endif
 #define KEEL_READABLE_SPACES(F, ...) KEEL_SPACES(F, __VA_ARGS__) F(__constant, __VA_ARGS__)
 #endif

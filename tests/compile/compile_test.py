@@ -3,6 +3,7 @@
 import json
 
 from tests.compile.harness import CUDA, KERNELS, SET, CompileTest
+from tests.support.programs import KEEL
 from tools.build.unittest_main import main
 
 SIGNATURE = """
@@ -23,6 +24,26 @@ define ptx_kernel void @twice(ptr addrspace(1) %out) {
   ret void
 }
 declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+"""
+MACROS = """
+#if __OPENCL_C_VERSION__ != WANTED || __OPENCL_VERSION__ != WANTED
+#error wrong version
+#endif
+#if !defined(cl_khr_fp16) || !defined(cl_khr_subgroups) || !defined(cl_khr_int64_base_atomics)
+#error a feature is denied
+#endif
+#if defined(__IMAGE_SUPPORT__) || defined(__opencl_c_images) || defined(__opencl_c_pipes) || \\
+    defined(__opencl_c_work_group_collective_functions) || defined(cl_khr_integer_dot_product)
+#error a feature is claimed
+#endif
+#if defined(cl_ext_float_atomics) != (WANTED >= 200)
+#error wrong for this version
+#endif
+kernel void k() {}
+"""
+OWN_NAMES = """
+uint sub_group_elect(void) { return 70; }
+kernel void k(global uint* out) { *out = sub_group_elect() + sub_group_reduce_add(T); }
 """
 OUTSIDE_THE_SUBSET = {
     "goto": "goto end; end: ;",
@@ -138,6 +159,34 @@ class Routes(CompileTest):
         self.write("twice.ll", NVPTX_IR.replace("store", "stoer"))
         self.assertIn("twice.ll:4:3", self.failure("twice.ll", "sm_80"))
 
+    def test_macros_tell_the_truth_on_every_target(self):
+        self.write("macros.cl", MACROS)
+        for version in "1.2", "2.0", "3.0":
+            options = f"--options=-cl-std=CL{version} -Werror -DWANTED={version[0]}{version[2]}0"
+            self.compile("macros.cl", "sm_90", "--target=gfx90a", "--target=vulkan", options)
+
+    def test_the_library_leaves_the_sources_names_and_macros_alone(self):
+        self.write("own.cl", OWN_NAMES)
+        options = "--options=-Dlanes=( -Dx=y -DT=7"
+        for driver in "opencl", "vulkan":
+            self.assertEqual(self.run_kernel("own.cl", driver, 1, options), [77])
+        self.compile("own.cl", "sm_90", "--target=gfx90a", options)
+
+    def test_deep_source_needs_none_of_the_callers_stack(self):
+        def chain(count):
+            calls = [f"int f{n + 1}(int x) {{ return f{n}(x) + 1; }}" for n in range(count)]
+            return "\n".join(["int f0(int x) { return x; }", *calls, SET.replace("77", f"f{count}(0)")])
+
+        # The limit does not reach clang, whose own stack would be too small.
+        clang = self.write("clang", '#!/bin/sh\nulimit -s 8192\nexec clang-19 "$@"\n')
+        clang.chmod(0o755)
+        small_stack = ["sh", "-c", 'ulimit -S -s 256; exec "$@"', "sh", KEEL]
+        command = [*small_stack, "compile", "deep.cl", "-o", "out", "--target", "vulkan"]
+        self.write("deep.cl", chain(500))
+        self.output(*command, KEEL_CLANG=clang)
+        self.write("deep.cl", chain(2000))
+        self.assertIn("with its callers, nested", self.attempt(*command, KEEL_CLANG=clang).stderr)
+
     def test_diagnostics_name_the_users_lines(self):
         self.write("inner.h", "\n\nint f(void) { return MISSING; }\n#warning mind this\n")
         self.write("a.cl", '#include <keel/kernel.h>\n#include "inner.h"\n' + SET)
@@ -158,6 +207,12 @@ class Refusals(CompileTest):
                     f"kernel void k(global int* out) {{\n{code}\n}}",
                 )
                 self.assertIn(f"k.cl:5: error: {construct}", self.failure("k.cl", "vulkan"))
+
+    def test_images_are_refused_as_such(self):
+        head = "kernel void k(read_only image2d_t in, global float4* out)"
+        self.write("k.cl", head + " { *out = read_imagef(in, (int2)0); }")
+        for target in "sm_90", "gfx90a", "vulkan":
+            self.assertRegex(self.failure("k.cl", target), "uses images|an image or a sampler")
 
     def test_cuda_refuses_a_call_of_a_kernel_that_takes_local_memory(self):
         self.write("k.cl", "kernel void a(local int* p) {} kernel void b(local int* p) { a(p); }")

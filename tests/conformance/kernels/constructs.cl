@@ -31,6 +31,11 @@ kernel void rare_functions(global uint* failed, int zero) {
   int sign;
   CHECK(fabs(lgamma(one * 30) - 71.257039f) < 1e-4f && fabs(lgamma_r(-0.5 * one, &sign) - 1.2655121234846454) < 1e-12 && sign == -1);
 
+  // The dividends are large, though they come from small numbers.
+  const short negative = zero - 20000;
+  CHECK((uint)negative / ((uint)zero % 64 + 3) == 1431649098 && (uint)negative % ((uint)zero % 64 + 7) == 3);
+  CHECK((ulong)negative / ((uint)zero % 64 + 3) >> 32 == 0x55555555 && (ulong)negative / 7 >> 60 == 2);
+  CHECK((convert_uint2((short2)negative) / (uint2)((uint)zero % 64 + 3)).y == 1431649098);
   CHECK(mad_sat((char)(100 + zero), (char)2, (char)-90) == 110 && mad_sat(INT_MIN + zero, 2, 5) == INT_MIN);
   CHECK(mad_sat(ULONG_MAX / 2 + zero, 2UL, 1UL) == ULONG_MAX && mad_sat(LONG_MAX - zero, 2L, LONG_MIN) == LONG_MAX - 1);
   CHECK(all(mad_sat((ushort2)(300, 3 + zero), (ushort2)300, (ushort2)1) == (ushort2)(65535, 901)));
