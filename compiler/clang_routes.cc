@@ -6,9 +6,11 @@
 #include "codeobj/annotations.h"
 #include "compiler/clang.h"
 #include "compiler/flatten.h"
+#include "compiler/large_stack.h"
 #include "compiler/llvm_module.h"
 #include "compiler/llvm_signatures.h"
 #include "compiler/llvm_text.h"
+#include "compiler/without_clang/preprocessor.h"
 
 namespace keel::compiler {
 namespace {
@@ -27,6 +29,35 @@ void refuse_undefined(const Compilation& compilation, const Strings& missing) {
        " calls what is not defined: ", base::join(missing),
        compilation.library ? ""
                            : ". For OpenCL C's built-in functions, " + compilation.library.absence);
+}
+
+// Only the vendor can preprocess its source, so every name in the text counts. Macros may make more
+// names, and hide definitions: those are found as if the device had all that Keel can add.
+Names names_for_vendor(const Compilation& compilation, const std::string& text) {
+  Names names = scan_names(text);
+  const Target& target = compilation.target;
+  if (text.find("##") == text.npos &&
+      library_for(names, target) == library_for({names.used}, target))
+    return names;
+  std::string prelude = "#define KEEL_TARGET_OPENCL 1\n";
+  const int version = opencl_c_version(compilation.source);
+  for (const char* macro : {"__OPENCL_VERSION__ ", "__OPENCL_C_VERSION__ "})
+    prelude += concat("#define ", macro, version, '\n');
+  for (const std::string& feature : opencl_features(target, version))
+    prelude += concat("#define ", feature, " 1\n");
+  std::string expanded;
+  try {
+    run_on_large_stack([&] {
+      without_clang::Texts texts;
+      for (const auto& token : without_clang::preprocess(prelude, compilation.source, texts).tokens)
+        expanded.append(token.text) += ' ';
+    });
+  } catch (const base::Failure&) {
+    return names;  // The vendor may take other branches, and reports its own errors.
+  }
+  Names likely = scan_names(expanded);
+  likely.used.merge(names.used);
+  return likely;
 }
 
 }  // namespace
@@ -81,7 +112,8 @@ Product opencl_for_vendor(const Compilation& compilation) {
   if (compilation.clang)
     image += codeobj::write_annotations(read_signatures(Clang(compilation, product).check()));
   image += "#define KEEL_TARGET_OPENCL 1\n";
-  const std::string library = library_for(scan_names(flattened.text), compilation.target);
+  const std::string library =
+      library_for(names_for_vendor(compilation, flattened.text), compilation.target);
   if (!library.empty())
     image += concat("#ifndef ", codeobj::kNoLibraryMacro, '\n', library, "#endif\n");
   image += flattened.text;
@@ -96,8 +128,12 @@ Parsed parse_with_clang(const Compilation& compilation, std::string& log) {
   Product product;
   Clang clang(compilation, product);
   Parsed parsed{.kernels = read_signatures(clang.check()), .preprocessed = clang.preprocess("")};
-  const std::string library = library_for(
-      scan_names(after(parsed.preprocessed, concat('"', kOptionsFile, '"'))), compilation.target);
+  Names names = scan_names(after(parsed.preprocessed, concat('"', kOptionsFile, '"')));
+  names.defined.clear();  // The library's functions have a prefix here.
+  for (const char* type : {"half", "half2", "half3", "half4", "half8", "half16"}) {
+    if (names.used.contains(type)) names.used.emplace(kHalfExtension);
+  }
+  const std::string library = library_for(names, compilation.target);
   if (!library.empty()) parsed.preprocessed = clang.preprocess(library);
   parsed.syntax_tree = clang.syntax_tree(parsed.preprocessed);
   parsed.files_read = std::move(product.files_read);

@@ -17,7 +17,11 @@ using View = std::string_view;
 // A paragraph may use those before it.
 constexpr std::array kFiles = {"half_type.cl", "work_items.cl", "rounding.cl",     "memory.cl",
                                "integers.cl",  "maths.cl",      "mended_maths.cl", "nvrtc.cl",
-                               "half.cl",      "atomics.cl",    "subgroups.cl",    "services.cl"};
+                               "half.cl",      "atomics.cl",    "subgroups.cl",    "services.cl",
+                               "vendors.cl"};
+constexpr View kAllowStatic =
+    "#if __OPENCL_C_VERSION__ < 120\n"
+    "#pragma OPENCL EXTENSION cl_clang_storage_class_specifiers : enable\n#endif\n";
 constexpr View kHeading = "//: ";
 
 // Without their prefix.
@@ -225,7 +229,7 @@ std::string library_for(const Names& names, const Target& target, bool without_c
   if (paragraphs.empty() && !overrides) return "";
   return concat("#line 1 \"keel/library.cl\"\n#pragma clang diagnostic push\n",
                 "#pragma clang diagnostic ignored \"-Weverything\"\n",
-                without_clang ? "#define KEEL_WITHOUT_CLANG\n" : "",
+                without_clang ? "#define KEEL_WITHOUT_CLANG\n" : kAllowStatic,
                 overrides ? own_files().find("launch.cl") : "",
                 paragraphs.empty() ? "" : own_files().find("common.cl"), paragraphs,
                 "#if defined(KEEL_ADDS_HALF) || defined(KEEL_VENDOR_HAS_HALF)\n",

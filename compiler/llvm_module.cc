@@ -80,24 +80,26 @@ void guard_tables(std::vector<std::string>& lines) {
   }
 }
 
-// LLVM 19 divides in fewer bits on AMD's GPUs if both numbers have many equal top bits, even if those
-// are the ones of a large unsigned number. Empty assembly keeps it from knowing the dividend's.
+// LLVM 19 divides in fewer bits on AMD's GPUs if both numbers have many equal top bits, even if
+// those are the ones of a large unsigned number. Empty assembly keeps it from knowing the
+// dividend's.
 void hide_unsigned_dividends(std::vector<std::string>& lines) {
   size_t count = 0;
   for (std::string& line : lines) {
     const View operation = line.starts_with("  %") ? after(line, " = ") : "";
     if (!operation.starts_with("udiv ") && !operation.starts_with("urem ")) continue;
     const View operands = after(operation, " ");
-    const size_t type_end = operands.find(" %");
-    const View type = operands.substr(0, type_end);
-    if (type_end > operands.find(',') || (!has_word(type, "i32") && !has_word(type, "i64"))) continue;
-    const View dividend = before(operands.substr(type_end + 1), ",");
+    const View type =
+        operands.substr(0, operands.starts_with('<') ? operands.find('>') + 1 : operands.find(' '));
+    if (!has_word(type, "i32") && !has_word(type, "i64")) continue;
+    const View dividend = split_list(operands.substr(type.size() + 1)).at(0);
     // A constant divisor becomes a shift, or with 32 bits a product.
-    const uint32_t divisor = number_at(after(operands, ", "));
+    const uint32_t divisor =
+        number_at(operands.substr(dividend.data() - operands.data() + dividend.size() + 2));
     if (type == "i32" ? divisor > 0 : std::has_single_bit(divisor)) continue;
     const std::string name = concat("%keel.dividend.", ++count);
-    const std::string hiding =
-        concat("  ", name, " = call ", type, " asm \"\", \"=v,0\"(", type, ' ', dividend, ") memory(none) nounwind willreturn\n");
+    const std::string hiding = concat("  ", name, " = call ", type, " asm \"\", \"=v,0\"(", type,
+                                      ' ', dividend, ") memory(none) nounwind willreturn\n");
     line.replace(dividend.data() - line.data(), dividend.size(), name);
     line.insert(0, hiding);
   }

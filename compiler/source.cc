@@ -7,7 +7,6 @@
 #include "base/failure.h"
 #include "compiler/directives.h"
 #include "compiler/files.h"
-#include "compiler/flatten.h"
 
 namespace keel::compiler {
 namespace {
@@ -168,8 +167,6 @@ void Source::make_paths_absolute() {
   // NVRTC also searches the folder that it sees in the name.
   name = concat(folders[0], '/', name.substr(name.rfind('/') + 1));
 }
-
-std::string Source::flattened() const { return flatten(*this).text; }
 
 std::string Source::fingerprint() const {
   std::string result = concat(language_name(language), '\0', name, '\0', text.size(), '\0', text);

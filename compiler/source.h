@@ -32,10 +32,6 @@ struct Source {
   static std::optional<Source> recognize(std::string_view bytes, const char* path,
                                          const char* options);
 
-  // One text that needs no options for the preprocessor. Its #line marks name the original lines.
-  // An #include that names no file is left to the compiler, which may never reach it.
-  std::string flattened() const;
-
   // All that the result depends on, apart from the tools and the included files. Empty if an option
   // hides where those come from.
   std::string fingerprint() const;

@@ -7,6 +7,12 @@ float keel_divide(float x, float y) {
   return quotient;
 }
 
+// NVIDIA divides in too few bits if x is a small negative number that was converted.
+uint keel_divide(uint x, uint y) {
+  uint quotient = (x >> 1) / y << 1;
+  return quotient + uint(x - quotient * y >= y);
+}
+
 // A half is held as the float of the same value. GLSL's own conversions may round either way and
 // flush subnormal numbers, so these go by bits. Adding `big` leaves a half's precision.
 float keel_round_half(float x) {

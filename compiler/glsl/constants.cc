@@ -134,7 +134,13 @@ std::optional<Number> Program::evaluate(const Node& expression) const {
     const Type& measured = node.operand_type ? *node.operand_type : type_of(node[0]);
     if (measured.kind == Type::kRefused) refuse(node, measured.refusal);
     if (node.name == "vec_step") return Number{measured.size / measured.lane().size};
-    return Number{node.name == "sizeof" ? measured.size : measured.alignment};
+    if (node.name == "sizeof") return Number{measured.size};
+    // Attributes may give a member or a variable another alignment than its type has.
+    const Node& named = node.operand_type ? node : node[0].bare();
+    if (named.kind == "MemberExpr") return Number{field(named.target).alignment};
+    return Number{named.kind == "DeclRefExpr" && declared_types_.contains(named.target)
+                      ? declared_types_.at(named.target)->alignment
+                      : measured.alignment};
   }
   if (node.kind == "DeclRefExpr") {
     const Node* variable = definition(node.target);

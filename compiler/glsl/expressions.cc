@@ -1,5 +1,6 @@
 // Expressions. Each is written as statements, in C's order, and gives the names of its results.
 #include <algorithm>
+#include <bit>
 
 #include "compiler/glsl/translator.h"
 
@@ -62,11 +63,12 @@ Value Translator::value(const Node& expression) {
 // Every name in the shader is its own, so the statements need no block, and the result stays
 // visible.
 Value Translator::statement_expression(const Node& node) {
-  const std::vector<Node>& statements = node[0].inner;
-  const bool has_result = node.type->kind != Type::kVoid;
-  for (const Node& child : std::span(statements).first(statements.size() - has_result))
+  const Node* last = node.type->kind == Type::kVoid ? nullptr : result_of(node);
+  for (const Node& child : node[0].inner) {
+    if (&child == last || (child.kind == "LabelStmt" && &child[0] == last)) return value(*last);
     statement(child);
-  return has_result ? value(statements.back()) : Value();
+  }
+  return {};
 }
 
 std::string Translator::condition(const Node& expression) {
@@ -238,6 +240,11 @@ Value Translator::arithmetic(std::string_view operation, const Value& a, const V
     // GLSL's is not defined for negative numbers.
     if (operation == "%" && lane.kind == Type::kSigned)
       formula = concat(x, " - ", x, " / ", y, " * ", y);
+    const bool by_power_of_two = std::has_single_bit(number_in(y));
+    if ((operation == "/" || operation == "%") && lane_type(lane) == "uint" && !by_power_of_two) {
+      formula = concat("keel_divide(", x, ", ", y, ')');
+      if (operation == "%") formula = concat(x, " - ", formula, " * ", y);
+    }
     if (operation == "/" && lane_type(lane) == "float")
       formula = concat(lane.is_half() ? "keel_divide_half(" : "keel_divide(", x, ", ", y, ')');
     if (operation != "/" && lane.is_half())

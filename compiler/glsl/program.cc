@@ -69,6 +69,14 @@ const Node* body_of(const Node& declaration) {
   return nullptr;
 }
 
+const Node* result_of(const Node& statement_expression) {
+  const Node* last = nullptr;
+  for (const Node& child : statement_expression[0].inner) {
+    if (child.kind != "NullStmt") last = child.kind == "LabelStmt" ? &child[0] : &child;
+  }
+  return last && last->type ? last : nullptr;
+}
+
 std::vector<const Node*> parameters_of(const Node& function) {
   std::vector<const Node*> parameters;
   for (const Node& child : function.inner) {
@@ -89,14 +97,22 @@ void Program::read_pack_pragmas() {
   uint64_t packing = 0;
   for (size_t at = 0; (at = source_.find(kPragma, at + 1)) != View::npos;) {
     const View words = source_.substr(at, source_.find(')', at) - at);
-    const View last = words.substr(words.find_last_of("(, ") + 1);
-    if (has_word(words, "push")) saved.push_back(packing);
-    if (has_word(words, "pop") && !saved.empty()) {
-      packing = saved.back();
-      saved.pop_back();
+    bool has_words = false;
+    for (View rest = words.substr(words.find('(') + 1); !rest.empty();
+         rest.remove_prefix(!rest.empty())) {
+      const View word = take_word(rest);
+      if (word == "push") {
+        saved.push_back(packing);
+      } else if (word == "pop") {
+        packing = saved.empty() ? packing : saved.back();
+        saved.resize(std::max<size_t>(saved.size(), 1) - 1);
+      } else if (!word.empty()) {
+        if (word[0] > '9') throw Refusal{at + 1, "a #pragma pack with a name or a macro"};
+        packing = number_in(word);
+      }
+      has_words |= !word.empty();
     }
-    if (number_in(last) > 0 || !(has_word(words, "push") || has_word(words, "pop")))
-      packing = number_in(last);
+    if (!has_words) packing = 0;
     packings_[at] = packing;
   }
 }
@@ -105,6 +121,10 @@ void Program::resolve(Node& node) {
   if (node.kind == "RecordDecl") return declare_record(node);
   if (node.kind == "EnumDecl") return declare_enumeration(node);
   if (node.kind == "TypedefDecl") return declare_typedef(node);
+  if (node.kind == "AlignedAttr" && source_.substr(node.first_offset).starts_with("_Alignas") &&
+      (node.inner.empty() || node[0].value.empty())) {
+    refuse(node, "an alignment that a type gives");
+  }
   resolve_type(node);
   // Only a block that declares a type needs a scope.
   const bool scoped =
@@ -114,7 +134,8 @@ void Program::resolve(Node& node) {
   Names outer = scoped ? names_ : Names();
   const bool hidden_outside = names_are_hidden_;
   for (Node& child : node.inner) resolve(child);
-  if (const Type* exact = names_are_hidden_ ? type_from_operands(node) : nullptr) {
+  if (const Type* exact =
+          names_are_hidden_ || node.kind == "StmtExpr" ? type_from_operands(node) : nullptr) {
     Type& qualified = types_.emplace_back(*exact);
     qualified.space = node.type->space;
     qualified.is_volatile = node.type->is_volatile;
@@ -137,6 +158,8 @@ void Program::resolve_type(Node& node) {
                           node.name.ends_with("alignof");
   const bool as_written = is_spelled && (names_are_hidden_ || has_aligned_typedefs_) &&
                           node.written_type_name.find("typeof") == View::npos;
+  const bool may_mean_another =
+      names_are_hidden_ && node.written_type_name.find("typeof") != View::npos;
   const bool has_operand = !node.operand_type_name.empty();
   if (!node.type_name.empty())
     node.type =
@@ -144,6 +167,9 @@ void Program::resolve_type(Node& node) {
   if (has_operand)
     node.operand_type =
         parse_type(as_written ? node.written_type_name : node.operand_type_name, false);
+  const Type*& spelled = has_operand ? node.operand_type : node.type;
+  if (is_spelled && may_mean_another && (!spelled->is_scalar() || spelled->kind == Type::kPointer))
+    spelled = &types_.emplace_back(Type{.refusal = "__typeof__ where a type's name hides another"});
   if (node.kind == "VarDecl") node.type = aligned(node, node.type);
   if (node.kind == "VarDecl" || node.kind == "ParmVarDecl") declared_types_[node.id] = node.type;
   if (node.kind == "FunctionDecl") {
@@ -167,6 +193,7 @@ const Type* Program::type_from_operands(const Node& node) {
   const View kind = node.kind;
   const View operation = node.operation;
   if (kind == "DeclRefExpr") return declared(node);
+  if (kind == "StmtExpr") return result_of(node) ? result_of(node)->type : nullptr;
   if (node.inner.empty() || !node[0].type) return nullptr;
   const Type* first = node[0].type;
   const Type* last = node.inner.back().type;
@@ -237,7 +264,7 @@ void Program::declare_record(Node& node) {
     uint64_t alignment = std::max(packed ? 1 : type.alignment, asked_alignment(member));
     if (packing > 0) alignment = std::min(alignment, packing);
     const uint64_t offset = node.operation == "union" ? 0 : base::round_up(laid.size, alignment);
-    laid.fields.push_back(fields_[member.id] = {&type, offset});
+    laid.fields.push_back(fields_[member.id] = {&type, offset, alignment});
     laid.size = std::max(laid.size, offset + type.size);
     laid.alignment = std::max(laid.alignment, alignment);
   }

@@ -15,6 +15,7 @@ enum class Space { kPrivate, kGlobal, kConstant, kLocal, kGeneric };
 struct Field {
   const Type* type;
   uint64_t offset;
+  uint64_t alignment = 1;
 };
 
 // Laid out as on every other target.
@@ -125,6 +126,9 @@ const Type& type_of(const Node& node);
 
 // A function's statements, or a variable's initializer.
 const Node* body_of(const Node& declaration);
+
+// The expression that gives a statement expression its value. May be null.
+const Node* result_of(const Node& statement_expression);
 
 std::vector<const Node*> parameters_of(const Node& function);
 

@@ -1,12 +1,9 @@
 #include "compiler/glsl/translate.h"
 
-#include <pthread.h>
-
 #include <cstdlib>
-#include <cstring>
-#include <future>
 
 #include "compiler/glsl/translator.h"
+#include "compiler/large_stack.h"
 
 namespace keel::compiler::glsl {
 namespace {
@@ -16,7 +13,6 @@ using base::concat;
 // The translator recurses through statements, expressions and calls. This many levels of them fit
 // its stack, also with the larger frames of a sanitizer.
 constexpr size_t kDeepest = 6000;
-constexpr size_t kStackBytes = 64 << 20;
 
 // "file:line", by the marks that the preprocessor leaves.
 std::string locate(std::string_view source, size_t offset) {
@@ -57,23 +53,10 @@ Translator::Nesting::Nesting(Translator& translator, const Node& node) : depth_(
     refuse(node, "code that is, with its callers, nested more than ", kDeepest, " deep");
 }
 
-// On a thread of its own, since the caller's stack may be small.
 Strings translate(const Parsed& parsed) {
-  using Task = std::packaged_task<Strings()>;
-  Task task([&] { return translate_each_kernel(parsed); });
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, kStackBytes);
-  pthread_t thread{};
-  const int error = pthread_create(
-      &thread, &attributes,
-      [](void* work) -> void* { return (*static_cast<Task*>(work))(), nullptr; }, &task);
-  pthread_attr_destroy(&attributes);
-  if (error != 0)
-    base::fail(KEEL_ERROR_OUT_OF_MEMORY,
-               "cannot start a thread to compile on: ", std::strerror(error));
-  pthread_join(thread, nullptr);
-  return task.get_future().get();
+  Strings shaders;
+  run_on_large_stack([&] { shaders = translate_each_kernel(parsed); });
+  return shaders;
 }
 
 }  // namespace keel::compiler::glsl

@@ -31,7 +31,7 @@ Type basic_type(View name, bool is_unsigned) {
   if (name == "event_t") return scalar_type(Type::kUnsigned, 8);
   if (name.starts_with("image") || name == "sampler_t" || name.ends_with("_only") ||
       name == "__read_write")
-    return {.refusal = "an image or a sampler"};
+    return {.refusal = "an image, a sampler or a pipe"};
   if (name == "bool" || name == "_Bool") return scalar_type(Type::kBool, 1);
   if (name == "void") return {.kind = Type::kVoid, .size = 1};
   return {.refusal = concat("the type ", name)};
@@ -74,12 +74,24 @@ const Type* Program::find_tag(View keyword, View& text, bool declares) {
 }
 
 const Type* Program::parse_type(View text, bool declares) {
-  constexpr View kVector = "((ext_vector_type(";
   const View whole = text;
+  // Clang may print these two parts of the base type within the declarator, or after it.
+  constexpr View kVector = " __attribute__((ext_vector_type(";
+  std::string plain(text);
+  uint64_t width = 0;
+  if (const size_t at = plain.find(kVector); at != View::npos) {
+    width = number_in(View(plain).substr(at + kVector.size()));
+    plain.erase(at, plain.find(")))", at) + 3 - at);
+  }
+  if (const size_t open = plain.find(" (__");
+      open != View::npos && plain.find('*', open) != View::npos) {
+    plain.insert(plain.find('*', open), "(");
+    plain.erase(open + 1, 1);
+  }
+  text = plain;
   Type qualifiers;
   const Type* type = nullptr;
   bool is_unsigned = false;
-  uint64_t width = 0;
   for (View word; !(word = take_word(text)).empty();) {
     if (qualify(word, qualifiers) || word == "signed") continue;
     if (word == "long" && text.starts_with(" double")) continue;
@@ -90,9 +102,6 @@ const Type* Program::parse_type(View text, bool declares) {
       is_unsigned = true;
     } else if (word == "struct" || word == "union" || word == "enum") {
       type = find_tag(word, text, declares);
-    } else if (word == "__attribute__" && text.starts_with(kVector)) {
-      width = number_in(text.substr(kVector.size()));
-      text.remove_prefix(std::min(text.find(")))") + 3, text.size()));
     } else if (const auto known = names_.find(word); known != names_.end() && !type) {
       type = known->second;
     } else if (!type || type->kind != Type::kRefused) {

@@ -136,6 +136,12 @@ KEEL_ATOMIC_TYPES(KEEL_COMPARINGS, $NAME)
   KEEL_ORDERS(T, name, KEEL_BETWEEN_FENCES(T, relaxed((volatile T*)p, value)) return old;, volatile atomic_##T* p, T value)
 KEEL_ATOMIC_INTEGERS(KEEL_UPDATE, $NAME, KEEL_RELAXED($LAST))
 
+//: cuda amd vulkan if KEEL_VERSION_2: atomic_fetch_add atomic_fetch_add_explicit atomic_fetch_sub
+//: atomic_fetch_sub_explicit
+// An atomic_uintptr_t moves by a ptrdiff_t.
+KEEL_ORDERS(ulong, $NAME, KEEL_BETWEEN_FENCES(ulong, KEEL_RELAXED($LAST)((volatile ulong*)p, (ulong)value)) return old;,
+            volatile atomic_ulong* p, long value)
+
 //: opencl: keel_float_atomic_macros cl_ext_float_atomics __opencl_c_ext_fp32_global_atomic_add
 //: __opencl_c_ext_fp32_local_atomic_add __opencl_c_ext_fp64_global_atomic_add
 //: __opencl_c_ext_fp64_local_atomic_add

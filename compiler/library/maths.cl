@@ -56,22 +56,28 @@ int keel_fma_is_fused(void);
     const T sum = a + b, part = sum - a;                                                           \
     return (a - (sum - part)) + (b - part);                                                        \
   }                                                                                                \
+  KEEL_HELPER int keel_exponent_of(T x) {                                                          \
+    return (int)((KEEL_AS(I, x) & KEEL_HIGHEST(I)) >> KEEL_FRACTION_BITS(T)) - KEEL_EXPONENT_BIAS(T); \
+  }                                                                                                \
+  KEEL_HELPER T keel_significand(T x) {                                                            \
+    return KEEL_AS(T, KEEL_AS(I, x) - ((I)keel_exponent_of(x) << KEEL_FRACTION_BITS(T)));          \
+  }                                                                                                \
   KEEL_HELPER T keel_fma(T x, T y, T z) {                                                          \
     const T plain = mad(x, y, z);                                                                  \
     if (keel_fma_is_fused()) return plain;                                                         \
-    /* Scaled so that the product does not overflow, and its error does not vanish. */             \
-    const T edge = sizeof(T) == 4 ? (T)0x1p64f : (T)KEEL_DOUBLE(0x1p512), size = fabs(x * y);      \
-    const T scale = size > edge ? 1 / edge : size < 1 / edge && fabs(z) < 1 ? edge : 1;            \
-    const bool first = (fabs(x) > fabs(y)) == (scale < 1);                                         \
-    const T a = (first ? x : y) * scale, b = first ? y : x, c = z * scale, product = a * b;        \
+    /* All is scaled so that the factors are near 1. A tiny z then only tells on which side it is. */ \
+    const int exponent = keel_exponent_of(x) + keel_exponent_of(y), gap = keel_exponent_of(z) - exponent; \
+    const T a = keel_significand(x), b = keel_significand(y), product = a * b;                     \
+    const T c = ldexp(z, max(gap, -3 * KEEL_FRACTION_BITS(T)) - keel_exponent_of(z));              \
     const T a1 = keel_high_half(a), a2 = a - a1, b1 = keel_high_half(b), b2 = b - b1;              \
     const T low = a1 * b1 - product + a1 * b2 + a2 * b1 + a2 * b2;                                 \
     const T high = c + product, middle = keel_error_of_sum(c, product);                            \
     /* An inexact rest gets an odd last bit, so that it makes no false tie. */                     \
     const T rest = middle + low, lost = keel_error_of_sum(middle, low);                            \
-    const bool moves = lost != 0 && KEEL_AS(I, rest) % 2 == 0;                                     \
-    const T result = high + (moves ? keel_neighbour(rest, (lost > 0) == (rest > 0)) : rest);       \
-    return isfinite(result) && result != 0 ? result * (1 / scale) : plain;                         \
+    const bool moves = (lost != 0) & (KEEL_AS(I, rest) % 2 == 0);                                  \
+    const T result = ldexp(high + select(rest, keel_neighbour(rest, (lost > 0) == (rest > 0)), (I)moves), exponent); \
+    const bool z_decides = !isfinite(z) | ((gap > KEEL_FRACTION_BITS(T) + 4) & (z != 0));          \
+    return select(plain, select(result, z, (I)z_decides), (I)(isnormal(x) & isnormal(y)));         \
   }
 KEEL_FLOATS(KEEL_FMA, 0)
 KEEL_FLOATS(KEEL_TERNARY, fma, keel_fma)
@@ -98,10 +104,11 @@ KEEL_FLOATS(KEEL_BINARY, $NAME, KEEL_$NAME)
   }
 KEEL_FLOATS(KEEL_HALF_TURNS, 0)
 
-//: vulkan: sinpi cospi
+//: cuda amd vulkan: sinpi cospi
+// libclc's give zeros the wrong sign.
 KEEL_FLOATS(KEEL_UNARY, $NAME, keel_$NAME)
 
-//: vulkan nvrtc: tanpi
+//: own: tanpi
 #define KEEL_TANPI(x) (keel_sinpi(x) / keel_cospi(x))
 KEEL_FLOATS(KEEL_UNARY, tanpi, KEEL_TANPI)
 
@@ -202,7 +209,7 @@ KEEL_FLOATS(KEEL_DIVIDE, 0)
 // libclc's for double overflows near the largest number.
 KEEL_FLOATS(KEEL_BINARY, remainder, keel_remainder)
 
-//: own opencl_half: keel_two_results
+//: all: keel_two_results
 // Defines a built-in that gives `first` of each lane, and stores `second`, which is an O. The
 // functions get floats for halves.
 #define KEEL_OF_WIDE_X(lane, index, T, function) (T)function(x lane * 1.0f)
@@ -256,9 +263,11 @@ KEEL_IF_DOUBLE(KEEL_FRACT(double, long, double))
 #define KEEL_MANTISSA(x) (isfinite(x) ? ldexp(x, -KEEL_EXPONENT(x)) : x)
 KEEL_REALS(KEEL_STORING_INTS, frexp, X, KEEL_MANTISSA, KEEL_EXPONENT)
 
-//: own opencl_half: lgamma_r
-// With keel_two_results.
+//: all: keel_gamma_sign
 #define KEEL_GAMMA_SIGN(x) (x > 0 ? 1 : !(x != floor(x)) ? 0 : floor(x / 2) * 2 == floor(x) ? 1 : -1)
+
+//: own opencl_half: lgamma_r
+// With keel_two_results and keel_gamma_sign.
 KEEL_REALS(KEEL_STORING_INTS, lgamma_r, X, lgamma, KEEL_GAMMA_SIGN)
 
 //: vulkan nvrtc: keel_length
@@ -285,13 +294,14 @@ KEEL_FLOATS(KEEL_GEOMETRY, KEEL_DEFINE_LENGTH)
 KEEL_FLOATS(KEEL_GEOMETRY, KEEL_DISTANCE)
 
 //: vulkan nvrtc: normalize
-// With keel_length. Infinite lanes count as 1, and the others beside them as 0.
+// With keel_length. Infinite lanes count as 1, and the others beside them as 0. The scale comes in
+// two steps, so that small lanes beside large ones do not vanish.
 #define KEEL_UNIT(lane, index, T) (isinf(x lane) ? copysign((T)1, x lane) : x lane * 0)
 #define KEEL_NORMALIZE(n, T)                                                   \
   KEEL_BUILTIN(T##n, normalize)(T##n x) {                                      \
-    x *= keel_scale_for(x);                                                    \
-    if (isinf(dot(x, x))) x = (T##n)(KEEL_EACH##n(KEEL_UNIT, T));              \
-    const T size = sqrt(dot(x, x));                                            \
-    return size == 0 ? x : x / size;                                           \
+    T scale = keel_scale_for(x);                                               \
+    if (isinf(dot(x * scale, x * scale))) x = (T##n)(KEEL_EACH##n(KEEL_UNIT, T)), scale = 1; \
+    const T size = sqrt(dot(x * scale, x * scale)), root = ldexp((T)1, keel_ilogb(scale) / 2); \
+    return size == 0 ? x : x * root / size * root;                             \
   }
 KEEL_FLOATS(KEEL_GEOMETRY, KEEL_NORMALIZE)

@@ -59,14 +59,6 @@ KEEL_NUMBERS(KEEL_SHUFFLES, KEEL_SHUFFLE)
   }
 KEEL_NUMBERS(KEEL_SHUFFLES, KEEL_SHUFFLE_TWO)
 
-//: opencl: shuffle shuffle2
-// Intel's OpenCL takes all the bits of a constant mask.
-#define KEEL_MASKED_shuffle(x, mask) x, (mask) & (uchar)(vec_step(x) - 1)
-#define KEEL_MASKED_shuffle2(x, y, mask) x, y, (mask) & (uchar)(2 * vec_step(x) - 1)
-#ifndef $NAME
-#define $NAME(...) $NAME(KEEL_MASKED_$NAME(__VA_ARGS__))
-#endif
-
 //: own: keel_copy_together
 // The work-items share the copy out and do it at once, so waiting for it is a barrier. With
 // keel_linear_id.
@@ -101,7 +93,18 @@ KEEL_WAIT_IN(, 0)
 KEEL_WAIT_IN(__attribute__((opencl_generic)), 0)  // As clang declares it, even for OpenCL C 1.2.
 #endif
 
-//: cuda amd: prefetch
+//: opencl_half: async_work_group_copy async_work_group_strided_copy
+// The vendor copies halves as ushorts.
+#define KEEL_COUNT_async_work_group_copy(T) T count
+#define KEEL_COUNT_async_work_group_strided_copy(T) T count, T stride
+#define KEEL_COPY_HALVES(n, To, From, name, counts)                                              \
+  KEEL_BUILTIN(event_t, name)(To half##n* to, const From half##n* from, counts(size_t), event_t event) { \
+    return name((To ushort##n*)to, (const From ushort##n*)from, counts(), event);                \
+  }
+KEEL_WIDTHS(KEEL_COPY_HALVES, __local, __global, $NAME, KEEL_COUNT_$NAME)
+KEEL_WIDTHS(KEEL_COPY_HALVES, __global, __local, $NAME, KEEL_COUNT_$NAME)
+
+//: cuda amd opencl_half: prefetch
 #define KEEL_PREFETCH(n, T) KEEL_BUILTIN(void, prefetch)(const __global T##n* from, size_t count) {}
 #define KEEL_PREFETCHES(T, I, unused) KEEL_WIDTHS(KEEL_PREFETCH, T)
 KEEL_NUMBERS(KEEL_PREFETCHES, 0)
@@ -124,7 +127,3 @@ __private void* __to_private(void* p) { return keel_is_private(p) ? (__private v
 KEEL_BUILTIN(cl_mem_fence_flags, get_fence)(void* p) { return keel_is_local(p) ? CLK_LOCAL_MEM_FENCE : CLK_GLOBAL_MEM_FENCE; }
 KEEL_BUILTIN(cl_mem_fence_flags, get_fence)(const void* p) { return keel_is_local(p) ? CLK_LOCAL_MEM_FENCE : CLK_GLOBAL_MEM_FENCE; }
 #endif
-
-//: opencl: __IMAGE_SUPPORT__ __opencl_c_images __opencl_c_read_write_images
-// Keel cannot pass an image, whatever the device has.
-#undef $NAME

@@ -35,3 +35,14 @@ KEEL_UNARY(float, int, $NAME, $LAST)
 
 //: cuda: native_powr
 KEEL_BINARY(float, int, native_powr, powr)
+
+//: cuda amd: mad_hi
+// libclc has this only in its header.
+#define KEEL_MAD_HI(T, I, unused) KEEL_HELPER T keel_mad_hi(T x, T y, T z) { return (ulong)mul_hi(x, y) + z; }
+KEEL_INTEGERS(KEEL_MAD_HI, 0)
+KEEL_INTEGERS(KEEL_TERNARY, mad_hi, keel_mad_hi)
+
+//: cuda amd: smoothstep
+// libclc lacks these overloads.
+#define KEEL_SMOOTHSTEP(n, T) KEEL_BUILTIN(T##n, smoothstep)(T x, T y, T##n z) { return smoothstep((T##n)x, (T##n)y, z); }
+KEEL_VECTOR_WIDTHS(KEEL_SMOOTHSTEP, double)

@@ -57,7 +57,9 @@ KEEL_INTEGERS(KEEL_LINKS, long, ulong, KEEL_LINKED_INTEGERS)
 KEEL_HALF(KEEL_LINKS, float, uint, KEEL_LINKED_FLOATS)
 KEEL_LINKS(float, int, float, uint, KEEL_LINKED_FLOATS)
 KEEL_IF_DOUBLE(KEEL_LINKS(double, long, double, ulong, KEEL_LINKED_DOUBLES))
-KEEL_HELPER uint keel_link(uint earlier, __constant const char* x) { return keel_link_text(earlier, KEEL_LINKED_STRING, x); }
+KEEL_HELPER uint keel_link(uint earlier, __constant const char* x) {
+  return keel_link(keel_link_text(earlier, KEEL_LINKED_STRING, x ? x : "(null)"), (ulong)x);
+}
 #define KEEL_LINK_POINTER(space, unused) \
   KEEL_HELPER uint keel_link(uint earlier, const volatile space void* x) { return keel_link(earlier, (ulong)x); }
 KEEL_READABLE_SPACES(KEEL_LINK_POINTER, 0)
@@ -99,8 +101,13 @@ KEEL_HELPER int keel_print(__constant const char* format, uint last) {
 #define KEEL_LINK_31(earlier, x, ...) KEEL_LINK_30(keel_link(earlier, x), __VA_ARGS__)
 #define KEEL_LINK_32(earlier, x, ...) KEEL_LINK_31(keel_link(earlier, x), __VA_ARGS__)
 #define KEEL_COUNT_VALUES(format, _1, _2, _3, _4, _5, _6, _7, _8, _9, _10, _11, _12, _13, _14, _15, _16, \
-                          _17, _18, _19, _20, _21, _22, _23, _24, _25, _26, _27, _28, _29, _30, _31, _32, link, ...) KEEL_LINK_##link
+                          _17, _18, _19, _20, _21, _22, _23, _24, _25, _26, _27, _28, _29, _30, _31, _32, link, ...) link
 #define KEEL_PRINT_WITH(link, format, ...) keel_print(format, link(0u, __VA_ARGS__))
-#define printf(...)                                                                                            \
-  KEEL_PRINT_WITH(KEEL_COUNT_VALUES(__VA_ARGS__, 32, 31, 30, 29, 28, 27, 26, 25, 24, 23, 22, 21, 20, 19, \
-                                    18, 17, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, 0), __VA_ARGS__, 0)
+#define printf(...) \
+  KEEL_PRINT_WITH(KEEL_COUNT_VALUES(__VA_ARGS__, \
+      KEEL_LINK_32, KEEL_LINK_31, KEEL_LINK_30, KEEL_LINK_29, KEEL_LINK_28, KEEL_LINK_27, KEEL_LINK_26, \
+      KEEL_LINK_25, KEEL_LINK_24, KEEL_LINK_23, KEEL_LINK_22, KEEL_LINK_21, KEEL_LINK_20, KEEL_LINK_19, \
+      KEEL_LINK_18, KEEL_LINK_17, KEEL_LINK_16, KEEL_LINK_15, KEEL_LINK_14, KEEL_LINK_13, KEEL_LINK_12, \
+      KEEL_LINK_11, KEEL_LINK_10, KEEL_LINK_9, KEEL_LINK_8, KEEL_LINK_7, KEEL_LINK_6, KEEL_LINK_5, \
+      KEEL_LINK_4, KEEL_LINK_3, KEEL_LINK_2, KEEL_LINK_1, KEEL_LINK_0, \
+      0), __VA_ARGS__, 0)

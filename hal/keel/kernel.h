@@ -25,7 +25,8 @@
 //   a linked record     OpenCL C's own printf writes one for each value, and then one for the
 //   format:
 //                       its size in words; a KEEL_LINKED_ kind; the word where the record of the
-//                       value before starts, or 0; a string, or two words for each lane
+//                       value before starts, or 0; a string, or two words for each lane. A string's
+//                       address is the next value
 //   a string            its bytes, and zeros up to a whole word, at least one
 //
 // A host call takes a ticket from KEEL_WORD_TICKETS, waits for its slot to have had its turn, and

@@ -11,7 +11,8 @@ compiler::Target compiler_target(const PhysicalDevice& physical) {
   return {.name = physical.info.target,
           .has_float64 = physical.has(KEEL_DRIVER_FLOAT64),
           .has_int64_atomics = physical.has(KEEL_DRIVER_INT64_ATOMICS),
-          .has_subgroups = physical.has(KEEL_DRIVER_SUBGROUPS)};
+          .has_subgroups =
+              physical.has(KEEL_DRIVER_SUBGROUPS) || physical.has(KEEL_DRIVER_EMULATED_SUBGROUPS)};
 }
 
 // `path` may be null.

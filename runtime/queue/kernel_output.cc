@@ -94,19 +94,22 @@ void format_record(std::string_view format, std::span<const Argument> arguments,
     if (!take("v", 1).empty()) take("0123456789", 2);
     const std::string_view length = take("hlz", 2);
     const bool is_string = !arguments.empty() && arguments[0].kind == KEEL_LINKED_STRING;
-    const std::string_view conversion = take(is_string ? "s" : "diouxXcpaAeEfFgG", 1);
+    const std::string_view conversion = take(is_string ? "sp" : "diouxXcpaAeEfFgG", 1);
     if (conversion.empty() || arguments.empty()) {
       text += rest.substr(0, rest.size() - format.size());
       continue;
     }
-    text += format_argument(style, length, conversion[0], arguments[0]);
-    arguments = arguments.subspan(1);
+    // A string is followed by its address.
+    const size_t count = is_string && arguments.size() > 1 ? 2 : 1;
+    text +=
+        format_argument(style, length, conversion[0], arguments[conversion == "p" ? count - 1 : 0]);
+    arguments = arguments.subspan(count);
   }
 }
 
 // Follows the links back from the record at `start`. Each leads to an earlier one.
 std::vector<Argument> linked_arguments(std::span<const uint32_t> records, size_t start) {
-  constexpr size_t kMostArguments = 32;
+  constexpr size_t kMostArguments = 64;
   std::vector<Argument> arguments;
   while (arguments.size() < kMostArguments) {
     const uint32_t earlier = records[start + 2] - KEEL_WORD_RECORDS;

@@ -42,16 +42,21 @@ MACROS = """
 kernel void k() {}
 """
 OWN_NAMES = """
+#define REDUCE(operation) sub_group_reduce_##operation
+#ifndef cl_khr_subgroups
+uint get_sub_group_id(void) { return 1; }
+#endif
 uint sub_group_elect(void) { return 70; }
-kernel void k(global uint* out) { *out = sub_group_elect() + sub_group_reduce_add(T); }
+kernel void k(global uint* out) { *out = sub_group_elect() + REDUCE(add)(T) + get_sub_group_id(); }
 """
 OUTSIDE_THE_SUBSET = {
     "goto": "goto end; end: ;",
     "the recursive call of k": "if (*out) k(out);",
     "the function elsewhere": "void elsewhere(int); elsewhere(1);",
     "a copy of more than 4096 bytes": "struct { int a[2000]; } a, b; a = b;",
-    "an image or a sampler": "const sampler_t s = 0; (void)s;",
+    "an image, a sampler or a pipe": "const sampler_t s = 0; (void)s;",
     "a kernel with more than 262124 bytes of constant": "constant int t[65536] = {1}; *out = t[*out];",
+    "an alignment that a type gives": "struct { _Alignas(short) char c; } s; *out = sizeof(s);",
     "code that is nested more than": "*out = " + " + ".join(["*out"] * 400) + ";",
 }
 
@@ -175,7 +180,9 @@ class Routes(CompileTest):
     def test_deep_source_needs_none_of_the_callers_stack(self):
         def chain(count):
             calls = [f"int f{n + 1}(int x) {{ return f{n}(x) + 1; }}" for n in range(count)]
-            return "\n".join(["int f0(int x) { return x; }", *calls, SET.replace("77", f"f{count}(0)")])
+            return "\n".join(
+                ["int f0(int x) { return x; }", *calls, SET.replace("77", f"f{count}(0)")]
+            )
 
         # The limit does not reach clang, whose own stack would be too small.
         clang = self.write("clang", '#!/bin/sh\nulimit -s 8192\nexec clang-19 "$@"\n')
@@ -212,7 +219,9 @@ class Refusals(CompileTest):
         head = "kernel void k(read_only image2d_t in, global float4* out)"
         self.write("k.cl", head + " { *out = read_imagef(in, (int2)0); }")
         for target in "sm_90", "gfx90a", "vulkan":
-            self.assertRegex(self.failure("k.cl", target), "uses images|an image or a sampler")
+            self.assertRegex(
+                self.failure("k.cl", target), "uses images|an image, a sampler or a pipe"
+            )
 
     def test_cuda_refuses_a_call_of_a_kernel_that_takes_local_memory(self):
         self.write("k.cl", "kernel void a(local int* p) {} kernel void b(local int* p) { a(p); }")

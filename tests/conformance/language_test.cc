@@ -40,7 +40,7 @@ TEST_P(Portable, OpenclsOwnPrintfNeedsNoParameter) {
   queue.launch(prints, 1, 1, {-42, 2.5f});
   queue.finish();
   EXPECT_EQ(testing::internal::GetCapturedStdout(),
-            "-42  2.50 ab  | k 18446744073709551615 123456\n-42,1,2,3|0xff,0x10|text\n"
+            "-42  2.50 ab  | k 18446744073709551615 123456\n-42,1,2,3 and 0xff,0x10|text\n"
             "2.5,-1.0 100%\n");
 }
 

@@ -25,6 +25,10 @@ kernel void rare_functions(global uint* failed, int zero) {
   CHECK(fabs(normalize((float3)(0, 3e30f, 4e30f) * one).z - 0.8f) < 1e-6f);
   CHECK(fma(one + 0x1p-12f, one + 0x1p-12f, -1 - 0x1p-11f) == 0x1p-24f);
   CHECK(fma(one + 0x1p-30, one - 0x1p-30, -1.0) == -0x1p-60 && fma(0x1p127f * one, 2.5f, -0x1p127f) == 0x1.8p127f);
+  CHECK(fma(0x1.234568p117f * one, 0x1.abcdeep-114f, 0) == 0x1.234568p117f * 0x1.abcdeep-114f);
+  CHECK(fma(3e29f * one, 3e32f, -INFINITY) == -INFINITY && normalize((float2)(0x1p-43f, 0x1p68f) * one).x > 0);
+  float4 cosines;
+  CHECK(sincos((float4)zero, &cosines).w == 0 && cosines.w == 1 && mad_hi(INT_MIN + zero, 6, 5) == 2);
   CHECK(isnan(nan((uint)zero)) && isnan(nan((ulong2)zero).y));
   CHECK(nextafter(one, 2.0f) == 1 + FLT_EPSILON && nextafter(-1.0 * one, 0.0) == -1 + DBL_EPSILON / 2);
   CHECK(ilogb(one * 48) == 5 && ilogb(one * 0.0) == FP_ILOGB0 && minmag(-one, 2.0f) == -1);
@@ -35,6 +39,7 @@ kernel void rare_functions(global uint* failed, int zero) {
   const short negative = zero - 20000;
   CHECK((uint)negative / ((uint)zero % 64 + 3) == 1431649098 && (uint)negative % ((uint)zero % 64 + 7) == 3);
   CHECK((ulong)negative / ((uint)zero % 64 + 3) >> 32 == 0x55555555 && (ulong)negative / 7 >> 60 == 2);
+  CHECK((uint)negative / 7 == 613563899 && (ulong)-170 / ((uint)zero % 64 + 3) >> 32 == 0x55555555);
   CHECK((convert_uint2((short2)negative) / (uint2)((uint)zero % 64 + 3)).y == 1431649098);
   CHECK(mad_sat((char)(100 + zero), (char)2, (char)-90) == 110 && mad_sat(INT_MIN + zero, 2, 5) == INT_MIN);
   CHECK(mad_sat(ULONG_MAX / 2 + zero, 2UL, 1UL) == ULONG_MAX && mad_sat(LONG_MAX - zero, 2L, LONG_MIN) == LONG_MAX - 1);
@@ -61,7 +66,7 @@ typedef struct {
   int word __attribute__((aligned(16)));
 } __attribute__((aligned(64))) Spaced;
 
-#pragma pack(push, 2)
+#pragma pack( push, 2 )
 typedef struct {
   char tag;
   long word;
@@ -89,6 +94,10 @@ kernel void rare_types(global uint* failed, int zero, global uchar* memory, Pack
   ((global Spaced*)memory)->word = 7;
   ((global Tight*)memory + 4)->word = 0x0102030405060708;
   CHECK(memory[16] == 7 && memory[42] == 8 && memory[49] == 1);
+
+  int rows[2][2] = {{1, 2}, {3, 4}};
+  int(*row)[2] = rows + zero;
+  CHECK(row[1][0] == 3);
 
   Item outer[2] = {{1, 2}, {3, 4}};
   Item* pointer = outer;
@@ -185,7 +194,10 @@ kernel void wide_atomics(global long* out) {
 
 kernel void dimensions(global uint* out) { *out = get_work_dim(); }
 
-void report(int4 numbers) { printf("%v4hld|%#v2hhx|%s\n", numbers, (uchar2)(255, 16), "text"); }
+void report(int4 numbers) {
+  printf("%v4hld and ", numbers);
+  printf("%#v2hhx|%s\n", (uchar2)(255, 16), "text");
+}
 
 kernel void prints(int number, float real) {
   printf("%d %5.2f %-4s| %c %lu %d%d%d%d%d%d\n", number, real, "ab", 'k', ULONG_MAX, 1, 2, 3, 4, 5, 6);
