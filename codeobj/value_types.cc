@@ -63,12 +63,10 @@ keel_scalar_type_t opencl_pointee(std::string_view name) {
 keel_scalar_type_t cpp_scalar_type(std::string_view name) {
   if (name == "__half" || name == "__half2" || name == "_Float16") return KEEL_SCALAR_FLOAT16;
   if (name == "__nv_bfloat16" || name == "__nv_bfloat162") return KEEL_SCALAR_BFLOAT16;
-  // The vectors of HIP, and those of Keel's OpenCL C for NVRTC.
-  for (const std::string_view vector : {"HIP_vector_type<", "Vector<"}) {
-    const size_t comma = name.find(',');
-    if (name.starts_with(vector) && name.find_first_of("12348", comma) <= comma + 2)
-      return cpp_scalar_type(name.substr(vector.size(), comma - vector.size()));
-  }
+  constexpr std::string_view kHipVector = "HIP_vector_type<";
+  const size_t comma = name.find(',');
+  if (name.starts_with(kHipVector) && name.find_first_of("12348", comma) <= comma + 2)
+    return cpp_scalar_type(name.substr(kHipVector.size(), comma - kHipVector.size()));
   // The rest differ from OpenCL C's names only in these ways.
   std::string word(name);
   for (const auto& [from, to] : {std::pair<std::string_view, const char*>{"unsigned ", "u"},

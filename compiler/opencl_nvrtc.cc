@@ -80,14 +80,14 @@ Names called_names(const Preprocessed& program) {
   return names;
 }
 
-// NVRTC 13.0 turns a sum of small products into a dot product of 32 bits, also where the sum has
-// 64, as in `a * 3ul + b * 5ul + c`. The switch for that is not documented, so it is used only
-// where the PTX shows that this NVRTC makes such instructions.
-Compiled compile_cuda(const Compilation& compilation, const std::string& code) {
-  const Strings options = nvrtc_options(compilation);
-  Compiled compiled = run_nvrtc(compilation, code, options);
-  if (!has_word(compiled.ptx, "dp2a") && !has_word(compiled.ptx, "dp4a")) return compiled;
-  return run_nvrtc(compilation, code, options + Strings{"-Xnvvm=-Xllc", "-Xnvvm=-enable-dot=0"});
+// NVRTC 13.0 turns a sum of small products into a dot product of 32 bits, also where the sum
+// has 64. The switch for that is not documented, so it is used only if a sample shows the fault.
+Strings mending_options(const Compilation& compilation, const std::string& architecture) {
+  const Compiled sample = run_nvrtc(compilation,
+                                    "__global__ void k(signed char* a, unsigned* b, long* sum) { "
+                                    "*sum = a[0] * 3l + a[1] * 5l + *b; }",
+                                    {architecture});
+  return has_word(sample.ptx, "dp2a") ? Strings{"-Xnvvm=-Xllc", "-Xnvvm=-enable-dot=0"} : Strings();
 }
 
 // The source is preprocessed twice: to learn what it needs of the library, and then after that.
@@ -104,7 +104,9 @@ Product compile(const Compilation& compilation) {
   const without_clang::Translation translation = without_clang::translate(
       program, {.prefers_float = has_option(source, "-cl-single-precision-constant"),
                 .contracts = !has_option(source, "-ffp-contract=off")});
-  Compiled compiled = compile_cuda(compilation, translation.code);
+  const Strings options = nvrtc_options(compilation);
+  Compiled compiled =
+      run_nvrtc(compilation, translation.code, options + mending_options(compilation, options[0]));
   replace_all(compiled.ptx, without_clang::kExportPrefix, "");
   return {
       {{entry_id(compilation.target), annotate_ptx(std::move(compiled.ptx), translation.kernels)}},

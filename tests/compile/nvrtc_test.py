@@ -166,6 +166,9 @@ class WithoutClang(CompileTest):
         bundle = self.compile("a.cl", "sm_80", "--target=sm_90")
         self.assertNotIn(b"dp2a", bundle)
         self.assertEqual(bundle.count(b"add.s64"), 4)
+        # In 32 bits, this could never hold.
+        test = "*out = (char)(n - 1) * 3ul + (char)(n + 2) * 5ul + (UINT_MAX - n) == 0x100000006;"
+        self.assertIn("setp", self.ptx_of(f"kernel void k(global int* out, int n) {{ {test} }}"))
 
     def test_options_and_pragmas_take_effect(self):
         scale = "kernel void k(global float* x) { *x *= 0.1; }"

@@ -4,10 +4,11 @@
 namespace keel::conformance {
 namespace {
 
-// The compilers that are built on clang check the checks.
+// The CPUs' OpenCL compilers, which are built on current versions of clang, check the checks.
 TEST_P(Portable, RulesOfCHoldWhereThoseOfCppDiffer) {
   if (route() == "bundle") GTEST_SKIP() << "c_rules.cl is compiled only at run time";
-  if (device.text("driver") != "opencl") REQUIRE_DRIVER("cuda");
+  const bool is_cpus_opencl = device.text("driver") == "opencl" && device.text("type") == "cpu";
+  if (!is_cpus_opencl) REQUIRE_DRIVER("cuda");
   REQUIRE("float64");
   for (const char* name : {"scalars", "vectors", "objects", "scopes", "built_ins"})
     EXPECT_EQ(failed_line(kernel(name, "c_rules")), 0) << name;
