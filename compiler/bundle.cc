@@ -36,6 +36,29 @@ std::string widen_min_and_max(std::string_view ptx) {
   return widened;
 }
 
+// When it stores a byte from a register that holds a half, NVIDIA's assembler 13.0 converts the
+// number to an integer, where it should take the low bits. It does not if they are widened first.
+std::string widen_stored_bytes(std::string_view ptx) {
+  if (ptx.find(".f16") == std::string_view::npos) return std::string(ptx);
+  std::string widened;
+  while (!ptx.empty()) {
+    std::string line(take_line(ptx));
+    const std::string instruction = line.substr(0, line.find_first_of(" \t", 1));
+    std::string before;
+    if (instruction.starts_with("\tst.") &&
+        (instruction.ends_with(".u8") || instruction.ends_with(".b8"))) {
+      for (size_t at = 0, count = 0; (at = line.find("%rs", at)) != std::string::npos; ++count) {
+        const size_t length = line.find_first_of(",};", at) - at;
+        before += base::concat(" .reg .b32 %byte", count, "; cvt.u32.u16 %byte", count, ", ",
+                               line.substr(at, length), ';');
+        line.replace(at, length, base::concat("%byte", count));
+      }
+    }
+    widened += before.empty() ? line + '\n' : base::concat("\t{", before, line, " }\n");
+  }
+  return widened;
+}
+
 }  // namespace
 
 // An id is an offload kind, a triple and a processor. Of clang's kinds, only OpenMP's takes any
@@ -79,7 +102,7 @@ std::string annotate_ptx(std::string ptx, const Signatures& kernels) {
     if (ptx.find("ntid", end) > ptx.find('{', end))
       ptx.insert(end, "\n.reqntid " + base::join(*kernel.workgroup_size));
   }
-  return codeobj::write_annotations(kernels) + widen_min_and_max(ptx);
+  return codeobj::write_annotations(kernels) + widen_stored_bytes(widen_min_and_max(ptx));
 }
 
 }  // namespace keel::compiler

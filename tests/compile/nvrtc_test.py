@@ -170,6 +170,14 @@ class WithoutClang(CompileTest):
         test = "*out = (char)(n - 1) * 3ul + (char)(n + 2) * 5ul + (UINT_MAX - n) == 0x100000006;"
         self.assertIn("setp", self.ptx_of(f"kernel void k(global int* out, int n) {{ {test} }}"))
 
+    def test_no_byte_is_stored_straight_from_a_half(self):
+        source = """
+            #pragma OPENCL EXTENSION cl_khr_fp16 : enable
+            kernel void k(global uchar* out, global half* x) { *out = as_ushort(x[0] - x[1]); }"""
+        ptx = self.ptx_of(source)
+        (half,) = re.findall(r"sub.rn.f16 (%\w+)", ptx)
+        self.assertRegex(ptx, rf"cvt.u32.u16 (%\w+), {half};\s*st.global.u8\s+\S+ \1;")
+
     def test_options_and_pragmas_take_effect(self):
         scale = "kernel void k(global float* x) { *x *= 0.1; }"
         self.assertIn(".f64", self.ptx_of(scale))

@@ -191,7 +191,7 @@ KERNEL(built_ins) {
 typedef local int* Shared;
 int read_shared(NEAR int* from, int at) { return from[at]; }
 
-kernel void fill_tile(global uint* failed, local int* tile) { tile[get_local_id(0)] = get_local_id(0); }
+kernel void mark(global uchar* bytes) { bytes[1] = 9; }
 
 // For one workgroup of 40, with 160 bytes for `given`. `bytes` has room for two Packed.
 kernel void memory(global uint* failed, int zero, Shared given, global uchar* bytes) {
@@ -205,10 +205,17 @@ kernel void memory(global uint* failed, int zero, Shared given, global uchar* by
   *mine = 2 * id;
   pairs[id] = (float2)(id, 1);
   pairs[id].yx += 1;
-  fill_tile(failed, given);
+  given[id] = id;
   if (id == 7) first = mine;
   global Packed* packed = (global Packed*)bytes;
   if (id == 0) {
+#ifdef KEEL_TARGET_CUDA
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+    bytes[0] = as_ushort((half)(zero + 1025));  // Which is 0x6401.
+#else
+    bytes[0] = 1;
+#endif
+    mark(bytes);
     packed[1].number = 0x04030201;
     packed[1].list[1 + zero] = 0x0605;
     packed[get_local_id(0) + 1].list[1] += 0x100;
@@ -216,6 +223,6 @@ kernel void memory(global uint* failed, int zero, Shared given, global uchar* by
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   CHECK(*mine == 2 * id && *pointers[1] == 2 * id && *other == 39 - id && *first == 14 && read_shared(tile, 3) == 6);
   CHECK(all(pairs[39 - id] == (float2)(40 - id, 2)) && which(failed) == 7);
-  CHECK(bytes[21] == 1 && bytes[24] == 4 && bytes[28] == 7 && packed[1].list[1 + zero] == 0x0705);
+  CHECK(bytes[0] == 1 && bytes[1] == 9 && bytes[21] == 1 && bytes[24] == 4 && bytes[28] == 7 && packed[1].list[1 + zero] == 0x0705);
 }
 #endif
