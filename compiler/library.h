@@ -6,7 +6,7 @@
 //   //: ROUTE... [if MACRO]: NAME...
 //   //: NAME...
 //
-// A route is cuda, amd, vulkan, nvrtc or opencl. "own" is any but opencl, where the vendor
+// A route is cuda, amd, vulkan, nvrtc, opencl or all. "own" is any but opencl, where the vendor
 // compiles. "half" is any route if the source computes with half, and "opencl_half" is opencl if it
 // does. In a name, # stands for a vector's width, and * for any width or none and the suffixes of
 // convert_.
@@ -48,8 +48,7 @@ struct Names {
 // For a route that has no parser: the identifiers of a text that are outside comments and strings.
 Names scan_names(std::string_view text);
 
-// Empty if the source needs nothing. `without_clang` is for NVRTC, whose header has to give
-// keel_services_of_launch and event_t, and the built-ins that no paragraph has for it.
+// Empty if the source needs nothing. `without_clang` chooses the route through NVRTC.
 std::string library_for(const Names& names, const Target& target, bool without_clang = false);
 
 // Adds the parameter keel_services, unless the kernel has it.

@@ -42,6 +42,8 @@ struct Source {
   // For a source that is compiled later, when the current folder may be another.
   void make_paths_absolute();
 
+  bool may_have_templates() const { return language == Language::kCuda; }
+
   // `macros` and `folders` as options.
   Strings preprocessor_options() const;
 

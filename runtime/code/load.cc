@@ -24,8 +24,7 @@ Ref<Module> load(Device& device, codeobj::Bytes file, const char* path, const ch
                           : std::nullopt;
   if (!source) return make_ref<Module>(device, file, options ? options : "");
   Ref<Module> module = load_source(device, *source);
-  if (source->language == compiler::Language::kCuda)
-    module->source.emplace(*source).make_paths_absolute();
+  if (source->may_have_templates()) module->source.emplace(*source).make_paths_absolute();
   return module;
 }
 

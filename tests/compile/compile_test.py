@@ -46,8 +46,8 @@ OWN_NAMES = """
 #ifndef cl_khr_subgroups
 uint get_sub_group_id(void) { return 1; }
 #endif
-uint sub_group_elect(void) { return 70; }
-kernel void k(global uint* out) { *out = sub_group_elect() + REDUCE(add)(T) + get_sub_group_id(); }
+uint sub_group_elect(float tens) { return 10 * tens; }
+kernel void k(global uint* out) { *out = sub_group_elect(7.0f) + REDUCE(add)(T) + get_sub_group_id(); }
 """
 OUTSIDE_THE_SUBSET = {
     "goto": "goto end; end: ;",

@@ -55,6 +55,7 @@ keel_binary(
     for name, env in {
         "all_devices_test": {},
         "plain_test": {
+            "GTEST_FILTER": "-Language.*",
             "KEEL_BATCHING": "0",
             "KEEL_DRIVERS": "opencl,vulkan",
             "KEEL_OPENCL_SVM": "0",

@@ -12,7 +12,7 @@ constexpr uint32_t kGroups = 12;
 constexpr uint32_t kItems = 64 * kGroups;
 constexpr int64_t kLast = kItems - 1;
 
-TEST_P(Portable, AtomicsTake64Bits) {
+TEST_P(Language, AtomicsTake64Bits) {
   REQUIRE("int64_atomics");
   const Buffer out = upload(Longs(5));
   queue.launch(kernel("wide_atomics", "constructs"), kGroups, 64, {out});
@@ -21,7 +21,7 @@ TEST_P(Portable, AtomicsTake64Bits) {
                    int64_t{1} << 40}));
 }
 
-TEST_P(Portable, AtomicsTakeAnOrderAndAScope) {
+TEST_P(Language, AtomicsTakeAnOrderAndAScope) {
   REQUIRE("ordered_atomics");
   const Buffer words = upload(Words(7));
   const Buffer tickets = poisoned(kItems);
@@ -36,7 +36,7 @@ TEST_P(Portable, AtomicsTakeAnOrderAndAScope) {
   EXPECT_TRUE(std::ranges::is_permutation(queue.read<uint32_t>(tickets), ids));
 }
 
-TEST_P(Portable, AnAcquireSeesWhatCameBeforeTheRelease) {
+TEST_P(Language, AnAcquireSeesWhatCameBeforeTheRelease) {
   REQUIRE("ordered_atomics");
   constexpr uint32_t kParts = 300;
   const Buffer total = upload(Words{0});
@@ -45,14 +45,14 @@ TEST_P(Portable, AnAcquireSeesWhatCameBeforeTheRelease) {
   EXPECT_TRUE(holds(total, {kParts * (kParts + 1) / 2}));
 }
 
-TEST_P(Portable, FloatsAddAtomically) {
+TEST_P(Language, FloatsAddAtomically) {
   REQUIRE("float_atomics");
   const Buffer floats = upload(std::vector<float>(2));
   queue.launch(kernel("float_atomics", "version2"), kGroups, 64, {floats});
   EXPECT_EQ(queue.read<float>(floats), (std::vector{0.5f * kItems, -2.0f * kItems}));
 }
 
-TEST_P(Portable, OrderedAtomicsTakeLongsAndDoubles) {
+TEST_P(Language, OrderedAtomicsTakeLongsAndDoubles) {
   for (const char* capability : {"float_atomics", "int64_atomics", "float64"}) REQUIRE(capability);
   const Buffer longs = upload(Longs(2));
   const Buffer doubles = upload(std::vector<double>(1));

@@ -66,7 +66,7 @@ void expect_row(const Halves& results, size_t row, const auto& expected, int ulp
   }
 }
 
-TEST_P(Portable, HalfArithmeticRoundsEachOperation) {
+TEST_P(Language, HalfArithmeticRoundsEachOperation) {
   ASSERT_TRUE(device.has("float16"));
   const Halves xs = some_halves(random, false);
   const Halves ys = some_halves(random, true);
@@ -92,7 +92,7 @@ TEST_P(Portable, HalfArithmeticRoundsEachOperation) {
   expect_row(results, 9, [&](size_t at) { return rounded(std::exp(x(at))); }, 1);
 }
 
-TEST_P(Portable, ConversionsToHalfRoundAsAsked) {
+TEST_P(Language, ConversionsToHalfRoundAsAsked) {
   REQUIRE("float64");
   const Halves halves = some_halves(random, false);
   // Each is a half or a tie, or is next to one.
@@ -126,7 +126,7 @@ TEST_P(Portable, ConversionsToHalfRoundAsAsked) {
   }
 }
 
-TEST_P(Portable, HalvesWorkAsArgumentsVectorsAndMembers) {
+TEST_P(Language, HalvesWorkAsArgumentsVectorsAndMembers) {
   const uint16_t given = rounded(2.5);
   const std::array pair = {rounded(-1), rounded(0.25)};
   const Argument bits =

@@ -6,7 +6,7 @@
 namespace keel::conformance {
 namespace {
 
-TEST_P(Portable, RareFunctionsTypesAndStatementsWork) {
+TEST_P(Language, RareFunctionsTypesAndStatementsWork) {
   REQUIRE("float64");
   std::array<uint8_t, 17> packed{};
   std::iota(packed.begin(), packed.end(), 1);
@@ -15,7 +15,7 @@ TEST_P(Portable, RareFunctionsTypesAndStatementsWork) {
   EXPECT_EQ(failed_line(kernel("rare_statements", "constructs")), 0);
 }
 
-TEST_P(Portable, WorkgroupsCopyTogether) {
+TEST_P(Language, WorkgroupsCopyTogether) {
   const Words in = random_words(100);
   Words expected(in.rbegin(), in.rend());
   for (size_t at = 0; at < 90; at += 3) expected.push_back(in[at]);
@@ -24,7 +24,7 @@ TEST_P(Portable, WorkgroupsCopyTogether) {
   EXPECT_TRUE(holds(out, expected));
 }
 
-TEST_P(Portable, KernelsKnowTheLaunchsDimensions) {
+TEST_P(Language, KernelsKnowTheLaunchsDimensions) {
   const Buffer out = poisoned(1);
   const Kernel dimensions = kernel("dimensions", "constructs");
   queue.launch(dimensions, 1, 1, {out});
@@ -33,7 +33,7 @@ TEST_P(Portable, KernelsKnowTheLaunchsDimensions) {
   EXPECT_TRUE(holds(out, {2}));
 }
 
-TEST_P(Portable, OpenclsOwnPrintfNeedsNoParameter) {
+TEST_P(Language, OpenclsOwnPrintfNeedsNoParameter) {
   ASSERT_TRUE(device.has("printf"));
   const Kernel prints = kernel("prints", "constructs");
   testing::internal::CaptureStdout();
@@ -44,7 +44,7 @@ TEST_P(Portable, OpenclsOwnPrintfNeedsNoParameter) {
             "2.5,-1.0 100%\n");
 }
 
-TEST_P(Portable, VersionsAndFeaturesAreTold) {
+TEST_P(Language, VersionsAndFeaturesAreTold) {
   REQUIRE("ordered_atomics");
   const Buffer out = upload(Words{0, 0, 40});
   queue.launch(kernel("versions", "version2"), 1, 1, {out});
@@ -57,7 +57,7 @@ TEST_P(Portable, VersionsAndFeaturesAreTold) {
   EXPECT_EQ(told[2], 3);
 }
 
-TEST_P(Portable, GenericPointersReachEveryMemory) {
+TEST_P(Language, GenericPointersReachEveryMemory) {
   REQUIRE("ordered_atomics");
   const Kernel generic = optional_kernel("generic_pointers", "version2");
   if (!generic) GTEST_SKIP() << "the vendor's OpenCL has no generic pointers";

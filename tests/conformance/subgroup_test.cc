@@ -7,7 +7,7 @@
 namespace keel::conformance {
 namespace {
 
-TEST_P(Portable, SubgroupsHaveTheSizeThatTheKernelTells) {
+TEST_P(Language, SubgroupsHaveTheSizeThatTheKernelTells) {
   REQUIRE("subgroups");
   const Kernel places = kernel("subgroup_places", "subgroups");
   const uint64_t told = places.info().subgroup_size;
@@ -40,19 +40,19 @@ void expect_checks_hold(const Queue& queue, const Kernel& checks, const Buffer& 
   }
 }
 
-TEST_P(Portable, SubgroupsReduceScanBroadcastAndVote) {
+TEST_P(Language, SubgroupsReduceScanBroadcastAndVote) {
   REQUIRE("subgroups");
   REQUIRE("float64");
   expect_checks_hold(queue, kernel("subgroup_sums", "subgroups"), upload(Words{0}));
 }
 
-TEST_P(Portable, SubgroupsShuffleAndBallot) {
+TEST_P(Language, SubgroupsShuffleAndBallot) {
   REQUIRE("subgroups");
   REQUIRE("float64");
   expect_checks_hold(queue, kernel("subgroup_shuffles", "subgroups"), upload(Words{0}));
 }
 
-TEST_P(Portable, SubgroupsDoNotWaitForEachOther) {
+TEST_P(Language, SubgroupsDoNotWaitForEachOther) {
   REQUIRE("subgroups");
   const Buffer out = upload(Words(2));
   queue.launch(kernel("uneven_rounds", "subgroups"), 1, 128, {out});
@@ -60,7 +60,7 @@ TEST_P(Portable, SubgroupsDoNotWaitForEachOther) {
   EXPECT_EQ(words[0], words[1] * (words[1] - 1) / 2);
 }
 
-TEST_P(Portable, SomeLanesOfASubgroupVote) {
+TEST_P(Language, SomeLanesOfASubgroupVote) {
   REQUIRE("subgroups");
   const Kernel votes = optional_kernel("subgroup_votes", "subgroups");
   if (!votes) GTEST_SKIP() << "the vendor's subgroups lack these functions";

@@ -120,6 +120,10 @@ class Portable : public Conformance {
   std::string route() const { return GetParam().substr(GetParam().find('/') + 1); }
 };
 
+// Likewise, for tests of the compiler alone, which need not be repeated for each mode of the
+// runtime.
+class Language : public Portable {};
+
 // Likewise, and also with the kernels that were written or compiled for the device alone: "own".
 class Reference : public Portable {};
 

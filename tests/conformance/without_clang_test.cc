@@ -5,7 +5,7 @@ namespace keel::conformance {
 namespace {
 
 // The CPUs' OpenCL compilers, which are built on current versions of clang, check the checks.
-TEST_P(Portable, RulesOfCHoldWhereThoseOfCppDiffer) {
+TEST_P(Language, RulesOfCHoldWhereThoseOfCppDiffer) {
   if (route() == "bundle") GTEST_SKIP() << "c_rules.cl is compiled only at run time";
   const bool is_cpus_opencl = device.text("driver") == "opencl" && device.text("type") == "cpu";
   if (!is_cpus_opencl) REQUIRE_DRIVER("cuda");

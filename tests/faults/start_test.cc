@@ -141,9 +141,10 @@ std::string run_stages_with_svm(Trial& trial) {
 
 TEST(CoverageDeathTest, TheSweepsReachEveryVendorFunctionThatCanFail) {
   interposer::Counts reached = {
-      {"clCreateProgramWithIL", 0},  // No device at hand takes SPIR-V.
-      {"cuLaunchKernel", 0},         // Only the benchmark's baseline calls it.
-      {"cuLinkAddFile", 0},          // It needs the toolkit's device runtime.
+      {"clCreateProgramWithIL", 0},    // No device at hand takes SPIR-V.
+      {"clGetKernelSubGroupInfo", 0},  // Nor does one have subgroups.
+      {"cuLaunchKernel", 0},           // Only the benchmark's baseline calls it.
+      {"cuLinkAddFile", 0},            // It needs the toolkit's device runtime.
   };
   for (const FirstUse use :
        {open, import_context, copy_between_devices, run_stages_with_svm, run_stages_without_svm})

@@ -27,6 +27,12 @@ LEFT_OUT = [
     # These test the vendor's own compiler and library, and Oclgrind's conversions and cbrt fail them.
     "*.LanguageChecksHold/*",
     "*MathsIsAsExactAsOpenclRequires/*",
+    "*.RareFunctionsTypesAndStatementsWork/*",
+    "*.RulesOfCHoldWhereThoseOfCppDiffer/*",
+    # Its compiler claims halves and subgroups, and its interpreter has neither.
+    "Language.*Half*",
+    "Language.*Halves*",
+    "Language.*Subgroup*",
 ]
 
 sh_test(

@@ -15,7 +15,7 @@ DType = np.dtype[Any]
 
 # Up to here kernels count in 32 bits, with room for a last workgroup that runs past the end.
 LARGEST_NARROW_INDEX = 2**31 - 2**24
-# All that Vulkan promises for push constants.
+# All that Vulkan promises for push constants. More would go through a buffer, which is slower.
 ARGUMENT_BYTES = 128
 
 C_TYPES: dict[DType, str] = {
