@@ -92,14 +92,14 @@ class Module final : public driver::Module {
                                bool unoptimised) {
     const bool has_library =
         from_source && as_text(code).find(codeobj::kNoLibraryMacro) != std::string_view::npos;
-    const std::string adapted = device_.with_usable_version(given, has_library);
+    std::string adapted = device_.with_usable_version(given, has_library);
     const char* const more = unoptimised ? kUnoptimised : "";
     try {
       build(adapted + more, from_source);
       return adapted;
     } catch (const base::Failure& first) {
       if (adapted == given && !has_library) throw;
-      const std::string plain = base::concat(given, " -D", codeobj::kNoLibraryMacro);
+      std::string plain = base::concat(given, " -D", codeobj::kNoLibraryMacro);
       try {
         create(code);
         build(plain + more, from_source);

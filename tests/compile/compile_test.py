@@ -47,7 +47,9 @@ OWN_NAMES = """
 uint get_sub_group_id(void) { return 1; }
 #endif
 uint sub_group_elect(float tens) { return 10 * tens; }
-kernel void k(global uint* out) { *out = sub_group_elect(7.0f) + REDUCE(add)(T) + get_sub_group_id(); }
+kernel void k(global uint* out) {
+  *out = sub_group_elect(7.0f) + REDUCE(add)(T) + get_sub_group_id();
+}
 """
 OUTSIDE_THE_SUBSET = {
     "goto": "goto end; end: ;",
@@ -55,7 +57,7 @@ OUTSIDE_THE_SUBSET = {
     "the function elsewhere": "void elsewhere(int); elsewhere(1);",
     "a copy of more than 4096 bytes": "struct { int a[2000]; } a, b; a = b;",
     "an image, a sampler or a pipe": "const sampler_t s = 0; (void)s;",
-    "a kernel with more than 262124 bytes of constant": "constant int t[65536] = {1}; *out = t[*out];",
+    "a kernel with more than 262124 bytes": "constant int t[65536] = {1}; *out = t[*out];",
     "an alignment that a type gives": "struct { _Alignas(short) char c; } s; *out = sizeof(s);",
     "code that is nested more than": "*out = " + " + ".join(["*out"] * 400) + ";",
 }

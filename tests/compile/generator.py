@@ -76,7 +76,8 @@ class Generator:
                 f"as_ushort((half)({a} / (half)((({self.number(depth)}) & 1023) + 1)))",
                 f"as_ushort(fma({a}, 0x1.4p-9h, {b}))",
                 f"as_ushort(convert_half_{mode}({self.number(depth)}))",
-                f"as_ushort(convert_half2_{mode}((float2)(0, (short)({self.number(depth)})) * 0x1p-27f).y)",
+                f"as_ushort(convert_half2_{mode}("
+                f"(float2)(0, (short)({self.number(depth)})) * 0x1p-27f).y)",
                 f"as_uint(convert_float_{mode}({self.number(depth)}))",
                 f"as_uint(vload_half({self.index(2, depth)}, halves))",
             ]
@@ -165,8 +166,8 @@ class Generator:
             lambda: f"vector.{self.lanes(2)} {self.pick('= ^=')} ({self.vector(2)}).hi;",
             lambda: f"stir(&s, array + {self.index(5, 1)}, {self.number(2)});",
             lambda: f"packed.{self.pick('a b')} ^= {self.number(2)};",
-            lambda: f"vstore_half_{self.pick('rte rtz rtp rtn')}((short)({self.number(2)}) * 0x1p-5f,"
-            f" {self.index(2, 1)}, halves);",
+            lambda: f"vstore_half_{self.pick('rte rtz rtp rtn')}("
+            f"(short)({self.number(2)}) * 0x1p-5f, {self.index(2, 1)}, halves);",
             lambda: self.pick("*p=s; s=*p;"),
         ]
         if depth == 0:
@@ -183,7 +184,7 @@ class Generator:
         return "\n".join(self.statement(depth) for _ in range(self.random.randint(1, 2)))
 
     def together(self) -> str:
-        """Statements that the whole workgroup takes part in. They leave their totals in `totals`."""
+        """Statements that the whole workgroup takes part in. They add to its totals."""
         kind = self.pick("int uint long ulong")
         operation = self.pick("min max")
         order = "memory_order_" + self.pick("relaxed acq_rel seq_cst")
