@@ -12,18 +12,20 @@ KEEL_REALS(KEEL_NEIGHBOUR, 0)
 #define KEEL_SIDE_rtz(negative) (negative ? 1 : -1)
 #define KEEL_SIDE_rtp(negative) 1
 #define KEEL_SIDE_rtn(negative) -1
-#define KEEL_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-#define KEEL_ROUNDED_FROM(From, unused, T, I)                                                          \
-  KEEL_HELPER T keel_rounded(T like, From x, int side_if_positive, int side_if_negative) {            \
-    const T nearest = (T)x;                                                                            \
-    const bool negative = KEEL_AS(I, nearest) < 0;                                                     \
-    const int side = negative ? side_if_negative : side_if_positive;                                   \
-    /* An integer is compared as one, unless the nearest number is beyond its type. */                 \
-    const int order = (From)0.5f != 0 ? KEEL_ORDER(nearest, x)                                         \
-                      : (float)nearest > 0 && nearest >= (KEEL_HIGHEST(From) / 2 + 1) * 2.0f ? 1       \
-                      : nearest < (float)KEEL_LOWEST(From) ? -1                                        \
-                                                           : KEEL_ORDER((From)nearest, x);             \
-    return order * side < 0 ? keel_neighbour(nearest, (side > 0) != negative) : nearest;               \
+// An integer is compared as one, unless the nearest number is beyond its type. Each side has a
+// test of its own: NVIDIA's Vulkan fails to compile this with one three-way comparison for both.
+#define KEEL_ROUNDED_FROM(From, unused, T, I)                                                           \
+  KEEL_HELPER T keel_rounded(T like, From x, int side_if_positive, int side_if_negative) {              \
+    const T nearest = (T)x;                                                                             \
+    const bool is_real = (From)0.5f != 0, negative = is_real ? KEEL_AS(I, nearest) < 0 : x < 0;         \
+    const int side = negative ? side_if_negative : side_if_positive;                                    \
+    const bool over = !is_real && nearest >= (KEEL_HIGHEST(From) / 2 + 1) * 2.0f;                       \
+    const bool under = !is_real && negative && nearest < (float)KEEL_LOWEST(From);                      \
+    if (side < 0 && (is_real ? nearest > x : over || (!under && (From)nearest > x)))                    \
+      return keel_neighbour(nearest, negative);                                                         \
+    if (side > 0 && (is_real ? nearest < x : under || (!over && (From)nearest < x)))                    \
+      return keel_neighbour(nearest, !negative);                                                        \
+    return nearest;                                                                                     \
   }
 #define KEEL_SOURCES(F, ...) KEEL_INTEGERS(F, __VA_ARGS__) KEEL_HALF(F, __VA_ARGS__) KEEL_FLOATS(F, __VA_ARGS__)
 KEEL_SOURCES(KEEL_ROUNDED_FROM, half, short)

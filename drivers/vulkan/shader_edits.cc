@@ -71,12 +71,6 @@ void ask_for_ieee_arithmetic(const Physical& physical, SpirvEditor& editor) {
   }
   for (const FloatControl& control : float_controls(physical)) {
     if (!control.is_ieee) continue;
-    // NVIDIA rounds so by default, and when asked to cannot compile a conversion of a ulong to
-    // float.
-    if (control.execution_mode == SpvExecutionModeRoundingModeRTE &&
-        physical.properties12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY) {
-      continue;
-    }
     for (size_t index = 0; index < kFloatWidths.size(); ++index) {
       // Tied widths get the control together, or not at all.
       bool wanted = false;
