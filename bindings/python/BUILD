@@ -95,6 +95,7 @@ HSA_TESTS = [
         "array_test",
         "exchange_test",
         "guide_test",
+        "trace_test",
         "waiting_test",
         "wheel_test",
     ]

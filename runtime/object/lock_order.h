@@ -10,9 +10,10 @@ namespace keel::runtime {
 // These may be held for long, such as while a vendor starts or compiles.
 inline constexpr base::LockRank kDriversLock{1, "drivers"};
 inline constexpr base::LockRank kImportsLock{2, "driver's imports"};
-inline constexpr base::LockRank kGraphLock{3, "graph"};
-inline constexpr base::LockRank kVariantCreationLock{4, "module's variant creation"};
-inline constexpr base::LockRank kQueueMemoryLock{5, "queue's memory"};
+inline constexpr base::LockRank kCaptureLock{3, "capture"};
+inline constexpr base::LockRank kGraphLock{4, "graph"};
+inline constexpr base::LockRank kVariantCreationLock{5, "module's variant creation"};
+inline constexpr base::LockRank kQueueMemoryLock{6, "queue's memory"};
 // base::kReapingLock comes here.
 inline constexpr base::LockRank kDeviceOpenLock{11, "device's opening"};
 

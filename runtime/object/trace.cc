@@ -46,13 +46,6 @@ struct File {
   std::string pending;
 };
 
-std::string quoted(std::string_view text) {
-  std::string result = "\"";
-  for (const char next : text)
-    result += next < ' ' || next > '~' || next == '"' || next == '\\' ? '?' : next;
-  return result + '"';
-}
-
 std::string microseconds(int64_t time) {
   return base::concat(time / 1000, '.', std::to_string(1000 + time % 1000).substr(1));
 }
@@ -117,6 +110,13 @@ void flush() noexcept {
   }
 }
 
+std::string quoted(std::string_view text) {
+  std::string result = "\"";
+  for (const char next : text)
+    result += next < ' ' || next > '~' || next == '"' || next == '\\' ? '?' : next;
+  return result + '"';
+}
+
 void name_track(uint64_t track, std::string_view name) noexcept {
   add(track, [&] {
     return base::concat(R"("ph":"M","name":"thread_name","args":{"name":)", quoted(name), '}');
@@ -124,11 +124,11 @@ void name_track(uint64_t track, std::string_view name) noexcept {
 }
 
 void record(uint64_t track, std::string_view name, int64_t start, int64_t end,
-            uint64_t point) noexcept {
+            std::string_view arguments) noexcept {
   add(track, [&] {
     return base::concat(R"("ph":"X","name":)", quoted(name), ",\"ts\":", microseconds(start),
                         ",\"dur\":", microseconds(std::max<int64_t>(end - start, 0)),
-                        point == 0 ? "" : base::concat(R"(,"args":{"point":)", point, '}'));
+                        arguments.empty() ? "" : ",\"args\":", arguments);
   });
 }
 

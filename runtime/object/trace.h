@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "base/clock.h"
@@ -19,9 +20,11 @@ void flush() noexcept;
 
 // Tracks below 2^32 are threads, by their ids. Those of queues are above.
 void name_track(uint64_t track, std::string_view name) noexcept;
-// A `point` of 0 is left out.
+// `arguments` is a JSON object that viewers show with the slice, or is empty.
 void record(uint64_t track, std::string_view name, int64_t start, int64_t end,
-            uint64_t point = 0) noexcept;
+            std::string_view arguments = {}) noexcept;
+// The text as a JSON string.
+std::string quoted(std::string_view text);
 
 // Records a public function's time on its thread's track.
 class Call {

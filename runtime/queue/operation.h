@@ -16,6 +16,7 @@ namespace keel::runtime {
 struct Timing {
   Time ready = 0;  // When it was enqueued, and then when its turn came.
   Time started = 0;
+  // The timestamps around a batch, which its first operation keeps.
   std::array<uint64_t, 2> device{};
   std::array<keel_driver_command_t, 2> commands{};
 };

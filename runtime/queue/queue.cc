@@ -30,8 +30,7 @@ Owned<keel_driver_queue_t> import_native(PhysicalDevice& physical, const keel_na
 }
 
 uint32_t batch_size_for(const Device& device, const keel_queue_desc_t& desc) {
-  const bool batches =
-      device.instance.batching && !trace::on() && !(desc.flags & KEEL_QUEUE_UNBATCHED);
+  const bool batches = device.instance.batching && !(desc.flags & KEEL_QUEUE_UNBATCHED);
   return batches ? device.physical.info.batch_size : 1;
 }
 
@@ -87,7 +86,10 @@ void Queue::add_handle() noexcept {
 }
 
 void Queue::remove_handle() noexcept {
-  if (handles_.fetch_sub(1) == 1) wake();
+  if (handles_.fetch_sub(1) == 1) {
+    if (is_capturing()) detach_capture();  // Nobody is left to end it.
+    wake();
+  }
   release();
 }
 
@@ -203,6 +205,35 @@ uint64_t Queue::end_native() {
     Queue& queue;
   } also_after_a_failure{*this};
   return loan_.end();
+}
+
+// Capture
+
+void Queue::attach_capture(Ref<RefCounted> capture) {
+  const Lock lock(mutex_);
+  throw_if_unusable();
+  if (capture_) {
+    fail(KEEL_ERROR_INVALID_ARGUMENT,
+         "the queue is already capturing: call keel_queue_end_capture first");
+  }
+  if (loan_.is_open()) {
+    fail(KEEL_ERROR_INVALID_ARGUMENT,
+         "a queue cannot capture while its stream is lent: call keel_queue_end_native first");
+  }
+  capture_ = std::move(capture);
+  is_capturing_ = true;
+}
+
+Ref<RefCounted> Queue::attached_capture() {
+  const Lock lock(mutex_);
+  throw_if_unusable();
+  return capture_;
+}
+
+Ref<RefCounted> Queue::detach_capture() noexcept {
+  const Lock lock(mutex_);
+  is_capturing_ = false;
+  return std::exchange(capture_, {});
 }
 
 // Failure and shutdown

@@ -78,6 +78,14 @@ class Queue final : public MonitoredQueue, public Handle<Queue, keel_queue_t> {
   uint64_t begin_native(Time deadline);
   uint64_t end_native();
 
+  // While a queue captures, the API gives new operations to its Capture (runtime/graph/capture.h)
+  // and not to `enqueue`. The queue only holds that object.
+  bool is_capturing() const { return is_capturing_.load(std::memory_order_relaxed); }
+  void attach_capture(Ref<RefCounted> capture);
+  // These two give null if there is none. The first throws the queue's failure, if it has one.
+  Ref<RefCounted> attached_capture();
+  Ref<RefCounted> detach_capture() noexcept;
+
   // For when its instance takes no more work. True if it is idle. Waits for later points then fail.
   bool close_if_idle();
 
@@ -129,14 +137,16 @@ class Queue final : public MonitoredQueue, public Handle<Queue, keel_queue_t> {
   QueueSet& set_;
   const QueueId id_;
   const bool nonblocking_;
+  std::atomic<bool> is_capturing_{false};  // Whether there is a `capture_`, without the lock.
   const uint32_t max_pending_;
   std::atomic<uint64_t> handles_{1};
   WorkerTask worker_task_{*this};
   QueueMemory memory_;
 
-  QueueMutex mutex_;  // Guards these two.
+  QueueMutex mutex_;  // Guards these three.
   Executor executor_;
   StreamLoan loan_{executor_, *this};
+  Ref<RefCounted> capture_;
 };
 
 }  // namespace keel::runtime

@@ -167,7 +167,8 @@ class Commands(FolderTest):
             events = json.loads((self.folder / "t.json").read_text())
             spans = {event["name"]: event for event in events if event["ph"] == "X"}
             self.assertLessEqual({"keel_queue_write", "keel_module_load", "wait"}, set(spans))
-            kernel, call, download = spans["saxpy"], spans["keel_queue_launch"], spans["copy"]
+            kernel = spans["timestamp x2, saxpy"]  # `keel run` times the launch, in one batch.
+            call, download = spans["keel_queue_launch"], spans["copy"]
             self.assertGreater(kernel["dur"], 0)
             self.assertLess(call["ts"], kernel["ts"])
             self.assertLessEqual(kernel["ts"] + kernel["dur"], download["ts"] + 0.002)
@@ -183,7 +184,7 @@ class Commands(FolderTest):
             self.keel(line, KEEL_TRACE="t.json")
         self.assertEqual(taken.read_text(), "[]")
         (own,) = self.folder.glob("t.json.*")
-        self.assertIn("saxpy", {event["name"] for event in json.loads(own.read_text())})
+        self.assertTrue(any("saxpy" in event["name"] for event in json.loads(own.read_text())))
 
     def test_run_keeps_the_shape_of_an_array_on_every_device(self):
         for device in json.loads(self.keel("devices --json"))["devices"]:
