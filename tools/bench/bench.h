@@ -19,16 +19,20 @@ struct Result {
   std::string name;
   std::string unit;
   Figure keel;
-  std::optional<Figure> vendor;
+  std::optional<Figure> vendor;   // The baseline. In a few cases, that too goes through Keel.
   std::optional<Figure> batched;  // The vendor's graph or command buffer, recorded beforehand.
   std::optional<double> speedup;
-  uint64_t bytes = 0;  // Of each array, for the cases whose size depends on the device.
+  std::optional<double> batched_speedup;
+  uint64_t bytes = 0;  // Of each array or copy, for the cases that measure a rate.
 };
+
+// Whether the name fits a pattern with the shell's `*`, `?` and `[...]`.
+bool matches(const std::string& pattern, const std::string& name);
 
 struct Settings {
   bool wants(const std::string& name) const;
 
-  std::vector<std::string> cases;  // Empty: all.
+  std::vector<std::string> cases;  // Patterns. Empty: all.
   uint64_t rounds = 11;
   uint64_t shrink = 1;  // Divides the work.
 };

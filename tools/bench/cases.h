@@ -1,56 +1,59 @@
-// The work that is measured.
+// The work that is measured. Each list of cases is in the file that its comment names.
 #pragma once
 
 #include <chrono>
 
 #include "tools/bench/bench.h"
-#include "tools/bench/contender.h"
+#include "tools/bench/trial.h"
 
 namespace keel::bench {
 
-// One case, made ready for one contender.
-struct Trial {
-  std::function<void()> run;     // What is timed.
-  std::function<bool()> verify;  // After all runs.
-  double amount = 0;             // Operations or bytes in one run.
-};
-
-struct Workload {
-  uint64_t bytes;  // Of a large array.
-  uint64_t shrink;
-  bool recorded = false;  // Launches go through `Contender::record`.
-};
-
 enum class Measure { kTime, kRate, kProcessorTime };
 
+// Keel against the vendor's API.
 struct Case {
-  const char* name;
+  std::string name;
   Measure measure;
-  Trial (*prepare)(Contender& contender, const Workload& workload);
+  std::function<Trial(Contender& contender, const Workload& workload)> prepare;
   bool shows_batched = false;
+  uint64_t most_bytes = UINT64_MAX;  // A limit on `Workload::bytes`.
+  bool needs_nvcc = false;           // On CUDA.
+  bool only_by_name = false;         // It repeats another case, under an older name.
 };
+std::vector<Case> decoder_cases();     // decoder.cc
+std::vector<Case> array_cases();       // arrays.cc
+std::vector<Case> launch_cases();      // launches.cc
+std::vector<Case> allocation_cases();  // allocation.cc
+std::vector<Case> copy_cases();        // copies.cc
 
-// Those with a baseline.
-std::span<const Case> compared_cases();
+// Keel's launches with a feature against the same without it.
+struct FeatureCase {
+  const char* name;
+  enum { kAssert, kIndirect } feature;
+  bool mixed;  // Every second launch is a plain one.
+};
+std::span<const FeatureCase> feature_cases();  // features.cc
+Trial feature_trial(const Device& device, const FeatureCase& subject, bool with_feature,
+                    const Workload& workload);
 
-// These two are in portable.cc.
+// Keel's compiler against nvcc.
 struct PortableCase {
   const char* name;
   const char* unit;
   Trial (*prepare)(const Device& device, const Module& module, const Workload& workload);
 };
-std::span<const PortableCase> portable_cases();
+std::span<const PortableCase> portable_cases();  // portable.cc
 double microseconds_per_host_call(const Device& device, uint64_t shrink);
 
-// Those about Keel alone. scaling.cc.
+// Keel alone.
 struct OwnCase {
   std::string name;
   const char* unit;
   std::function<double(const Device& device, uint64_t shrink)> sample;
   bool runs_kernels = false;
 };
-std::vector<OwnCase> own_cases();
-std::vector<OwnCase> pending_cases();  // Some of those, from pending.cc.
+std::vector<OwnCase> own_cases();      // scaling.cc
+std::vector<OwnCase> pending_cases();  // pending.cc. These are among `own_cases`.
 
 inline double seconds(auto&& body) {
   const auto start = std::chrono::steady_clock::now();

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 
 #include "base/embedded_files.h"
 #include "keel/keel.hpp"
@@ -14,24 +15,45 @@ namespace keel::bench {
 
 base::EmbeddedFiles code();
 
-// The kernels of kernels/kernels.cl, with their workgroup sizes.
+// A kernel of the folder `kernels`. It takes its buffers first, and then its 32-bit values.
 struct KernelSpec {
   const char* name;
-  uint32_t size;
+  uint32_t size;  // Of a workgroup.
+  uint32_t buffers = 2;
+  uint32_t values = 2;
+  const char* file = "kernels";
 };
-constexpr auto kKernels = std::to_array<KernelSpec>(
-    {{"step0", 32}, {"step1", 64}, {"step2", 128}, {"step3", 256}, {"saxpy", 256}, {"heat", 256}});
-constexpr uint32_t kSaxpy = 4;
-constexpr uint32_t kHeat = 5;
+constexpr auto kKernels = std::to_array<KernelSpec>({{"step0", 32},
+                                                     {"step1", 64},
+                                                     {"step2", 128},
+                                                     {"step3", 256},
+                                                     {"saxpy", 256},
+                                                     {"heat", 256},
+                                                     {"gemv", 128, 3, 1, "decoder"},
+                                                     {"normalise", 256, 2, 1, "decoder"},
+                                                     {"turn", 256, 1, 1, "decoder"},
+                                                     {"squash", 256, 1, 1, "decoder"},
+                                                     {"add", 256, 2, 1, "decoder"}});
+enum : uint32_t { kSaxpy = 4, kHeat, kGemv, kNormalise, kTurn, kSquash, kAdd };
+
+constexpr uint32_t kMostBuffers = 3;
+constexpr uint32_t kMostValues = 2;
+
+// The code that holds the kernel, for a device's "target". Empty if the build had no compiler for
+// it.
+std::string_view code_of(const KernelSpec& kernel, std::string_view target);
 
 using BufferId = size_t;
 
 struct Launch {
   uint32_t kernel;
   uint32_t groups;
-  std::array<BufferId, 2> buffers;
-  std::array<uint32_t, 2> values;
+  std::array<BufferId, kMostBuffers> buffers;
+  std::array<uint32_t, kMostValues> values;
 };
+
+using SmallUpload = std::array<uint32_t, 4>;
+constexpr uint32_t kFilledWords = 64;
 
 // Each call returns once the device has finished.
 class Contender {
@@ -47,6 +69,13 @@ class Contender {
   virtual void run(std::span<const Launch> launches) = 0;
   // The same as the vendor's graph or recorded buffer, where it has one. `launches` outlives it.
   virtual std::function<void()> record(std::span<const Launch> launches) = 0;
+  // As `run`, but before each launch, its second buffer gets the next upload from plain memory.
+  virtual void run_with_uploads(std::span<const Launch> launches,
+                                std::span<const SmallUpload> uploads) = 0;
+  // As `run`, but before each launch, `kFilledWords` of its second buffer get its first value.
+  virtual void run_with_fills(std::span<const Launch> launches) = 0;
+  // As `run`, but two queues take turns, and each launch waits for the last one on the other.
+  virtual void run_on_two_queues(std::span<const Launch> launches) = 0;
 
   virtual void upload(const void* memory, BufferId target, uint64_t size) = 0;
   virtual void download(BufferId source, void* memory, uint64_t size) = 0;
@@ -61,6 +90,8 @@ class Contender {
 inline uint64_t last_word(uint64_t size) { return size / 256 * 256 - 4; }
 
 Kernel load_kernel(const Device& device, uint32_t kernel);
+// Loads the OpenCL C file `stem`.cl, as Keel compiled it for the device.
+Module load_portable(const Device& device, const std::string& stem);
 
 std::unique_ptr<Contender> through_keel(const Device& device);
 std::unique_ptr<Contender> direct_cuda(const Device& device);

@@ -1,4 +1,6 @@
 // The baseline on the CUDA driver API.
+#include <map>
+
 #include "base/shared_library.h"
 #include "drivers/cuda/api.h"
 #include "tools/bench/contender.h"
@@ -12,10 +14,12 @@ void check(CUresult result) { cuda::check(result, "run the CUDA baseline"); }
 
 class DirectCuda final : public Contender {
  public:
-  explicit DirectCuda(const keel_native_t& native)
+  DirectCuda(const keel_native_t& native, std::string_view target)
       : current_(reinterpret_cast<CUcontext>(native.handles[0])) {
     const base::SharedLibrary library("libcuda.so.1", "");
     library.bind(allocate_async_, "cuMemAllocAsync");
+    library.bind(upload_async_, "cuMemcpyHtoDAsync_v2");
+    library.bind(download_async_, "cuMemcpyDtoHAsync_v2");
     library.bind(free_async_, "cuMemFreeAsync");
     library.bind(set_pool_attribute_, "cuMemPoolSetAttribute");
     library.bind(trim_pool_, "cuMemPoolTrimTo");
@@ -24,16 +28,23 @@ class DirectCuda final : public Contender {
     check(default_pool(&pool_, native.handles[1]));
     uint64_t keep_all = UINT64_MAX;
     check(set_pool_attribute_(pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all));
-    check(cu.StreamCreateWithPriority(&stream_, CU_STREAM_NON_BLOCKING, 0));
-    check(cu.ModuleLoadDataEx(&module_, code().find("kernels.ptx").data(), 0, nullptr, nullptr));
-    for (size_t index = 0; index < kKernels.size(); ++index)
-      check(cu.ModuleGetFunction(&functions_[index], module_, kKernels[index].name));
+    for (CUstream* stream : {&stream_, &second_stream_})
+      check(cu.StreamCreateWithPriority(stream, CU_STREAM_NON_BLOCKING, 0));
+    for (CUevent& event : events_) check(cu.EventCreate(&event, CU_EVENT_DISABLE_TIMING));
+    for (size_t index = 0; index < kKernels.size(); ++index) {
+      const std::string_view ptx = code_of(kKernels[index], target);
+      if (ptx.empty()) continue;
+      CUmodule& module = modules_[kKernels[index].file];
+      if (!module) check(cu.ModuleLoadDataEx(&module, ptx.data(), 0, nullptr, nullptr));
+      check(cu.ModuleGetFunction(&functions_[index], module, kKernels[index].name));
+    }
   }
 
   ~DirectCuda() override {
     free_all();
-    cu.ModuleUnload(module_);
-    cu.StreamDestroy(stream_);
+    for (const auto& [file, module] : modules_) cu.ModuleUnload(module);
+    for (CUevent event : events_) cu.EventDestroy(event);
+    for (CUstream stream : {stream_, second_stream_}) cu.StreamDestroy(stream);
   }
 
   BufferId allocate(uint64_t size, bool pinned) override {
@@ -56,12 +67,7 @@ class DirectCuda final : public Contender {
   }
 
   void run(std::span<const Launch> launches) override {
-    for (Launch launch : launches) {
-      std::array<void*, 4> arguments = arguments_of(launch);
-      check(cu.LaunchKernel(functions_[launch.kernel], launch.groups, 1, 1,
-                            kKernels[launch.kernel].size, 1, 1, 0, stream_, arguments.data(),
-                            nullptr));
-    }
+    for (const Launch& launch : launches) enqueue(launch, stream_);
     finish();
   }
 
@@ -70,7 +76,7 @@ class DirectCuda final : public Contender {
         "create a graph", [](auto* out) { return cu.GraphCreate(out, 0); });
     CUgraphNode last = nullptr;
     for (Launch launch : launches) {
-      std::array<void*, 4> arguments = arguments_of(launch);
+      Arguments arguments = arguments_of(launch);
       const CUDA_KERNEL_NODE_PARAMS_v2 node{
           functions_[launch.kernel], launch.groups, 1, 1, kKernels[launch.kernel].size, 1, 1, 0,
           arguments.data()};
@@ -87,11 +93,43 @@ class DirectCuda final : public Contender {
     };
   }
 
+  void run_with_uploads(std::span<const Launch> launches,
+                        std::span<const SmallUpload> uploads) override {
+    for (size_t index = 0; index < launches.size(); ++index) {
+      check(upload_async_(buffers_[launches[index].buffers[1]].first, uploads[index].data(),
+                          sizeof(SmallUpload), stream_));
+      enqueue(launches[index], stream_);
+    }
+    finish();
+  }
+
+  void run_with_fills(std::span<const Launch> launches) override {
+    for (const Launch& launch : launches) {
+      check(cu.MemsetD32Async(buffers_[launch.buffers[1]].first, launch.values[0], kFilledWords,
+                              stream_));
+      enqueue(launch, stream_);
+    }
+    finish();
+  }
+
+  void run_on_two_queues(std::span<const Launch> launches) override {
+    const std::array streams = {stream_, second_stream_};
+    for (size_t index = 0; index < launches.size(); ++index) {
+      const size_t turn = index % 2;
+      if (index > 0) check(cu.StreamWaitEvent(streams[turn], events_[1 - turn], 0));
+      enqueue(launches[index], streams[turn]);
+      check(cu.EventRecord(events_[turn], streams[turn]));
+    }
+    check(cu.StreamSynchronize(streams[(launches.size() - 1) % 2]));
+  }
+
   void upload(const void* memory, BufferId target, uint64_t size) override {
-    transfer(reinterpret_cast<CUdeviceptr>(memory), buffers_[target].first, size);
+    check(upload_async_(buffers_[target].first, memory, size, stream_));
+    finish();
   }
   void download(BufferId source, void* memory, uint64_t size) override {
-    transfer(buffers_[source].first, reinterpret_cast<CUdeviceptr>(memory), size);
+    check(download_async_(memory, buffers_[source].first, size, stream_));
+    finish();
   }
   void copy(BufferId source, BufferId target, uint64_t size) override {
     transfer(buffers_[source].first, buffers_[target].first, size);
@@ -113,9 +151,23 @@ class DirectCuda final : public Contender {
   }
 
  private:
-  std::array<void*, 4> arguments_of(Launch& launch) {
-    return {&buffers_[launch.buffers[0]].first, &buffers_[launch.buffers[1]].first,
-            &launch.values[0], &launch.values[1]};
+  using Arguments = std::array<void*, kMostBuffers + kMostValues>;
+
+  Arguments arguments_of(Launch& launch) {
+    const uint32_t buffers = kKernels[launch.kernel].buffers;
+    Arguments arguments{};
+    for (uint32_t index = 0; index < buffers; ++index)
+      arguments[index] = &buffers_[launch.buffers[index]].first;
+    for (uint32_t index = 0; index < kMostValues; ++index)
+      arguments[buffers + index] = &launch.values[index];
+    return arguments;
+  }
+
+  void enqueue(Launch launch, CUstream stream) {
+    Arguments arguments = arguments_of(launch);
+    check(cu.LaunchKernel(functions_[launch.kernel], launch.groups, 1, 1,
+                          kKernels[launch.kernel].size, 1, 1, 0, stream, arguments.data(),
+                          nullptr));
   }
 
   void transfer(CUdeviceptr source, CUdeviceptr target, uint64_t size) {
@@ -127,12 +179,16 @@ class DirectCuda final : public Contender {
 
   const cuda::Current current_;
   PFN_cuMemAllocAsync_v11020 allocate_async_ = nullptr;
+  PFN_cuMemcpyHtoDAsync_v3020 upload_async_ = nullptr;
+  PFN_cuMemcpyDtoHAsync_v3020 download_async_ = nullptr;
   PFN_cuMemFreeAsync_v11020 free_async_ = nullptr;
   PFN_cuMemPoolSetAttribute_v11020 set_pool_attribute_ = nullptr;
   PFN_cuMemPoolTrimTo_v11020 trim_pool_ = nullptr;
   CUmemoryPool pool_ = nullptr;
   CUstream stream_ = nullptr;
-  CUmodule module_ = nullptr;
+  CUstream second_stream_ = nullptr;
+  std::array<CUevent, 2> events_{};
+  std::map<std::string_view, CUmodule> modules_;
   std::array<CUfunction, kKernels.size()> functions_{};
   std::vector<std::pair<CUdeviceptr, bool>> buffers_;
 };
@@ -141,7 +197,8 @@ class DirectCuda final : public Contender {
 
 std::unique_ptr<Contender> direct_cuda(const Device& device) {
   cuda::load_api();
-  return std::make_unique<DirectCuda>(result_of<keel_native_t>(keel_device_native, device.get()));
+  return std::make_unique<DirectCuda>(result_of<keel_native_t>(keel_device_native, device.get()),
+                                      device.text("target"));
 }
 
 }  // namespace keel::bench

@@ -1,4 +1,5 @@
 // The baseline on OpenCL.
+#include <map>
 #include <optional>
 
 #include "drivers/opencl/api.h"
@@ -19,14 +20,20 @@ class DirectOpencl final : public Contender {
   explicit DirectOpencl(const keel_native_t& native)
       : context_(reinterpret_cast<cl_context>(native.handles[0])) {
     auto* device = reinterpret_cast<cl_device_id>(native.handles[1]);
-    const char* source = code().find("kernels.cl").data();
-    queue_ = make<opencl::CommandQueue>(kAction, cl.CreateCommandQueue, context_, device, 0);
-    const auto program =
-        make<opencl::Program>(kAction, cl.CreateProgramWithSource, context_, 1, &source, nullptr);
-    check(cl.BuildProgram(program.get(), 1, &device, "", nullptr, nullptr));
-    for (const KernelSpec& kernel : kKernels)
+    for (opencl::CommandQueue* queue : {&queue_, &second_queue_})
+      *queue = make<opencl::CommandQueue>(kAction, cl.CreateCommandQueue, context_, device, 0);
+    std::map<std::string_view, opencl::Program> programs;
+    for (const KernelSpec& kernel : kKernels) {
+      opencl::Program& program = programs[kernel.file];
+      if (!program) {
+        const char* source = code_of(kernel, "opencl").data();
+        program = make<opencl::Program>(kAction, cl.CreateProgramWithSource, context_, 1, &source,
+                                        nullptr);
+        check(cl.BuildProgram(program.get(), 1, &device, "", nullptr, nullptr));
+      }
       kernels_.push_back(
           make<opencl::KernelHandle>(kAction, cl.CreateKernel, program.get(), kernel.name));
+    }
   }
 
   ~DirectOpencl() override { free_all(); }
@@ -57,21 +64,7 @@ class DirectOpencl final : public Contender {
   void* host_pointer(BufferId pinned) override { return buffers_[pinned].host; }
 
   void run(std::span<const Launch> launches) override {
-    for (const Launch& launch : launches) {
-      cl_kernel kernel = kernels_[launch.kernel].get();
-      const std::optional<Launch> last = std::exchange(last_[launch.kernel], launch);
-      for (cl_uint index = 0; index < 2; ++index) {
-        cl_mem buffer = buffers_[launch.buffers[index]].buffer.get();
-        if (!last || last->buffers[index] != launch.buffers[index])
-          check(cl.SetKernelArg(kernel, index, sizeof(cl_mem), &buffer));
-        if (!last || last->values[index] != launch.values[index])
-          check(cl.SetKernelArg(kernel, 2 + index, 4, &launch.values[index]));
-      }
-      const size_t local = kKernels[launch.kernel].size;
-      const size_t global = local * launch.groups;
-      check(cl.EnqueueNDRangeKernel(queue_.get(), kernel, 1, nullptr, &global, &local, 0, nullptr,
-                                    nullptr));
-    }
+    for (const Launch& launch : launches) enqueue(launch, queue_.get());
     check(cl.Finish(queue_.get()));
   }
 
@@ -79,9 +72,40 @@ class DirectOpencl final : public Contender {
     return [this, launches] { run(launches); };
   }
 
+  void run_with_uploads(std::span<const Launch> launches,
+                        std::span<const SmallUpload> uploads) override {
+    for (size_t index = 0; index < launches.size(); ++index) {
+      start_upload(uploads[index].data(), launches[index].buffers[1], sizeof(SmallUpload));
+      enqueue(launches[index], queue_.get());
+    }
+    check(cl.Finish(queue_.get()));
+  }
+
+  void run_with_fills(std::span<const Launch> launches) override {
+    for (const Launch& launch : launches) {
+      check(cl.EnqueueFillBuffer(queue_.get(), buffers_[launch.buffers[1]].buffer.get(),
+                                 launch.values.data(), sizeof(uint32_t), 0,
+                                 kFilledWords * sizeof(uint32_t), 0, nullptr, nullptr));
+      enqueue(launch, queue_.get());
+    }
+    check(cl.Finish(queue_.get()));
+  }
+
+  // OpenCL asks for a flush before another queue waits for an event.
+  void run_on_two_queues(std::span<const Launch> launches) override {
+    const std::array queues = {queue_.get(), second_queue_.get()};
+    opencl::Event last;
+    for (size_t index = 0; index < launches.size(); ++index) {
+      cl_event done = nullptr;
+      enqueue(launches[index], queues[index % 2], last.get(), &done);
+      last.reset(done);
+      check(cl.Flush(queues[index % 2]));
+    }
+    check(cl.Finish(queues[(launches.size() - 1) % 2]));
+  }
+
   void upload(const void* memory, BufferId target, uint64_t size) override {
-    check(cl.EnqueueWriteBuffer(queue_.get(), buffers_[target].buffer.get(), CL_FALSE, 0, size,
-                                memory, 0, nullptr, nullptr));
+    start_upload(memory, target, size);
     check(cl.Finish(queue_.get()));
   }
 
@@ -121,8 +145,35 @@ class DirectOpencl final : public Contender {
     void* host = nullptr;
   };
 
+  void start_upload(const void* memory, BufferId target, uint64_t size) {
+    check(cl.EnqueueWriteBuffer(queue_.get(), buffers_[target].buffer.get(), CL_FALSE, 0, size,
+                                memory, 0, nullptr, nullptr));
+  }
+
+  // Sets only the arguments that have changed.
+  void enqueue(const Launch& launch, cl_command_queue queue, cl_event after = nullptr,
+               cl_event* done = nullptr) {
+    const KernelSpec& spec = kKernels[launch.kernel];
+    cl_kernel kernel = kernels_[launch.kernel].get();
+    const std::optional<Launch> last = std::exchange(last_[launch.kernel], launch);
+    for (cl_uint index = 0; index < spec.buffers; ++index) {
+      cl_mem buffer = buffers_[launch.buffers[index]].buffer.get();
+      if (!last || last->buffers[index] != launch.buffers[index])
+        check(cl.SetKernelArg(kernel, index, sizeof(cl_mem), &buffer));
+    }
+    for (cl_uint index = 0; index < spec.values; ++index) {
+      if (!last || last->values[index] != launch.values[index])
+        check(cl.SetKernelArg(kernel, spec.buffers + index, 4, &launch.values[index]));
+    }
+    const size_t local = spec.size;
+    const size_t global = local * launch.groups;
+    check(cl.EnqueueNDRangeKernel(queue, kernel, 1, nullptr, &global, &local, after != nullptr,
+                                  after ? &after : nullptr, done));
+  }
+
   cl_context context_;
   opencl::CommandQueue queue_;
+  opencl::CommandQueue second_queue_;
   std::vector<opencl::KernelHandle> kernels_;
   std::array<std::optional<Launch>, kKernels.size()> last_;  // The arguments that each kernel has.
   std::vector<Memory> buffers_;

@@ -12,6 +12,10 @@ namespace {
 
 constexpr std::string_view kAction = "run the Vulkan baseline";
 constexpr uint32_t kRing = 1024;  // Command buffers. Only every quarter of them signals.
+constexpr uint32_t kMostSets = 64;
+constexpr VkPipelineStageFlags kCompute = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
+constexpr VkPipelineStageFlags kTransfer = VK_PIPELINE_STAGE_TRANSFER_BIT;
+constexpr VkAccessFlags kShaderUses = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT;
 
 void check(VkResult result) { vulkan::check(result, kAction); }
 
@@ -41,20 +45,13 @@ class DirectVulkan final : public Contender {
   void* host_pointer(BufferId pinned) override { return buffers_[pinned].host; }
 
   void run(std::span<const Launch> launches) override {
-    for (size_t index = 0; index < launches.size(); ++index) {
-      if (index >= kRing && index % (kRing / 4) == 0) wait(signalled_ - 3);
-      VkCommandBuffer commands =
-          begin(ring_[index % kRing], VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT);
-      dispatch(commands, launches[index], true);
-      check(vk_.EndCommandBuffer(commands));
-      submit(commands, index + 1 == launches.size() || (index + 1) % (kRing / 4) == 0);
-    }
-    wait(signalled_);
+    submit_each(launches, [&](VkCommandBuffer commands, size_t) { after_dispatches(commands); });
   }
 
   std::function<void()> record(std::span<const Launch> launches) override {
     VkCommandBuffer commands = begin(ring_[kRing], 0);
     for (size_t index = 0; index < launches.size(); ++index) {
+      after_dispatches(commands);
       dispatch(commands, launches[index],
                index == 0 || launches[index].kernel != launches[index - 1].kernel);
     }
@@ -63,6 +60,33 @@ class DirectVulkan final : public Contender {
       submit(commands, true);
       wait(signalled_);
     };
+  }
+
+  void run_with_uploads(std::span<const Launch> launches,
+                        std::span<const SmallUpload> uploads) override {
+    submit_each_after_write(launches, [&](VkCommandBuffer commands, VkBuffer target, size_t index) {
+      vk_.CmdUpdateBuffer(commands, target, 0, sizeof(SmallUpload), uploads[index].data());
+    });
+  }
+
+  void run_with_fills(std::span<const Launch> launches) override {
+    submit_each_after_write(launches, [&](VkCommandBuffer commands, VkBuffer target, size_t index) {
+      vk_.CmdFillBuffer(commands, target, 0, kFilledWords * sizeof(uint32_t),
+                        launches[index].values[0]);
+    });
+  }
+
+  // The semaphore orders the dispatches, so they need no barrier.
+  void run_on_two_queues(std::span<const Launch> launches) override {
+    for (size_t index = 0; index < launches.size(); ++index) {
+      if (index >= kRing) wait(signalled_ + 1 - kRing);
+      VkCommandBuffer commands =
+          begin(ring_[index % kRing], VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT);
+      dispatch(commands, launches[index], true);
+      check(vk_.EndCommandBuffer(commands));
+      submit(commands, true, queues_[index % 2]);
+    }
+    wait(signalled_);
   }
 
   void upload(const void* memory, BufferId target, uint64_t size) override {
@@ -118,16 +142,20 @@ class DirectVulkan final : public Contender {
   }
 
   void open(VkPhysicalDevice physical, uint32_t family) {
-    const float priority = 1;
+    const auto families = vulkan::enumerate<VkQueueFamilyProperties>(
+        instance_.GetPhysicalDeviceQueueFamilyProperties, physical);
+    const uint32_t count = std::min(families[family].queueCount, 2u);
+    const std::array priorities = {1.0f, 1.0f};
     const VkDeviceQueueCreateInfo queue{
-        VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, nullptr, 0, family, 1, &priority};
+        VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, nullptr, 0, family, count, priorities.data()};
     const VkPhysicalDeviceTimelineSemaphoreFeatures features{
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_TIMELINE_SEMAPHORE_FEATURES, nullptr, VK_TRUE};
     const VkDeviceCreateInfo info{VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, &features, 0, 1, &queue};
     VkDevice device = VK_NULL_HANDLE;
     check(instance_.CreateDevice(physical, &info, nullptr, &device));
     vk_ = vulkan::DeviceApi(instance_, device);
-    vk_.GetDeviceQueue(device, family, 0, &queue_);
+    for (const uint32_t index : {0, 1})
+      vk_.GetDeviceQueue(device, family, index % count, &queues_[index]);
     const VkSemaphoreTypeCreateInfo type{VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO, nullptr,
                                          VK_SEMAPHORE_TYPE_TIMELINE};
     timeline_ = {vk_, vk_.CreateSemaphore,
@@ -143,18 +171,18 @@ class DirectVulkan final : public Contender {
   }
 
   void create_pipelines() {
-    const VkDescriptorPoolSize size{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 32};
+    const VkDescriptorPoolSize size{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, kMostSets * kMostBuffers};
     descriptors_ = {vk_, vk_.CreateDescriptorPool,
                     VkDescriptorPoolCreateInfo{VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-                                               nullptr, 0, 16, 1, &size},
+                                               nullptr, 0, kMostSets, 1, &size},
                     kAction};
-    const std::array<VkDescriptorSetLayoutBinding, 2> bindings = {
-        {{0, size.type, 1, VK_SHADER_STAGE_COMPUTE_BIT},
-         {1, size.type, 1, VK_SHADER_STAGE_COMPUTE_BIT}}};
+    std::array<VkDescriptorSetLayoutBinding, kMostBuffers> bindings{};
+    for (uint32_t index = 0; index < kMostBuffers; ++index)
+      bindings[index] = {index, size.type, 1, VK_SHADER_STAGE_COMPUTE_BIT};
     set_layout_ = {
         vk_, vk_.CreateDescriptorSetLayout,
         VkDescriptorSetLayoutCreateInfo{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
-                                        nullptr, 0, 2, bindings.data()},
+                                        nullptr, 0, kMostBuffers, bindings.data()},
         kAction};
     VkDescriptorSetLayout set_layout = set_layout_;
     const VkPushConstantRange range{VK_SHADER_STAGE_COMPUTE_BIT, 0, 8};
@@ -163,7 +191,7 @@ class DirectVulkan final : public Contender {
                                           1, &set_layout, 1, &range},
                kAction};
     for (const KernelSpec& kernel : kKernels) {
-      const std::string_view spirv = code().find(std::string(kernel.name) + ".spv");
+      const std::string_view spirv = code_of(kernel, "vulkan");
       const vulkan::ShaderModule shader(
           vk_, vk_.CreateShaderModule,
           VkShaderModuleCreateInfo{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0,
@@ -223,18 +251,19 @@ class DirectVulkan final : public Contender {
     return staging_;
   }
 
-  VkDescriptorSet set_for(const std::array<BufferId, 2>& buffers) {
-    VkDescriptorSet& set = sets_[buffers];
+  VkDescriptorSet set_for(const Launch& launch) {
+    const uint32_t count = kKernels[launch.kernel].buffers;
+    VkDescriptorSet& set = sets_[{count, launch.buffers}];
     if (set) return set;
     VkDescriptorSetLayout layout = set_layout_;
     const VkDescriptorSetAllocateInfo info{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr,
                                            descriptors_, 1, &layout};
     check(vk_.AllocateDescriptorSets(vk_.device, &info, &set));
-    const std::array<VkDescriptorBufferInfo, 2> ranges = {
-        {{buffers_[buffers[0]].buffer, 0, VK_WHOLE_SIZE},
-         {buffers_[buffers[1]].buffer, 0, VK_WHOLE_SIZE}}};
+    std::array<VkDescriptorBufferInfo, kMostBuffers> ranges{};
+    for (uint32_t index = 0; index < count; ++index)
+      ranges[index] = {buffers_[launch.buffers[index]].buffer, 0, VK_WHOLE_SIZE};
     const VkWriteDescriptorSet write{
-        VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET, nullptr, set,          0, 0, 2,
+        VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET, nullptr, set,          0, 0, count,
         VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,      nullptr, ranges.data()};
     vk_.UpdateDescriptorSets(vk_.device, 1, &write, 0, nullptr);
     return set;
@@ -253,11 +282,36 @@ class DirectVulkan final : public Contender {
     vk_.CmdPipelineBarrier(commands, before, after, 0, 1, &barrier, 0, nullptr, 0, nullptr);
   }
 
+  void after_dispatches(VkCommandBuffer commands) const {
+    barrier(commands, kCompute, VK_ACCESS_SHADER_WRITE_BIT, kCompute, kShaderUses);
+  }
+
+  // One submission for each launch. `prepare` records what comes before its dispatch.
+  void submit_each(std::span<const Launch> launches, auto prepare) {
+    for (size_t index = 0; index < launches.size(); ++index) {
+      if (index >= kRing && index % (kRing / 4) == 0) wait(signalled_ - 3);
+      VkCommandBuffer commands =
+          begin(ring_[index % kRing], VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT);
+      prepare(commands, index);
+      dispatch(commands, launches[index], true);
+      check(vk_.EndCommandBuffer(commands));
+      submit(commands, index + 1 == launches.size() || (index + 1) % (kRing / 4) == 0);
+    }
+    wait(signalled_);
+  }
+
+  // `write` records a transfer into the launch's second buffer, which the last launch has read.
+  void submit_each_after_write(std::span<const Launch> launches, auto write) {
+    submit_each(launches, [&](VkCommandBuffer commands, size_t index) {
+      barrier(commands, kCompute, 0, kTransfer, VK_ACCESS_TRANSFER_WRITE_BIT);
+      write(commands, buffers_[launches[index].buffers[1]].buffer, index);
+      barrier(commands, kCompute | kTransfer,
+              VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT, kCompute, kShaderUses);
+    });
+  }
+
   void dispatch(VkCommandBuffer commands, const Launch& launch, bool bind_pipeline) {
-    constexpr VkPipelineStageFlags kCompute = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
-    VkDescriptorSet set = set_for(launch.buffers);
-    barrier(commands, kCompute, VK_ACCESS_SHADER_WRITE_BIT, kCompute,
-            VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT);
+    VkDescriptorSet set = set_for(launch);
     if (bind_pipeline)
       vk_.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipelines_[launch.kernel]);
     if (std::exchange(bound_, set) != set || bind_pipeline)
@@ -269,7 +323,6 @@ class DirectVulkan final : public Contender {
   }
 
   void transfer(const Memory& source, const Memory& target, const VkBufferCopy& region) {
-    constexpr VkPipelineStageFlags kTransfer = VK_PIPELINE_STAGE_TRANSFER_BIT;
     constexpr VkPipelineStageFlags kAll = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
     constexpr VkAccessFlags kAny = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT;
     VkCommandBuffer commands = begin(ring_[0], VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT);
@@ -282,21 +335,24 @@ class DirectVulkan final : public Contender {
     wait(signalled_);
   }
 
-  void submit(VkCommandBuffer commands, bool signal) {
+  // With `take_turn_on`, that queue first waits for the last signal.
+  void submit(VkCommandBuffer commands, bool signal, VkQueue take_turn_on = VK_NULL_HANDLE) {
     VkSemaphore timeline = timeline_;
+    const uint32_t waits = take_turn_on ? 1 : 0;
+    const uint64_t last = signalled_;
     signalled_ += signal;
     const VkTimelineSemaphoreSubmitInfo values{
-        VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO, nullptr, 0, nullptr, 1, &signalled_};
+        VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO, nullptr, waits, &last, 1, &signalled_};
     const VkSubmitInfo info{VK_STRUCTURE_TYPE_SUBMIT_INFO,
                             signal ? &values : nullptr,
-                            0,
-                            nullptr,
-                            nullptr,
+                            waits,
+                            &timeline,
+                            &kCompute,
                             1,
                             &commands,
                             signal,
                             &timeline};
-    check(vk_.QueueSubmit(queue_, 1, &info, VK_NULL_HANDLE));
+    check(vk_.QueueSubmit(waits ? take_turn_on : queues_[0], 1, &info, VK_NULL_HANDLE));
   }
 
   void wait(uint64_t value) const {
@@ -309,7 +365,7 @@ class DirectVulkan final : public Contender {
   const vulkan::InstanceApi instance_;
   VkPhysicalDeviceMemoryProperties2 memory_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2};
   vulkan::DeviceApi vk_;
-  VkQueue queue_ = VK_NULL_HANDLE;
+  std::array<VkQueue, 2> queues_{};  // The same one twice, if the family has no other.
   vulkan::Semaphore timeline_;
   uint64_t signalled_ = 0;
   vulkan::CommandPool pool_;
@@ -318,7 +374,8 @@ class DirectVulkan final : public Contender {
   vulkan::SetLayout set_layout_;
   vulkan::PipelineLayout layout_;
   std::vector<vulkan::Pipeline> pipelines_;
-  std::map<std::array<BufferId, 2>, VkDescriptorSet> sets_;
+  // By the number of buffers, and the buffers.
+  std::map<std::pair<uint32_t, decltype(Launch::buffers)>, VkDescriptorSet> sets_;
   VkDescriptorSet bound_ = VK_NULL_HANDLE;
   std::vector<Memory> buffers_;
   Memory staging_;

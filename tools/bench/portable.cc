@@ -61,9 +61,7 @@ std::span<const PortableCase> portable_cases() { return kCases; }
 
 double microseconds_per_host_call(const Device& device, uint64_t shrink) {
   const uint32_t calls = 1 + 20'000 / shrink;
-  const Kernel kernel =
-      device.load(code().find(device.text("driver") == "hsa" ? "portable.cl" : "portable.bundle"))
-          .kernel("call_host");
+  const Kernel kernel = load_portable(device, "portable").kernel("call_host");
   const Queue queue = device.create_queue();
   const Buffer out = device.allocate(sizeof(uint64_t));
   const keel_host_call_t add_one = [](void*, uint32_t, const uint64_t* arguments,

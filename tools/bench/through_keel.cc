@@ -1,5 +1,4 @@
-#include <string>
-
+// The benchmarks' work through Keel.
 #include "tools/bench/contender.h"
 
 namespace keel::bench {
@@ -8,8 +7,10 @@ namespace {
 class ThroughKeel final : public Contender {
  public:
   explicit ThroughKeel(const Device& device) : device_(device), queue_(device.create_queue()) {
-    for (uint32_t kernel = 0; kernel < kKernels.size(); ++kernel)
-      kernels_.push_back(load_kernel(device, kernel));
+    for (uint32_t kernel = 0; kernel < kKernels.size(); ++kernel) {
+      if (!code_of(kKernels[kernel], device.text("target")).empty())
+        kernels_[kernel] = load_kernel(device, kernel);
+    }
   }
 
   BufferId allocate(uint64_t size, bool pinned) override {
@@ -26,20 +27,49 @@ class ThroughKeel final : public Contender {
   void* host_pointer(BufferId pinned) override { return buffers_[pinned].info().host_pointer; }
 
   void run(std::span<const Launch> launches) override {
-    for (const Launch& launch : launches)
-      describe(launch, [&](const keel_launch_t& desc) { queue_.enqueue(desc); });
+    for (const Launch& launch : launches) queue_.enqueue(describe(launch));
     queue_.finish();
   }
 
   std::function<void()> record(std::span<const Launch> launches) override {
     const Graph graph = device_.create_graph();
     std::vector<uint32_t> last;
-    for (const Launch& launch : launches)
-      describe(launch, [&](const keel_launch_t& desc) { last = {graph.add(desc, last)}; });
+    for (const Launch& launch : launches) last = {graph.add(describe(launch), last)};
     return [this, graph] {
       queue_.replay(graph);
       queue_.finish();
     };
+  }
+
+  void run_with_uploads(std::span<const Launch> launches,
+                        std::span<const SmallUpload> uploads) override {
+    for (size_t index = 0; index < launches.size(); ++index) {
+      queue_.copy(uploads[index].data(), buffers_[launches[index].buffers[1]], sizeof(SmallUpload));
+      queue_.enqueue(describe(launches[index]));
+    }
+    queue_.finish();
+  }
+
+  void run_with_fills(std::span<const Launch> launches) override {
+    for (const Launch& launch : launches) {
+      queue_.enqueue(keel_fill_t{sizeof(keel_fill_t), sizeof(uint32_t), launch.values.data(),
+                                 buffers_[launch.buffers[1]].get(), 0,
+                                 kFilledWords * sizeof(uint32_t)});
+      queue_.enqueue(describe(launch));
+    }
+    queue_.finish();
+  }
+
+  void run_on_two_queues(std::span<const Launch> launches) override {
+    if (!second_queue_) second_queue_ = device_.create_queue();
+    const std::array queues = {queue_, second_queue_};
+    const std::array timelines = {queue_.timeline(), second_queue_.timeline()};
+    uint64_t point = 0;
+    for (size_t index = 0; index < launches.size(); ++index) {
+      if (index > 0) queues[index % 2].wait(timelines[1 - index % 2], point);
+      point = queues[index % 2].enqueue(describe(launches[index]));
+    }
+    queues[(launches.size() - 1) % 2].finish();
   }
 
   void upload(const void* memory, BufferId target, uint64_t size) override {
@@ -67,27 +97,27 @@ class ThroughKeel final : public Contender {
   }
 
  private:
-  void describe(const Launch& launch, auto use) const {
-    use(keel::launch(kernels_[launch.kernel], launch.groups, kKernels[launch.kernel].size,
-                     {buffers_[launch.buffers[0]], buffers_[launch.buffers[1]], launch.values[0],
-                      launch.values[1]}));
+  // The result is valid until the next call.
+  keel_launch_t describe(const Launch& launch) {
+    const KernelSpec& kernel = kKernels[launch.kernel];
+    keel_launch_t desc = keel::launch(kernels_[launch.kernel], launch.groups, kernel.size, {});
+    desc.arguments = arguments_.data();
+    for (uint32_t index = 0; index < kernel.buffers; ++index)
+      arguments_[desc.argument_count++] = Argument(buffers_[launch.buffers[index]]);
+    for (uint32_t index = 0; index < kernel.values; ++index)
+      arguments_[desc.argument_count++] = Argument(launch.values[index]);
+    return desc;
   }
 
   const Device device_;
   const Queue queue_;
-  std::vector<Kernel> kernels_;
+  Queue second_queue_;
+  std::array<Kernel, kKernels.size()> kernels_;
+  std::array<keel_argument_t, kMostBuffers + kMostValues> arguments_{};
   std::vector<Buffer> buffers_;
 };
 
 }  // namespace
-
-Kernel load_kernel(const Device& device, uint32_t kernel) {
-  const std::string name = kKernels[kernel].name;
-  const std::string_view target = device.text("target");
-  if (target == "vulkan") return device.load(code().find(name + ".spv")).kernel();
-  return device.load(code().find(target.starts_with("sm_") ? "kernels.ptx" : "kernels.cl"))
-      .kernel(name.c_str());
-}
 
 std::unique_ptr<Contender> through_keel(const Device& device) {
   return std::make_unique<ThroughKeel>(device);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <memory>
 
 #include "base/text.h"
@@ -34,11 +35,13 @@ void print_table(const Results& results) {
                {"HAND-BATCHED", Table::kRight},
                {"UNIT"},
                {"SPEEDUP", Table::kRight},
+               {"OVER BATCHED", Table::kRight},
                {"ARRAY", Table::kRight}});
   for (const auto& [device, result] : results) {
     table.add_row({device.id(), result.name, describe(result.keel), describe(result.vendor),
                    describe(result.batched), result.unit,
                    result.speedup ? significant(*result.speedup) : "",
+                   result.batched_speedup ? significant(*result.batched_speedup) : "",
                    result.bytes ? base::byte_count(result.bytes) : ""});
   }
   table.print();
@@ -58,6 +61,7 @@ void print_json(const Results& results) {
     write("vendor", result.vendor);
     write("batched", result.batched);
     json.field("speedup", result.speedup.value_or(NAN))
+        .field("batched_speedup", result.batched_speedup.value_or(NAN))
         .known_field("bytes", result.bytes ? result.bytes : KEEL_UNKNOWN)
         .end();
   }
@@ -78,9 +82,9 @@ std::vector<Device> choose_devices(const Instance& instance, const Options& opti
 
 void run(const Options& options) {
   const std::vector<std::string> names = bench::case_names();
-  for (const std::string& name : options.settings.cases) {
-    if (std::ranges::count(names, name) == 0)
-      throw UsageError("there is no case \"" + name + "\". The cases are " + base::join(names));
+  for (const std::string& pattern : options.settings.cases) {
+    if (std::ranges::none_of(names, std::bind_front(bench::matches, pattern)))
+      throw UsageError("there is no case \"" + pattern + "\". The cases are " + base::join(names));
   }
   if (options.settings.rounds == 0 || options.settings.rounds > 1000)
     throw UsageError("--rounds takes 1 to 1000");
@@ -108,7 +112,8 @@ Command bench_command() {
       "faster.",
       {{"--device", "ID", "A device to measure. By default the best one, under each of its drivers",
         &options->devices},
-       {"--case", "NAME", "A case to run. By default all", &options->settings.cases},
+       {"--case", "NAME", "A case to run, or a pattern such as 'launch_*'. By default all",
+        &options->settings.cases},
        {"--rounds", "N", "Samples of each side (11). Short cases take up to ten times as many",
         &options->settings.rounds},
        {"--shrink", "N", "Divide the work by N, for a quick check", &options->settings.shrink},

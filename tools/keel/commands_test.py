@@ -443,11 +443,30 @@ class Commands(FolderTest):
         line = "bench --device opencl:0 --device vulkan:0 --shrink 1000 --rounds 1 --json"
         results = json.loads(self.keel(line))["results"]
         compared = [result for result in results if result["vendor"]]
-        self.assertGreaterEqual(len(compared), 2 * 11)
+        self.assertGreaterEqual(len(compared), 2 * 52)
         for result in compared:
             ratio = result["keel"] / result["vendor"]
             expected = 1 / ratio if result["unit"] == "us" else ratio
             self.assertAlmostEqual(result["speedup"] / expected, 1)
+        recorded = {result["case"]: result for result in results if result["batched"]}
+        self.assertLessEqual({"decoder_step", "stencil_app", "launch_chain"}, recorded.keys())
+        for result in recorded.values():
+            self.assertAlmostEqual(
+                result["batched_speedup"] * result["keel"] / result["batched"], 1
+            )
+
+    def test_bench_picks_cases_by_pattern(self):
+        def sizes(*patterns: str) -> dict[str, int]:
+            cases = " ".join(f"--case {pattern}" for pattern in patterns)
+            line = f"bench --device opencl:0 --shrink 1024 --rounds 1 --json {cases}"
+            return {row["case"]: row["bytes"] for row in json.loads(self.keel(line))["results"]}
+
+        self.assertEqual(
+            sizes("*load_64", "upload_[24]kib"),
+            {"upload_64": 64, "download_64": 64, "upload_4kib": 4096},
+        )
+        self.assertEqual(sizes("upload_pageable", "download_p*"), {"upload_pageable": 1 << 20})
+        self.assertIn("no case", self.keel("bench --case sideload_*", 2))
 
     def test_bench_measures_keel_alone_on_the_fake_driver(self):
         table = self.keel("bench --shrink 1000 --rounds 1", KEEL_DRIVERS=str(FAKE))

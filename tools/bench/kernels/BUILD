@@ -14,24 +14,40 @@ genrule(
           "-S $(location kernels.cl) -o $@",
 )
 
+# The source of each shader, and the macro that picks it.
 SHADERS = {
-    "heat": "HEAT",
-    "saxpy": "SAXPY",
-    "step0": "FACTOR=3",
-    "step1": "FACTOR=5",
-    "step2": "FACTOR=7",
-    "step3": "FACTOR=9",
+    "add": ("decoder.glsl", "ADD"),
+    "gemv": ("decoder.glsl", "GEMV"),
+    "heat": ("kernels.glsl", "HEAT"),
+    "normalise": ("decoder.glsl", "NORMALISE"),
+    "saxpy": ("kernels.glsl", "SAXPY"),
+    "squash": ("decoder.glsl", "SQUASH"),
+    "step0": ("kernels.glsl", "FACTOR=3"),
+    "step1": ("kernels.glsl", "FACTOR=5"),
+    "step2": ("kernels.glsl", "FACTOR=7"),
+    "step3": ("kernels.glsl", "FACTOR=9"),
+    "turn": ("decoder.glsl", "TURN"),
 }
 
 [
     genrule(
         name = name,
-        srcs = ["kernels.glsl"],
+        srcs = [source],
         outs = [name + ".spv"],
         cmd = "glslangValidator --quiet --target-env vulkan1.2 -S comp -D%s $< -o $@" % macro,
     )
-    for name, macro in SHADERS.items()
+    for name, (source, macro) in SHADERS.items()
 ]
+
+kernel_bundle(
+    name = "features",
+    src = "features.cl",
+    targets = [
+        "opencl",
+        "sm_75",
+        "vulkan",
+    ],
+)
 
 kernel_bundle(
     name = "portable",
@@ -42,26 +58,33 @@ kernel_bundle(
     ],
 )
 
-TWINS = ["twins.fatbin"] if NVCC else []
+# What nvcc builds, if there is one: the source and the options of each file.
+FROM_NVCC = {
+    "decoder.ptx": ("decoder.cu", "-ptx -arch=compute_75"),
+    "twins.fatbin": ("twins.cu", "-fatbin -gencode arch=compute_90,code=sm_90 -gencode arch=compute_75,code=compute_75"),
+} if NVCC else {}
 
 [
     genrule(
-        name = "twins",
-        srcs = ["twins.cu"],
+        name = out.replace(".", "_"),
+        srcs = [source],
         outs = [out],
-        cmd = NVCC + " -fatbin -O3 -gencode arch=compute_90,code=sm_90 -gencode arch=compute_75,code=compute_75 $< -o $@",
+        cmd = "%s -O3 %s $< -o $@" % (NVCC, options),
     )
-    for out in TWINS
+    for out, (source, options) in FROM_NVCC.items()
 ]
 
 embedded_files(
     name = "code",
     srcs = [
+        "decoder.cl",
+        "features.cl",
         "kernels.cl",
         "portable.cl",
+        ":features",
         ":portable",
         ":ptx",
-    ] + TWINS + SHADERS.keys(),
+    ] + FROM_NVCC.keys() + SHADERS.keys(),
     function = "keel::bench::code",
     visibility = ["//tools/bench:__pkg__"],
 )

@@ -1,4 +1,4 @@
-// All take two buffers and two words, so that one baseline launches them all.
+// The kernels of the launch chains and the array cases. All take two buffers and two words.
 
 #define STEP(name, factor)                                            \
   kernel void name(global uint* a, global uint* b, uint p, uint q) { \

@@ -1,0 +1,108 @@
+// Blocking copies between the host and the device.
+#include <cstring>
+
+#include "base/arithmetic.h"
+#include "base/text.h"
+#include "tools/bench/cases.h"
+
+namespace keel::bench {
+namespace {
+
+using base::kGibibyte;
+using base::kKibibyte;
+using base::kMebibyte;
+
+// Small copies are repeated, so that a run takes about a millisecond.
+Trial repeated(const Workload& workload, auto copy, std::function<bool()> verify) {
+  const uint64_t repeats = workload.shrunk(std::min<uint64_t>(8 * kMebibyte / workload.bytes, 64));
+  return {[=] {
+            for (uint64_t repeat = 0; repeat < repeats; ++repeat) copy();
+          },
+          std::move(verify), static_cast<double>(repeats * workload.bytes)};
+}
+
+// Plain memory and a buffer, which are equal after an upload.
+struct Ends {
+  Ends(Contender& side, const Workload& workload)
+      : contender(side),
+        bytes(workload.bytes),
+        source(workload.plain->new_source(bytes)),
+        target(workload.plain->target()),
+        buffer(contender.allocate(bytes, false)) {}
+
+  void upload() const { contender.upload(source, buffer, bytes); }
+  void download() const { contender.download(buffer, target, bytes); }
+
+  // Downloads once more, since another side may have written the target last.
+  bool arrived() const {
+    download();
+    return std::memcmp(source, target, bytes) == 0;
+  }
+
+  Contender& contender;
+  const uint64_t bytes;
+  const void* const source;
+  void* const target;
+  const BufferId buffer;
+};
+
+Trial upload_plain(Contender& contender, const Workload& workload) {
+  const Ends ends(contender, workload);
+  return repeated(workload, [=] { ends.upload(); }, [=] { return ends.arrived(); });
+}
+
+Trial download_plain(Contender& contender, const Workload& workload) {
+  const Ends ends(contender, workload);
+  ends.upload();
+  return repeated(workload, [=] { ends.download(); }, [=] { return ends.arrived(); });
+}
+
+Trial copy_pinned(Contender& contender, const Workload& workload) {
+  const uint64_t bytes = workload.bytes;
+  const BufferId from = contender.allocate(bytes, true);
+  const BufferId middle = contender.allocate(bytes, false);
+  const BufferId to = contender.allocate(bytes, true);
+  std::memcpy(contender.host_pointer(from), workload.plain->new_source(bytes), bytes);
+  std::memset(contender.host_pointer(to), 0, bytes);
+  return {[=, &contender] {
+            contender.copy(from, middle, bytes);
+            contender.copy(middle, to, bytes);
+          },
+          [=, &contender] {
+            return std::memcmp(contender.host_pointer(from), contender.host_pointer(to), bytes) ==
+                   0;
+          },
+          2.0 * bytes};
+}
+
+// "64", "4kib", "1gib".
+std::string size_name(uint64_t bytes) {
+  return bytes >= kGibibyte   ? base::concat(bytes / kGibibyte, "gib")
+         : bytes >= kMebibyte ? base::concat(bytes / kMebibyte, "mib")
+         : bytes >= kKibibyte ? base::concat(bytes / kKibibyte, "kib")
+                              : base::concat(bytes);
+}
+
+}  // namespace
+
+std::vector<Case> copy_cases() {
+  // The powers of four, and more sizes where one way of copying gives way to another.
+  std::vector<uint64_t> sizes = {128 * kKibibyte, 512 * kKibibyte, 2 * kMebibyte};
+  for (uint64_t size = 64; size <= kGibibyte; size *= 4) sizes.push_back(size);
+  std::ranges::sort(sizes);
+
+  std::vector<Case> cases;
+  for (const uint64_t size : sizes) {
+    cases.push_back({"upload_" + size_name(size), Measure::kRate, upload_plain, false, size});
+    cases.push_back({"download_" + size_name(size), Measure::kRate, download_plain, false, size});
+  }
+  cases.push_back({"copy_pinned", Measure::kRate, copy_pinned});
+  for (Case older : {Case{"upload_pageable", Measure::kRate, upload_plain},
+                     Case{"download_pageable", Measure::kRate, download_plain}}) {
+    older.only_by_name = true;
+    cases.push_back(older);
+  }
+  return cases;
+}
+
+}  // namespace keel::bench
