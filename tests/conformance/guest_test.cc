@@ -147,7 +147,8 @@ TEST_P(Conformance, SignalHandlersStayAndOtherVendorsAreNotLoaded) {
 }
 
 const Scenario kClosedStreams("closed_streams", [](const char* id) {
-  const std::string path = testing::TempDir() + "closed_streams.json";
+  const std::string path =
+      testing::TempDir() + "closed_streams_" + std::to_string(getpid()) + ".json";
   setenv("KEEL_TRACE", path.c_str(), 1);
   const int output = dup(STDOUT_FILENO);
   close(STDOUT_FILENO);
