@@ -1,9 +1,19 @@
 // Random programs over several queues, devices and threads, against a sequential model.
-// KEEL_MODEL_OPERATIONS and KEEL_MODEL_SEED set a longer or another run.
+// Some programs never repeat. Others repeat a sequence, as applications do, which a queue may
+// notice and remember.
+//
+//   KEEL_MODEL_OPERATIONS  makes a run longer or shorter
+//   KEEL_MODEL_SEED        gives another run
+//   KEEL_MODEL_SECONDS     makes each test go on with the next seeds for that long
+//   KEEL_DRIVERS           such as "cuda", tests one driver alone
+#include <chrono>
+#include <cmath>
 #include <cstdlib>
 #include <deque>
 #include <future>
 
+#include "tests/conformance/modelled_queue.h"
+#include "tests/conformance/real_gpu.h"
 #include "tests/conformance/suite.h"
 
 namespace keel::conformance {
@@ -209,37 +219,169 @@ class Actor {
   uint64_t operations_ = 0;
 };
 
-TEST(AllDevices, RandomProgramsMatchASequentialModelAndLeakNothing) {
-  constexpr int kThreads = 3;
-  const uint64_t operations = setting("KEEL_MODEL_OPERATIONS", 9000);
-  const uint64_t seed = setting("KEEL_MODEL_SEED", 1);
-  const auto used_bytes = [] {
-    uint64_t bytes = 0;
-    for (const Device& device : instance().devices()) {
-      device.trim();
-      bytes += device.pool_statistics().used_bytes;
+// One thread's repeating programs, on a queue of its own.
+class Repeater {
+ public:
+  Repeater(const Device& device, uint64_t seed)
+      : subject_(device, load_steps(device)), random_(seed) {}
+
+  // Gives the first difference from the model.
+  testing::AssertionResult run(uint64_t steps) {
+    for (int program = 0; steps_run_ < steps; ++program) {
+      // Now and then the last program comes again, or one from long ago.
+      if (programs_.empty() || !one_in(4)) programs_.push_back(random_program());
+      const size_t chosen = one_in(4) ? random_() % programs_.size() : programs_.size() - 1;
+      repeat(programs_[chosen], steps);
+      subject_.finish();
+      if (auto result = subject_.ends_in(subject_.model()); !result)
+        return result << " after program " << program << " on " << subject_.device.id();
     }
-    return bytes;
-  };
+    return testing::AssertionSuccess();
+  }
+
+ private:
+  using Program = std::vector<Step>;
+
+  bool one_in(uint32_t cases) { return random_() % cases == 0; }
+
+  // From 2 to 300 steps, mostly plain launches. Each program has only some of the other kinds,
+  // so that there are long runs with nothing that ends a batch.
+  Program random_program() {
+    std::vector<Step::Kind> others;
+    const uint32_t rarity = 1 << random_() % 4;
+    for (int kind = Step::kMix + 1; kind < Step::kKinds; ++kind) {
+      if (one_in(rarity)) others.push_back(Step::Kind(kind));
+    }
+    const uint32_t spacing = 1 << random_() % 5;
+    Program program(std::lround(2 * std::pow(150, std::uniform_real_distribution()(random_))));
+    for (Step& step : program) {
+      const Step::Kind plain = one_in(2) ? Step::kStir : Step::kMix;
+      const bool other = !others.empty() && one_in(spacing);
+      step = random_step(random_, other ? others[random_() % others.size()] : plain);
+    }
+    return program;
+  }
+
+  void repeat(Program& program, uint64_t most_steps) {
+    const bool waits = one_in(2);
+    const Signal gate = Signal::create();
+    if (!waits && one_in(2)) subject_.queue.wait(gate, 1);
+    // The steps at multiples of this get a new value in each repeat. Zero: none does.
+    const uint32_t changing = std::array{0, 0, 1, 3, 11}[random_() % 5];
+    const uint32_t repeats = 4 + random_() % 37;
+    for (uint32_t done = 0; done < repeats && (done < 4 || steps_run_ < most_steps); ++done) {
+      for (size_t index = 0; changing && index < program.size(); index += changing)
+        program[index].value = random_();
+      for (const Step& step : one_in(8) ? with_deviation(program) : program) subject_.run(step);
+      steps_run_ += program.size();
+      if (waits) subject_.finish();
+      if (one_in(12)) renew_a_cell();
+      if (one_in(60)) subject_.renew_module();
+    }
+    gate.raise(1);
+  }
+
+  Program with_deviation(Program program) {
+    const auto place = program.begin() + random_() % program.size();
+    const Step other = random_step(random_, Step::Kind(random_() % Step::kKinds));
+    switch (random_() % 7) {
+      case 0:
+        program.insert(place, other);
+        break;
+      case 1:
+        program.erase(place);
+        break;
+      case 2:
+        program.erase(place, program.end());
+        break;
+      case 3:
+        place->kind = other.kind;
+        break;
+      case 4:
+        place->shape = other.shape;
+        break;
+      case 5:
+        place->value = other.value;
+        break;
+      default:
+        std::swap(place->to, place->from);
+    }
+    return program;
+  }
+
+  void renew_a_cell() {
+    const bool pinned = one_in(4) && subject_.device.has("pinned_in_kernels");
+    subject_.renew_cell(random_() % ModelledQueue::kCells,
+                        pinned ? KEEL_MEMORY_PINNED : KEEL_MEMORY_DEVICE);
+  }
+
+  ModelledQueue subject_;
+  std::mt19937 random_;
+  std::vector<Program> programs_;
+  uint64_t steps_run_ = 0;
+};
+
+using Threads = std::vector<std::future<testing::AssertionResult>>;
+
+uint64_t used_bytes() {
+  uint64_t bytes = 0;
+  for (const Device& device : instance().devices()) {
+    device.trim();
+    bytes += device.pool_statistics().used_bytes;
+  }
+  return bytes;
+}
+
+// Calls `test(seed, operations)` for each seed that the variables ask for, and looks for leaks.
+void for_each_seed(const std::function<void(uint64_t seed, uint64_t operations)>& test) {
+  const auto end =
+      std::chrono::steady_clock::now() + std::chrono::seconds(setting("KEEL_MODEL_SECONDS", 0));
   const uint64_t before = used_bytes();
-  {
+  uint64_t seed = setting("KEEL_MODEL_SEED", 1);
+  do {
+    SCOPED_TRACE("with the seed " + std::to_string(seed));
+    test(seed++, setting("KEEL_MODEL_OPERATIONS", 9000));
+    // A Keel thread may be the last to let go of a queue, and so of the queue's own memory.
+    EXPECT_TRUE(eventually([&] { return used_bytes() <= before; }))
+        << used_bytes() - before << " bytes have leaked";
+    EXPECT_EQ(take_validation_messages(), "");
+  } while (!testing::Test::HasFailure() && std::chrono::steady_clock::now() < end);
+}
+
+TEST(AllDevices, RandomProgramsMatchASequentialModelAndLeakNothing) {
+  for_each_seed([](uint64_t seed, uint64_t operations) {
+    constexpr int kThreads = 3;
     std::vector<Lane> lanes;
     for (const Device& device : instance().devices()) {
       const Kernel stirrer = load_kernel(device, "stir");
       for (const uint32_t flags : {0u, 0u, uint32_t{KEEL_QUEUE_UNBATCHED}})
         lanes.push_back({device, stirrer, device.create_queue(flags)});
     }
-    std::vector<std::future<testing::AssertionResult>> threads(kThreads);
+    Threads threads(kThreads);
     for (int thread = 0; thread < kThreads; ++thread) {
       threads[thread] = std::async(std::launch::async, [&, thread] {
         return Actor(lanes, seed * kThreads + thread).run(operations / kThreads);
       });
     }
-    for (auto& thread : threads) EXPECT_TRUE(thread.get()) << "with the seed " << seed;
+    for (auto& thread : threads) EXPECT_TRUE(thread.get());
     for (const Lane& lane : lanes) lane.queue.finish(kPatience);
-  }
-  EXPECT_LE(used_bytes(), before);
-  EXPECT_EQ(take_validation_messages(), "");
+  });
+}
+
+TEST(AllDevices, RepeatingProgramsMatchASequentialModelAndLeakNothing) {
+  for_each_seed([](uint64_t seed, uint64_t operations) {
+    constexpr int kThreads = 2;
+    for (const Device& device : instance().devices()) {
+      const uint64_t steps = is_real_gpu(device) ? 2 * operations : operations / 6;
+      Threads threads(kThreads);
+      for (int thread = 0; thread < kThreads; ++thread) {
+        threads[thread] = std::async(std::launch::async, [&, thread] {
+          return Repeater(device, seed * kThreads + thread).run(steps);
+        });
+      }
+      for (auto& thread : threads) EXPECT_TRUE(thread.get());
+    }
+  });
 }
 
 }  // namespace

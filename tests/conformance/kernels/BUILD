@@ -60,6 +60,43 @@ ASSEMBLED = {
     for _ in ([NVCC] if NVCC else [])
 ]
 
+# The second has kernels that need sm_90.
+CHAINS = {
+    "chains.ptx": "sm_75",
+    "chains_sm_90.ptx": "sm_90",
+} if NVCC else {}
+
+[
+    genrule(
+        name = "chains_for_" + processor,
+        srcs = [
+            "chains.cu",
+            "chains.h",
+        ],
+        outs = [out],
+        cmd = "%s -ptx -arch=%s $(location chains.cu) -o $@" % (NVCC, processor),
+    )
+    for out, processor in CHAINS.items()
+]
+
+[
+    kernel_bundle(
+        name = name,
+        src = name + ".cl",
+        hdrs = hdrs,
+        targets = [
+            "gfx90a",
+            "opencl",
+            "sm_75",
+            "vulkan",
+        ],
+    )
+    for name, hdrs in {
+        "chains": ["chains.h"],
+        "steps": [],
+    }.items()
+]
+
 kernel_bundle(
     name = "services",
     src = "services.cl",
@@ -165,6 +202,7 @@ embedded_files(
         "c_rules.cl",
         "maths.h",
         ":amd",
+        ":chains",
         ":clusters",
         ":kernels",
         ":more_maths",
@@ -172,7 +210,8 @@ embedded_files(
         ":pitfalls",
         ":services",
         ":shaders",
+        ":steps",
         ":vulkan_edits",
-    ] + [name + ".cl" for name in PORTABLE] + [name + ".bundle" for name in PORTABLE] + ([":cuda_only"] if NVCC else []) + ASSEMBLED.keys(),
+    ] + [name + ".cl" for name in PORTABLE] + [name + ".bundle" for name in PORTABLE] + ([":cuda_only"] if NVCC else []) + ASSEMBLED.keys() + CHAINS.keys(),
     function = "keel::conformance::code",
 )
