@@ -113,8 +113,8 @@ void expect_failure_at_its_point(ModelledQueue& subject, const Fault& fault,
 
 // Tries each pace with launches alone, with fills and copies too, and with every kind of step.
 void expect_failures_at_their_points(const Device& device, const Fault& fault) {
-  std::vector<Step::Kind> every_kind;
-  for (int kind = 0; kind < Step::kKinds; ++kind) every_kind.push_back(Step::Kind(kind));
+  std::vector<Step::Kind> every_kind(Step::kKinds);
+  for (int kind = 0; kind < Step::kKinds; ++kind) every_kind[kind] = Step::Kind(kind);
   const std::vector<std::vector<Step::Kind>> mixtures = {
       {Step::kStir, Step::kMix},
       {Step::kMix, Step::kFill, Step::kAssert, Step::kCopy, Step::kStir, Step::kUpload},
