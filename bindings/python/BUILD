@@ -78,6 +78,7 @@ TEST_DATA = [
 HSA_TESTS = [
     "tests/api_test.py",
     "tests/array_test.py",
+    "tests/capture_test.py",
     "tests/guide_test.py",
 ]
 
@@ -93,6 +94,7 @@ HSA_TESTS = [
         "api_test",
         "argument_types_test",
         "array_test",
+        "capture_test",
         "exchange_test",
         "guide_test",
         "trace_test",

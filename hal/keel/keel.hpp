@@ -397,6 +397,23 @@ class Queue : public Handle<keel_queue_t, keel_queue_retain, keel_queue_release>
     return result_of<uint64_t>(keel_queue_timestamp, get(), nanoseconds);
   }
 
+  // Gives what `function` enqueues as a graph, and runs none of it. An exception discards that.
+  Graph capture(auto&& function) const {
+    begin_capture();
+    try {
+      function();
+    } catch (...) {
+      keel_queue_end_capture(get(), nullptr);
+      throw;
+    }
+    return end_capture();
+  }
+  void begin_capture() const { check(keel_queue_begin_capture(get())); }
+  Graph end_capture() const { return result_of<Graph>(keel_queue_end_capture, get()); }
+  keel_capture_info_t capture_info() const {
+    return result_of<keel_capture_info_t>(keel_queue_capture_info, get());
+  }
+
   // An exception fails the queue: with its status if it is an Error, and otherwise as aborted,
   // with its text.
   template <typename Function>

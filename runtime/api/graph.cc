@@ -28,5 +28,33 @@ keel_status_t keel_graph_update(keel_graph_t* graph, uint32_t index,
 }
 
 keel_status_t keel_queue_replay(keel_queue_t* handle, keel_graph_t* graph, uint64_t* point) {
-  return on_queue(handle, point, [&](Queue& queue) { return Graph::from(graph).replay_on(queue); });
+  return on_queue(handle, point, [&](Queue& queue) {
+    Graph& replayed = Graph::from(graph);
+    if (queue.is_capturing() && add_to_capture(queue, replayed)) return queue.last_point();
+    return replayed.replay_on(queue);
+  });
+}
+
+keel_status_t keel_queue_begin_capture(keel_queue_t* queue) {
+  return guard([&] { Capture::begin(Queue::from(queue)); });
+}
+
+keel_status_t keel_queue_end_capture(keel_queue_t* queue, keel_graph_t** out) {
+  return guard([&] {
+    if (!out) return Capture::discard(Queue::from(queue));
+    auto& result = cleared(out);
+    result = hand_over(Capture::end(Queue::from(queue)));
+  });
+}
+
+keel_status_t keel_queue_capture_info(keel_queue_t* handle, keel_capture_info_t* info) {
+  return guard([&] {
+    Queue& queue = Queue::from(handle);
+    keel_capture_info_t result{};
+    if (queue.is_capturing()) {
+      if (const Capture::Locked capture{queue})
+        result = {.is_capturing = 1, .node_count = capture->node_count()};
+    }
+    write_struct(info, result, "the capture info");
+  });
 }

@@ -38,6 +38,7 @@ keel_status_t keel_queue_begin_native(keel_queue_t* handle, uint64_t timeout_ns,
                                       keel_native_t* stream) {
   return guard([&] {
     Queue& queue = Queue::from(handle);
+    Capture::refuse(queue, "work on the native stream");
     write_struct(stream, {}, "the native handles");  // Refuses a bad struct before the loan.
     stream->handles[0] = queue.begin_native(keel::base::deadline_after(timeout_ns));
   });
@@ -83,14 +84,15 @@ keel_status_t keel_queue_import(keel_device_t* handle, const keel_native_t* stre
 
 keel_status_t keel_queue_wait_native(keel_queue_t* handle, uint64_t event, uint64_t value,
                                      uint64_t* point) {
-  return on_queue(handle, point,
-                  [&](Queue& queue) { return enqueue_native_wait(queue, {event, value}); });
+  return outside_capture(handle, point, "a wait for a native event",
+                         [&](Queue& queue) { return enqueue_native_wait(queue, {event, value}); });
 }
 
 keel_status_t keel_queue_signal_native(keel_queue_t* handle, uint64_t event, uint64_t value,
                                        uint64_t* point) {
-  return on_queue(handle, point,
-                  [&](Queue& queue) { return enqueue_native_signal(queue, {event, value}); });
+  return outside_capture(handle, point, "a signal of a native event", [&](Queue& queue) {
+    return enqueue_native_signal(queue, {event, value});
+  });
 }
 
 keel_status_t keel_buffer_export(keel_buffer_t* buffer, keel_shared_memory_t* shared) {

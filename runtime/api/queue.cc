@@ -10,12 +10,26 @@ using keel::base::deadline_after;
 
 namespace {
 
+uint64_t enqueue_or_capture(Queue& queue, const auto* given) {
+  if (queue.is_capturing() && add_to_capture(queue, given)) [[unlikely]]
+    return queue.last_point();
+  return enqueue_command(queue, given);
+}
+
+Ref<Buffer> allocate_in_order(Queue& queue, const keel_buffer_desc_t* desc) {
+  if (queue.is_capturing()) [[unlikely]] {
+    if (const Capture::Locked capture{queue}) return capture->allocate(desc);
+  }
+  return allocate_buffer(queue.device(), desc, queue.id());
+}
+
 keel_status_t copy_and_wait(keel_queue_t* handle, const keel_copy_t& copy, keel_buffer_t* buffer,
                             const char* function = __builtin_FUNCTION()) {
   return guard(
       [&] {
         Queue& queue = Queue::from(handle);
         Buffer::from(buffer);
+        Capture::refuse(queue, "a blocking read or write");
         // Before the copy is enqueued, since its memory is borrowed only until this returns.
         RunningJob::refuse_wait_for(queue.timeline(), queue.last_point());
         wait_for(queue.timeline(), enqueue_command(queue, &copy), kNever);
@@ -55,39 +69,44 @@ keel_device_t* keel_queue_device(keel_queue_t* handle) {
 
 keel_status_t keel_queue_launch(keel_queue_t* handle, const keel_launch_t* launch,
                                 uint64_t* point) {
-  return on_queue(handle, point, [&](Queue& queue) { return enqueue_command(queue, launch); });
+  return on_queue(handle, point, [&](Queue& queue) { return enqueue_or_capture(queue, launch); });
 }
 
 keel_status_t keel_queue_copy(keel_queue_t* handle, const keel_copy_t* copy, uint64_t* point) {
-  return on_queue(handle, point, [&](Queue& queue) { return enqueue_command(queue, copy); });
+  return on_queue(handle, point, [&](Queue& queue) { return enqueue_or_capture(queue, copy); });
 }
 
 keel_status_t keel_queue_fill(keel_queue_t* handle, const keel_fill_t* fill, uint64_t* point) {
-  return on_queue(handle, point, [&](Queue& queue) { return enqueue_command(queue, fill); });
+  return on_queue(handle, point, [&](Queue& queue) { return enqueue_or_capture(queue, fill); });
 }
 
 keel_status_t keel_queue_wait(keel_queue_t* handle, keel_signal_t* signal, uint64_t value,
                               uint64_t* point) {
-  return on_queue(handle, point,
-                  [&](Queue& queue) { return enqueue_wait(queue, Signal::from(signal), value); });
+  return on_queue(handle, point, [&](Queue& queue) {
+    if (!queue.is_capturing()) return enqueue_wait(queue, Signal::from(signal), value);
+    queue.check_usable();
+    Capture::check_wait(queue, Signal::from(signal), value);
+    return queue.last_point();
+  });
 }
 
 keel_status_t keel_queue_signal(keel_queue_t* handle, keel_signal_t* signal, uint64_t value,
                                 uint64_t* point) {
-  return on_queue(handle, point,
-                  [&](Queue& queue) { return enqueue_signal(queue, Signal::from(signal), value); });
+  return outside_capture(handle, point, "a signal", [&](Queue& queue) {
+    return enqueue_signal(queue, Signal::from(signal), value);
+  });
 }
 
 keel_status_t keel_queue_call(keel_queue_t* handle, keel_host_function_t function,
                               keel_cleanup_t cleanup, void* user_data, uint64_t* point) {
-  return on_queue(handle, point, [&](Queue& queue) {
+  return outside_capture(handle, point, "a host function", [&](Queue& queue) {
     required(function, "the host function");
     return enqueue_host_function(queue, function, cleanup, user_data);
   });
 }
 
 keel_status_t keel_queue_timestamp(keel_queue_t* handle, uint64_t* nanoseconds, uint64_t* point) {
-  return on_queue(handle, point, [&](Queue& queue) {
+  return outside_capture(handle, point, "a timestamp", [&](Queue& queue) {
     return enqueue_timestamp(queue, required(nanoseconds, "the place for the timestamp"));
   });
 }
@@ -98,7 +117,7 @@ keel_status_t keel_queue_allocate(keel_queue_t* handle, const keel_buffer_desc_t
   return on_queue(handle, point, [&](Queue& queue) {
     auto& result = cleared(out);
     if (const Failure* failure = queue.timeline().failure()) throw Failure(*failure);
-    result = hand_over(allocate_buffer(queue.device(), desc, queue.id()));
+    result = hand_over(allocate_in_order(queue, desc));
     return queue.last_point();
   });
 }
@@ -126,7 +145,11 @@ keel_status_t keel_queue_read(keel_queue_t* queue, keel_buffer_t* buffer, uint64
 }
 
 keel_status_t keel_queue_finish(keel_queue_t* handle, uint64_t timeout_ns) {
-  return guard([&] { Queue::from(handle).finish(deadline_after(timeout_ns)); });
+  return guard([&] {
+    Queue& queue = Queue::from(handle);
+    Capture::refuse(queue, "a wait for the queue to finish");
+    queue.finish(deadline_after(timeout_ns));
+  });
 }
 
 keel_status_t keel_queue_wait_for_room(keel_queue_t* handle, uint64_t timeout_ns) {

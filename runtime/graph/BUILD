@@ -1,11 +1,13 @@
 load("//runtime:layers.bzl", "runtime_layer")
 
-# Recorded graphs.
+# Recorded graphs, and captures.
 runtime_layer(
     name = "graph",
     deps = [
         "//hal",
         "//runtime/command",
+        "//runtime/memory",
         "//runtime/queue",
+        "//runtime/sync",
     ],
 )

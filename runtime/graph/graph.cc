@@ -145,6 +145,38 @@ void Graph::update(uint32_t index, const keel_graph_node_t& desc) {
   snapshot_ = {};
 }
 
+std::optional<uint32_t> Graph::append(Graph& other, std::optional<uint32_t> after) {
+  other.check_device(physical_);
+  std::unique_lock other_lock(other.mutex_);
+  std::vector<Node> added = other.nodes_;
+  const uint64_t other_revision = other.revision_;
+  other_lock.unlock();
+  if (added.empty()) return after;
+
+  std::vector<bool> is_awaited(added.size());
+  for (const Node& node : added) {
+    for (const uint32_t earlier : node.dependencies) is_awaited[earlier] = true;
+  }
+  for (uint32_t index = 0; index + 1 < added.size(); ++index) {
+    if (is_awaited[index]) continue;
+    added.back().dependencies.push_back(index);
+    added.back().level = std::max(added.back().level, added[index].level + 1);
+  }
+
+  const std::lock_guard lock(mutex_);
+  for (Node& node : added) {
+    for (uint32_t& earlier : node.dependencies) earlier += nodes_.size();
+    if (after && node.dependencies.empty()) node.dependencies.push_back(*after);
+    if (after) node.level += nodes_[*after].level + 1;
+  }
+  nodes_.insert(nodes_.end(), std::move_iterator(added.begin()), std::move_iterator(added.end()));
+  // The nodes keep their revisions, which an update must not give out again.
+  revision_ = std::max(revision_, other_revision) + 1;
+  snapshot_ = {};
+  shape_ = {};
+  return nodes_.size() - 1;
+}
+
 Ref<Graph::Snapshot> Graph::snapshot() {
   const std::lock_guard lock(mutex_);
   if (snapshot_) return snapshot_;
@@ -160,11 +192,15 @@ Ref<Graph::Snapshot> Graph::snapshot() {
   return snapshot_ = snapshot;
 }
 
-uint64_t Graph::replay_on(Queue& queue) {
-  if (&physical_ != &queue.physical) {
+void Graph::check_device(const PhysicalDevice& of_queue) const {
+  if (&physical_ != &of_queue) {
     fail(KEEL_ERROR_INVALID_ARGUMENT, "the graph is for ", physical_.id, ", and the queue is on ",
-         queue.physical.id);
+         of_queue.id);
   }
+}
+
+uint64_t Graph::replay_on(Queue& queue) {
+  check_device(queue.physical);
   const Ref<Snapshot> current = snapshot();
   return queue.enqueue([&](Operation& operation) {
     if (current->commands.empty()) return;

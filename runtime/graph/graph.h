@@ -5,6 +5,7 @@
 // Otherwise it is one batch with the nodes in a valid order.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "keel/graph.h"
@@ -21,6 +22,9 @@ class Graph final : public RefCounted, public Handle<Graph, keel_graph_t> {
   // Gives the node's index.
   uint32_t add(const keel_graph_node_t& desc);
   void update(uint32_t index, const keel_graph_node_t& desc);
+  // Adds the nodes that `other` has now. They all run after the node `after`, if there is one, and
+  // the last of them after all the others. Gives that last node, or `after` if `other` is empty.
+  std::optional<uint32_t> append(Graph& other, std::optional<uint32_t> after);
   // Gives the point.
   uint64_t replay_on(Queue& queue);
 
@@ -34,6 +38,7 @@ class Graph final : public RefCounted, public Handle<Graph, keel_graph_t> {
 
   Ref<Recorded> record(const keel_graph_node_t& desc) const;
   Ref<Snapshot> snapshot();
+  void check_device(const PhysicalDevice& of_queue) const;
 
   PhysicalDevice& physical_;
   const Ref<Device> device_;

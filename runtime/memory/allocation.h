@@ -34,9 +34,10 @@ class Allocation : public RefCounted {
   // A use by any other queue ends the right of `only_queue` to reuse the memory early.
   void note_use_by(QueueId queue) {
     const QueueId current = only_queue.load(std::memory_order_relaxed);
-    if (current != kNoQueue && current != queue)
-      only_queue.store(kNoQueue, std::memory_order_relaxed);
+    if (current != kNoQueue && current != queue) [[unlikely]]
+      note_use_by_another();
   }
+  virtual void note_use_by_another() { only_queue.store(kNoQueue, std::memory_order_relaxed); }
 
   // The last buffer has gone, and only work on `only_queue` may still use the memory. That queue
   // can have it again at once, since its next use comes after that work.

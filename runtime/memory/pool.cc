@@ -252,6 +252,12 @@ void Pool::check_size(uint64_t size) const {
   }
 }
 
+uint64_t Pool::capacity_for(uint64_t size) const {
+  check_size(size);
+  const uint64_t capacity = round_to_class(size).capacity;
+  return capacity > settings_.max_allocation ? size : capacity;
+}
+
 Ref<Allocation> Pool::allocate(uint64_t size, QueueId queue, bool memory_is_short) {
   static_assert(round_to_class(kLargestClassed + 1).index < kClassCount);
   const Rounded rounded = round_to_class(size);

@@ -56,6 +56,8 @@ class Pool {
 
   // Refuses more than the device's largest allocation. The two above rely on this check.
   void check_size(uint64_t size) const;
+  // The most that could be asked for in place of `size` bytes, and take no more memory.
+  uint64_t capacity_for(uint64_t size) const;
 
   // These three block, and free idle slabs.
   void trim(uint64_t keep_bytes) noexcept;  // Until at most this much is held.

@@ -196,6 +196,9 @@ void try_queues(BadArguments& tries, const Objects& it) {
   TRY(keel_graph_add, it.graph.get(), &node, Any(nullptr));
   TRY(keel_graph_update, it.graph.get(), 0, &node);
   TRY(keel_queue_replay, queue, it.graph.get(), Any(nullptr));
+  TRY(keel_queue_begin_capture, queue);
+  TRY(keel_queue_capture_info, queue, kOut);
+  TRY(keel_queue_end_capture, queue, Any(nullptr));
   TRY(keel_queue_finish, queue, Any(UINT64_MAX - 1));
   TRY(keel_queue_wait_for_room, queue, Any(UINT64_MAX - 1));
   TRY(keel_queue_statistics, queue, kOut);

@@ -213,6 +213,22 @@ void replay_graph(const Program& program) {
   EXPECT_THAT(queue.read<uint32_t>(result), Each(5));
 }
 
+void capture_graph(const Program& program) {
+  const Queue queue = program.device.create_queue();
+  const Buffer result = program.device.allocate(kBytes);
+  const Graph inner = queue.capture([&] { stir(queue, program.stir, result, 2); });
+  const Graph graph = queue.capture([&] {
+    for (const uint32_t value : {7, 1}) {
+      const Buffer temporary = queue.allocate(kBytes);
+      queue.fill(temporary, value);
+      queue.copy(temporary, result, kBytes);
+    }
+    queue.replay(inner);
+  });
+  queue.replay(graph);
+  EXPECT_THAT(queue.read<uint32_t>(result), Each(5));
+}
+
 void use_native_handles(const Program& program) {
   const Device& device = program.device;
   const Queue queue = device.create_queue();
@@ -310,6 +326,7 @@ std::span<const Stage> stages() {
       {"CopyAndFill", copy_and_fill},
       {"OrderQueues", order_queues},
       {"ReplayGraph", replay_graph},
+      {"CaptureGraph", capture_graph},
       {"UseNativeHandles", use_native_handles, "native_streams"},
       {"UseNativeEvents", use_native_events, "native_signals"},
       {"ImportQueue", import_queue, "imported_queues"},

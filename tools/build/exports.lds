@@ -4,5 +4,9 @@ KEEL_1.0 {
   local: *;
 };
 KEEL_1.1 {
-  global: keel_queue_wait_for_room;
+  global:
+    keel_queue_begin_capture;
+    keel_queue_capture_info;
+    keel_queue_end_capture;
+    keel_queue_wait_for_room;
 } KEEL_1.0;

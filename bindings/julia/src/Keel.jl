@@ -13,6 +13,7 @@ export KeelArray, KeelError, PinnedArray
 public Device, devices, device, drivers, properties, memory_statistics, limit_memory!, trim_memory!
 public Signal, Point, raise!, fail!, wait_all, wait_any
 public Queue, default_queue, last_point, wait!, signal!, cancel!, wait_for_room, enqueue_copy!
+public Graph, capture, is_capturing, replay
 public CodeModule, Kernel, LocalMemory, load, load_file, kernel_names, variable, launch
 
 include("c_api.jl")
@@ -21,6 +22,7 @@ include("signal.jl")
 include("waiting.jl")
 include("device.jl")
 include("queue.jl")
+include("graph.jl")
 include("memory.jl")
 include("array.jl")
 include("copy.jl")

@@ -193,6 +193,13 @@ struct keel_queue_statistics_t
     batches::UInt64
 end
 
+struct keel_capture_info_t
+    struct_size::UInt32
+    is_capturing::UInt32
+    node_count::UInt32
+    reserved::UInt32
+end
+
 zeroed(::Type{T}) where {T<:Integer} = zero(T)
 zeroed(::Type{T}) where {T<:Union{Ptr,Cstring}} = T(C_NULL)
 zeroed(::Type{NTuple{N,T}}) where {N,T} = ntuple(_ -> zero(T), N)

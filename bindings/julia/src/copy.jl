@@ -59,13 +59,18 @@ function copy_elements!(target::KeelArray{T}, to, source::KeelArray{S}, from, co
 end
 
 function copy_elements!(target::KeelArray{T}, to, source::AbstractArray, from, count) where {T}
-    if !(source isa Dense{T})
+    if is_capturing(target.queue)  # Each replay copies the elements as they are now.
+        pinned = PinnedArray{T}(undef, count; on = device(target))
+        copyto!(pinned, 1, source, from, count)
+        return enqueue_copy!(target.queue, part(target, to, (count,)), pinned)
+    elseif !(source isa Dense{T})
         source, from = copyto!(Vector{T}(undef, count), 1, source, from, count), 1
     end
     copy_with_host!(target.queue, target, to, source, from, count)
 end
 
 function copy_elements!(target::AbstractArray, to, source::KeelArray{T}, from, count) where {T}
+    refuse_in_capture(source.queue, "reading an array on the host")
     target isa Dense{T} && return copy_with_host!(source.queue, target, to, source, from, count)
     copyto!(target, to, Array(part(source, from, (count,))), 1, count)
 end

@@ -177,6 +177,8 @@ function run!(output::KeelArray, compiled::Compiled, formula::Formula, sizes::Ve
             unsupported("the arrays are on $(queue.device.id) and $(device(input).id). ",
                         "Move one with KeelArray(array; on).")
     end
+    isempty(compiled.failures) ||
+        refuse_in_capture(queue, "a broadcast that can throw, and so has to wait for its kernel,")
     operands = Any[output, length(output)::Int, sizes..., formula.inputs...]
     failure = isempty(compiled.failures) ? nothing : fill!(KeelArray{UInt32}(undef; on = queue), 0)
     failure === nothing || push!(operands, failure)

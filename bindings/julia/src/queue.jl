@@ -9,13 +9,14 @@ mutable struct Queue <: Handle
     pointer::Pointer
     const device::Device
     const timeline::Signal
+    const captured_queues::Set{Queue}  # Of the arrays in its capture. Under the device's lock.
 
     function Queue(device::Device = device(); priority::Integer = 0, max_pending::Integer = 0)
         desc = C.keel_queue_desc_t(; priority, max_pending)
         pointer = @result Pointer keel_queue_create(device::Pointer, desc::Ref{C.keel_queue_desc_t})
         timeline = @ccall libkeel.keel_queue_timeline(pointer::Pointer)::Pointer
         @ccall libkeel.keel_signal_retain(timeline::Pointer)::Cvoid
-        @owned keel_queue_release new(pointer, device, Signal(timeline))
+        @owned keel_queue_release new(pointer, device, Signal(timeline), Set{Queue}())
     end
 end
 
@@ -42,7 +43,18 @@ function last_point(queue::Queue)
 end
 
 "Waits for all that is enqueued."
-Base.wait(queue::Queue; timeout::Real = Inf) = wait(last_point(queue); timeout)
+function Base.wait(queue::Queue; timeout::Real = Inf)
+    refuse_in_capture(queue, "a wait for a queue or an array")
+    return wait(last_point(queue); timeout)
+end
+
+"Whether the queue is inside `capture`."
+is_capturing(queue::Queue) =
+    (@result C.keel_capture_info_t keel_queue_capture_info(queue::Pointer)).is_capturing != 0
+
+refuse_in_capture(queue::Queue, what::String) = is_capturing(queue) &&
+    unsupported(what, " cannot be captured: captured work does not run until its graph is ",
+                "replayed. Do this before or after the capture.")
 
 """
     wait_for_room(queue)
@@ -75,11 +87,17 @@ end
 cancel!(queue::Queue) = @checked keel_queue_cancel(queue::Pointer)
 
 # Enqueues an operation so that it also takes its turn on the queues of the arrays that it uses.
+# An operand may also be such a queue itself.
 function in_turn(enqueue, queue::Queue, operands::Vector{Any})
     others = Queue[]
     for operand in operands
-        other = operand isa KeelArray ? operand.queue : queue
+        other = operand isa KeelArray ? operand.queue : operand isa Queue ? operand : queue
         other === queue || other in others || push!(others, other)
+    end
+    foreach(other -> refuse_in_capture(other, "using an array on another queue"), others)
+    if !isempty(others) && is_capturing(queue)  # It is each replay that has to take the turn.
+        @lock queue.device.lock union!(queue.captured_queues, others)
+        empty!(others)
     end
     foreach(other -> wait!(queue, last_point(other)), others)
     wait_for_room(queue)

@@ -25,6 +25,7 @@ include("launches.jl")
 include("arrays.jl")
 include("operations.jl")
 include("lifetimes.jl")
+include("captures.jl")
 
 # For `./dev test`, which counts the cases in this file.
 write_report(path, cases) = open(path, "w") do io
@@ -50,7 +51,9 @@ end
     test_signals()
     test_devices()
     for device in Keel.devices()
-        foreach(test -> test(device), (test_launches, test_arrays, test_operations, test_lifetimes))
+        for test in (test_launches, test_arrays, test_operations, test_lifetimes, test_captures)
+            test(device)
+        end
     end
     finished[] = true
     wait(collector)

@@ -1,5 +1,6 @@
 // The base classes of the package's handles.
 #include <cstring>
+#include <utility>
 
 #include "bindings/python/extension/extension.h"
 
@@ -79,6 +80,15 @@ PyObject* set_hooks(PyObject*, PyObject* arguments) {
   Py_RETURN_NONE;
 }
 
+// For the graph of a `with` block, which has its name before the capture has made it.
+PyObject* swap_graphs(PyObject*, PyObject* arguments) {
+  PyObject *first = nullptr, *second = nullptr;
+  if (!PyArg_ParseTuple(arguments, "O!O!", graph_kind.type, &first, graph_kind.type, &second))
+    return nullptr;
+  std::swap(handle(first).pointer, handle(second).pointer);
+  Py_RETURN_NONE;
+}
+
 PyObject* address_of(PyObject*, PyObject* object) {
   Py_buffer view;
   if (PyObject_GetBuffer(object, &view, PyBUF_SIMPLE) != 0) return nullptr;
@@ -142,6 +152,7 @@ bool add_handles(PyObject* module) {
       {}};
   static PyMethodDef functions[] = {method("set_class", set_class, METH_VARARGS),
                                     method("set_hooks", set_hooks, METH_VARARGS),
+                                    method("swap_graphs", swap_graphs, METH_VARARGS),
                                     method("address_of", address_of, METH_O),
                                     method("bytes_at", bytes_at, METH_VARARGS),
                                     {}};

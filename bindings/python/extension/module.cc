@@ -92,6 +92,10 @@ keel_status_t queue_timestamp(keel_queue_t* queue, void* nanoseconds, uint64_t* 
   return keel_queue_timestamp(queue, static_cast<uint64_t*>(nanoseconds), point);
 }
 
+keel_status_t queue_discard_capture(keel_queue_t* queue) {
+  return keel_queue_end_capture(queue, nullptr);
+}
+
 #define ADAPTED(name) method(#name, bound<name>, METH_FASTCALL)
 #define BOUND(name) method(#name, bound<keel_##name>, METH_FASTCALL)
 #define ENQUEUING(name) method(#name, enqueuing<keel_##name>, METH_FASTCALL)
@@ -172,6 +176,10 @@ PyMethodDef functions[] = {
     BOUND(graph_add),
     BOUND(graph_update),
     ENQUEUING(queue_replay),
+    BOUND(queue_begin_capture),
+    BOUND(queue_end_capture),
+    ADAPTED(queue_discard_capture),
+    BOUND(queue_capture_info),
     // native.h
     BOUND(device_native),
     BOUND(buffer_native),

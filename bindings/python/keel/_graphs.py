@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack, final
 
 from . import _keel
 from ._buffers import Buffer
+from ._errors import InvalidArgumentError
 from ._handles import HostMemory, wraps
 from ._modules import Kernel
 from ._operations import (
@@ -29,6 +30,8 @@ class Graph(_keel.Handle):
 
     With `replace`, it changes that node for later replays instead.
     """
+
+    _awaits_capture = False  # It only stands in for the graph that Queue.capture is to make.
 
     def __new__(cls, device: Device) -> Graph:
         return _keel.graph_create(device)
@@ -68,7 +71,14 @@ class Graph(_keel.Handle):
     ) -> int:
         return self._record({"fill": describe_fill(buffer, pattern)}, after, replace)
 
+    def _check_complete(self) -> None:
+        if self._awaits_capture:
+            raise InvalidArgumentError(
+                "a captured graph can be used only once its `with` block has ended without an error"
+            )
+
     def _record(self, node: dict[str, Any], after: Sequence[int], replace: int | None) -> int:
+        self._check_complete()
         earlier = list(after)
         node |= {"dependencies": earlier, "dependency_count": len(earlier)}
         if replace is None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import array
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack, final
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Unpack, final
 from . import _keel, _lifetimes
 from ._blocking import interruptibly
 from ._buffers import Buffer, MemoryKind, kind_number
+from ._errors import InvalidArgumentError, UnsupportedError
 from ._graphs import Graph
 from ._handles import HostMemory, wraps
 from ._operations import (
@@ -91,11 +92,13 @@ class Queue(_keel.Launcher):
 
     def write(self, buffer: Buffer, memory: HostMemory) -> None:
         """Copies from the host, and waits."""
+        self._refuse_in_capture("a blocking write")
         self.copy(memory, buffer).wait()
 
     def read(self, buffer: Buffer) -> bytearray:
         """Copies to the host, and waits."""
         check_buffer(buffer)
+        self._refuse_in_capture("a blocking read")
         memory = bytearray(buffer.size)
         self.copy(buffer, memory).wait()
         return memory
@@ -139,7 +142,43 @@ class Queue(_keel.Launcher):
         return _keel.queue_allocate(self, {"size": size, "kind": kind_number(kind)})[0]
 
     def replay(self, graph: Graph) -> Point:
+        if isinstance(graph, Graph):  # The extension refuses anything else.
+            graph._check_complete()
         return self._point(_keel.queue_replay(self, graph))
+
+    @contextmanager
+    def capture(self) -> Iterator[Graph]:
+        """Records what the block enqueues as a graph, and runs none of it.
+
+        The graph is ready when the block ends. An exception discards it.
+        """
+        graph = Graph(self.device)
+        graph._awaits_capture = True
+        begun: list[None] = []
+        ended: list[Graph] = []
+        try:
+            begun.extend(map(_keel.queue_begin_capture, [self]))  # In one step, as in `native`.
+            yield graph
+            ended.extend(map(_keel.queue_end_capture, [self]))
+        finally:
+            if begun and not ended:
+                with suppress(InvalidArgumentError):  # An end that fails has discarded it.
+                    _keel.queue_discard_capture(self)
+        _keel.swap_graphs(graph, ended[0])
+        graph._awaits_capture = False
+
+    @property
+    def captured_nodes(self) -> int | None:
+        """The nodes captured so far, which is the number of the next. None outside a capture."""
+        info = _keel.queue_capture_info(self)
+        return int(info["node_count"]) if info["is_capturing"] else None
+
+    def _refuse_in_capture(self, what: str) -> None:
+        if self.captured_nodes is not None:
+            raise UnsupportedError(
+                f"{what} cannot be captured: captured work does not run until its graph is "
+                "replayed. Do this before or after the capture."
+            )
 
     def finish(self, timeout: float | None = None) -> None:
         """Waits for all that is enqueued."""

@@ -10,8 +10,10 @@ from .. import _devices
 from .._buffers import Buffer, MemoryKind
 from .._devices import Device
 from .._errors import Error, OutOfMemoryError, TimedOutError
+from .._handles import HostMemory
 from .._modules import Kernel
 from .._queues import Queue
+from .._signals import Point
 from . import _held_buffers
 from ._streams import Loan, retry_after_captures
 
@@ -40,6 +42,21 @@ class Context:
             self._let_work_end()  # Unfinished work holds its temporaries.
             buffer = self.queue.allocate(size, kind)
         return Storage(self, buffer, size)
+
+    def upload(self, memory: HostMemory, target: Buffer) -> Point:
+        """Copies from the host. In a capture, each replay copies the bytes as they are now."""
+        if self.queue.captured_nodes is None:
+            return self.queue.copy(memory, target)
+        pinned = self.device.allocate(target.size, "pinned")  # The graph holds it.
+        memoryview(pinned)[:] = memoryview(memory).tobytes()
+        return self.queue.copy(pinned, target)
+
+    def wait_for(self, point: Point) -> None:
+        """Puts the arrays' later work after a point. A graph cannot wait, so then the host does."""
+        if self.queue.captured_nodes is None:
+            self.queue.wait(point)
+        else:
+            point.wait()
 
     def _let_work_end(self) -> None:
         """Waits only while the queue advances, since its work may be waiting for the caller."""
@@ -90,6 +107,10 @@ def queue(device: DeviceLike = None) -> Queue:
 def set_queue(queue: Queue) -> None:
     """Moves the arrays of the queue's device onto it, after their earlier work has ended."""
     context = context_of(queue.device)
+    is_capturing = False
     with contextlib.suppress(Error):  # This is also the way to replace a queue that has failed.
+        is_capturing = context.queue.captured_nodes is not None
         context.queue.finish()
+    if is_capturing:
+        context.queue._refuse_in_capture("a change of the arrays' queue")
     context.queue = queue

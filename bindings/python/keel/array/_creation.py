@@ -170,6 +170,9 @@ def frombuffer(buffer: Buffer, dtype: DTypeLike = float) -> ndarray:
 
 
 def _transfer(source: ndarray, context: Context, memory: MemoryKind) -> ndarray:
+    if context.queue is not source.queue:
+        for queue in context.queue, source.queue:
+            queue._refuse_in_capture("moving an array to another device")
     result = allocate(context, source.shape, source.dtype, memory)
     buffer = source.ravel().buffer
     context.queue.wait(source.queue.last_point)

@@ -26,6 +26,7 @@ _NO_STREAM = -1
 
 def _lend(array: ndarray, streams: dict[int, object | None]) -> None:
     """Makes the streams wait for the array, and its memory for them."""
+    array.queue._refuse_in_capture("sharing an array with another library")
     storage = array._storage
     storage.loan = storage.loan or _streams.Loan(storage.buffer)
     for stream, owner in streams.items():
@@ -199,7 +200,7 @@ def _from_gpu(source: Any, device_type: int, number: int) -> ndarray:
     handover = context.device.queue()
     with handover.native() as stream:
         capsule = _ask(source, stream)
-    context.queue.wait(handover.last_point)
+    context.wait_for(handover.last_point)
     owner, address, _, (code, bits, lanes), shape, steps, flags = _keel.dlpack_import(capsule)
     if code not in _KINDS or lanes != 1 or bits % 8:
         raise BufferError(f"NumPy has no type for DLPack's code {code} of {lanes} x {bits} bits")
@@ -246,7 +247,7 @@ def from_cuda_array_interface(source: Any, /, *, device: DeviceLike = None) -> n
     else:
         streams = [] if interface["stream"] is None else [_streams.checked(interface["stream"])]
     for stream in streams:
-        context.queue.wait(_streams.point_after(context.device, stream))
+        context.wait_for(_streams.point_after(context.device, stream))
     return _borrow(context, source, address, dtype, shape, steps, not read_only)
 
 

@@ -248,6 +248,7 @@ class ndarray:
 
     def get(self) -> NDArray[Any]:
         """Waits, and gives a copy on the host."""
+        self.queue._refuse_in_capture("reading an array on the host")
         result = np.empty(self.shape, self.dtype)
         self.queue.copy(self.ravel().buffer, result).wait()
         return result
@@ -366,7 +367,9 @@ def allocate(
 def upload(context: Context, host: NDArray[Any], memory: MemoryKind = "device") -> ndarray:
     host = np.asarray(host, storable(host.dtype), order="C")
     result = allocate(context, host.shape, host.dtype, memory)
-    context.queue.write(result.buffer, host)
+    uploaded = context.upload(host, result.buffer)
+    if context.queue.captured_nodes is None:
+        uploaded.wait()
     return result
 
 

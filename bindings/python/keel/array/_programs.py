@@ -170,7 +170,7 @@ void array_{self.name}({", ".join(self.parameters + last)}) {{
         words = [number.to_bytes(width, sys.byteorder, signed=True) for number in numbers]
         if tabled:
             table = context.allocate(width * len(words), "device").buffer
-            context.queue.copy(b"".join(words), table)
+            context.upload(b"".join(words), table)
             given.append(table)
         else:
             given += words
