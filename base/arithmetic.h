@@ -22,4 +22,10 @@ constexpr uint64_t saturating_multiply(uint64_t a, uint64_t b) {
   return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
 }
 
+// For hashes: spreads each bit over the whole word, and gives no two words the same result.
+constexpr uint64_t scramble(uint64_t word) {
+  word = (word + 1) * 0x9e3779b97f4a7c15;  // The golden ratio's fraction.
+  return word ^ word >> 32;
+}
+
 }  // namespace keel::base

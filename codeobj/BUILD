@@ -13,6 +13,7 @@ HEADERS = [
     "bytes.h",
     "codeobj.h",
     "loading.h",
+    "ptx_lexer.h",
     "spirv_editor.h",
     "spirv_grammar.h",
     "spirv_layout.h",

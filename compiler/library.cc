@@ -30,6 +30,7 @@ constexpr auto kServiceConstants = std::to_array<std::pair<View, uint32_t>>({
     NAMED(WORD_USED),
     NAMED(WORD_DIMENSIONS),
     NAMED(WORD_RECORDS),
+    NAMED(WORD_GUARD),
     NAMED(RECORD_WORDS),
     NAMED(LINKED_FORMAT),
     NAMED(LINKED_STRING),
@@ -238,7 +239,8 @@ std::string library_for(const Names& names, const Target& target, bool without_c
 }
 
 void add_services_parameter(codeobj::Kernel& kernel) {
-  if (!kernel.parameters.empty() && kernel.parameters.back().name == kServicesParameter) return;
+  if (!kernel.parameters.empty() && kernel.parameters.back().name.starts_with("keel_services"))
+    return;
   codeobj::Parameter& parameter = kernel.parameters.emplace_back();
   parameter.name = kServicesParameter;
   parameter.kind = KEEL_PARAMETER_BUFFER;

@@ -30,9 +30,9 @@ namespace keel::compiler {
 
 // Where Keel runs clang, a built-in of the library has this before its name.
 inline constexpr std::string_view kBuiltinPrefix = "keel_builtin_";
-// A kernel that can reach this function needs the parameter keel_services.
+// A kernel that can reach this function needs that parameter.
 inline constexpr std::string_view kServicesFunction = "keel_services_of_launch";
-inline constexpr std::string_view kServicesParameter = "keel_services";
+inline constexpr std::string_view kServicesParameter = "keel_services_v2";
 // Among the used names, it tells that the source computes with half.
 inline constexpr std::string_view kHalfExtension = "cl_khr_fp16";
 
@@ -51,7 +51,7 @@ Names scan_names(std::string_view text);
 // Empty if the source needs nothing. `without_clang` chooses the route through NVRTC.
 std::string library_for(const Names& names, const Target& target, bool without_clang = false);
 
-// Adds the parameter keel_services, unless the kernel has it.
+// Adds the parameter for services, unless the kernel has it.
 void add_services_parameter(codeobj::Kernel& kernel);
 
 inline bool is_image_function(std::string_view name) {

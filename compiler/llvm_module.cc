@@ -230,8 +230,9 @@ void LlvmModule::pass_services(Signatures& kernels) {
     add_services_parameter(kernel);
     if (kernel.parameters.size() > count)
       list.push_back(concat("ptr addrspace(1) %", kServicesParameter));
-    change_parameters(kernel.name, "it uses printf or get_work_dim", list,
-                      concat("  store ptr addrspace(1) %", kServicesParameter, ", ", kSlot));
+    change_parameters(
+        kernel.name, "it uses printf or get_work_dim", list,
+        concat("  store ptr addrspace(1) %", kernel.parameters.back().name, ", ", kSlot));
   }
   accessor->second.lines = {
       "@keel.services = internal addrspace(3) global ptr addrspace(1) undef",

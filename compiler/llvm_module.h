@@ -26,7 +26,7 @@ class LlvmModule {
   // Whether a function can reach kServicesFunction.
   bool needs_services(const std::string& function) const;
 
-  // Gives the kernels that need it the parameter keel_services, and adds it to their signatures.
+  // Gives the kernels that need it the parameter for services, and adds it to their signatures.
   void pass_services(Signatures& kernels);
   // CUDA has no constant pointers among a kernel's arguments, and no local ones. So constant memory
   // becomes global memory, and a local parameter an offset into the launch's shared memory.

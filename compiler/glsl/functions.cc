@@ -6,6 +6,7 @@
 #include "codeobj/annotations.h"
 #include "compiler/glsl/translator.h"
 #include "compiler/library.h"
+#include "keel/kernel.h"
 
 namespace keel::compiler::glsl {
 namespace {
@@ -24,6 +25,17 @@ layout(constant_id = 4) const bool keel_fma_is_fused = false;
 uint64_t keel_services;
 layout(buffer_reference, buffer_reference_align = 1) buffer Address { uint unused; };
 )";
+
+// Tells whether an earlier launch has set the guard of keel/kernel.h. Looking here takes much less
+// time than it takes Vulkan to call a dispatch off. The number of the guard's word goes in between.
+constexpr std::array<std::string_view, 2> kCalledOff = {R"(
+layout(buffer_reference, std430, buffer_reference_align = 4) buffer KeelWords { uint at[]; };
+bool keel_is_called_off(KeelWords services) {
+  const uint own = services.at[)",
+                                                        R"(];
+  return own != 0u && services.at[own] != 0u && services.at[own] != own;
+}
+)"};
 
 }  // namespace
 
@@ -58,6 +70,7 @@ std::string Translator::entry_point(codeobj::Kernel& signature, const Node& kern
   const std::string& callee = function(kernel, kernel, {});
   if (shader_.has_wide_local) shader_.local_bytes = base::round_up(shader_.local_bytes, 8);
   std::string members;
+  std::string helper;
   Value arguments;
   uint64_t offset = 0;
   for (const Node* parameter : parameters_of(kernel)) {
@@ -92,7 +105,13 @@ std::string Translator::entry_point(codeobj::Kernel& signature, const Node& kern
       members += concat("layout(offset = ", base::round_up(offset, 8), ") Address ", name, ";\n");
     shader_.line("keel_services = uint64_t(", name, ");");
   }
-  return concat(members.empty()
+  if (!signature.parameters.empty() && signature.parameters.back().name == kServicesParameter) {
+    helper = concat(kCalledOff[0], KEEL_WORD_GUARD, kCalledOff[1]);
+    shader_.line("if (keel_is_called_off(KeelWords(",
+                 codeobj::push_constant_name(signature.parameters.back()), "))) return;");
+  }
+  return concat(helper,
+                members.empty()
                     ? ""
                     : "layout(push_constant, std430) uniform Arguments {\n" + members + "};\n",
                 "void main() {\n", shader_.code, callee, '(', base::join(arguments), ");\n}\n");

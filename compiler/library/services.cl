@@ -1,5 +1,5 @@
 // The built-ins that need the host's help. A kernel that can reach keel_services_of_launch gets a
-// last parameter, keel_services, whose words <keel/kernel.h> describes.
+// last parameter, keel_services_v2, whose words <keel/kernel.h> describes.
 
 //: own: keel_services_of_launch
 #ifndef KEEL_WITHOUT_CLANG
@@ -19,6 +19,8 @@ KEEL_HELPER uint keel_link_record(uint earlier, uint kind, uint words) {
   // Looking first keeps the count from wrapping round.
   if (earlier == KEEL_NO_ROOM || ((volatile __global uint*)services)[KEEL_WORD_USED] > KEEL_RECORD_WORDS) return KEEL_NO_ROOM;
   const uint used = atomic_add(services + KEEL_WORD_USED, size), start = KEEL_WORD_RECORDS + used;
+  const uint guard = services[KEEL_WORD_GUARD];
+  if (used == 0 && guard != 0) services[guard] = guard;
   if (used < KEEL_RECORD_WORDS) services[start] = size;
   if (used + size > KEEL_RECORD_WORDS) return KEEL_NO_ROOM;
   services[start + 1] = kind;

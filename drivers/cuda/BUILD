@@ -1,9 +1,19 @@
 load("//drivers:defs.bzl", "keel_driver")
-load("//tools/build:defs.bzl", "keel_test")
+load("//tools/build:defs.bzl", "embedded_files", "keel_test")
+
+embedded_files(
+    name = "own_code",
+    srcs = [
+        "set_grid.ptx",
+        "transfers.ptx",
+    ],
+    function = "keel::cuda::own_code",
+)
 
 keel_driver(
     name = "cuda",
     api_deps = ["@keel_cuda//:headers"],
+    deps = [":own_code"],
 )
 
 keel_test(
@@ -15,5 +25,16 @@ keel_test(
         "//base",
         "//tests/conformance/kernels:code",
         "//tests/support/cuda:state",
+    ],
+)
+
+keel_test(
+    name = "ptx_patch_test",
+    size = "small",
+    srcs = ["ptx_patch_test.cc"],
+    deps = [
+        ":cuda",
+        "//base",
+        "//codeobj",
     ],
 )

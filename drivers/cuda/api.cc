@@ -112,6 +112,9 @@ void load_api() {
     base::fail(KEEL_ERROR_UNAVAILABLE, "cannot start CUDA: ", describe(result), ". ",
                remedy_for_start(result));
   }
+  int version = 0;
+  check(cu.DriverGetVersion(&version), "read the driver's version");
+  if (version >= 12040) bind(cu.GraphAddDependencies, "cuGraphAddDependencies", 12030);
 }
 
 bool accepted(CUresult result, std::string_view action) {

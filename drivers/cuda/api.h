@@ -3,6 +3,7 @@
 
 #include <cudaTypedefs.h>
 
+#include <array>
 #include <memory>
 #include <string_view>
 
@@ -46,8 +47,10 @@ namespace keel::cuda {
   X(GraphExecDestroy, 10000)                         \
   X(GraphExecKernelNodeSetParams, 12000)             \
   X(GraphInstantiateWithFlags, 11040)                \
+  X(GraphKernelNodeGetAttribute, 11000)              \
   X(GraphKernelNodeSetAttribute, 11000)              \
   X(GraphLaunch, 10000)                              \
+  X(GraphUpload, 11010)                              \
   X(ImportExternalMemory, 10000)                     \
   X(Init, 2000)                                      \
   X(LaunchKernel, 4000)                              \
@@ -89,6 +92,7 @@ namespace keel::cuda {
   X(ModuleUnload, 2000)                              \
   X(OccupancyMaxActiveBlocksPerMultiprocessor, 6050) \
   X(PointerGetAttribute, 4000)                       \
+  X(PointerGetAttributes, 7000)                      \
   X(StreamCreateWithPriority, 5050)                  \
   X(StreamDestroy, 4000)                             \
   X(StreamGetCtx, 9020)                              \
@@ -98,10 +102,22 @@ namespace keel::cuda {
   X(StreamWriteValue32, 11070)                       \
   X(ThreadExchangeStreamCaptureMode, 10010)
 
+// CUgraphEdgeData, which is newer than the oldest headers that Keel builds with.
+struct EdgeData {
+  uint8_t from_port = 0;
+  uint8_t to_port = 0;
+  uint8_t type = 0;
+  std::array<uint8_t, 5> reserved{};
+};
+using AddDependencies = CUresult (*)(CUgraph, const CUgraphNode* from, const CUgraphNode* to,
+                                     const EdgeData*, size_t count);
+
 struct Api {
 #define KEEL_DECLARE(name, version) PFN_cu##name##_v##version name;
   KEEL_CUDA_FUNCTIONS(KEEL_DECLARE)
 #undef KEEL_DECLARE
+  // Null before CUDA 12.4. Early launch and indirect grids need that version.
+  AddDependencies GraphAddDependencies;
 };
 
 // Filled once by load_api, and constant from then on.

@@ -1,4 +1,4 @@
-// The ready-made graphs that batches of launches travel in.
+// The ready-made graphs that carry the batches which do not repeat.
 #pragma once
 
 #include <array>
@@ -31,7 +31,7 @@ class Chains {
 
  private:
   static constexpr std::array<size_t, 7> kLengths = {64, 32, 16, 8, 4, 3, 2};
-  static_assert(kLengths[0] == 2 * kLengths[1], "send_halves sends its first half in chains_[1]");
+  static_assert(kLengths[0] == 2 * kLengths[1], "send_halves sends its first half in by_length[1]");
 
   struct Chain {
     bool rewrite(driver::Commands launches);
@@ -40,19 +40,25 @@ class Chains {
     uint32_t misses = 0;
   };
 
+  // A node that starts early can only be rewritten to a kernel that may, so there are two sets.
+  struct Set {
+    std::array<Chain, kLengths.size()> by_length;
+    Chain second_half;
+  };
+
   struct SecondHalf {
-    Chain chain;
+    Chain* chain = nullptr;
     driver::Commands launches;
     bool rewritten = false;
   };
 
-  bool prepare(Chain& chain, driver::Commands launches);
-  bool send_whole(Chain& chain, driver::Commands launches, CUstream stream);
-  Offer send_halves(driver::Commands launches, CUstream stream);
+  bool prepare(Chain& chain, driver::Commands launches, bool early);
+  bool send_whole(size_t which, driver::Commands launches, bool early, CUstream stream);
+  Offer send_halves(driver::Commands launches, bool early, CUstream stream);
   void take_half_back();
 
   Device& device_;
-  std::array<Chain, kLengths.size()> chains_;
+  std::array<Set, 2> sets_;  // The second starts early.
 
   // Whoever clears `half_is_free_` has `half_`. An assistant does so under the mutex, and holds it
   // until it is done.

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "base/settings.h"
 #include "drivers/cuda/driver.h"
 
 namespace keel::cuda {
@@ -65,14 +66,15 @@ Device::Device(int ordinal) : ordinal_(ordinal) {
   }
   read_identity();
   read_limits();
-  info.features =
-      KEEL_DRIVER_FINE_GRAINED_MEMORY | KEEL_DRIVER_PINNED_IN_KERNELS |
-      KEEL_DRIVER_DEVICE_ADDRESSES | KEEL_DRIVER_SUBALLOCATION | KEEL_DRIVER_DYNAMIC_LOCAL_MEMORY |
-      KEEL_DRIVER_GLOBAL_VARIABLES | KEEL_DRIVER_MODULE_BINARIES | KEEL_DRIVER_OCCUPANCY |
-      KEEL_DRIVER_TIMESTAMPS | KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_GRAPHS |
-      KEEL_DRIVER_NATIVE_STREAMS | KEEL_DRIVER_FAULT_CONTAINMENT | KEEL_DRIVER_FREE_MEMORY |
-      KEEL_DRIVER_FLOAT64 | KEEL_DRIVER_IMPORTED_MEMORY | KEEL_DRIVER_IMPORTED_QUEUES |
-      KEEL_DRIVER_NATIVE_WAITS | KEEL_DRIVER_NATIVE_SIGNALS | KEEL_DRIVER_COSTLY_HOST_FREES;
+  info.features = KEEL_DRIVER_FINE_GRAINED_MEMORY | KEEL_DRIVER_PINNED_IN_KERNELS |
+                  KEEL_DRIVER_DEVICE_ADDRESSES | KEEL_DRIVER_SUBALLOCATION |
+                  KEEL_DRIVER_DYNAMIC_LOCAL_MEMORY | KEEL_DRIVER_GLOBAL_VARIABLES |
+                  KEEL_DRIVER_MODULE_BINARIES | KEEL_DRIVER_OCCUPANCY | KEEL_DRIVER_TIMESTAMPS |
+                  KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_GRAPHS | KEEL_DRIVER_NATIVE_STREAMS |
+                  KEEL_DRIVER_FAULT_CONTAINMENT | KEEL_DRIVER_FREE_MEMORY | KEEL_DRIVER_FLOAT64 |
+                  KEEL_DRIVER_IMPORTED_MEMORY | KEEL_DRIVER_IMPORTED_QUEUES |
+                  KEEL_DRIVER_NATIVE_WAITS | KEEL_DRIVER_NATIVE_SIGNALS |
+                  KEEL_DRIVER_COSTLY_HOST_FREES | KEEL_DRIVER_GUARDS;
   info.features |= KEEL_DRIVER_FLOAT16 | KEEL_DRIVER_SUBGROUPS | KEEL_DRIVER_INT64_ATOMICS |
                    KEEL_DRIVER_ORDERED_ATOMICS | KEEL_DRIVER_FLOAT_ATOMICS |
                    KEEL_DRIVER_LARGE_ARGUMENTS | KEEL_DRIVER_COOPERATIVE_MATRICES |
@@ -87,6 +89,9 @@ Device::Device(int ordinal) : ordinal_(ordinal) {
   set_feature(KEEL_DRIVER_COOPERATIVE_LAUNCH, attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH));
   set_feature(KEEL_DRIVER_SHARED_MEMORY,
               attribute(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED));
+  launches_early_ = base::switch_setting("KEEL_EARLY_LAUNCH") && cu.GraphAddDependencies &&
+                    attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 9;
+  add_number("cuda.early_launch", launches_early_);
   add_number("cuda.ordinal", ordinal);
   for (const auto& [key, which, type] : kAttributes) add_number(key, attribute(which), type);
 }
@@ -134,6 +139,10 @@ void Device::read_limits() {
         attribute(static_cast<CUdevice_attribute>(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + axis));
   }
   info.max_work_items = UINT64_MAX;
+  most_workgroups_ =
+      uint64_t{info.compute_units} * attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR);
+  most_threads_ =
+      uint64_t{info.compute_units} * attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
   info.batch_size = 64;
   info.window = 768;  // A stream blocks its caller at about a thousand commands.
 }

@@ -10,6 +10,8 @@
 
 namespace keel::cuda {
 
+struct OwnKernels;
+
 class Device final : public driver::Device {
  public:
   explicit Device(int ordinal);
@@ -30,7 +32,15 @@ class Device final : public driver::Device {
   std::unique_ptr<driver::Queue> import_queue(uint64_t native) override;
   std::unique_ptr<driver::Memory> share(int descriptor, uint64_t size) override;
 
+  bool can_guard(const driver::Command& command) noexcept override;
+  bool maps(const void* memory, uint64_t size) noexcept override;
+
   CUcontext context() const { return context_; }
+  bool launches_early() const { return launches_early_; }
+  // Whether the GPU has the threads for all these workgroups at once.
+  bool runs_at_once(uint64_t workgroups, uint32_t size) const {
+    return workgroups <= most_workgroups_ && workgroups * size <= most_threads_;
+  }
 
   // The time of a finished event. May keep the event, and leave another or none in its place.
   uint64_t read_clock(Event& event);
@@ -38,7 +48,11 @@ class Device final : public driver::Device {
   // Graphs point to functions without holding them, so one that is older than an unload is stale.
   std::atomic<uint64_t> unloads{0};
   std::shared_mutex unloads_mutex;  // Shared while nodes are rewritten, so that no unload starts.
+  // Counts the modules that have stopped launching early. A graph from before that is stale too.
+  std::atomic<uint64_t> early_launch_changes{0};
   ProgressWords progress_words;
+  // Null until the first module has loaded. They live for ever.
+  std::atomic<const OwnKernels*> own_kernels{nullptr};
 
  private:
   int attribute(CUdevice_attribute which) const;
@@ -48,6 +62,12 @@ class Device final : public driver::Device {
   const int ordinal_;
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
+  bool launches_early_ = false;
+  uint64_t most_workgroups_ = 0;
+  uint64_t most_threads_ = 0;
+
+  std::mutex own_kernels_mutex_;  // Guards the flag.
+  bool own_kernels_tried_ = false;
 
   std::mutex clock_mutex_;  // Guards the two below.
   Event anchor_;

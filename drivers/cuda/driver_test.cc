@@ -6,9 +6,11 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <random>
 #include <thread>
 
 #include "base/embedded_files.h"
+#include "base/text.h"
 #include "keel/keel.hpp"
 #include "tests/support/cuda/stand_in.h"
 
@@ -43,7 +45,8 @@ Kernel load_stir(const Device& device) {
   return device.load(conformance::code().find("kernels.ptx")).kernel("stir");
 }
 
-// Gives what the launches do to a zero. They are held until all are enqueued.
+// Gives what the launches do to a zero. They are held until all are enqueued. With several shapes,
+// no batch repeats.
 uint32_t stir_in_batches(const Queue& queue, const Kernel& stir, const Buffer& word,
                          uint32_t launches, uint32_t shapes = 1) {
   const Signal gate = Signal::create();
@@ -51,21 +54,40 @@ uint32_t stir_in_batches(const Queue& queue, const Kernel& stir, const Buffer& w
   queue.wait(gate, 1);
   uint32_t expected = 0;
   static uint32_t value = 0;  // Never the same again, so that a stale node shows.
+  static std::mt19937 random;
   for (const uint32_t end = value + launches; value < end; ++value) {
-    queue.launch(stir, 1 + value % shapes, 1, {word, value, 1u});
+    queue.launch(stir, 1 + random() % shapes, 1, {word, value, 1u});
     expected = expected * 3 + value;
   }
   gate.raise(1);
   return expected;
 }
 
+// One step of an application: launches with many shapes, of which every tenth gets `round`. Gives
+// what it does to `word`.
+uint32_t run_step(const Queue& queue, const Kernel& stir, const Buffer& word, uint32_t before,
+                  uint32_t round) {
+  const Signal gate = Signal::create();
+  queue.wait(gate, 1);
+  for (uint32_t index = 0; index < 100; ++index) {
+    const uint32_t value = index % 10 == 0 ? round : index;
+    queue.launch(stir, 1 + index, 1, {word, value, 1u});
+    before = before * 3 + value;
+  }
+  gate.raise(1);
+  queue.finish();
+  return before;
+}
+
 class CudaDriver : public testing::Test {
  protected:
   void SetUp() override {
-    static std::once_flag opened;  // Opening a device allocates what it keeps for ever.
+    static std::once_flag opened;  // A device's first module brings what it keeps for ever.
     std::call_once(opened, [&] {
-      for (const Device& each : instance.devices())
-        result_of<keel_native_t>(keel_device_native, each.get());
+      for (const Device& each : instance.devices()) {
+        load_stir(each);
+        each.trim();
+      }
       Locked()->live.clear();
     });
     Locked()->calls.clear();
@@ -122,17 +144,94 @@ class CudaDriver : public testing::Test {
   const Device device = instance.device("cuda:0");
 };
 
-TEST_F(CudaDriver, BatchesTravelInRewrittenGraphsWithOneEventEach) {
+TEST_F(CudaDriver, BatchesThatNeverRepeatTravelInRewrittenGraphsWithOneEventEach) {
   const Queue queue = device.create_queue();
   const Buffer word = device.allocate(4);
-  const uint32_t expected = stir_in_batches(queue, load_stir(device), word, 6400);
+  const uint32_t expected = stir_in_batches(queue, load_stir(device), word, 6400, 100);
   queue.finish();
   auto calls = Locked()->calls;
   EXPECT_EQ(calls["cuLaunchKernelEx"], 3 * 64);  // Until a chain is worth building.
-  EXPECT_EQ(calls["cuGraphInstantiateWithFlags"], 1);
-  EXPECT_EQ(calls["cuGraphLaunch"], 97);
-  EXPECT_EQ(calls["cuEventRecord"], 101);
+  EXPECT_EQ(calls["cuGraphInstantiateWithFlags"], 2);
+  EXPECT_EQ(calls["cuGraphLaunch"], 2 * 97);
+  EXPECT_EQ(calls["cuEventRecord"], 1 + 100);
   EXPECT_EQ(queue.read<uint32_t>(word), Words{expected});
+}
+
+TEST_F(CudaDriver, SequenceThatRepeatsHasOnlyItsChangesRewritten) {
+  const Queue queue = device.create_queue();
+  const Buffer word = device.allocate(4);
+  const Kernel stir = load_stir(device);
+  queue.write(word, Words{0});
+  uint32_t expected = 0;
+  for (uint32_t round = 0; round < 3; ++round)
+    expected = run_step(queue, stir, word, expected, round);
+  EXPECT_GE(Locked()->calls["cuGraphAddDependencies"], 100 - 2);  // Early, within two batches.
+  for (const auto& [round, rewrites] : {std::pair(7, 10), {8, 10}, {8, 0}}) {
+    Locked()->calls.clear();
+    expected = run_step(queue, stir, word, expected, round);
+    auto calls = Locked()->calls;
+    EXPECT_EQ(calls["cuGraphLaunch"], 2);
+    EXPECT_EQ(calls["cuGraphExecKernelNodeSetParams"], rewrites);
+    EXPECT_EQ(calls["cuLaunchKernelEx"] + calls["cuGraphInstantiateWithFlags"], 0);
+  }
+  // Two sets of arguments that take turns each get graphs of their own.
+  for (uint32_t round = 0; round < 20; ++round) {
+    Locked()->calls.clear();
+    expected = run_step(queue, stir, word, expected, round % 2);
+  }
+  EXPECT_EQ(Locked()->calls["cuGraphExecKernelNodeSetParams"], 0);
+  EXPECT_EQ(queue.read<uint32_t>(word), Words{expected});
+}
+
+TEST_F(CudaDriver, ModuleStopsLaunchingEarlyOnceItsConstantsCanChange) {
+  const std::string ptx = base::concat(conformance::code().find("kernels.ptx"), ".const .u32 c;\n");
+  const Module module = device.load(ptx);
+  const Queue queue = device.create_queue();
+  const Buffer word = device.allocate(4);
+  const Graph graph = queue.capture([&] {
+    for (int node = 0; node < 3; ++node) queue.launch(module.kernel("stir"), 1, 1, {word, 1u, 1u});
+  });
+  queue.replay(graph);
+  EXPECT_EQ(Locked()->calls["cuGraphAddDependencies"], 2);
+  module.variable("c");
+  queue.replay(graph);
+  queue.finish();
+  EXPECT_EQ(Locked()->calls["cuGraphInstantiateWithFlags"], 2);
+  EXPECT_EQ(Locked()->calls["cuGraphAddDependencies"], 2);
+}
+
+TEST_F(CudaDriver, UploadsFillsAndIndirectLaunchesShareBatchesUntilAGridIsTooLarge) {
+  const Queue queue = device.create_queue();
+  const Kernel stir = load_stir(device);
+  const Buffer words = device.allocate(8);
+  const Buffer grid = device.allocate(12);
+  const keel_launch_indirect_t indirect{
+      {sizeof(indirect), KEEL_LAUNCH_EXTENSION_INDIRECT}, grid.get(), 0};
+  const uint32_t count = 1;
+  constexpr uint32_t kSteps = 200;
+  constexpr uint32_t kBadStep = 190;
+  std::vector<std::array<uint32_t, 3>> grids(kSteps);
+  queue.write(words, Words{0, 0});
+  const Signal gate = Signal::create();
+  queue.wait(gate, 1);
+  uint32_t expected = 0;
+  for (uint32_t step = 0; step < kSteps; ++step) {
+    grids[step] = {step == kBadStep ? UINT32_MAX : step % 3, 1, 1};
+    queue.copy(grids[step].data(), grid, 12);
+    const std::vector<Argument> arguments = {words, step, count};
+    keel_launch_t desc = launch(stir, 1, 1, arguments);
+    desc.extensions = &indirect.header;
+    queue.enqueue(desc);
+    queue.fill(words.view(4, 4), step);
+    if (step < kBadStep && step % 3 != 0) expected = expected * 3 + step;
+  }
+  gate.raise(1);
+  EXPECT_EQ(keel_queue_finish(queue.get(), KEEL_FOREVER), KEEL_ERROR_INVALID_ARGUMENT);
+  constexpr uint64_t kBadPoint = 2 + 3 * kBadStep + 2;
+  EXPECT_EQ(keel_signal_wait(queue.timeline().get(), kBadPoint - 1, 0), KEEL_OK);
+  EXPECT_EQ(keel_signal_wait(queue.timeline().get(), kBadPoint, 0), KEEL_ERROR_INVALID_ARGUMENT);
+  EXPECT_LT(queue.statistics().batches, 20);
+  EXPECT_EQ(device.create_queue().read<uint32_t>(words), (Words{expected, kBadStep - 1}));
 }
 
 TEST_F(CudaDriver, IdleQueueLaunchesAtOnce) {

@@ -6,26 +6,43 @@
 #include <optional>
 #include <vector>
 
-#include "drivers/cuda/module.h"
+#include "drivers/cuda/kernel_call.h"
 
 namespace keel::cuda {
 
 // An instantiated graph. The context must be current.
 class BuiltGraph {
  public:
-  BuiltGraph(Device& device, std::span<const keel_driver_node_t> nodes);
+  // With `early`, a kernel that has the prologue for it starts before its one dependency has ended.
+  BuiltGraph(Device& device, std::span<const keel_driver_node_t> nodes, bool early = true);
+  // Each command depends on the one before.
+  BuiltGraph(Device& device, driver::Commands commands, bool early = true);
 
-  // Changes what later launches do. False if the graph has to be built again.
-  bool rewrite(size_t node, const driver::Command& command);
-  void launch(CUstream stream) const;
+  // If so, it must be built again.
+  bool is_stale() const { return early_launch_changes_ != device_.early_launch_changes; }
+  // Changes what later launches do. False if the graph has to be built again. Needs a share of the
+  // device's `unloads_mutex`.
+  bool rewrite(size_t index, const driver::Command& command);
+  void launch(CUstream stream);
 
  private:
+  class Writer;
+
+  struct Node {
+    CUgraphNode last = nullptr;        // Of those that the command became.
+    NodeKind kind = NodeKind::kFixed;  // kEarly only if it does start early.
+    CUgraphNode grid_setter = nullptr;
+    void* device_handle = nullptr;  // For the grid setter.
+  };
+
   const Device& device_;
   const uint64_t unloads_;
+  const uint64_t early_launch_changes_;
   GraphHandle graph_;
   Executable executable_;
-  std::vector<CUgraphNode> rewritable_;  // Null for the other nodes.
-  LaunchTranslator translate_;
+  std::vector<Node> nodes_;
+  bool needs_upload_ = false;  // CUDA asks for that whenever the host has changed an indirect node.
+  KernelCalls calls_{device_, true};
 };
 
 // CUDA runs the launches of one executable in order, even on different streams. So that a queue

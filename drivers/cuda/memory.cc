@@ -36,6 +36,7 @@ class Allocated final : public Memory {
     } else {
       check(cu.MemAlloc(&address, size), "allocate");
     }
+    if (kind != KEEL_MEMORY_MANAGED) allocated_in = context;
     info.size = size;
     info.device_address = info.native[0] = address;
   }
@@ -159,6 +160,21 @@ std::unique_ptr<driver::Memory> Device::allocate(keel_memory_kind_t kind, uint64
 std::unique_ptr<driver::Memory> Device::register_memory(void* pointer, uint64_t size,
                                                         const driver::Loan& loan) {
   return std::make_unique<Registered>(context_, pointer, size, loan);
+}
+
+// CUDA knows what any library has pinned. Only a registration can lie between the two ends.
+bool Device::maps(const void* memory, uint64_t size) noexcept {
+  const auto begin = reinterpret_cast<uintptr_t>(memory);
+  const OutsideCaptures outside_captures;
+  for (const uintptr_t byte : {begin, begin + size - 1}) {
+    CUpointer_attribute which = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    unsigned type = 0;
+    void* answer = &type;
+    if (cu.PointerGetAttributes(1, &which, &answer, byte) != CUDA_SUCCESS || type != 0) return true;
+  }
+  Registry& registry = Registry::get();
+  const std::unique_lock lock(registry.mutex, std::try_to_lock);
+  return !lock || registry.by_end.upper_bound(begin) != registry.by_end.lower_bound(begin + size);
 }
 
 }  // namespace keel::cuda

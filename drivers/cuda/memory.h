@@ -12,6 +12,7 @@ class Memory : public driver::Memory {
   // The offsets, in order, at which one registration ends and the next begins. CUDA refuses a
   // copy or a fill that crosses one.
   std::vector<uint64_t> seams;
+  CUcontext allocated_in = nullptr;  // Only for device and pinned memory that Keel allocated.
 };
 
 }  // namespace keel::cuda

@@ -10,33 +10,35 @@ class Kernel final : public driver::Kernel {
  public:
   Kernel(Device& device, CUfunction function);
 
+  // The copy is that of ptx_patch.h.
+  void set_copy(CUfunction function, bool has_changed_loads,
+                const std::atomic<bool>& module_launches_early);
+  bool launches_early() const { return launches_early_->load(std::memory_order_relaxed); }
+
   uint32_t occupancy(uint32_t workgroup_size, uint64_t local_bytes) override;
 
   CUfunction function;
+  CUfunction copy = nullptr;
+  bool copy_has_changed_loads = false;
+  uint32_t largest_copy_workgroup = 0;  // 0 if there is no copy.
   // It needs clusters, or may launch kernels. A graph's node cannot be rewritten to such a one.
   bool special = false;
 
  private:
-  int attribute(CUfunction_attribute which) const;
+  void allow_all_shared_memory(CUfunction which) const;
 
   Device& device_;
+  const std::atomic<bool>* launches_early_ = nullptr;
 };
 
-// Puts launches in CUDA's terms. The result is valid until the next call.
-class LaunchTranslator {
- public:
-  CUDA_KERNEL_NODE_PARAMS_v2 operator()(const keel_driver_launch_t& launch);
-  std::span<CUlaunchAttribute> attributes(const keel_driver_launch_t& launch);
+// The driver's own kernels, from transfers.ptx and set_grid.ptx.
+struct OwnKernels {
+  explicit OwnKernels(Device& device);
 
- private:
-  std::vector<void*> arguments_;
-  std::array<CUlaunchAttribute, 2> attributes_{};
+  std::vector<std::unique_ptr<driver::Module>> modules;
+  std::unique_ptr<driver::Kernel> copy;
+  std::unique_ptr<driver::Kernel> fill;
+  std::unique_ptr<driver::Kernel> set_grid;  // Null if CUDA is too old for it.
 };
-
-// Whether a graph's node can be rewritten to this command, and from it.
-inline bool is_plain_launch(const driver::Command& command) {
-  return command.type == KEEL_DRIVER_LAUNCH && command.launch.cluster_size[0] == 0 &&
-         command.launch.flags == 0 && !driver::as<Kernel>(command.launch.kernel).special;
-}
 
 }  // namespace keel::cuda

@@ -1,5 +1,8 @@
 // A stream, with an event after each batch.
+#include <utility>
+
 #include "drivers/cuda/chains.h"
+#include "drivers/cuda/sequences.h"
 #include "drivers/cuda/transfers.h"
 #include "drivers/support/ring.h"
 
@@ -30,13 +33,15 @@ void refuse_if_being_captured(CUstream stream) {
 
 class Queue final : public driver::Queue, private TransferSink {
  public:
-  Queue(Device& device, CUstream borrowed) : device_(device), stream_(borrowed), chains_(device) {}
+  Queue(Device& device, CUstream borrowed) : device_(device), stream_(borrowed) {}
   Queue(Device& device, Stream stream) : Queue(device, stream.get()) { owned_ = std::move(stream); }
 
   ~Queue() override {
     *reached_ = UINT64_MAX;
     const Current current(device_.context());
+    sequences_.clear();
     chains_.clear();
+    lone_indirect_.reset();
     marks_ = {};
     stamps_ = {};
     owned_.reset();
@@ -45,13 +50,17 @@ class Queue final : public driver::Queue, private TransferSink {
   void submit(driver::Commands commands, uint64_t value) override {
     const Current current(device_.context());
     if (!owned_ || commands[0]->type == KEEL_DRIVER_END_NATIVE) refuse_if_being_captured(stream_);
+    // On an idle queue, someone is likely to be waiting. A busy one is spared the cost.
+    const bool is_awaited = marks_.empty() && commands[0]->type != KEEL_DRIVER_WAIT;
     while (!commands.empty()) {
-      const auto [count, sent] = chains_.send(commands, stream_);
-      for (const driver::Command* command : commands.first(sent ? 0 : count)) send(*command, value);
+      const auto fixed = std::ranges::find(commands, NodeKind::kFixed, [&](const auto* command) {
+        return node_kind(device_, *command);
+      });
+      const size_t count = std::max<size_t>(fixed - commands.begin(), 1);
+      send_run(commands.first(count), value);
       commands = commands.subspan(count);
     }
-    // On an idle queue, someone is likely to be waiting. A busy one is spared the cost.
-    if (progress_word_ && marks_.empty() && stamps_.empty()) write_progress_word(value);
+    if (progress_word_ && is_awaited && stamps_.empty()) write_progress_word(value);
     const std::lock_guard lock(marks_mutex_);
     record(marks_, CU_EVENT_DISABLE_TIMING, value, nullptr);
   }
@@ -59,15 +68,15 @@ class Queue final : public driver::Queue, private TransferSink {
   bool assist() override { return chains_.assist(); }
 
   void poll(uint64_t& reached) override {
-    for (reached = *reached_; !marks_.empty() && has_finished(marks_.front());
-         reached = *reached_) {
-      for (; !stamps_.empty() && stamps_.front().value == marks_.front().value; stamps_.pop()) {
-        const Current current(device_.context());
-        *stamps_.front().time = device_.read_clock(stamps_.front().event);
+    reached = *reached_;
+    // A query costs half as much as a launch, so a backlog is searched in growing steps.
+    for (size_t step = 1; !marks_.empty(); step = std::min(step, marks_.size())) {
+      if (has_finished(marks_[step - 1])) {
+        for (size_t count = 0; count < step; ++count) reached = pop_mark();
+        step *= 2;
+      } else if (std::exchange(step, 1) == 1) {
+        return;
       }
-      *reached_ = marks_.front().value;
-      const std::lock_guard lock(marks_mutex_);
-      marks_.pop();
     }
   }
 
@@ -89,6 +98,18 @@ class Queue final : public driver::Queue, private TransferSink {
     uint64_t value = 0;
     uint64_t* time = nullptr;
   };
+
+  // The oldest mark has finished. Gives its value.
+  uint64_t pop_mark() {
+    for (; !stamps_.empty() && stamps_.front().value == marks_.front().value; stamps_.pop()) {
+      const Current current(device_.context());
+      *stamps_.front().time = device_.read_clock(stamps_.front().event);
+    }
+    *reached_ = marks_.front().value;
+    const std::lock_guard lock(marks_mutex_);
+    marks_.pop();
+    return *reached_;
+  }
 
   // Synchronising a stream that is being captured would spoil the capture.
   CUresult await_last_mark() {
@@ -127,14 +148,25 @@ class Queue final : public driver::Queue, private TransferSink {
     ring.push();
   }
 
+  // One command, or several that can all be kernels in a graph.
+  void send_run(driver::Commands commands, uint64_t value) {
+    if (commands.size() == 1) return send(*commands[0], value);
+    if (device_.remembers_sequences && sequences_.send(commands, stream_)) return;
+    while (!commands.empty()) {
+      const auto [count, sent] = chains_.send(commands, stream_);
+      for (const driver::Command* command : commands.first(sent ? 0 : count)) send(*command, value);
+      commands = commands.subspan(count);
+    }
+  }
+
   void send(const driver::Command& command, uint64_t value) {
     switch (command.type) {
       case KEEL_DRIVER_LAUNCH:
-        return launch(command.launch);
+        return command.launch.grid_memory ? launch_indirect(command) : launch(command);
       case KEEL_DRIVER_COPY:
-        return translate(command.copy, *this);
+        return command.guard.memory ? launch(command) : translate(command.copy, *this);
       case KEEL_DRIVER_FILL:
-        return translate(command.fill, *this);
+        return command.guard.memory ? launch(command) : translate(command.fill, *this);
       case KEEL_DRIVER_TIMESTAMP:
         return record(stamps_, CU_EVENT_DEFAULT, value, command.timestamp);
       case KEEL_DRIVER_WAIT:
@@ -154,9 +186,17 @@ class Queue final : public driver::Queue, private TransferSink {
     }
   }
 
-  void launch(const keel_driver_launch_t& launch) {
-    const CUDA_KERNEL_NODE_PARAMS_v2 node = translate_(launch);
-    const std::span<CUlaunchAttribute> attributes = translate_.attributes(launch);
+  // The device can only set the grid of a launch that is in a graph.
+  void launch_indirect(const driver::Command& command) {
+    const std::shared_lock rewriting(device_.unloads_mutex);
+    if (!lone_indirect_ || !lone_indirect_->rewrite(0, command))
+      lone_indirect_.emplace(device_, std::array{&command});
+    lone_indirect_->launch(stream_);
+  }
+
+  void launch(const driver::Command& command) {
+    const CUDA_KERNEL_NODE_PARAMS_v2 node = calls_.translate(command);
+    const std::span<CUlaunchAttribute> attributes = calls_.attributes(command);
     const CUlaunchConfig config{node.gridDimX,       node.gridDimY,
                                 node.gridDimZ,       node.blockDimX,
                                 node.blockDimY,      node.blockDimZ,
@@ -184,19 +224,20 @@ class Queue final : public driver::Queue, private TransferSink {
   // Makes another queue's stream wait for this one.
   void hold_up(CUstream other, uint64_t value) {
     const std::lock_guard lock(marks_mutex_);
-    for (size_t index = 0; value > *reached_ && index < marks_.size(); ++index) {
-      if (marks_[index].value >= value) {
-        return check(cu.StreamWaitEvent(other, marks_[index].event.get(), 0),
-                     "wait for another queue");
-      }
-    }
+    // The batch is usually among the newest.
+    size_t index = marks_.size();
+    while (index > 0 && marks_[index - 1].value >= value) --index;
+    if (value > *reached_ && index < marks_.size())
+      check(cu.StreamWaitEvent(other, marks_[index].event.get(), 0), "wait for another queue");
   }
 
   Device& device_;
   CUstream stream_;
   Stream owned_;
-  Chains chains_;
-  LaunchTranslator translate_;
+  Sequences sequences_{device_};
+  Chains chains_{device_};
+  std::optional<BuiltGraph> lone_indirect_;
+  KernelCalls calls_{device_, false};
   driver::Ring<Mark> stamps_;
   ProgressWords::Word progress_word_ = device_.progress_words.take();
   uint32_t writes_ = 0;

@@ -1,14 +1,18 @@
-load("//tools/build:defs.bzl", "keel_library")
+load("//tools/build:defs.bzl", "keel_library", "keel_test")
 
 keel_library(
     name = "support",
     srcs = [
+        "batch_content.cc",
         "driver.cc",
         "table.cc",
     ],
     hdrs = [
+        "batch_content.h",
         "driver.h",
+        "host_mappings.h",
         "regions.h",
+        "remembered.h",
         "ring.h",
         "stack.h",
     ],
@@ -29,4 +33,11 @@ keel_library(
     hdrs = ["llvm.h"],
     visibility = ["//drivers:__subpackages__"],
     deps = ["//base"],
+)
+
+keel_test(
+    name = "remembered_test",
+    size = "small",
+    srcs = ["remembered_test.cc"],
+    deps = [":support"],
 )

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <deque>
 #include <memory>
@@ -14,6 +15,8 @@
 #include <vector>
 
 #include "base/failure.h"
+#include "base/settings.h"
+#include "drivers/support/host_mappings.h"
 #include "keel/driver.h"
 
 struct keel_driver_device_t {};
@@ -40,6 +43,12 @@ class Object : public Handle {
   Object(const Object&) = delete;
   Object& operator=(const Object&) = delete;
   virtual ~Object() = default;
+
+  // Unlike its address, this is never that of an earlier object of its kind.
+  const uint64_t serial = ++last_serial_;
+
+ private:
+  static inline std::atomic<uint64_t> last_serial_{0};
 };
 
 class Memory : public Object<keel_driver_memory_t> {
@@ -48,6 +57,7 @@ class Memory : public Object<keel_driver_memory_t> {
 
   keel_driver_memory_info_t info{};
   Loan loan;  // Set by the table, and dropped after the derived class has unpinned.
+  HostMappings::Entry mapping;  // Set by the table, if the host may see this memory.
 };
 
 class Kernel : public Object<keel_driver_kernel_t> {
@@ -100,8 +110,15 @@ class Device : public Object<keel_driver_device_t> {
   virtual std::unique_ptr<Memory> import_memory(const keel_native_t& native, uint64_t size);
   virtual std::unique_ptr<Queue> import_queue(uint64_t native);
   virtual std::unique_ptr<Memory> share(int descriptor, uint64_t size);
+  virtual bool can_guard(const Command&) noexcept { return false; }
+  virtual bool maps(const void* memory, uint64_t size) noexcept {
+    return host_mappings.may_overlap(memory, size);
+  }
 
   keel_driver_device_info_t info{};
+  HostMappings host_mappings;  // Kept by the table.
+  // For the drivers that use remembered.h.
+  const bool remembers_sequences = base::switch_setting("KEEL_SEQUENCES");
 
  protected:
   // A copy of the text that lives as long as the device, for `info`.

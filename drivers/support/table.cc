@@ -34,6 +34,12 @@ void give(auto object, auto** out, auto* info) {
   *out = object.release();
 }
 
+// For memory that others know too.
+void give_foreign(Device& device, std::unique_ptr<Memory> memory, auto** out, auto* info) {
+  memory->mapping = device.host_mappings.add_unknown();
+  give(std::move(memory), out, info);
+}
+
 void add_device_calls(keel_driver_t& table) {
   table.device_info = [](auto* device) -> const keel_driver_device_info_t* {
     return &as<Device>(device).info;
@@ -47,11 +53,22 @@ void add_device_calls(keel_driver_t& table) {
   table.device_reaches = [](auto* device, auto* peer, uint32_t* reaches) {
     return guard([&] { *reaches = as<Device>(device).reaches(as<Device>(peer)); });
   };
+  table.device_can_guard = [](auto* device, const Command* command) -> uint32_t {
+    return as<Device>(device).can_guard(*command);
+  };
+  table.device_maps = [](auto* device, const void* memory, uint64_t size) -> uint32_t {
+    return as<Device>(device).maps(memory, size);
+  };
 }
 
 void add_memory_calls(keel_driver_t& table) {
   table.memory_allocate = [](auto* device, auto kind, uint64_t size, auto** out, auto* info) {
-    return guard([&] { give(as<Device>(device).allocate(kind, size), out, info); });
+    return guard([&] {
+      std::unique_ptr<Memory> memory = as<Device>(device).allocate(kind, size);
+      if (auto* host = static_cast<uint8_t*>(memory->info.host_pointer))
+        memory->mapping = as<Device>(device).host_mappings.add(host + memory->info.offset, size);
+      give(std::move(memory), out, info);
+    });
   };
   table.memory_register = [](auto* device, void* pointer, uint64_t size, keel_cleanup_t released,
                              void* user_data, auto** out, auto* info) {
@@ -59,10 +76,13 @@ void add_memory_calls(keel_driver_t& table) {
       const Loan loan(user_data, released);
       std::unique_ptr<Memory> memory = as<Device>(device).register_memory(pointer, size, loan);
       memory->loan = loan;
-      give(std::move(memory), out, info);
+      give_foreign(as<Device>(device), std::move(memory), out, info);
     });
   };
-  table.memory_destroy = destroy<Memory>;
+  table.memory_destroy = [](auto* memory) {
+    as<Memory>(memory).mapping.reset();  // Before the vendor can give its addresses out again.
+    destroy<Memory>(memory);
+  };
 }
 
 void add_code_calls(keel_driver_t& table) {
@@ -138,13 +158,17 @@ void add_native_calls(keel_driver_t& table) {
   table.device_discard = destroy<Device>;
   table.memory_import = [](auto* device, const keel_native_t* native, uint64_t size, auto** out,
                            auto* info) {
-    return guard([&] { give(as<Device>(device).import_memory(*native, size), out, info); });
+    return guard([&] {
+      give_foreign(as<Device>(device), as<Device>(device).import_memory(*native, size), out, info);
+    });
   };
   table.queue_import = [](auto* device, uint64_t native, auto** out) {
     return guard([&] { *out = as<Device>(device).import_queue(native).release(); });
   };
   table.memory_share = [](auto* device, int32_t descriptor, uint64_t size, auto** out, auto* info) {
-    return guard([&] { give(as<Device>(device).share(descriptor, size), out, info); });
+    return guard([&] {
+      give_foreign(as<Device>(device), as<Device>(device).share(descriptor, size), out, info);
+    });
   };
   table.memory_export = [](auto* memory, int32_t* descriptor) {
     return guard([&] {

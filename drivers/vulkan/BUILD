@@ -1,9 +1,33 @@
 load("//drivers:defs.bzl", "keel_driver")
-load("//tools/build:defs.bzl", "keel_binary", "keel_test")
+load("//tools/build:defs.bzl", "embedded_files", "keel_binary", "keel_test")
+
+SHADERS = [
+    "check_grid",
+    "transfer",
+]
+
+[
+    genrule(
+        name = name,
+        srcs = [name + ".comp"],
+        outs = [name + ".spv"],
+        cmd = "glslangValidator --quiet --target-env vulkan1.2 $< -o $@",
+    )
+    for name in SHADERS
+]
+
+embedded_files(
+    name = "own_code",
+    srcs = SHADERS,
+    function = "keel::vulkan::own_code",
+)
 
 keel_driver(
     name = "vulkan",
-    deps = ["//drivers/support:llvm"],
+    deps = [
+        ":own_code",
+        "//drivers/support:llvm",
+    ],
 )
 
 keel_test(

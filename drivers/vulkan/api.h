@@ -32,10 +32,13 @@ namespace keel::vulkan {
   X(AllocateMemory)                     \
   X(BeginCommandBuffer)                 \
   X(BindBufferMemory)                   \
+  X(CmdBeginConditionalRenderingEXT)    \
   X(CmdBindDescriptorSets)              \
   X(CmdBindPipeline)                    \
   X(CmdCopyBuffer)                      \
   X(CmdDispatch)                        \
+  X(CmdDispatchIndirect)                \
+  X(CmdEndConditionalRenderingEXT)      \
   X(CmdFillBuffer)                      \
   X(CmdPipelineBarrier)                 \
   X(CmdPushConstants)                   \

@@ -45,6 +45,7 @@ void Descriptors::bind(VkCommandBuffer commands, const Kernel& kernel,
                        const keel_driver_launch_t& launch, const VkDescriptorBufferInfo* spilled) {
   const DeviceApi& vk = device_.vk;
   const size_t count = kernel.bindings.size();
+  if (count == 0) return;  // The sets stay bound for the next kernel that has any.
   bool changed = bound_ != &kernel && (!bound_ || bound_->layout_key != kernel.layout_key);
   bound_ = &kernel;
   ranges_.resize(count);
@@ -55,7 +56,7 @@ void Descriptors::bind(VkCommandBuffer commands, const Kernel& kernel,
     changed |= before.buffer != range.buffer || before.offset != range.offset ||
                before.range != range.range;
   }
-  if (!changed || count == 0) return;
+  if (!changed) return;
 
   sets_.resize(kernel.set_layouts.size());
   const VkDescriptorSetAllocateInfo allocate{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,

@@ -7,6 +7,7 @@
 #include "drivers/vulkan/forked_exit.h"
 #include "drivers/vulkan/lavapipe_llvm.h"
 #include "drivers/vulkan/memory.h"
+#include "drivers/vulkan/module.h"
 
 namespace keel::vulkan {
 namespace {
@@ -46,7 +47,8 @@ Device::Device(const InstanceApi& api, VkPhysicalDevice handle, std::optional<ui
                   KEEL_DRIVER_IMPORTED_MEMORY | KEEL_DRIVER_NATIVE_WAITS |
                   KEEL_DRIVER_NATIVE_SIGNALS;
   set_feature(KEEL_DRIVER_SHARED_MEMORY, physical.shares_memory(api));
-  set_feature(KEEL_DRIVER_DEVICE_ADDRESSES, physical.features12.bufferDeviceAddress);
+  set_feature(KEEL_DRIVER_DEVICE_ADDRESSES | KEEL_DRIVER_GUARDS,
+              physical.features12.bufferDeviceAddress);
   set_feature(KEEL_DRIVER_REGISTERED_MEMORY,
               physical.has_extension(VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME));
   set_feature(KEEL_DRIVER_FREE_MEMORY, physical.has_extension(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME));
@@ -126,7 +128,7 @@ void Device::read_limits() {
   info.binding_alignment[1] = limits.minUniformBufferOffsetAlignment;
   info.max_binding_bytes[0] = limits.maxStorageBufferRange;
   info.max_binding_bytes[1] = limits.maxUniformBufferRange;
-  info.batch_size = 256;
+  info.batch_size = 128;
   info.window = 1024;
 }
 
@@ -181,6 +183,14 @@ std::unique_ptr<driver::Device> Device::import(const keel_native_t& native) {
     device->info.features &= ~uint64_t{KEEL_DRIVER_REGISTERED_MEMORY};
   if (!device->vk.GetMemoryFdKHR) device->info.features &= ~uint64_t{KEEL_DRIVER_SHARED_MEMORY};
   return device;
+}
+
+// A kernel that does not read its guard is called off by conditional rendering.
+bool Device::can_guard(const driver::Command& command) noexcept {
+  if (command.type != KEEL_DRIVER_LAUNCH) return own_kernels.can_transfer(command);
+  if (command.launch.grid_memory) return command.launch.grid_offset % sizeof(uint32_t) == 0;
+  return driver::as<Kernel>(command.launch.kernel).reads_own_guard ||
+         physical.conditions.conditionalRendering;
 }
 
 uint64_t Device::free_memory() {

@@ -6,6 +6,7 @@
 #include "drivers/vulkan/argument_pool.h"
 #include "drivers/vulkan/clock.h"
 #include "drivers/vulkan/engines.h"
+#include "drivers/vulkan/own_kernels.h"
 #include "drivers/vulkan/physical.h"
 
 namespace keel::vulkan {
@@ -31,6 +32,7 @@ class Device final : public driver::Device {
   std::unique_ptr<driver::Memory> import_memory(const keel_native_t& native,
                                                 uint64_t size) override;
   std::unique_ptr<driver::Memory> share(int descriptor, uint64_t size) override;
+  bool can_guard(const driver::Command& command) noexcept override;
 
   // Each of its first 256 bytes holds its own offset. The rest stands in for empty buffers.
   const Memory& constants() const { return *constants_; }
@@ -43,6 +45,7 @@ class Device final : public driver::Device {
                       physical.limits().timestampPeriod};
   mutable std::atomic<uint64_t> allocations{0};  // Of VkDeviceMemory.
   mutable ArgumentPool argument_pool{*this};
+  mutable OwnKernels own_kernels{*this};
 
  private:
   uint32_t engine_count() const;

@@ -10,9 +10,8 @@ std::vector<const driver::Command*> commands_of(const keel_driver_replay_t& node
   return commands;
 }
 
-RecordedGraph::RecordedGraph(const Device& device, const keel_driver_replay_t& nodes)
-    : revision(nodes.revision), recording(device) {
-  const std::vector<const driver::Command*> commands = commands_of(nodes);
+RecordedGraph::RecordedGraph(const Device& device, driver::Commands commands, uint64_t revision)
+    : revision(revision), recording(device) {
   recording.begin(VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
   recording.record(commands);
   recording.end();
@@ -26,12 +25,13 @@ bool RecordedGraph::fits_one_submission(const keel_driver_replay_t& nodes) const
 }
 
 Graph::Graph(const Device& device, const keel_driver_replay_t& nodes)
-    : device_(device), recorded_(std::make_shared<RecordedGraph>(device, nodes)) {}
+    : device_(device),
+      recorded_(std::make_shared<RecordedGraph>(device, commands_of(nodes), nodes.revision)) {}
 
 std::shared_ptr<RecordedGraph> Graph::recorded(const keel_driver_replay_t& nodes) {
   const std::lock_guard lock(mutex_);
   if (recorded_->revision != nodes.revision)
-    recorded_ = std::make_shared<RecordedGraph>(device_, nodes);
+    recorded_ = std::make_shared<RecordedGraph>(device_, commands_of(nodes), nodes.revision);
   return recorded_;
 }
 

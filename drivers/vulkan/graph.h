@@ -12,9 +12,9 @@ namespace keel::vulkan {
 // The nodes that do something, in order.
 std::vector<const driver::Command*> commands_of(const keel_driver_replay_t& nodes);
 
-// One revision of a graph.
+// One revision of a graph, or a batch that repeats.
 struct RecordedGraph {
-  RecordedGraph(const Device& device, const keel_driver_replay_t& nodes);
+  RecordedGraph(const Device& device, driver::Commands commands, uint64_t revision = 0);
 
   // False if it is expected to take too long, and so must be recorded in parts.
   bool fits_one_submission(const keel_driver_replay_t& nodes) const;

@@ -23,8 +23,11 @@ Buffer create_buffer(const Device& device, uint64_t size, VkExternalMemoryHandle
   check_size(size, device.physical.largest_memory(), "largest allocation");
   const VkExternalMemoryBufferCreateInfo external{
       VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, nullptr, types};
-  const VkBufferCreateInfo info{VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, types ? &external : nullptr,
-                                0, size, device.physical.buffer_usage()};
+  const bool may_hold_guards = !types && device.physical.conditions.conditionalRendering;
+  const VkBufferCreateInfo info{
+      VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, types ? &external : nullptr, 0, size,
+      device.physical.buffer_usage() |
+          (may_hold_guards ? VK_BUFFER_USAGE_CONDITIONAL_RENDERING_BIT_EXT : 0)};
   return {device.vk, device.vk.CreateBuffer, info, "create a buffer"};
 }
 

@@ -154,6 +154,8 @@ void Kernel::read_parameters(const Device& device, const codeobj::Kernel& signat
     }
     if (parameter.binding) bindings.push_back(*parameter.binding);
   }
+  reads_own_guard = shader.is_from_opencl && !signature.parameters.empty() &&
+                    signature.parameters.back().name == "keel_services_v2";
   const VkPhysicalDeviceLimits& limits = device.physical.limits();
   const uint32_t bytes = signature.packed_size.value_or(0);
   spills_arguments = bytes > limits.maxPushConstantsSize;

@@ -27,6 +27,7 @@ class Kernel final : public driver::Kernel {
   std::vector<VkDescriptorSetLayout> set_layouts;  // For every set up to the last one used.
   uint32_t push_bytes = 0;
   bool spills_arguments = false;
+  bool reads_own_guard = false;  // Through its services, as Keel's compiler makes it do.
   // Equal for kernels whose layouts are alike, between which descriptors stay bound.
   std::vector<uint32_t> layout_key;
   PipelineLayout layout;

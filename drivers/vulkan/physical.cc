@@ -8,6 +8,7 @@ namespace {
 
 // Besides those for shaders, which capabilities.cc lists.
 constexpr std::array kUsefulExtensions = {
+    VK_EXT_CONDITIONAL_RENDERING_EXTENSION_NAME,
     VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME,
     VK_EXT_MEMORY_BUDGET_EXTENSION_NAME,
     VK_EXT_PCI_BUS_INFO_EXTENSION_NAME,
@@ -42,6 +43,8 @@ Physical::Physical(const InstanceApi& instance, VkPhysicalDevice handle,
   instance.GetPhysicalDeviceProperties2(handle, &properties);
   instance.GetPhysicalDeviceMemoryProperties2(handle, &memory);
   read_features(instance);
+  // Only a device of the caller's comes with a family, and the caller need not have enabled this.
+  if (chosen_family) conditions.conditionalRendering = VK_FALSE;
   choose_family(instance, chosen_family);
 }
 
@@ -70,6 +73,7 @@ void Physical::read_features(const InstanceApi& instance) {
   chain(features, features12);
   if (version >= VK_API_VERSION_1_3) chain(features, features13);
   if (has_extension(VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME)) chain(features, atomic_float);
+  if (has_extension(VK_EXT_CONDITIONAL_RENDERING_EXTENSION_NAME)) chain(features, conditions);
   shader_features = shader_features_of(extensions);
   for (ExtensionFeatures& some : shader_features) chain(features, some);
   instance.GetPhysicalDeviceFeatures2(handle, &features);

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "drivers/support/ring.h"
-#include "drivers/vulkan/graph.h"
+#include "drivers/vulkan/sequences.h"
 
 namespace keel::vulkan {
 namespace {
@@ -32,10 +32,15 @@ class Queue final : public driver::Queue {
 
   void submit(driver::Commands commands, uint64_t value) override {
     const driver::Command& first = *commands[0];
-    if (first.type != KEEL_DRIVER_REPLAY) return record_and_send(commands, value, nullptr);
-    auto graph = driver::as<Graph>(first.replay.graph).recorded(first.replay);
-    if (!graph->fits_one_submission(first.replay))
-      return record_and_send(commands_of(first.replay), value, graph);
+    std::shared_ptr<RecordedGraph> graph;
+    if (first.type == KEEL_DRIVER_REPLAY) {
+      graph = driver::as<Graph>(first.replay.graph).recorded(first.replay);
+      if (!graph->fits_one_submission(first.replay))
+        return record_and_send(commands_of(first.replay), value, graph);
+    } else {
+      if (first_submission(commands).size() == commands.size()) graph = sequences_.find(commands);
+      if (!graph) return record_and_send(commands, value, nullptr);
+    }
     Submission& submission = spare();
     submission.kernels = graph->kernels;
     submission.graph = graph;
@@ -66,7 +71,7 @@ class Queue final : public driver::Queue {
   struct Submission {
     std::unique_ptr<Recording> own;
     bool uses_own = false;
-    std::shared_ptr<RecordedGraph> graph;  // If it ends a replay.
+    std::shared_ptr<RecordedGraph> graph;  // If it ends a replay, or a batch that was kept ready.
     KernelTally kernels;
     uint64_t value = 0;  // Of the batch that it ends, or 0.
     Seconds earliest_start = 0;
@@ -152,10 +157,14 @@ class Queue final : public driver::Queue {
   // The number of the submission that ends the batch of `value`.
   uint64_t number_for(uint64_t value) {
     const std::lock_guard lock(submissions_mutex_);
-    for (size_t index = 0; value > reached_ && index < submissions_.size(); ++index) {
-      if (submissions_[index].value >= value) return finished_ + 1 + index;
+    // The batch is usually among the newest. A submission that ends none has the value 0.
+    uint64_t number = finished_;
+    for (size_t count = submissions_.size(); value > reached_ && count > 0; --count) {
+      const uint64_t ended = submissions_[count - 1].value;
+      if (ended != 0 && ended < value) break;
+      if (ended != 0) number = finished_ + count;
     }
-    return finished_;
+    return number;
   }
 
   VkResult wait_for(uint64_t number, uint64_t timeout) const {
@@ -214,6 +223,7 @@ class Queue final : public driver::Queue {
   Engine* engine_ = nullptr;
   bool busy_ = false;  // Counted in the engine's busy queues.
   Semaphore timeline_;
+  Sequences sequences_{device_};
   std::unique_ptr<Recording> lent_;  // While the caller records into it.
   std::atomic<uint64_t> submitted_{0};
   Seconds looked_at_ = 0;

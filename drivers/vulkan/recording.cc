@@ -12,12 +12,21 @@ namespace {
 
 constexpr VkPipelineStageFlags kCompute = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
 constexpr VkPipelineStageFlags kTransfer = VK_PIPELINE_STAGE_TRANSFER_BIT;
+constexpr VkPipelineStageFlags kIndirect = VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT;
+constexpr VkPipelineStageFlags kCondition = VK_PIPELINE_STAGE_CONDITIONAL_RENDERING_BIT_EXT;
 constexpr VkPipelineStageFlags kHost = VK_PIPELINE_STAGE_HOST_BIT;
 constexpr VkPipelineStageFlags kAll = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
 constexpr size_t kRowsAtOnce = 4096;
 
+// This takes as long as a small dispatch, so it is only for kernels that do not read the guard.
+bool needs_condition(const driver::Command& command) {
+  return command.guard.memory && !command.launch.grid_memory &&
+         !driver::as<Kernel>(command.launch.kernel).reads_own_guard;
+}
+
 VkPipelineStageFlags stage_of(const driver::Command& command) {
-  if (command.type == KEEL_DRIVER_LAUNCH) return kCompute;
+  if (command.type == KEEL_DRIVER_LAUNCH)
+    return kCompute | (needs_condition(command) ? kCondition : 0);
   return command.type == KEEL_DRIVER_COPY || command.type == KEEL_DRIVER_FILL ? kTransfer : 0;
 }
 
@@ -30,6 +39,8 @@ VkAccessFlags writes_of(VkPipelineStageFlags stages) {
 VkAccessFlags reads_of(VkPipelineStageFlags stages) {
   return (stages & kCompute ? VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_UNIFORM_READ_BIT : 0) |
          (stages & kTransfer ? VK_ACCESS_TRANSFER_READ_BIT : 0) |
+         (stages & kIndirect ? VK_ACCESS_INDIRECT_COMMAND_READ_BIT : 0) |
+         (stages & kCondition ? VK_ACCESS_CONDITIONAL_RENDERING_READ_BIT_EXT : 0) |
          (stages & kHost ? VK_ACCESS_HOST_READ_BIT : 0) |
          (stages & kAll ? VK_ACCESS_MEMORY_READ_BIT : 0);
 }
@@ -74,14 +85,23 @@ void Recording::barrier(VkPipelineStageFlags next) {
 }
 
 void Recording::record(driver::Commands commands) {
+  const bool has_launches =
+      std::ranges::count(commands, KEEL_DRIVER_LAUNCH, &driver::Command::type) > 0;
+  const auto becomes_launch = [&](const driver::Command& command) {
+    return (has_launches || command.guard.memory) && device_.own_kernels.can_transfer(command);
+  };
   while (!commands.empty()) {
-    size_t count = 1;
-    VkPipelineStageFlags stages = stage_of(*commands[0]);
-    while (count < commands.size() && commands[count]->independent)
-      stages |= stage_of(*commands[count++]);
+    size_t count = 0;
+    VkPipelineStageFlags stages = 0;
+    for (; count == 0 || (count < commands.size() && commands[count]->independent); ++count)
+      stages |= becomes_launch(*commands[count]) ? kCompute : stage_of(*commands[count]);
     if (stages != 0) barrier(stages);
     for (const driver::Command* command : commands.first(count)) {
-      if (command->type == KEEL_DRIVER_LAUNCH) launch(command->launch);
+      if (becomes_launch(*command)) {
+        launch(device_.own_kernels.transfer(*command));
+        continue;
+      }
+      if (command->type == KEEL_DRIVER_LAUNCH) launch(*command);
       if (command->type == KEEL_DRIVER_COPY) copy(command->copy);
       if (command->type == KEEL_DRIVER_FILL) fill(command->fill);
       if (command->type == KEEL_DRIVER_TIMESTAMP) timestamp(command->timestamp);
@@ -95,7 +115,37 @@ void Recording::end() {
   check(vk_.EndCommandBuffer(commands_), "end a command buffer");
 }
 
-void Recording::launch(const keel_driver_launch_t& launch) {
+void Recording::launch(const driver::Command& command) {
+  const keel_driver_launch_t& given = command.launch;
+  const keel_driver_guard_t& guard = command.guard;
+  if (given.grid_memory) {
+    launch(device_.own_kernels.check_grid(command));
+    barrier(kIndirect | kCompute);
+    bind(given);
+    return vk_.CmdDispatchIndirect(commands_, driver::as<Memory>(guard.memory).buffer(),
+                                   guard.offset + sizeof(uint32_t));
+  }
+  bind(given);
+  const bool is_conditional = needs_condition(command);
+  if (is_conditional) {
+    const VkConditionalRenderingBeginInfoEXT if_zero{
+        VK_STRUCTURE_TYPE_CONDITIONAL_RENDERING_BEGIN_INFO_EXT, nullptr,
+        driver::as<Memory>(guard.memory).buffer(), guard.offset,
+        VK_CONDITIONAL_RENDERING_INVERTED_BIT_EXT};
+    vk_.CmdBeginConditionalRenderingEXT(commands_, &if_zero);
+  }
+  vk_.CmdDispatch(commands_, given.grid[0], given.grid[1], given.grid[2]);
+  if (is_conditional) vk_.CmdEndConditionalRenderingEXT(commands_);
+}
+
+void Recording::launch(const OwnKernels::Launch& own) {
+  bind({.kernel = &own.kernel,
+        .packed_size = sizeof(own.arguments),
+        .packed = own.arguments.data()});
+  vk_.CmdDispatch(commands_, own.workgroups, 1, 1);
+}
+
+void Recording::bind(const keel_driver_launch_t& launch) {
   const auto& kernel = driver::as<Kernel>(launch.kernel);
   if (std::exchange(bound_, &kernel) != &kernel)
     vk_.CmdBindPipeline(commands_, VK_PIPELINE_BIND_POINT_COMPUTE, kernel.pipeline);
@@ -110,7 +160,6 @@ void Recording::launch(const keel_driver_launch_t& launch) {
     vk_.CmdPushConstants(commands_, kernel.layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
                          kernel.push_bytes, pushed_.data());
   }
-  vk_.CmdDispatch(commands_, launch.grid[0], launch.grid[1], launch.grid[2]);
 }
 
 void Recording::bind_with_spilled_arguments(const Kernel& kernel,

@@ -27,7 +27,9 @@ class Recording {
 
  private:
   void barrier(VkPipelineStageFlags next);
-  void launch(const keel_driver_launch_t& launch);
+  void launch(const driver::Command& command);
+  void launch(const OwnKernels::Launch& own);
+  void bind(const keel_driver_launch_t& launch);
   void bind_with_spilled_arguments(const Kernel& kernel, const keel_driver_launch_t& launch);
   void give_back_slots();
   void copy(const keel_driver_copy_t& copy);

@@ -19,9 +19,9 @@
 #include "keel/native.h"
 #include "keel/signature.h"
 
-// The runtime takes only its own version. It changes when a struct does that a driver gives in an
-// array, such as keel_parameter_info_t.
-#define KEEL_DRIVER_VERSION 1
+// The runtime takes only its own version. It changes when the table grows, or a struct that a
+// driver gives in an array, such as keel_parameter_info_t.
+#define KEEL_DRIVER_VERSION 2
 
 typedef struct keel_driver_device_t keel_driver_device_t;
 typedef struct keel_driver_memory_t keel_driver_memory_t;
@@ -75,6 +75,8 @@ enum {
   KEEL_DRIVER_BINDINGS = 1 << 28,  // Kernels may take buffers through descriptor bindings.
   // `newest_code_version` is always known, so zeros mean that the device takes only source code.
   KEEL_DRIVER_KNOWN_CODE_VERSION = 1 << 29,
+  // Some commands can have a guard: see `device_can_guard`. Needs KEEL_DRIVER_DEVICE_ADDRESSES.
+  KEEL_DRIVER_GUARDS = 1 << 30,
 };
 
 // More features, which a C enumeration cannot hold. They tell what kernels can use. Where one is
@@ -176,6 +178,11 @@ typedef struct keel_driver_launch_t {
   uint32_t indirect_count;
   keel_driver_memory_t* const* indirect;
   uint32_t flags;  // As in keel_launch_t.
+  // If not NULL, the device reads the grid from three uint32_t there, when the launch's turn comes.
+  // Such a launch always has a guard. If the grid is past `max_grid` or `max_work_items`, it does
+  // not run, and sets the guard's word to `own`.
+  keel_driver_memory_t* grid_memory;
+  uint64_t grid_offset;
 } keel_driver_launch_t;
 
 typedef struct keel_driver_region_t {
@@ -230,6 +237,16 @@ typedef struct keel_driver_replay_t {
   uint64_t revision;  // Changes when a node does.
 } keel_driver_replay_t;
 
+// Lets a command call off the later ones with no help from the host. A command with a guard does
+// nothing if the guard's word, a uint32_t in device memory, is neither 0 nor `own` at its turn.
+// Only the command itself can set the word to `own`. The next three words are for the driver to
+// use.
+typedef struct keel_driver_guard_t {
+  keel_driver_memory_t* memory;  // NULL for no guard.
+  uint64_t offset;               // A multiple of 16.
+  uint32_t own;
+} keel_driver_guard_t;
+
 enum {
   KEEL_DRIVER_NOTHING = 0,
   KEEL_DRIVER_LAUNCH = 1,
@@ -257,6 +274,7 @@ typedef struct keel_driver_command_t {
     keel_driver_replay_t replay;
     keel_driver_event_t native;
   };
+  keel_driver_guard_t guard;  // Only if `device_can_guard` allows it, and never in a graph.
 } keel_driver_command_t;
 
 // The table
@@ -355,6 +373,14 @@ typedef struct keel_driver_t {
   keel_status_t (*memory_share)(keel_driver_device_t* device, int32_t descriptor, uint64_t size,
                                 keel_driver_memory_t** out, keel_driver_memory_info_t* info);
   keel_status_t (*memory_export)(keel_driver_memory_t* memory, int32_t* descriptor);
+
+  // Never blocks. Whether this launch, copy or fill can have a guard, and can take its grid from
+  // `grid_memory` if it has that.
+  uint32_t (*device_can_guard)(keel_driver_device_t* device, const keel_driver_command_t* command);
+  // Never blocks. Whether commands might be able to write to any of these bytes of the host's
+  // memory, as they can if it is pinned. If not, an upload from there need not wait for them. May
+  // be NULL, which means that they might.
+  uint32_t (*device_maps)(keel_driver_device_t* device, const void* memory, uint64_t size);
 } keel_driver_t;
 
 // A driver's one entry point. A driver in a library of its own exports it as "keel_driver_entry".

@@ -8,7 +8,9 @@
 typedef struct keel_graph_t keel_graph_t;
 
 // Set one of the three operations. A copy must be between buffers that the graph's device reaches
-// directly, which rules out plain host memory and other drivers.
+// directly, which rules out other drivers. It may also be from up to 64 KiB of plain host memory,
+// which is read once, when the node is given. A launch's services are cleaned up when its node has
+// gone and no replay uses it.
 typedef struct keel_graph_node_t {
   uint32_t struct_size;
   uint32_t dependency_count;
@@ -32,7 +34,8 @@ KEEL_API keel_status_t keel_graph_update(keel_graph_t* graph, uint32_t index,
                                          const keel_graph_node_t* node);
 
 // Enqueues the graph as it is now, as one operation. The first replay after keel_graph_add may
-// block while the vendor builds its own graph.
+// block while the vendor builds its own graph. A graph that has services or indirect grids takes
+// one point for each node, so that a failure skips the later ones. This gives the last.
 KEEL_API keel_status_t keel_queue_replay(keel_queue_t* queue, keel_graph_t* graph, uint64_t* point);
 
 // Until keel_queue_end_capture, what any thread enqueues on the queue does not run, but is recorded
@@ -54,8 +57,6 @@ KEEL_API keel_status_t keel_queue_replay(keel_queue_t* queue, keel_graph_t* grap
 KEEL_API keel_status_t keel_queue_begin_capture(keel_queue_t* queue);
 
 // Ends the capture, also if it fails, and gives the graph. If `out` is NULL, it discards the graph.
-// If the capture has allocated, the graph gets one more node, which holds that memory and must not
-// be updated.
 KEEL_API keel_status_t keel_queue_end_capture(keel_queue_t* queue, keel_graph_t** out);
 
 typedef struct keel_capture_info_t {

@@ -20,6 +20,9 @@
 //   KEEL_WORD_FAILURES  how many asserts failed
 //   KEEL_WORD_FAILURE   the first one's line, its three global ids, and two strings of
 //                       KEEL_FAILURE_STRING_WORDS each: the file and the condition
+//   KEEL_WORD_GUARD     0, or the index of a word that the launch sets to that same index as soon
+//   as
+//                       it has anything to report. Keel then calls off the work that follows
 //   a record            its size in words; the number of values, plus bit 8 + i if value i is a
 //                       double; each value in two words; the format as a string
 //   a linked record     OpenCL C's own printf writes one for each value, and then one for the
@@ -28,6 +31,9 @@
 //                       value before starts, or 0; a string, or two words for each lane. A string's
 //                       address is the next value
 //   a string            its bytes, and zeros up to a whole word, at least one
+//
+// Keel finds that parameter by its name. `keel_services_v2` says that the kernel keeps the rule of
+// KEEL_WORD_GUARD, so that its launches can be batched. With `keel_services`, each runs alone.
 //
 // A host call takes a ticket from KEEL_WORD_TICKETS, waits for its slot to have had its turn, and
 // writes the function and the arguments' halves into the slot's first seven 64-bit words. Each has
@@ -44,6 +50,7 @@
 #define KEEL_WORD_PATIENCE 6    // How often a call looks for its answer, in units of 1024.
 #define KEEL_WORD_DIMENSIONS 7  // Of the launch.
 #define KEEL_WORD_FAILURE 8
+#define KEEL_WORD_GUARD 252
 #define KEEL_WORD_TURNS 256  // For each slot, how many calls it has served.
 #define KEEL_SLOTS 4096      // Each of 16 64-bit words.
 #define KEEL_WORD_RECORDS (KEEL_WORD_TURNS + KEEL_SLOTS)
@@ -89,7 +96,14 @@ static inline ulong keel_widen(uint bits) {
 
 #ifdef KEEL_FUNCTION
 
+#define keel_services keel_services_v2
 #define KEEL_SERVICES KEEL_GLOBAL unsigned* keel_services
+
+// Code that writes records or failures itself must call this too.
+KEEL_FUNCTION void keel_report(KEEL_SERVICES) {
+  const unsigned guard = keel_services[KEEL_WORD_GUARD];
+  if (guard != 0) keel_services[guard] = guard;
+}
 
 KEEL_FUNCTION unsigned keel_string_words(KEEL_TEXT text) {
   unsigned length = 0;
@@ -114,6 +128,7 @@ KEEL_FUNCTION unsigned keel_begin_record(KEEL_SERVICES, KEEL_TEXT format, unsign
   // Looking first keeps the count from wrapping round.
   if (((volatile KEEL_GLOBAL unsigned*)keel_services)[KEEL_WORD_USED] > KEEL_RECORD_WORDS) return 0;
   const unsigned used = KEEL_ADD(keel_services + KEEL_WORD_USED, size);
+  if (used == 0) keel_report(keel_services);
   if (used >= KEEL_RECORD_WORDS) return 0;
   const unsigned start = KEEL_WORD_RECORDS + used;
   keel_services[start] = size;
@@ -135,6 +150,7 @@ KEEL_FUNCTION int keel_fail(KEEL_SERVICES, KEEL_TEXT file, unsigned line, KEEL_T
   // Looking first keeps the count from wrapping round.
   if (((volatile KEEL_GLOBAL unsigned*)keel_services)[KEEL_WORD_FAILURES] >= 1000000) return 0;
   if (KEEL_ADD(keel_services + KEEL_WORD_FAILURES, 1u) != 0) return 0;
+  keel_report(keel_services);
   KEEL_GLOBAL unsigned* failure = keel_services + KEEL_WORD_FAILURE;
   failure[0] = line;
   failure[1] = (unsigned)KEEL_ID(0, x);
@@ -161,6 +177,7 @@ KEEL_FUNCTION KEEL_U64 keel_exchange(KEEL_SERVICES, unsigned function, KEEL_U64 
   for (unsigned stage = 0; stage < 2;) {
     if (patience == 0 || ((--patience & 255) == 0 && words[KEEL_WORD_UNANSWERED] != 0)) {
       words[KEEL_WORD_UNANSWERED] = 1;
+      keel_report(keel_services);
       return 0;
     }
     if (stage == 1) {

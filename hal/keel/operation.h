@@ -61,8 +61,7 @@ typedef struct keel_launch_cluster_t {
 } keel_launch_cluster_t;
 
 // Reads the grid from three uint32_t in a buffer when the launch's turn comes, in place of `grid`.
-// All three count, whatever `dimensions` is. A grid that is too large fails the queue. Not for
-// graphs.
+// All three count, whatever `dimensions` is. A grid that is too large fails the queue.
 typedef struct keel_launch_indirect_t {
   keel_launch_extension_t header;
   keel_buffer_t* buffer;
@@ -80,7 +79,7 @@ typedef keel_status_t (*keel_host_call_t)(void* user_data, uint32_t function,
 
 // For a kernel that uses keel/kernel.h. Keel gives its last argument, KEEL_SERVICES. Where the code
 // object has the parameters' names, that also happens without this extension. A queue's first
-// such launch allocates, and so may block. Not for graphs.
+// such launch allocates, and so may block.
 typedef struct keel_launch_services_t {
   keel_launch_extension_t header;
   keel_print_t print;      // Gets the kernel's output once it has ended. NULL: standard output.

@@ -143,7 +143,7 @@ TEST_F(Bounds, LargeBufferGoesBackAtOnceUnlessItIsNeededAgainAndAgain) {
 TEST_F(Bounds, IdleMemoryGoesBackAndMemoryThatIsReusedStays) {
   const Queue queue = device.create_queue();
   const uint64_t before = controls.memory_held;
-  queue.write(device.allocate(kMebibyte), std::vector<uint8_t>(kMebibyte));
+  queue.write(device.allocate(2 * kMebibyte), std::vector<uint8_t>(2 * kMebibyte));
   device.allocate(kMebibyte, KEEL_MEMORY_PINNED);
   device.allocate(8 * kMebibyte);
   const uint64_t blocks = device.pool_statistics().vendor_allocations;

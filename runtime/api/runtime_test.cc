@@ -187,6 +187,8 @@ TEST_F(Scheduling, VendorOnlyWaitsForWorkThatItHas) {
   const int before = controls.waits;
   controls.paused = true;
   other.wait(queue.timeline(), launch_on(queue, buffer));
+  EXPECT_EQ(keel_queue_finish(other.get(), kBrief),
+            KEEL_ERROR_TIMEOUT);  // Sends what was gathered.
   EXPECT_EQ(controls.waits, before + 1);
   other.wait(queue.timeline(), 2);
   launch_on(other, buffer);
@@ -206,6 +208,7 @@ TEST_F(Scheduling, VendorWaitsForNoBatchAfterTheAwaitedPoint) {
   launch_on(queue, buffer);
   controls.awaited = 0;
   other.wait(queue.timeline(), signalled);
+  EXPECT_EQ(keel_queue_finish(other.get(), kBrief), KEEL_ERROR_TIMEOUT);
   EXPECT_EQ(controls.awaited, launched);
 }
 
@@ -216,6 +219,7 @@ TEST_F(Scheduling, VendorDoesNotWaitForACopyThatEndsOnTheHost) {
   queue.fill(buffer, 7u);
   controls.paused = true;
   other.wait(queue.timeline(), queue.copy(buffer, &word, 4));
+  EXPECT_EQ(keel_queue_finish(other.get(), kBrief), KEEL_ERROR_TIMEOUT);
   EXPECT_EQ(controls.waits, before);
   controls.paused = false;
   other.finish();

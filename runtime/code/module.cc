@@ -291,8 +291,9 @@ Variant Module::create_variant(const std::string& name, const Constants& constan
       std::min(signature.max_workgroup_size.value_or(UINT32_MAX), physical.info.max_workgroup_size);
 
   lay_out_slots(variant);
-  variant.wants_services =
-      !signature.parameters.empty() && signature.parameters.back().name == "keel_services";
+  const std::string last = signature.parameters.empty() ? "" : signature.parameters.back().name;
+  variant.sets_guard = last == "keel_services_v2";
+  variant.wants_services = variant.sets_guard || last == "keel_services";
   return variant;
 }
 

@@ -45,6 +45,7 @@ struct Variant {
   std::vector<Slot> slots;
   uint32_t slot_bytes = 0;  // Of the block that the slots lie in.
   bool wants_services = false;
+  bool sets_guard = false;  // It keeps the rule of KEEL_WORD_GUARD.
   Constants constants;
   uint32_t binding_count = 0;
   uint32_t local_alignment = 0;  // Of parameters that take local offsets, or 0 if there are none.

@@ -46,9 +46,10 @@ class Packer {
         parameters_(signature_.parameters),
         work_(work) {}
 
-  void run() {
+  void run(bool has_services) {
     work_.packed.assign(signature_.packed_size.value_or(0), 0);
     work_.arguments.assign(parameters_.size(), {});
+    if (has_services) reserve_services();
     if (desc_.packed || desc_.packed_size > 0) take_packed();
     if (module_.has_bindings) take_named();
     take_in_order();
@@ -65,6 +66,27 @@ class Packer {
 
   bool is_named(const keel_argument_t& argument) const {
     return module_.has_bindings && (argument.flags & KEEL_ARGUMENT_NAMES_BINDING);
+  }
+
+  void reserve_services() {
+    if (desc_.packed)
+      fail(KEEL_ERROR_UNSUPPORTED,
+           "a kernel with services takes its arguments one by one, not packed");
+    if (parameters_.empty() ||
+        (desc_.argument_count + 1 != parameters_.size() && variant_.binding_count == 0)) {
+      fail(KEEL_ERROR_INVALID_ARGUMENT, signature_.name, " has ", parameters_.size(),
+           " parameters, of which Keel gives the last, but ", desc_.argument_count,
+           " arguments are given");
+    }
+    const size_t index = parameters_.size() - 1;
+    const Parameter& parameter = parameters_[index];
+    const uint64_t address = 0;
+    if ((parameter.kind != KEEL_PARAMETER_BUFFER && parameter.kind != KEEL_PARAMETER_UNKNOWN) ||
+        (!parameter.binding && parameter.size.value_or(sizeof(address)) != sizeof(address)))
+      refuse(index, KEEL_ERROR_INVALID_ARGUMENT, "is not a pointer, so it cannot be KEEL_SERVICES");
+    work_.arguments[index] = {KEEL_ARGUMENT_BUFFER, parameter.offset.value_or(0)};
+    if (!parameter.binding) pack(index, &address, sizeof(address));
+    ++taken_;
   }
 
   void take_packed() {
@@ -343,8 +365,8 @@ bool take_quickly(const Slot& slot, const keel_argument_t& argument, const Physi
 }
 
 [[gnu::noinline]] void pack_slowly(const keel_launch_t& desc, const Module& module,
-                                   const Variant& variant, Work& work) {
-  Packer(desc, module, variant, work).run();
+                                   const Variant& variant, bool has_services, Work& work) {
+  Packer(desc, module, variant, work).run(has_services);
 }
 
 }  // namespace
@@ -376,25 +398,36 @@ uint64_t local_block_bytes(const keel_launch_t& desc, const Variant& variant) {
 }
 
 void record_arguments(const keel_launch_t& desc, const Module& module, const Variant& variant,
-                      Work& work) {
+                      bool has_services, Work& work) {
   const size_t count = variant.slots.size();
+  const Slot* const slots = variant.slots.data();
   work.indirect.clear();
-  if (desc.argument_count != count || desc.argument_size != sizeof(keel_argument_t) ||
-      !desc.arguments || desc.packed ||
+  if (size_t{desc.argument_count} + has_services != count ||
+      desc.argument_size != sizeof(keel_argument_t) || !desc.arguments || desc.packed ||
       (desc.packed_size | desc.indirect_count | desc.local_bytes) != 0 ||
-      (count > 0 && variant.slot_bytes == 0)) {
-    return pack_slowly(desc, module, variant, work);
+      (count > 0 && variant.slot_bytes == 0) || (has_services && !slots[count - 1].takes_address)) {
+    return pack_slowly(desc, module, variant, has_services, work);
   }
   work.packed.resize(variant.slot_bytes);
   work.arguments.resize(count);
-  const Slot* const slots = variant.slots.data();
   keel_driver_argument_t* const taken = work.arguments.data();
-  for (size_t index = 0; index < count; ++index) {
+  for (size_t index = 0; index < desc.argument_count; ++index) {
     if (!take_quickly(slots[index], desc.arguments[index], module.physical, work, taken[index]))
         [[unlikely]] {
-      return pack_slowly(desc, module, variant, work);
+      return pack_slowly(desc, module, variant, has_services, work);
     }
   }
+  if (has_services) taken[count - 1] = {KEEL_ARGUMENT_BUFFER, slots[count - 1].offset};
+}
+
+void give_services(Work& work, const Allocation& memory, uint64_t offset, uint64_t size) noexcept {
+  keel_driver_argument_t& argument = work.arguments.back();
+  argument.memory = memory.memory;
+  argument.offset = memory.offset + offset;
+  argument.size = size;
+  if (work.checked->services_are_bound) return;
+  const uint64_t address = memory.address ? memory.address + offset : 0;
+  std::memcpy(work.packed.data() + argument.packed_offset, &address, sizeof(address));
 }
 
 }  // namespace keel::runtime

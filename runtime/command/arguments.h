@@ -15,8 +15,10 @@ keel_argument_t read_argument(const keel_launch_t& desc, uint32_t index);
 // The dynamic local memory, and the local arguments that follow it in one block.
 uint64_t local_block_bytes(const keel_launch_t& desc, const Variant& variant);
 
-// Fills `work` with the arguments of `desc`.
+// Fills `work` with the arguments of `desc`. With services, the last is left for `give_services`.
 void record_arguments(const keel_launch_t& desc, const Module& module, const Variant& variant,
-                      Work& work);
+                      bool has_services, Work& work);
+// The `size` bytes from `offset` are the memory that keel/kernel.h describes.
+void give_services(Work& work, const Allocation& memory, uint64_t offset, uint64_t size) noexcept;
 
 }  // namespace keel::runtime

@@ -2,9 +2,9 @@
 //
 // A command is taken in two steps. Its constructor checks the caller's descriptor, and may block,
 // as when a kernel is specialized. `record` then describes it to the driver in a Work, and is quick
-// enough to run under a queue's lock. Some commands need the host while they run, such as a copy
-// from pageable memory. Those cannot be recorded: a queue runs them in its own way, and a graph
-// refuses them.
+// enough to run under a queue's lock. Some commands need the host while they run. A launch says so
+// in its Work. A copy or a fill, such as one from pageable memory, cannot be recorded: a queue runs
+// it in its own way, and a graph takes only small uploads.
 #pragma once
 
 #include <concepts>

@@ -26,13 +26,6 @@ Extent read_extent(const keel_copy_t& copy) {
   return extent;
 }
 
-// From the first byte to just past the last.
-uint64_t span_of(const Extent& extent, const Pitch& pitch) {
-  if (std::ranges::count(extent, 0) > 0) return 0;
-  return saturating_add(saturating_add(extent[0], saturating_multiply(extent[1] - 1, pitch[0])),
-                        saturating_multiply(extent[2] - 1, pitch[1]));
-}
-
 Pitch read_pitch(const uint64_t (&given)[2], const Extent& extent, const char* what) {
   Pitch pitch{given[0] ? given[0] : extent[0], given[1]};
   if (pitch[1] == 0) pitch[1] = saturating_multiply(pitch[0], extent[1]);

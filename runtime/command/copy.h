@@ -10,7 +10,7 @@ namespace keel::runtime {
 
 struct CopySide {
   HostBox host_box(const Extent& position = {}) const {
-    return {host + offset_of(position, pitch), pitch};
+    return HostBox{host, pitch}.from(position);
   }
   keel_driver_region_t region(const Extent& position = {}) const {
     return {allocation->memory,

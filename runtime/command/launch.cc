@@ -4,12 +4,13 @@
 
 #include "base/arithmetic.h"
 #include "runtime/command/arguments.h"
+#include "runtime/memory/buffer.h"
 
 namespace keel::runtime {
 namespace {
 
-// About as many as a large GPU gets through in the time that it takes to send a batch.
-constexpr uint64_t kHeavyWorkItems = uint64_t{1} << 22;
+// A large GPU takes at least 50 µs for this many, and so a batch would gain it 2% at most.
+constexpr uint64_t kHeavyWorkItems = uint64_t{1} << 24;
 
 constexpr uint64_t kLargestCluster = 8;  // The most that every GPU with clusters takes.
 
@@ -100,8 +101,44 @@ void Launch::provide_local_block() {
   }
 }
 
+std::optional<keel_launch_services_t> Launch::services() const {
+  const std::optional<keel_launch_services_t> given = extensions().services;
+  const PhysicalDevice& physical = kernel_.module->physical;
+  if (given && given->call && !physical.has(KEEL_DRIVER_FINE_GRAINED_MEMORY))
+    fail(KEEL_ERROR_UNSUPPORTED, physical.id, " lacks the capability \"host_calls\"");
+  return given || !variant_->wants_services ? given : keel_launch_services_t{};
+}
+
+void Launch::record_checks(Work& work) const {
+  PhysicalDevice& physical = kernel_.module->physical;
+  Checked& checked = work.checked.emplace(Checked{&kernel_});
+  work.hold(kernel_);
+  if (const std::optional<keel_launch_services_t> given = services()) {
+    checked = {.kernel = &kernel_,
+               .has_services = true,
+               .services_are_bound = variant_->binding_count == variant_->slots.size(),
+               .sets_guard = variant_->sets_guard,
+               .print = given->print,
+               .call = given->call,
+               .user_data = given->user_data};
+  }
+  const std::optional<keel_launch_indirect_t> indirect = extensions().indirect;
+  if (!indirect) return;
+  const Buffer& buffer = Buffer::from(indirect->buffer);
+  buffer.check_belongs_to(physical, "the buffer with the grid");
+  buffer.check_range(indirect->offset, sizeof(desc_.grid), "the grid");
+  Allocation& allocation = *buffer.allocation;
+  work.use(allocation);
+  const uint64_t offset = buffer.offset + indirect->offset;
+  work.command.launch.grid_memory = allocation.memory;
+  work.command.launch.grid_offset = allocation.offset + offset;
+  if (!allocation.memory) checked.grid_on_host = allocation.host + offset;
+}
+
+// An indirect launch is recorded with the smallest grid that it could have.
 void Launch::record_grid(keel_driver_launch_t& launch) const {
-  const uint32_t dimensions = launch.dimensions = std::max(desc_.dimensions, 1u);
+  const bool is_indirect = desc_.extensions && extensions().indirect;
+  const uint32_t dimensions = launch.dimensions = is_indirect ? 3 : std::max(desc_.dimensions, 1u);
   if (dimensions > 3) [[unlikely]] {
     fail(KEEL_ERROR_INVALID_ARGUMENT, "a launch has 1 to 3 dimensions, not ", desc_.dimensions);
   }
@@ -119,10 +156,12 @@ void Launch::record_grid(keel_driver_launch_t& launch) const {
   }
   if (!desc_.extensions) [[likely]]
     return;
+  if (is_indirect) std::ranges::fill(launch.grid, 1);
   if (const std::optional<keel_launch_cluster_t> cluster = extensions().cluster) {
     kernel_.module->physical.require(KEEL_DRIVER_CLUSTERS);
     for (uint32_t axis = 0; axis < 3; ++axis)
       launch.cluster_size[axis] = std::max(cluster->size[axis], 1u);
+    if (is_indirect) std::ranges::copy(launch.cluster_size, launch.grid);
   }
 }
 
@@ -154,18 +193,17 @@ void Launch::record(Work& work) const {
   launch.kernel = variant_->native.get();
   launch.local_bytes = local_bytes_;
   launch.flags = desc_.flags;
+  launch.grid_memory = nullptr;
   record_grid(launch);
   const uint64_t work_items = check_grid(launch, kernel_);
   work.hold(*kernel_.module);
-  record_arguments(desc_, *kernel_.module, *variant_, work);
+  if (needs_the_host()) [[unlikely]]
+    record_checks(work);
+  record_arguments(desc_, *kernel_.module, *variant_, work.checked && work.checked->has_services,
+                   work);
   if (work_items == 0) [[unlikely]]
     return work.clear();
-  launch.packed = work.packed.data();
-  launch.packed_size = work.packed.size();
-  launch.arguments = work.arguments.data();
-  launch.argument_count = work.arguments.size();
-  launch.indirect = work.indirect.data();
-  launch.indirect_count = work.indirect.size();
+  work.point_launch_to_contents();
   work.command.type = KEEL_DRIVER_LAUNCH;
   work.name = kernel_.name;
   work.heavy |= work_items >= kHeavyWorkItems;

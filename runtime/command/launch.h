@@ -22,11 +22,10 @@ class Launch {
   // Checks the kernel and the workgroup size.
   Launch(const keel_launch_t* given, PhysicalDevice& physical);
 
-  const keel_launch_t& desc() const { return desc_; }
-  Kernel& kernel() const { return kernel_; }
-  Extensions extensions() const { return read_extensions(desc_); }
+  // The extension, or the defaults for a kernel that takes services without one.
+  std::optional<keel_launch_services_t> services() const;
 
-  // True for an indirect grid, which the host reads, and for the services of keel/kernel.h.
+  // True for an indirect grid and for the services of keel/kernel.h: see Checked.
   bool needs_the_host() const {
     return variant_->wants_services ||
            (desc_.extensions && (extensions().indirect || extensions().services));
@@ -36,7 +35,9 @@ class Launch {
   void record(Work& work) const;
 
  private:
+  Extensions extensions() const { return read_extensions(desc_); }
   void provide_local_block();
+  void record_checks(Work& work) const;
   void record_grid(keel_driver_launch_t& launch) const;
 
   const keel_launch_t desc_;

@@ -7,6 +7,8 @@
 #include <optional>
 #include <span>
 
+#include "runtime/command/copy_team.h"
+#include "runtime/command/pieces.h"
 #include "runtime/memory/device_memory.h"
 
 namespace keel::runtime {
@@ -14,10 +16,23 @@ namespace {
 
 // One core's memcpy is several times slower than the bus, and eight fill it.
 constexpr uint64_t kMostThreads = 8;
+// Up to here, the threads share one lane, since each further lane needs vendor calls of its own.
+constexpr uint64_t kMostForOneLane = 16 * base::kMebibyte;
 
 uint64_t usable_cores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : kMostThreads;
+}
+
+// Waking a thread takes about as long as copying half a MiB.
+uint64_t threads_for(uint64_t bytes) {
+  return std::min({base::divide_up(bytes, base::kMebibyte / 2), kMostThreads, usable_cores()});
+}
+
+// The host copies one piece while the device copies another, so there should be at least two.
+uint64_t piece_bytes(uint64_t bytes) {
+  return std::clamp(base::round_up(bytes / 2, 64 * base::kKibibyte), base::kMebibyte / 2,
+                    Lane::kSlotBytes);
 }
 
 // Null if the host can use this side directly.
@@ -25,62 +40,26 @@ PhysicalDevice* device_of(const CopySide& side) {
   return side.host ? nullptr : side.allocation->physical;
 }
 
-struct Piece {
-  Extent position;
-  Extent extent;
-};
-
-// Hands out boxes that fit a slot.
-class Pieces {
- public:
-  explicit Pieces(const Extent& whole) : whole_(whole) {
-    uint64_t room = Lane::kSlotBytes;
-    for (size_t axis = 0; axis < 3; ++axis) {
-      step_[axis] = std::clamp<uint64_t>(room, 1, whole[axis]);
-      counts_[axis] = base::divide_up(whole[axis], step_[axis]);
-      room /= whole[axis];
-    }
-  }
-
-  uint64_t count() const { return volume(counts_); }
-  void abandon() { next_ = count(); }
-
-  std::optional<Piece> take() {
-    uint64_t index = next_.fetch_add(1);
-    if (index >= count()) return std::nullopt;
-    Piece piece{};
-    for (size_t axis = 0; axis < 3; index /= counts_[axis++]) {
-      piece.position[axis] = index % counts_[axis] * step_[axis];
-      piece.extent[axis] = std::min(step_[axis], whole_[axis] - piece.position[axis]);
-    }
-    return piece;
-  }
-
- private:
-  const Extent whole_;
-  Extent step_{};
-  Extent counts_{};
-  std::atomic<uint64_t> next_{0};
-};
-
 class StagedCopy {
  public:
   StagedCopy(const Copy& copy, PhysicalDevice& physical)
-      : copy_(copy), group_(physical.copy_helpers), pieces_(copy.extent) {}
+      : copy_(copy),
+        physical_(physical),
+        threads_(threads_for(copy.bytes())),
+        lanes_(copy.bytes() > kMostForOneLane ? threads_ : 1),
+        pieces_(copy.extent, piece_bytes(copy.bytes())) {}
 
   void run() {
-    const uint64_t threads =
-        std::min({kMostThreads, usable_cores(), base::divide_up(pieces_.count(), 2)});
-    helping_ = threads - 1;
-    for (uint64_t index = 0; index + 1 < threads; ++index) {
+    helping_ = lanes_ - 1;
+    for (uint64_t index = 0; index + 1 < lanes_; ++index) {
       helpers_[index].copy = this;
-      group_.post(helpers_[index]);
+      physical_.copy_helpers.post(helpers_[index]);
     }
     work(true);
     // Those that have not started may be behind other copies' helpers, and have nothing left to do.
     uint64_t withdrawn = 0;
-    for (Helper& helper : std::span(helpers_).first(threads - 1))
-      withdrawn += group_.withdraw(helper);
+    for (Helper& helper : std::span(helpers_).first(lanes_ - 1))
+      withdrawn += physical_.copy_helpers.withdraw(helper);
     std::unique_lock lock(mutex_);
     helping_ -= withdrawn;
     mutex_.wait(finished_, [&] { return helping_ == 0; });
@@ -118,33 +97,39 @@ class StagedCopy {
       copy_pieces(lanes[0].get(), lanes[1].get());
     } catch (...) {
       if (!begun) return;
-      pieces_.abandon();
+      next_piece_ = pieces_.count();
       const std::lock_guard lock(mutex_);
       if (!failure_) failure_ = base::current_failure();
     }
   }
 
   std::optional<Piece> start_next_piece(Lane* from, int slot) {
-    const std::optional<Piece> piece = pieces_.take();
-    if (piece && from)
-      from->start_download(slot, copy_.source.region(piece->position), piece->extent);
+    const uint64_t index = next_piece_++;
+    if (index >= pieces_.count()) return std::nullopt;
+    const Piece piece = pieces_[index];
+    if (from) from->start_download(slot, copy_.source.region(piece.position), piece.extent);
     return piece;
   }
 
   void copy_pieces(Lane* from, Lane* to) {
+    CopyTeam team(physical_, threads_ - lanes_);
     int slot = 0;
     for (std::optional<Piece> piece = start_next_piece(from, slot); piece; slot ^= 1) {
       const auto [position, extent] = *std::exchange(piece, start_next_piece(from, slot ^ 1));
-      copy_box(from ? from->wait_for_slot(slot, extent) : copy_.source.host_box(position),
-               to ? to->wait_for_slot(slot, extent) : copy_.target.host_box(position), extent);
+      team.copy(from ? from->wait_for_slot(slot, extent) : copy_.source.host_box(position),
+                to ? to->wait_for_slot(slot, extent) : copy_.target.host_box(position), extent,
+                to ? Reader::kDevice : Reader::kHost);
       if (to) to->start_upload(slot, copy_.target.region(position), extent);
     }
     if (to) to->wait_for_slot(slot ^ 1, {});
   }
 
   const Copy& copy_;
-  TaskGroup& group_;
-  Pieces pieces_;
+  PhysicalDevice& physical_;
+  const uint64_t threads_;
+  const uint64_t lanes_;  // As many as there are threads, or one.
+  const Pieces pieces_;
+  std::atomic<uint64_t> next_piece_{0};
   std::array<Helper, kMostThreads - 1> helpers_;
   Mutex<kStagedCopyLock> mutex_;  // Guards the rest.
   std::condition_variable finished_;

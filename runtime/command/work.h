@@ -3,18 +3,35 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "base/arithmetic.h"
 #include "base/prefetch.h"
 #include "keel/driver.h"
+#include "keel/operation.h"
 #include "runtime/memory/allocation.h"
 
 namespace keel::runtime {
 
 // A copy or fill of this many bytes is heavy.
 constexpr uint64_t kHeavyBytes = base::kMebibyte;
+
+class Kernel;
+
+// What a launch with services or an indirect grid needs from its queue. Either can fail the queue
+// while the launch runs, so the queue checks on it afterwards.
+struct Checked {
+  const Kernel* kernel = nullptr;
+  bool has_services = false;        // The queue gives the last argument.
+  bool services_are_bound = false;  // That is a binding, and not an address.
+  bool sets_guard = false;
+  keel_print_t print = nullptr;
+  keel_host_call_t call = nullptr;
+  void* user_data = nullptr;
+  const uint8_t* grid_on_host = nullptr;  // For a grid in memory that the vendor does not know.
+};
 
 // A queue reuses these, so their vectors soon stop allocating.
 class Work {
@@ -42,6 +59,28 @@ class Work {
     has_references_ = true;
   }
 
+  // Becomes the same command as `other`, which must outlive it.
+  void copy_from(const Work& other) {
+    command = other.command;
+    heavy = other.heavy;
+    name = other.name;
+    checked = other.checked;
+    packed = other.packed;
+    arguments = other.arguments;
+    indirect = other.indirect;
+    if (command.type == KEEL_DRIVER_LAUNCH) point_launch_to_contents();
+  }
+
+  void point_launch_to_contents() {
+    keel_driver_launch_t& launch = command.launch;
+    launch.packed = packed.data();
+    launch.packed_size = packed.size();
+    launch.arguments = arguments.data();
+    launch.argument_count = arguments.size();
+    launch.indirect = indirect.data();
+    launch.indirect_count = indirect.size();
+  }
+
   void prefetch_contents() const {
     __builtin_prefetch(packed.data());
     __builtin_prefetch(held_.data());
@@ -50,7 +89,9 @@ class Work {
 
   void clear() noexcept {
     command.type = KEEL_DRIVER_NOTHING;
+    command.guard = {};
     heavy = false;
+    checked.reset();
     for (RefCounted* object : held_) {
       if (object && has_references_) object->release();
     }
@@ -64,6 +105,7 @@ class Work {
   bool heavy = false;
   std::string_view name;  // Of a launch's kernel, or of a job.
   QueueId queue = kNoQueue;
+  std::optional<Checked> checked;
   std::vector<uint8_t> packed;
   std::vector<keel_driver_argument_t> arguments;
   std::vector<keel_driver_memory_t*> indirect;

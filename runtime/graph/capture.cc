@@ -32,13 +32,7 @@ Ref<Graph> Capture::end(Queue& queue) {
   const Ref<Capture> capture = detach_from(queue);
   queue.check_usable();
   const std::lock_guard lock(capture->mutex_);
-  // A graph holds only what its nodes use, and an update can change that. So a last node, which
-  // fills the anchor, holds the capture's memory for the graph and for each replay in flight.
-  if (const Ref<Buffer> anchor = capture->memory_.anchor()) {
-    const uint8_t zero = 0;
-    const keel_fill_t fill{sizeof(fill), sizeof(zero), &zero, anchor->handle(), 0, anchor->size};
-    capture->add(&fill);
-  }
+  capture->graph_->keep(capture->memory_.allocations());
   return std::exchange(capture->graph_, {});
 }
 

@@ -32,21 +32,18 @@ class CaptureMemory {
 
   // Blocks. As allocate_buffer.
   Ref<Buffer> allocate(const keel_buffer_desc_t* given);
-  // A small buffer that holds all that was allocated. Null if nothing was.
-  Ref<Buffer> anchor() const;
+  // All that was allocated.
+  const std::vector<Ref<Allocation>>& allocations() const { return allocations_; }
 
  private:
-  class Anchor;
   class Block;
   class FreeList;
 
   bool can_reuse(const keel_buffer_desc_t& desc) const;
   Ref<Allocation> take_block(uint64_t size);
-  Ref<Allocation> allocate_from_pool(uint64_t size) const;
-  void hold(Ref<Allocation> allocation);
 
   Device& device_;
-  Ref<Anchor> anchor_;
+  std::vector<Ref<Allocation>> allocations_;
   std::map<uint64_t, Ref<FreeList>> free_lists_;  // By the size of their blocks.
 };
 

@@ -3,32 +3,21 @@
 #include <algorithm>
 #include <numeric>
 
-#include "runtime/command/command.h"
+#include "runtime/memory/device_memory.h"
+#include "runtime/queue/enqueue.h"
 
 namespace keel::runtime {
-namespace {
-
-[[noreturn]] void refuse(const Launch&, const PhysicalDevice&) {
-  fail(KEEL_ERROR_UNSUPPORTED,
-       "a graph cannot hold a launch with an indirect grid or with services");
-}
-
-// For a copy or a fill.
-[[noreturn]] void refuse(const auto&, const PhysicalDevice& physical) {
-  fail(KEEL_ERROR_UNSUPPORTED, "a graph can only use memory that ", physical.id,
-       " reaches directly. Use one of its pinned buffers, or enqueue this outside the graph.");
-}
-
-void record_command(const auto* given, PhysicalDevice& physical, Work& work) {
-  const Command auto command = check_command(given, physical);
-  if (command.needs_the_host()) refuse(command, physical);
-  command.record(work);
-}
-
-}  // namespace
 
 struct Graph::Recorded final : RefCounted, Work {
+  // Enables the user's clean-up. Called only when the node can no longer be refused.
+  void arm() const {
+    if (cleanup) cleanup->arm(services.cleanup, services.user_data);
+  }
+
   uint64_t revision = 0;
+  Ref<Allocation> uploaded;  // The bytes of a copy from plain memory.
+  keel_launch_services_t services{};
+  Ref<Cleanup> cleanup;
 };
 
 struct Graph::Node {
@@ -64,8 +53,9 @@ class Graph::Shape final : public Reaped<> {
 
 class Graph::Snapshot final : public RefCounted {
  public:
-  Snapshot(Ref<Shape> graph_shape, const std::vector<Node>& graph, uint64_t revision)
-      : shape(std::move(graph_shape)), revision_(revision) {
+  Snapshot(Ref<Shape> graph_shape, const std::vector<Node>& graph,
+           std::vector<Ref<Allocation>> kept, uint64_t revision)
+      : shape(std::move(graph_shape)), revision_(revision), kept_(std::move(kept)) {
     work_.reserve(graph.size());
     copies_.reserve(graph.size());
     nodes_.reserve(graph.size());
@@ -80,6 +70,8 @@ class Graph::Snapshot final : public RefCounted {
       if (command.type == KEEL_DRIVER_NOTHING) continue;
       last_level = node.level;
       commands.push_back(&command);
+      works.push_back(node.work.get());
+      has_checked_launch |= node.work->checked.has_value();
     }
   }
 
@@ -89,9 +81,12 @@ class Graph::Snapshot final : public RefCounted {
 
   const Ref<Shape> shape;
   std::vector<const keel_driver_command_t*> commands;  // Without the empty ones.
+  std::vector<const Work*> works;                      // Likewise.
+  bool has_checked_launch = false;
 
  private:
   const uint64_t revision_;
+  const std::vector<Ref<Allocation>> kept_;
   std::vector<Ref<Recorded>> work_;
   std::vector<keel_driver_command_t> copies_;
   std::vector<keel_driver_node_t> nodes_;
@@ -101,6 +96,37 @@ Graph::Graph(Device& device) : physical_(device.open()), device_(&device) {}
 
 Graph::~Graph() = default;
 
+void Graph::refuse_memory() const {
+  fail(KEEL_ERROR_UNSUPPORTED, "a graph can only use memory that ", physical_.id,
+       " reaches directly, or upload at most ", base::byte_count(QueueMemory::kSmallCopyBytes),
+       " of plain memory. Use one of its pinned buffers, or enqueue this outside the graph.");
+}
+
+void Graph::record(const Launch& launch, Recorded& work) const {
+  work.services = launch.services().value_or(keel_launch_services_t{});
+  if (work.services.cleanup) work.cleanup = make_ref<Cleanup>(device_->instance);
+  launch.record(work);
+}
+
+void Graph::record(const Copy& copy, Recorded& work) const {
+  if (!copy.needs_the_host()) return copy.record(work);
+  if (copy.source.allocation || !copy.target.is_reached ||
+      copy.bytes() > QueueMemory::kSmallCopyBytes)
+    refuse_memory();
+  work.uploaded = DeviceMemory::of(physical_).allocate_bounce_buffer(copy.bytes());
+  copy_box(copy.source.host_box(), {work.uploaded->host, tight_pitch(copy.extent)}, copy.extent,
+           Reader::kDevice);
+  copy.use_memory(work);
+  work.command =
+      copy_command(tight_region(work.uploaded->memory, work.uploaded->offset, copy.extent),
+                   copy.target.region(), copy.extent);
+}
+
+void Graph::record(const Fill& fill, Recorded& work) const {
+  if (fill.needs_the_host()) refuse_memory();
+  fill.record(work);
+}
+
 Ref<Graph::Recorded> Graph::record(const keel_graph_node_t& desc) const {
   const int given = !!desc.launch + !!desc.copy + !!desc.fill;
   if (given != 1) {
@@ -108,9 +134,9 @@ Ref<Graph::Recorded> Graph::record(const keel_graph_node_t& desc) const {
          " are given");
   }
   auto work = make_ref<Recorded>();
-  if (desc.launch) record_command(desc.launch, physical_, *work);
-  if (desc.copy) record_command(desc.copy, physical_, *work);
-  if (desc.fill) record_command(desc.fill, physical_, *work);
+  if (desc.launch) record(check_command(desc.launch, physical_), *work);
+  if (desc.copy) record(check_command(desc.copy, physical_), *work);
+  if (desc.fill) record(check_command(desc.fill, physical_), *work);
   work->take_references();
   return work;
 }
@@ -127,7 +153,7 @@ uint32_t Graph::add(const keel_graph_node_t& desc) {
   std::ranges::sort(node.dependencies);
   node.dependencies.erase(std::ranges::unique(node.dependencies).begin(), node.dependencies.end());
   node.work->revision = ++revision_;
-  nodes_.push_back(std::move(node));
+  nodes_.emplace_back(std::move(node)).work->arm();
   snapshot_ = {};
   shape_ = {};
   return nodes_.size() - 1;
@@ -141,6 +167,7 @@ void Graph::update(uint32_t index, const keel_graph_node_t& desc) {
   const std::lock_guard lock(mutex_);
   check_index(index, nodes_.size(), "node");
   work->revision = ++revision_;
+  work->arm();
   nodes_[index].work = std::move(work);
   snapshot_ = {};
 }
@@ -149,9 +176,11 @@ std::optional<uint32_t> Graph::append(Graph& other, std::optional<uint32_t> afte
   other.check_device(physical_);
   std::unique_lock other_lock(other.mutex_);
   std::vector<Node> added = other.nodes_;
+  const std::vector<Ref<Allocation>> kept = other.kept_;
   const uint64_t other_revision = other.revision_;
   other_lock.unlock();
   if (added.empty()) return after;
+  keep(kept);
 
   std::vector<bool> is_awaited(added.size());
   for (const Node& node : added) {
@@ -177,12 +206,19 @@ std::optional<uint32_t> Graph::append(Graph& other, std::optional<uint32_t> afte
   return nodes_.size() - 1;
 }
 
+void Graph::keep(std::span<const Ref<Allocation>> allocations) {
+  const std::lock_guard lock(mutex_);
+  kept_.insert(kept_.end(), allocations.begin(), allocations.end());
+  snapshot_ = {};
+}
+
 Ref<Graph::Snapshot> Graph::snapshot() {
   const std::lock_guard lock(mutex_);
   if (snapshot_) return snapshot_;
   if (!shape_) shape_ = make_ref<Shape>(physical_, nodes_);
-  auto snapshot = make_ref<Snapshot>(shape_, nodes_, revision_);
-  if (physical_.has(KEEL_DRIVER_GRAPHS) && !shape_->native && !snapshot->commands.empty()) {
+  auto snapshot = make_ref<Snapshot>(shape_, nodes_, kept_, revision_);
+  if (physical_.has(KEEL_DRIVER_GRAPHS) && !shape_->native && !snapshot->commands.empty() &&
+      !snapshot->has_checked_launch) {
     const keel_driver_replay_t nodes = snapshot->replay();
     keel_driver_graph_t* created = nullptr;
     physical_.check_usable();
@@ -202,6 +238,7 @@ void Graph::check_device(const PhysicalDevice& of_queue) const {
 uint64_t Graph::replay_on(Queue& queue) {
   check_device(queue.physical);
   const Ref<Snapshot> current = snapshot();
+  if (current->has_checked_launch) return enqueue_copies_of(queue, current->works, *current);
   return queue.enqueue([&](Operation& operation) {
     if (current->commands.empty()) return;
     operation.hold(*current);

@@ -23,3 +23,9 @@ keel_test(
         "//base",
     ],
 )
+
+keel_test(
+    name = "bounce_ring_test",
+    srcs = ["bounce_ring_test.cc"],
+    deps = [":memory"],
+)

@@ -1,10 +1,12 @@
 // Three-dimensional ranges of bytes, in the host's memory and in a driver's.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
 
+#include "base/arithmetic.h"
 #include "keel/driver.h"
 
 namespace keel::runtime {
@@ -20,18 +22,25 @@ inline uint64_t offset_of(const Extent& position, const Pitch& pitch) {
 }
 
 struct HostBox {
+  HostBox from(const Extent& position) const { return {bytes + offset_of(position, pitch), pitch}; }
+
   uint8_t* bytes;
   Pitch pitch;
 };
 
-inline void copy_box(const HostBox& source, const HostBox& target, const Extent& extent) {
-  for (uint64_t slice = 0; slice < extent[2]; ++slice) {
-    for (uint64_t row = 0; row < extent[1]; ++row) {
-      std::memcpy(target.bytes + offset_of({0, row, slice}, target.pitch),
-                  source.bytes + offset_of({0, row, slice}, source.pitch), extent[0]);
-    }
-  }
+// From the first byte to just past the last.
+inline uint64_t span_of(const Extent& extent, const Pitch& pitch) {
+  using base::saturating_add;
+  using base::saturating_multiply;
+  if (std::ranges::count(extent, 0) > 0) return 0;
+  return saturating_add(saturating_add(extent[0], saturating_multiply(extent[1] - 1, pitch[0])),
+                        saturating_multiply(extent[2] - 1, pitch[1]));
 }
+
+// Who reads the copy next. For a device, long rows are written past the processor's caches.
+enum class Reader { kHost, kDevice };
+
+void copy_box(const HostBox& source, const HostBox& target, const Extent& extent, Reader reader);
 
 // A box of `extent` with no gaps, at `offset` in `memory`.
 inline keel_driver_region_t tight_region(keel_driver_memory_t* memory, uint64_t offset,

@@ -14,9 +14,6 @@ namespace keel::runtime {
 
 class DeviceMemory final : public DeviceComponent, private PoolSource, private Task {
  public:
-  // A copy to or from the host of up to this size goes through its queue's bounce buffer.
-  static constexpr uint64_t kBounceBytes = 64 * base::kKibibyte;
-
   static DeviceMemory& of(PhysicalDevice& physical) { return physical.component<DeviceMemory>(); }
 
   explicit DeviceMemory(PhysicalDevice& physical);
@@ -26,12 +23,15 @@ class DeviceMemory final : public DeviceComponent, private PoolSource, private T
 
   // These block when the pool has nothing cached. `queue` is as for Pool::allocate.
   Ref<Allocation> allocate(Pool& pool, uint64_t size, bool pooled, QueueId queue = kNoQueue);
-  Ref<Allocation> allocate_bounce_buffer() { return allocate(bounce_buffers_, kBounceBytes, true); }
+  Ref<Allocation> allocate_bounce_buffer(uint64_t size) {
+    return allocate(bounce_buffers_, size, true);
+  }
 
   // Blocks. As keel_pool_trim.
   void trim(keel_memory_kind_t kind, uint64_t keep_bytes);
 
   Staging staging;
+  std::atomic<uint32_t> large_bounce_rings{0};  // That the device's queues have.
 
  private:
   Pool make_pool(keel_memory_kind_t kind);

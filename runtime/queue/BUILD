@@ -7,12 +7,20 @@ runtime_layer(
     deps = [
         "//base",
         "//hal",
+        "//hal:driver",
+        "//runtime/code",
         "//runtime/command",
         "//runtime/device",
         "//runtime/memory",
         "//runtime/object",
         "//runtime/sync",
     ],
+)
+
+keel_test(
+    name = "batch_planner_test",
+    srcs = ["batch_planner_test.cc"],
+    deps = [":queue"],
 )
 
 keel_test(

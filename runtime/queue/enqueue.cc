@@ -1,7 +1,7 @@
 #include "runtime/queue/enqueue.h"
 
 #include "runtime/command/staged_copy.h"
-#include "runtime/memory/device_memory.h"
+#include "runtime/queue/assisted_launch.h"
 
 namespace keel::runtime {
 namespace {
@@ -22,13 +22,14 @@ void make_job(Operation& operation, std::string_view name, TaskGroup& group, aut
   operation.set_job(name, make_ref<JobOf<decltype(body)>>(group, std::move(body)));
 }
 
-// A small copy between the device and the host's own memory.
-uint64_t enqueue_bounced(Queue& queue, const Copy& copy) {
-  const Allocation& bounce = queue.memory().bounce_buffer();
-  const keel_driver_region_t region = tight_region(bounce.memory, bounce.offset, copy.extent);
+// A small copy between the device and the host's own memory. The executor gives the command its
+// place in the ring.
+uint64_t enqueue_bounced(Queue& queue, const Copy& copy, BounceRing& ring) {
+  const keel_driver_region_t region = ring.region_of_start(copy.extent);
   return queue.enqueue([&](Operation& operation) {
     copy.use_memory(operation);
-    operation.bounce = bounce.host;
+    operation.ring = &ring;
+    operation.heavy = copy.bytes() > QueueMemory::kSmallCopyBytes;
     if (copy.source.is_reached) {
       operation.type = Type::kDownload;
       operation.host = copy.target.host_box();
@@ -41,6 +42,30 @@ uint64_t enqueue_bounced(Queue& queue, const Copy& copy) {
   });
 }
 
+// Gives launches with `checked` what they need. Making it blocks, the first time for each queue.
+class LaunchChecks {
+ public:
+  LaunchChecks(Queue& queue, bool calls_host)
+      : queue_(queue),
+        memory_(queue.memory().services()),
+        mailbox_(calls_host ? &queue.memory().mailbox() : nullptr) {}
+
+  // A clean-up has to run on a worker thread before the launch's point, and so also takes a job.
+  void apply(Operation& operation, keel_cleanup_t cleanup = nullptr) const {
+    if (!cleanup && Guard::can_check(operation, queue_.physical))
+      return queue_.guard().set_memory(memory_);
+    const auto job = make_ref<AssistedLaunch>(operation, queue_.device().instance, memory_,
+                                              operation.checked->call ? mailbox_ : nullptr);
+    operation.set_job(operation.name, job);
+    job->arm(cleanup);
+  }
+
+ private:
+  Queue& queue_;
+  const ServicesMemory& memory_;
+  const Allocation* const mailbox_;
+};
+
 void call_host_function(CallbackGate& gate, keel_host_function_t function, void* user_data,
                         Cleanup& cleanup) {
   const CallbackScope scope(gate, cleanup);
@@ -49,6 +74,16 @@ void call_host_function(CallbackGate& gate, keel_host_function_t function, void*
   const keel_status_t status = call_user("a host function", function, user_data);
   if (status != KEEL_OK)
     fail(as_permanent(status), "a host function returned \"", status_name(status), "\"");
+}
+
+void make_host_function(Operation& operation, Queue& queue, keel_host_function_t function,
+                        keel_cleanup_t cleanup, void* user_data) {
+  CallbackGate& gate = queue.device().instance;
+  const auto held = make_ref<Cleanup>(gate);
+  make_job(
+      operation, "host function", Process::get().host_functions,
+      [&gate, function, user_data, held] { call_host_function(gate, function, user_data, *held); });
+  held->arm(cleanup, user_data);
 }
 
 uint64_t enqueue_event(Queue& queue, uint64_t feature, uint32_t type,
@@ -63,11 +98,37 @@ uint64_t enqueue_event(Queue& queue, uint64_t feature, uint32_t type,
 
 }  // namespace
 
+uint64_t enqueue_with_host(Queue& queue, const Launch& launch) {
+  const keel_launch_services_t services = launch.services().value_or(keel_launch_services_t{});
+  const LaunchChecks checks(queue, services.call);
+  return queue.enqueue([&](Operation& operation) {
+    launch.record(operation);
+    if (operation.checked) return checks.apply(operation, services.cleanup);
+    // The launch is empty, and its clean-up still has its turn.
+    if (services.cleanup)
+      make_host_function(
+          operation, queue, [](void*) -> keel_status_t { return KEEL_OK; }, services.cleanup,
+          services.user_data);
+  });
+}
+
+uint64_t enqueue_copies_of(Queue& queue, std::span<const Work* const> works, RefCounted& owner) {
+  const LaunchChecks checks(queue, std::ranges::any_of(works, [](const Work* work) {
+                              return work->checked && work->checked->call;
+                            }));
+  return queue.enqueue_all(works, [&](Operation& operation, const Work* work) {
+    operation.copy_from(*work);
+    operation.hold(owner);
+    if (operation.checked) checks.apply(operation);
+  });
+}
+
 uint64_t enqueue_with_host(Queue& queue, const Copy& copy) {
   const CopySide& unreached = copy.source.is_reached ? copy.target : copy.source;
-  if (copy.source.is_reached != copy.target.is_reached && unreached.host &&
-      copy.bytes() <= DeviceMemory::kBounceBytes)
-    return enqueue_bounced(queue, copy);
+  if (copy.source.is_reached != copy.target.is_reached && unreached.host) {
+    if (BounceRing* ring = queue.memory().bounce_ring(copy.bytes()))
+      return enqueue_bounced(queue, copy, *ring);
+  }
   PhysicalDevice& physical = queue.physical;
   return queue.enqueue([&](Operation& operation) {
     copy.use_memory(operation);
@@ -127,14 +188,8 @@ uint64_t enqueue_signal(Queue& queue, Signal& signal, uint64_t value) {
 
 uint64_t enqueue_host_function(Queue& queue, keel_host_function_t function, keel_cleanup_t cleanup,
                                void* user_data) {
-  CallbackGate& gate = queue.device().instance;
   return queue.enqueue([&](Operation& operation) {
-    const auto held = make_ref<Cleanup>(gate);
-    make_job(operation, "host function", Process::get().host_functions,
-             [&gate, function, user_data, held] {
-               call_host_function(gate, function, user_data, *held);
-             });
-    held->arm(cleanup, user_data);
+    make_host_function(operation, queue, function, cleanup, user_data);
   });
 }
 

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "runtime/command/command.h"
-#include "runtime/queue/assisted_launch.h"
 #include "runtime/queue/queue.h"
 
 namespace keel::runtime {
 
-// For the commands that need the host. The overload for a launch is in assisted_launch.h.
+// For the commands that need the host.
+uint64_t enqueue_with_host(Queue& queue, const Launch& launch);
 uint64_t enqueue_with_host(Queue& queue, const Copy& copy);
 uint64_t enqueue_with_host(Queue& queue, const Fill& fill);
 
@@ -18,6 +18,9 @@ uint64_t enqueue_command(Queue& queue, const auto* given) {
     return enqueue_with_host(queue, command);
   return queue.enqueue([&](Operation& operation) { command.record(operation); });
 }
+
+// Enqueues each of `works` as an operation, with no others between. They live as long as `owner`.
+uint64_t enqueue_copies_of(Queue& queue, std::span<const Work* const> works, RefCounted& owner);
 
 uint64_t enqueue_wait(Queue& queue, Signal& signal, uint64_t value);
 uint64_t enqueue_signal(Queue& queue, Signal& signal, uint64_t value);

@@ -1,5 +1,7 @@
 #include "runtime/queue/executor.h"
 
+#include "runtime/queue/assisted_launch.h"
+
 namespace keel::runtime {
 namespace {
 
@@ -17,14 +19,22 @@ HostBox bounce_box(const Operation& operation) {
   return {operation.bounce, tight_pitch(extent_of(operation))};
 }
 
+// Launches, copies and fills only write what the device can reach.
+bool may_write_any_memory(const keel_driver_command_t& command) {
+  return command.type != KEEL_DRIVER_LAUNCH && command.type != KEEL_DRIVER_COPY &&
+         command.type != KEEL_DRIVER_FILL && command.type != KEEL_DRIVER_REPLAY;
+}
+
 }  // namespace
 
 Executor::Executor(MonitoredQueue& queue, QueueId id, Owned<keel_driver_queue_t> native,
-                   uint32_t batch_size, Task& worker_task)
+                   uint32_t batch_size, Task& worker_task, CallbackGate& gate)
     : submitter(queue.physical, std::move(native), batch_size, queue.progress),
+      guard(queue.physical),
       queue_(queue),
       physical_(queue.physical),
       worker_task_(worker_task),
+      gate_(gate),
       timeline_(make_ref<Signal>(0, &queue)),
       trace_(trace::on() ? std::make_unique<QueueTrace>(physical_, id) : nullptr),
       operations_(id) {}
@@ -68,9 +78,6 @@ bool Executor::start_next() noexcept {
       return operation.command.type == KEEL_DRIVER_NOTHING ? start_on_host(operation)
                                                            : submit_batch();
     case Type::kUpload:
-      // Earlier operations may write the host's memory, or use the bounce buffer.
-      if (!is_oldest) return false;
-      copy_box(operation.host, bounce_box(operation), extent_of(operation));
       return submit_batch();
     case Type::kDownload:
       queue_.progress.last_download = operation.point;
@@ -97,13 +104,22 @@ bool Executor::start_on_host(Operation& operation) noexcept {
   if (trace_) [[unlikely]]
     trace_->note_start(operation);
   operation.batch = queue_.progress.last_batch.load(std::memory_order_relaxed);
-  queue_.progress.started_point.store(operation.point, std::memory_order_release);
   next_ = operation.next;
+  publish_started_point();
   return true;
+}
+
+// Another queue may have the device wait for these points, and must not go on if they are called
+// off.
+void Executor::publish_started_point() noexcept {
+  if (guard.is_open()) return;
+  queue_.progress.started_point.store(next_ ? next_->point - 1 : last_point(),
+                                      std::memory_order_release);
 }
 
 bool Executor::start_wait(Operation& wait) noexcept {
   const Signal::State state = wait.signal->state(wait.value);
+  if (guard.is_open() && state != Signal::State::kReached) return false;
   if (state == Signal::State::kPending && !make_device_wait(wait)) {
     if (awaited_) return false;
     if (wait.signal->is_timeline && !queue_.publish_wait({wait.point, wait.signal, wait.value})) {
@@ -138,7 +154,7 @@ bool Executor::make_device_wait(Operation& wait) noexcept {
   const uint64_t batch = wait.batch != 0 ? wait.batch : progress.last_batch.load();
   if (batch == 0 || (wait.batch == 0 && batch > wait.value)) return false;
   wait.command.type = KEEL_DRIVER_WAIT;
-  wait.command.wait = {progress.native, batch};
+  wait.command.wait = {progress.native, batch + progress.value_shift};
   wait.owner = std::move(other);
   return true;
 }
@@ -149,12 +165,41 @@ void Executor::stop_listening() noexcept {
   queue_.withdraw_wait();
 }
 
+// Gets a command ready to be sent. False, with nothing changed, if it has to wait.
+bool Executor::prepare(Operation& operation) noexcept {
+  const bool is_bounced = operation.type == Type::kUpload || operation.type == Type::kDownload;
+  if (!guard.admits(operation) || (is_bounced && !prepare_bounce(operation))) return false;
+  guard.add(operation);
+  if (may_write_any_memory(operation.command)) last_host_writer_ = operation.point;
+  return true;
+}
+
+// An upload reads the host's memory now, and so must wait for any earlier work that could write it.
+bool Executor::prepare_bounce(Operation& operation) noexcept {
+  const Extent extent = extent_of(operation);
+  const bool is_upload = operation.type == Type::kUpload;
+  if (is_upload && &operation != oldest()) {
+    const auto maps = physical_.table.device_maps;
+    if (last_host_writer_ > timeline_->value() || !maps ||
+        maps(physical_.native, operation.host.bytes, span_of(extent, operation.host.pitch)))
+      return false;
+  }
+  operation.bounce = operation.ring->take(volume(extent));
+  if (!operation.bounce) return false;
+  keel_driver_copy_t& copy = operation.command.copy;
+  (is_upload ? copy.source : copy.target).offset = operation.ring->offset_of(operation.bounce);
+  if (is_upload) copy_box(operation.host, bounce_box(operation), extent, Reader::kDevice);
+  return true;
+}
+
 bool Executor::submit_batch() noexcept {
   if (!submitter.has_room()) return false;
   if (next_->heavy || next_->type == Type::kWait) track_sent_batches();
-  if (failure_) return false;
+  if (failure_ || !prepare(*next_)) return false;
 
-  const Submitter::Batch batch = submitter.make_batch(*next_);
+  Submitter::Batch batch =
+      submitter.make_batch(*next_, [&](Operation& operation) { return prepare(operation); });
+  if (const keel_driver_command_t* check = guard.end_batch()) submitter.append(batch, *check);
   const bool is_long = batch.commands.size() >= kLongBatch;
   if (is_long)
     queue_.begin_long_batch(submitter.pacing.last_activity() + Pacing::kBackgroundInterval);
@@ -166,6 +211,7 @@ bool Executor::submit_batch() noexcept {
     return false;
   }
   next_ = batch.last.next;
+  publish_started_point();
   return true;
 }
 
@@ -180,9 +226,17 @@ bool Executor::poll() noexcept {
 bool Executor::retire() noexcept {
   uint64_t point = 0;
   uint64_t commands = 0;
+  Operation* reporter = nullptr;
   for (Operation* operation = operations_.oldest();
        operation != next_ && operation->batch <= submitter.reached();
        operation = operations_.oldest()) {
+    if (operation->command.guard.memory && operation->type != Type::kJob) [[unlikely]] {
+      if (guard.was_set_by(*operation)) {
+        reporter = operation;
+        break;
+      }
+      guard.note_passed(*operation);
+    }
     if (operation->type != Type::kCommand && !finish_on_host(*operation)) break;
     if (trace_) [[unlikely]]
       trace_->note_end(*operation);
@@ -190,16 +244,49 @@ bool Executor::retire() noexcept {
     commands += operation->commands_sent;
     operations_.pop();
   }
-  if (point == 0) return false;
   submitter.note_retired(commands);
-  timeline_->raise(point);
-  return true;
+  if (point != 0) {
+    publish_started_point();
+    timeline_->raise(point);
+  }
+  if (reporter) take_back_from(*reporter);
+  return point != 0;
+}
+
+// The launch has set the guard. Once the device has skipped all that was sent after it, those
+// operations count as not started, and the launch becomes a job that reports for it.
+void Executor::take_back_from(Operation& launch) noexcept {
+  if (is_draining()) return;
+  hold_ = Hold::kGuardSet;
+  if (submitter.reached() < queue_.progress.last_batch) return;
+  for (Operation* each = launch.next; each != next_; each = each->next) {
+    each->batch = each->commands_sent = 0;
+    each->command.guard = {};
+    if (each->type == Type::kUpload) each->ring->clear();
+  }
+  launch.commands_sent = signals_in_flight_ = last_host_writer_ = 0;
+  next_ = &launch;
+  submitter.rewind_to(launch.point - 1);
+  guard.close();
+  hold_ = Hold::kNone;
+  try {
+    const auto job = make_ref<AssistedLaunch>(launch, gate_, guard.memory(), nullptr);
+    job->only_report();
+    launch.set_job(launch.name, job);
+    // It has started, so it reports even if the queue has been cancelled since.
+    post_worker_task(Hold::kJob, job->group);
+  } catch (...) {
+    failure_ = base::current_failure();
+  }
 }
 
 // Does the host's part of an operation that the device has finished. False if it cannot retire yet.
 bool Executor::finish_on_host(Operation& operation) noexcept {
-  if (operation.type == Type::kDownload) {
-    copy_box(bounce_box(operation), operation.host, extent_of(operation));
+  if (operation.type == Type::kUpload) {
+    operation.ring->give_back(operation.bounce, volume(extent_of(operation)));
+  } else if (operation.type == Type::kDownload) {
+    copy_box(bounce_box(operation), operation.host, extent_of(operation), Reader::kHost);
+    operation.ring->give_back(operation.bounce, volume(extent_of(operation)));
     if (hold_ == Hold::kDownload) hold_ = Hold::kNone;
   } else if (operation.type == Type::kSignal) {
     timeline_->raise(operation.point - 1);
@@ -207,11 +294,12 @@ bool Executor::finish_on_host(Operation& operation) noexcept {
     --signals_in_flight_;
   } else if (operation.type == Type::kWait) {
     // The device's wait is over, but the other queue may not have been polled, or may have failed.
+    if (operation.signal->state(operation.value) == Signal::State::kPending) {
+      timeline_->raise(operation.point - 1);  // The other may have waited for that in turn.
+      static_cast<WaitNode&>(*operation.owner).try_retire();
+    }
     const Signal::State state = operation.signal->state(operation.value);
     if (state == Signal::State::kFailed) fail_started_work(*operation.signal->failure());
-    if (state == Signal::State::kPending) {
-      if (const Ref<Producer> other = operation.signal->producer()) other->wake();
-    }
     return state == Signal::State::kReached;
   }
   return true;
@@ -262,6 +350,7 @@ void Executor::skip_the_rest() noexcept {
   }
   next_ = nullptr;
   signals_in_flight_ = 0;
+  guard.close();
   submitter.forget_commands();
   timeline_->fail(*failure_);
 }

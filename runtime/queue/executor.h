@@ -11,6 +11,8 @@
 
 #include <optional>
 
+#include "runtime/object/callbacks.h"
+#include "runtime/queue/guard.h"
 #include "runtime/queue/monitor.h"
 #include "runtime/queue/queue_trace.h"
 #include "runtime/queue/submitter.h"
@@ -21,7 +23,7 @@ class Executor final : private Listener {
  public:
   // `worker_task` is posted, with a reference to the queue, when a job or a drain needs a thread.
   Executor(MonitoredQueue& queue, QueueId id, Owned<keel_driver_queue_t> native,
-           uint32_t batch_size, Task& worker_task);
+           uint32_t batch_size, Task& worker_task, CallbackGate& gate);
 
   // These four need no lock.
   Signal& timeline() const { return *timeline_; }
@@ -34,7 +36,7 @@ class Executor final : private Listener {
   const Operation* oldest() const { return operations_.oldest(); }
   // The first that has not started.
   const Operation* next() const { return next_; }
-  // Whether later operations are held back by a download, a job or a drain.
+  // Whether later operations are held back by a download, a job, a drain, or a guard that was set.
   bool is_held() const { return hold_ != Hold::kNone; }
   bool is_draining() const { return hold_ == Hold::kDrain; }
   // The operation whose job has a worker thread, or null.
@@ -89,9 +91,10 @@ class Executor final : private Listener {
   void begin_drain() noexcept;
 
   Submitter submitter;
+  Guard guard;
 
  private:
-  enum class Hold : uint8_t { kNone, kDownload, kJob, kDrain };
+  enum class Hold : uint8_t { kNone, kDownload, kJob, kDrain, kGuardSet };
 
   // The point that `next_` waits for is over.
   void notify() noexcept override { queue_.wake(); }
@@ -102,6 +105,10 @@ class Executor final : private Listener {
   bool make_device_wait(Operation& wait) noexcept;
   void stop_listening() noexcept;
   bool submit_batch() noexcept;
+  bool prepare(Operation& operation) noexcept;
+  bool prepare_bounce(Operation& operation) noexcept;
+  void publish_started_point() noexcept;
+  void take_back_from(Operation& launch) noexcept;
   bool finish_on_host(Operation& operation) noexcept;
   void fail_started_work(const Failure& failure) noexcept;
   void post_worker_task(Hold hold, TaskGroup& group) noexcept;
@@ -109,6 +116,7 @@ class Executor final : private Listener {
   MonitoredQueue& queue_;
   PhysicalDevice& physical_;
   Task& worker_task_;
+  CallbackGate& gate_;
   const Ref<Signal> timeline_;
   const std::unique_ptr<QueueTrace> trace_;
   OperationList operations_;
@@ -117,6 +125,8 @@ class Executor final : private Listener {
   std::optional<Failure> failure_;
   Hold hold_ = Hold::kNone;
   uint64_t signals_in_flight_ = 0;
+  // The last point that has started and may write any of the host's memory, as foreign work may.
+  uint64_t last_host_writer_ = 0;
   std::atomic<bool> stopped_{false};
   std::atomic<uint64_t> last_point_{0};
 };

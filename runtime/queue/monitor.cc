@@ -69,7 +69,7 @@ bool Monitor::admit_arrivals() {
   has_arrivals_ = false;
   while (MonitoredQueue* queue = arrivals_.pop_front()) watched_.push_back(*queue);
   running_ = !watched_.empty();
-  awake_ = running_;
+  has_thread_ = running_;
   return running_;
 }
 
@@ -98,7 +98,6 @@ Time Monitor::service_queues() {
 
 void Monitor::sleep(Time until) {
   const uint32_t epoch = event_.epoch();
-  awake_ = false;
   wake_at_ = until;
   // Nobody wakes this thread for a queue that became due before that store, so check again.
   bool missed = has_arrivals_ || now() < awake_until_;
@@ -107,7 +106,6 @@ void Monitor::sleep(Time until) {
   }
   if (!missed) event_.wait(epoch, until);
   wake_at_ = 0;
-  awake_ = true;
 }
 
 void Monitor::run() noexcept {

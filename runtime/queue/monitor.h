@@ -21,13 +21,14 @@ class Monitor final : public DeviceComponent, private Task {
 
   explicit Monitor(PhysicalDevice&) {}
 
-  // Asks it to stay awake for a moment. True if it is awake, and so would send gathered work soon.
+  // Asks it to stay awake for a moment. True if it has a thread, and so would send gathered work
+  // soon.
   bool keep_awake(Time time) noexcept {
     if (awake_until_.load(std::memory_order_relaxed) < time + kStayAwake / 2) {
       awake_until_.store(time + kStayAwake);
       wake_by(0);
     }
-    return wake_at_.load(std::memory_order_relaxed) == 0 && awake_.load(std::memory_order_relaxed);
+    return has_thread_.load(std::memory_order_relaxed);
   }
 
   // Makes every queue due now.
@@ -73,7 +74,7 @@ class Monitor final : public DeviceComponent, private Task {
 
   base::Event event_;
   std::atomic<bool> has_arrivals_{false};
-  std::atomic<bool> awake_{false};
+  std::atomic<bool> has_thread_{false};
   std::atomic<Time> wake_at_{0};  // 0 unless it sleeps.
   std::atomic<Time> awake_until_{0};
 };

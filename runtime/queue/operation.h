@@ -6,7 +6,7 @@
 
 #include "base/prefetch.h"
 #include "runtime/command/work.h"
-#include "runtime/memory/box.h"
+#include "runtime/memory/bounce_ring.h"
 #include "runtime/queue/job.h"
 #include "runtime/sync/signal.h"
 
@@ -24,8 +24,8 @@ struct Timing {
 struct Operation : Work {
   enum class Type : uint8_t {
     kCommand,   // `command`, which may be nothing; or `nodes`, if there are any.
-    kUpload,    // From `host` to the bounce buffer, then `command`.
-    kDownload,  // `command`, then from the bounce buffer to `host`.
+    kUpload,    // From `host` to a part of `ring`, then `command`.
+    kDownload,  // `command`, then from a part of `ring` to `host`.
     kWait,      // For `value` on `signal`. Has a `command` if the vendor does the waiting.
     kSignal,    // Raises `signal` to `value`, and is one of its raisers.
     kJob,       // `owner` is a Job.
@@ -33,7 +33,8 @@ struct Operation : Work {
   };
 
   bool can_join_batch() const {
-    return type == Type::kCommand && !heavy && command.type != KEEL_DRIVER_NOTHING;
+    return (type == Type::kCommand || type == Type::kUpload) && !heavy &&
+           command.type != KEEL_DRIVER_NOTHING;
   }
 
   Job& job() const { return static_cast<Job&>(*owner); }
@@ -47,6 +48,7 @@ struct Operation : Work {
     clear();
     nodes = {};
     commands_sent = 0;
+    ends_batch = false;
     if (type == Type::kCommand) return;
     if (type == Type::kSignal) signal->remove_raiser();
     type = Type::kCommand;
@@ -55,6 +57,7 @@ struct Operation : Work {
   }
 
   Type type = Type::kCommand;
+  bool ends_batch = false;     // As it was planned.
   uint32_t commands_sent = 0;  // The batch's size, on its last operation. Otherwise 0.
   Operation* next = nullptr;
   uint64_t point = 0;
@@ -64,7 +67,8 @@ struct Operation : Work {
   // A graph's commands, if the driver has no graphs of its own.
   std::span<const keel_driver_command_t* const> nodes;
   HostBox host{};
-  uint8_t* bounce = nullptr;
+  BounceRing* ring = nullptr;
+  uint8_t* bounce = nullptr;  // The part, once the operation has started.
   Ref<Signal> signal;
   uint64_t value = 0;
   std::unique_ptr<Timing> timing;

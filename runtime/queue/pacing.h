@@ -1,16 +1,17 @@
 // Decides when a queue sends its commands, and when it asks the device how far it has come.
 //
-// Sending costs microseconds, and much less for each command of a batch. So while the device is
-// busy and the caller enqueues quickly, commands are gathered. They are sent when there are enough,
-// when the device is found idle, when someone waits, or when the caller has paused for a moment.
+// Sending costs microseconds, and much less for each command of a batch. So the first command of a
+// burst is sent at once, and the rest are gathered while the caller enqueues quickly. They are sent
+// when their batch is complete (see batch_planner.h), when someone waits, when the caller has
+// paused for a moment, or when the device is idle and has had nothing for a while.
 //
 // This class only does the arithmetic. It is given the time, and never reads a clock.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
-#include "base/arithmetic.h"
 #include "runtime/object/base_names.h"
 
 namespace keel::runtime {
@@ -23,47 +24,41 @@ class Pacing {
   // They are equal so that it never has to be woken when a queue goes from one state to the other.
   static constexpr Time kBackgroundInterval = 2 * kMillisecond;
 
-  // With some drivers, a poll costs about as much as a launch, so we poll less often.
-  Pacing(uint32_t batch_size, bool polls_are_costly)
-      : batch_size_(batch_size), polls_are_costly_(polls_are_costly) {}
-
   bool caller_is_quick(Time time) const { return time - enqueued_at_ < 20 * kMicrosecond; }
 
   // Whether an enqueue should poll. It does so often while the result decides whether commands are
-  // sent: when they could be gathered, or when the driver's window is full.
+  // sent: when the driver's window is full, or when it has gathered for long.
   bool should_poll(Time time, bool may_gather, bool window_is_full) const {
-    const Time interval = (polls_are_costly_ && !window_is_full ? 120 : 15) * kMicrosecond;
+    const Time interval = window_is_full ? 15 * kMicrosecond : kLongestGathering;
     return time - polled_at_ > 500 * kMicrosecond ||
            ((may_gather || window_is_full) && time - last_contact() > interval);
   }
 
-  // After a poll. Sending a command can take nearly as long as running it, so the next batch must
-  // be well below what the device has left to do. A round size takes the fewest vendor calls.
-  void note_backlog(uint64_t in_flight) {
-    if (polls_are_costly_) return;  // Such a poll only reports the work before the previous poll.
-    const uint64_t enough = std::max<uint64_t>(in_flight / 2, gathered_ + 1);
-    wanted_ = std::min<uint64_t>(wanted_, base::round_up(enough, kRoundBatch));
+  // Whether an enqueue that finds the queue empty begins a new burst. It does not if the device has
+  // merely kept up with the caller: smaller batches would only slow the caller further.
+  bool begins_burst(Time time) {
+    return std::exchange(was_awaited_, false) || !caller_is_quick(time);
   }
+  void note_wait() { was_awaited_ = true; }
 
-  // Adds a command. False if the batch is now complete. Batches start small, so that the device
-  // never waits for one, and then double.
-  bool gather() {
-    if (++gathered_ < std::min(wanted_, batch_size_)) return true;
-    wanted_ = std::min(2 * wanted_, batch_size_);
-    return false;
-  }
+  // If so, an idle device gets what has been gathered.
+  bool has_sent_nothing_lately(Time time) const { return time - sent_at_ > kLongestGathering; }
 
-  // Adds a command, if that needs no new decision. Reading the clock is a large part of an enqueue,
-  // so a very quick caller does it only for every eighth command.
+  void gather() { is_gathering_ = true; }
+
+  // Whether a command can be gathered with no new decision. Reading the clock is a large part of an
+  // enqueue, so a very quick caller does it only for every eighth command.
   bool gather_without_clock() {
-    if (unclocked_left_ == 0 || gathered_ + 1 >= std::min(wanted_, batch_size_)) return false;
+    if (unclocked_left_ == 0) return false;
     --unclocked_left_;
-    ++gathered_;
     return true;
   }
 
-  bool is_gathering() const { return gathered_ > 0; }
-  void stop_gathering() { gathered_ = unclocked_left_ = 0; }
+  bool is_gathering() const { return is_gathering_; }
+  void stop_gathering() {
+    is_gathering_ = false;
+    unclocked_left_ = 0;
+  }
 
   // When to poll next for a thread that sleeps. Work that has just started is likely to end soon,
   // so at first that is at once.
@@ -103,19 +98,12 @@ class Pacing {
     if (device_is_idle) last_duration_ = retired_at_ - sent_at_;
   }
 
-  // An enqueue has found the queue idle, so batches start small again. A device that merely keeps
-  // up with its caller is no reason for that: smaller batches would only slow the caller further.
-  void note_new_burst() { wanted_ = kFirstBatch; }
-
  private:
-  static constexpr uint32_t kFirstBatch = 4;
-  static constexpr uint32_t kRoundBatch = 32;
   static constexpr uint32_t kMostUnclocked = 7;
+  static constexpr Time kLongestGathering = 120 * kMicrosecond;  // While the device is idle.
 
-  const uint32_t batch_size_;
-  const bool polls_are_costly_;
-  uint32_t wanted_ = kFirstBatch;
-  uint32_t gathered_ = 0;
+  bool is_gathering_ = false;
+  bool was_awaited_ = false;
   uint32_t unclocked_granted_ = 0;  // How many commands may skip the clock,
   uint32_t unclocked_left_ = 0;     // and how many of those are left.
   Time enqueued_at_ = 0;

@@ -5,28 +5,11 @@
 namespace keel::runtime {
 namespace {
 
-using testing::ElementsAre;
-
 constexpr Time kStart = 10 * kSecond;
-
-// Gathers commands until the batch is complete, and gives its size.
-int fill_batch(Pacing& pacing) {
-  int size = 1;
-  while (pacing.gather()) ++size;
-  pacing.stop_gathering();
-  return size;
-}
-
-std::vector<int> fill_batches(Pacing& pacing, size_t count) {
-  std::vector<int> sizes(count);
-  for (int& size : sizes) size = fill_batch(pacing);
-  return sizes;
-}
 
 // How many of a caller's commands read the clock, if it enqueues one at each interval.
 int clock_reads(Time interval, int commands) {
-  Pacing pacing(1024, false);
-  fill_batches(pacing, 8);
+  Pacing pacing;
   int reads = 0;
   for (int index = 0; index < commands; ++index) {
     if (pacing.gather_without_clock()) continue;
@@ -37,24 +20,8 @@ int clock_reads(Time interval, int commands) {
   return reads;
 }
 
-TEST(Pacing, BatchesDoubleUpToTheDriversSizeAndStartSmallInEachBurst) {
-  Pacing pacing(48, false);
-  EXPECT_THAT(fill_batches(pacing, 6), ElementsAre(4, 8, 16, 32, 48, 48));
-  pacing.note_new_burst();
-  EXPECT_THAT(fill_batches(pacing, 2), ElementsAre(4, 8));
-}
-
-TEST(Pacing, BatchIsAtMostAboutHalfOfWhatTheDeviceHasLeft) {
-  for (const bool costly : {false, true}) {
-    Pacing pacing(256, costly);
-    fill_batches(pacing, 8);
-    pacing.note_backlog(100);
-    EXPECT_EQ(fill_batch(pacing), costly ? 256 : 64);
-  }
-}
-
 TEST(Pacing, TimeInTheVendorsCallIsNotAPauseOfTheCallers) {
-  Pacing pacing(64, false);
+  Pacing pacing;
   pacing.note_enqueue(kStart);
   EXPECT_TRUE(pacing.caller_is_quick(kStart + 19 * kMicrosecond));
   EXPECT_FALSE(pacing.caller_is_quick(kStart + 21 * kMicrosecond));
@@ -64,17 +31,16 @@ TEST(Pacing, TimeInTheVendorsCallIsNotAPauseOfTheCallers) {
 }
 
 TEST(Pacing, EnqueuePollsOftenOnlyWhileTheAnswerDecidesWhatIsSent) {
-  const auto first_poll_after = [](bool costly, bool may_gather, bool window_is_full) {
-    Pacing pacing(64, costly);
+  const auto first_poll_after = [](bool may_gather, bool window_is_full) {
+    Pacing pacing;
     pacing.note_batch(kStart, true);
     Time waited = 0;
     while (!pacing.should_poll(kStart + waited, may_gather, window_is_full)) waited += kMicrosecond;
     return waited / kMicrosecond - 1;
   };
-  EXPECT_EQ(first_poll_after(false, false, false), 500);
-  EXPECT_EQ(first_poll_after(false, true, false), 15);
-  EXPECT_EQ(first_poll_after(true, true, false), 120);
-  EXPECT_EQ(first_poll_after(true, false, true), 15);
+  EXPECT_EQ(first_poll_after(false, false), 500);
+  EXPECT_EQ(first_poll_after(true, false), 120);
+  EXPECT_EQ(first_poll_after(false, true), 15);
 }
 
 TEST(Pacing, OnlyAVeryQuickCallerSkipsTheClock) {
@@ -82,19 +48,8 @@ TEST(Pacing, OnlyAVeryQuickCallerSkipsTheClock) {
   EXPECT_EQ(clock_reads(kMicrosecond, 800), 800);
 }
 
-TEST(Pacing, CommandThatCompletesABatchNeverSkipsTheDecision) {
-  Pacing pacing(64, false);
-  pacing.note_enqueue(kStart);
-  pacing.gather();
-  pacing.note_enqueue(kStart + 1);
-  EXPECT_TRUE(pacing.gather_without_clock());
-  EXPECT_TRUE(pacing.gather_without_clock());
-  EXPECT_FALSE(pacing.gather_without_clock());
-  EXPECT_FALSE(pacing.gather());
-}
-
 TEST(Pacing, PollsGetRarerAsWorkAgesButAddUnderOnePercent) {
-  Pacing pacing(64, false);
+  Pacing pacing;
   pacing.note_batch(kStart, true);
   const Time fresh = kStart + 100 * kMicrosecond;
   EXPECT_EQ(pacing.next_eager_poll(fresh, 2 * kMillisecond), fresh);
@@ -107,7 +62,7 @@ TEST(Pacing, PollsGetRarerAsWorkAgesButAddUnderOnePercent) {
 }
 
 TEST(Pacing, RemembersHowLongTheDeviceLastTookToBecomeIdle) {
-  Pacing pacing(64, true);
+  Pacing pacing;
   EXPECT_FALSE(pacing.finished_within(kSecond));
   pacing.note_batch(kStart, true);
   pacing.note_poll(kStart + 30 * kMicrosecond);

@@ -7,6 +7,7 @@ namespace keel::runtime {
 namespace {
 
 constexpr uint32_t kDefaultMaxPending = 65536;
+constexpr int kMostNestedRetirements = 3;
 
 QueueId next_id() {
   static constinit std::atomic<QueueId> last{kNoQueue};
@@ -69,7 +70,7 @@ Queue::Queue(Device& device, QueueSet& set, const keel_queue_desc_t& desc,
       memory_(device),
       executor_(*this, id_,
                 stream ? import_native(physical, *stream) : create_native(physical, desc),
-                batch_size_for(device, desc), worker_task_) {
+                batch_size_for(device, desc), worker_task_, device.instance) {
   watch_for_deadlocks();
   set.add(*this);
 }
@@ -147,28 +148,46 @@ void Queue::make_room(Lock& lock, Time deadline) {
   }
 }
 
+// True if the operation begins a burst.
+bool Queue::plan(Operation& operation) noexcept {
+  if (executor_.size() == 1 && executor_.submitter.pacing.begins_burst(now())) {
+    planner_.begin_burst();
+    return true;
+  }
+  if (executor_.next() != &operation && !executor_.submitter.pacing.is_gathering())
+    planner_.plan_full_batches();
+  if (operation.can_join_batch()) {
+    operation.ends_batch = planner_.add(operation.command);
+  } else {
+    planner_.begin_batch();
+  }
+  return false;
+}
+
 // Adds the spare operation, and either gathers it for a batch or sends all that is ready.
 uint64_t Queue::commit() noexcept {
-  const Operation& operation = executor_.push();
+  Operation& operation = executor_.push();
   const uint64_t point = operation.point;
   Submitter& submitter = executor_.submitter;
   Pacing& pacing = submitter.pacing;
-  if (operation.can_join_batch() && pacing.gather_without_clock()) return point;
+  const bool can_join =
+      submitter.batch_size() > 1 && !plan(operation) && operation.can_join_batch();
+  if (can_join && !operation.ends_batch && pacing.gather_without_clock()) return point;
 
-  // An idle device gets its work first, and the clock is read afterwards.
-  if (!submitter.is_busy()) pacing.note_new_burst();
-  const Time time = submitter.is_busy() ? now() : 0;
-  const bool may_gather = submitter.is_busy() && submitter.makes_batches() &&
-                          operation.can_join_batch() && pacing.caller_is_quick(time) &&
-                          monitor.keep_awake(time);
+  const Time time = now();
+  // A wait that the device can do gives it no work, and is best sent with the command after it.
+  const bool can_lead = submitter.batch_size() > 1 && operation.type == Operation::Type::kWait &&
+                        operation.batch != 0;
+  const bool may_gather =
+      (can_lead || (can_join && pacing.caller_is_quick(time))) && monitor.keep_awake(time);
   if (submitter.is_busy() && pacing.should_poll(time, may_gather, !submitter.has_room())) {
     executor_.poll();
     executor_.retire();
-    pacing.note_backlog(submitter.in_flight());
   }
-  const bool gathered = may_gather && submitter.is_busy() && pacing.gather();
-  if (!gathered) advance();
-  pacing.note_enqueue(time == 0 && !submitter.is_busy() ? now() : time);
+  const bool device_waits =
+      !can_lead && !submitter.is_busy() && pacing.has_sent_nothing_lately(time);
+  may_gather && !operation.ends_batch && !device_waits ? pacing.gather() : advance();
+  pacing.note_enqueue(time);
   schedule(pacing.last_activity());
   return point;
 }
@@ -240,8 +259,12 @@ Ref<RefCounted> Queue::detach_capture() noexcept {
 
 void Queue::cancel(const char* reason) {
   const Lock lock(mutex_);
+  stop(base::make_failure(KEEL_ERROR_CANCELLED, reason));
+}
+
+void Queue::stop(const Failure& failure) noexcept {
   if (executor_.failure() || is_exiting()) return;
-  executor_.stop(base::make_failure(KEEL_ERROR_CANCELLED, reason));
+  executor_.stop(failure);
   advance_and_schedule();
 }
 
@@ -336,11 +359,27 @@ void Queue::try_poll() noexcept {
   schedule(now());
 }
 
+void Queue::try_retire() noexcept {
+  // Retiring may come back here for a queue that this one waited for.
+  static constinit thread_local int depth = 0;
+  if (depth == kMostNestedRetirements) return wake();
+  const Lock lock(mutex_, std::try_to_lock);
+  if (!lock || !executor_.oldest() || is_exiting()) return;
+  ++depth;
+  if (!executor_.retire() && executor_.poll()) executor_.retire();
+  // Otherwise nothing has changed for the monitor, and a caller's gathering goes on.
+  if (!executor_.submitter.pacing.is_gathering() &&
+      (executor_.next() || !executor_.submitter.is_busy()))
+    advance_and_schedule();
+  --depth;
+}
+
 bool Queue::drive_alone(PendingWait& wait) noexcept {
   wait = {};
   const Lock lock(mutex_, std::try_to_lock);
   if (!lock) return true;
   if (!executor_.oldest() || is_exiting()) return false;
+  executor_.submitter.pacing.note_wait();
   const uint64_t before = timeline().value();
   schedule(advance_and_poll() ? executor_.submitter.pacing.last_contact() : now(),
            Poller::kWaitingThread);
@@ -353,9 +392,16 @@ bool Queue::drive_alone(PendingWait& wait) noexcept {
 }
 
 void Queue::block_if_quicker(uint64_t point) noexcept {
-  if (!physical.has(KEEL_DRIVER_QUICK_DRAIN)) return;
   const Submitter& submitter = executor_.submitter;
   Lock lock(mutex_);
+  // Waking a worker takes a good part of the time of a copy, so this thread does one that none has.
+  if (const Operation* job = executor_.running_job(); job && job->point <= point &&
+                                                      &job->job().group == &physical.transfers &&
+                                                      physical.transfers.withdraw(worker_task_)) {
+    lock.unlock();
+    return run_job_or_drain();
+  }
+  if (!physical.has(KEEL_DRIVER_QUICK_DRAIN)) return;
   // The vendor spins for as long as it waits, so this is only for work that is likely to be short.
   if (point != last_point() || !submitter.pacing.finished_within(physical.spin_time())) return;
   advance();
@@ -389,7 +435,8 @@ bool Queue::service(Time time) noexcept {
 }
 
 void Queue::collect_started_work(Time deadline) {
-  const uint64_t point = flush();
+  const uint64_t started = flush();
+  const uint64_t point = std::max(started, progress.last_batch.load());
   try_poll();
   if (deadline != 0) wait_until_over(timeline(), point, deadline);
 }

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "keel/queue.h"
+#include "runtime/queue/batch_planner.h"
 #include "runtime/queue/executor.h"
 #include "runtime/queue/queue_memory.h"
 #include "runtime/queue/stream_loan.h"
@@ -44,6 +45,7 @@ class Queue final : public MonitoredQueue, public Handle<Queue, keel_queue_t> {
   QueueId id() const { return id_; }
   uint64_t last_point() const { return executor_.last_point(); }
   QueueMemory& memory() { return memory_; }
+  Guard& guard() { return executor_.guard; }  // Needs the lock.
   keel_queue_statistics_t statistics();
   void show_label(const std::string& label) const;
 
@@ -58,17 +60,24 @@ class Queue final : public MonitoredQueue, public Handle<Queue, keel_queue_t> {
   // the point.
   [[gnu::always_inline]] uint64_t enqueue(auto describe) {
     Lock lock(mutex_);
-    if (executor_.failure() || executor_.size() >= max_pending_ || !device_->instance.in_use() ||
-        !physical.is_usable()) [[unlikely]]
-      make_room(lock);
-    Operation& operation = executor_.spare();
+    admit(lock);
+    return add(describe);
+  }
+
+  // Likewise `describe(operation, item)` for each item, with no other operations between them, and
+  // even if they overfill the queue. If any but the first throws, the queue fails.
+  uint64_t enqueue_all(const auto& items, auto describe) {
+    Lock lock(mutex_);
+    admit(lock);
+    uint64_t point = 0;
     try {
-      describe(operation);
+      for (const auto& item : items)
+        point = add([&](Operation& operation) { describe(operation, item); });
     } catch (...) {
-      operation.reset();
+      if (point != 0) stop(base::current_failure());
       throw;
     }
-    return commit();
+    return point;
   }
 
   // These are the calls of the same names in keel/queue.h and keel/native.h.
@@ -89,7 +98,7 @@ class Queue final : public MonitoredQueue, public Handle<Queue, keel_queue_t> {
   // For when its instance takes no more work. True if it is idle. Waits for later points then fail.
   bool close_if_idle();
 
-  // Sends what has been gathered. Gives the last point that has started.
+  // Sends what has been gathered. Gives Progress::started_point.
   uint64_t flush();
   // As in Executor.
   uint64_t batch_of(uint64_t point);
@@ -113,6 +122,7 @@ class Queue final : public MonitoredQueue, public Handle<Queue, keel_queue_t> {
 
   // For signals, the wait graph, the monitor and the workers. These take the lock.
   void try_poll() noexcept override;
+  void try_retire() noexcept override;
   void block_if_quicker(uint64_t point) noexcept override;
   std::string describe() const override { return debug::describe(*this); }
   std::string describe_stall(int depth) override;
@@ -124,6 +134,23 @@ class Queue final : public MonitoredQueue, public Handle<Queue, keel_queue_t> {
   void run_job_or_drain() noexcept;
 
   // These need the lock.
+  [[gnu::always_inline]] void admit(Lock& lock) {
+    if (executor_.failure() || executor_.size() >= max_pending_ || !device_->instance.in_use() ||
+        !physical.is_usable()) [[unlikely]]
+      make_room(lock);
+  }
+  [[gnu::always_inline]] uint64_t add(auto describe) {
+    Operation& operation = executor_.spare();
+    try {
+      describe(operation);
+    } catch (...) {
+      operation.reset();
+      throw;
+    }
+    return commit();
+  }
+  void stop(const Failure& failure) noexcept;
+  bool plan(Operation& operation) noexcept;
   void throw_if_unusable() const;
   void make_room(Lock& lock, Time deadline = kNever);
   uint64_t commit() noexcept;
@@ -143,8 +170,9 @@ class Queue final : public MonitoredQueue, public Handle<Queue, keel_queue_t> {
   WorkerTask worker_task_{*this};
   QueueMemory memory_;
 
-  QueueMutex mutex_;  // Guards these three.
+  QueueMutex mutex_;  // Guards the rest.
   Executor executor_;
+  BatchPlanner planner_{executor_.submitter.batch_size()};
   StreamLoan loan_{executor_, *this};
   Ref<RefCounted> capture_;
 };

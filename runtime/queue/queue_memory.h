@@ -3,26 +3,40 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
+#include "runtime/memory/bounce_ring.h"
 #include "runtime/memory/buffer.h"
+#include "runtime/queue/services_memory.h"
 
 namespace keel::runtime {
 
 class QueueMemory {
  public:
-  explicit QueueMemory(Device& device) : device_(device) {}
+  static constexpr uint64_t kSmallCopyBytes = 64 * base::kKibibyte;
 
-  // Pinned memory for small copies from and to the host.
-  Allocation& bounce_buffer();
-  // Memory for jobs, one block of each kind. Fine-grained memory starts as zeros.
-  Ref<Buffer> scratch_buffer(keel_memory_kind_t kind, uint64_t size);
+  explicit QueueMemory(Device& device) : device_(device) {}
+  QueueMemory(const QueueMemory&) = delete;
+  ~QueueMemory();
+
+  // Null if a copy of this size has to be staged.
+  BounceRing* bounce_ring(uint64_t bytes);
+  const ServicesMemory& services();
+  // For host calls. It starts as zeros.
+  const Allocation& mailbox();
 
  private:
+  // Gives `block`, which the first call makes.
+  template <typename T>
+  T* made_once(std::atomic<T*>& made, std::optional<T>& block, auto make);
+
   Device& device_;
-  std::once_flag bounce_allocated_;
-  Ref<Allocation> bounce_;
-  Mutex<kQueueMemoryLock> scratch_mutex_;  // Guards `scratch_`.
-  std::array<Ref<Buffer>, KEEL_MEMORY_FINE_GRAINED + 1> scratch_;
+  Mutex<kQueueMemoryLock> mutex_;                   // Guards the making of the blocks.
+  std::array<std::optional<BounceRing>, 2> rings_;  // For small copies, and for larger ones.
+  std::array<std::atomic<BounceRing*>, 2> made_rings_{};
+  std::optional<ServicesMemory> services_;
+  std::atomic<ServicesMemory*> made_services_{nullptr};
+  Ref<Buffer> mailbox_;
 };
 
 }  // namespace keel::runtime

@@ -10,7 +10,8 @@ std::optional<uint64_t> StreamLoan::try_begin(Request& request) {
   // Allocating it may fail, which must not happen once the stream is lent.
   if (!placeholder_) executor_.spare();
   std::optional<uint64_t> stream;
-  if (executor_.next() == placeholder_ && !executor_.is_held() && executor_.submitter.has_room()) {
+  if (executor_.next() == placeholder_ && !executor_.is_held() && !executor_.guard.is_open() &&
+      executor_.submitter.has_room()) {
     executor_.track_sent_batches();
     if (executor_.failure()) throw Failure(*executor_.failure());
     PhysicalDevice& physical = queue_.physical;

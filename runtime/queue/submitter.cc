@@ -4,37 +4,23 @@ namespace keel::runtime {
 
 Submitter::Submitter(PhysicalDevice& physical, Owned<keel_driver_queue_t> native,
                      uint32_t batch_size, Progress& progress)
-    : pacing(batch_size, physical.has(KEEL_DRIVER_QUICK_DRAIN)),
-      physical_(physical),
+    : physical_(physical),
       native_(std::move(native)),
       progress_(progress),
       batch_size_(batch_size),
-      commands_(batch_size) {
+      commands_(batch_size + 1) {
   progress.native = native_.get();
-}
-
-Submitter::Batch Submitter::make_batch(Operation& first) noexcept {
-  if (!first.nodes.empty()) return {first, first, first.nodes};
-  const size_t most = first.heavy || first.type == Operation::Type::kDownload ? 1 : batch_size_;
-  Operation* last = &first;
-  size_t count = 0;
-  commands_[count++] = &first.command;
-  while (count < most && last->next && last->next->can_join_batch()) {
-    last = last->next;
-    commands_[count++] = &last->command;
-  }
-  return {first, *last, std::span(commands_).first(count)};
 }
 
 keel_status_t Submitter::submit(const Batch& batch, Commands sent) noexcept {
   const uint64_t point = batch.last.point;
   const keel_status_t status =
-      physical_.table.queue_submit(native_.get(), sent.data(), sent.size(), point);
+      physical_.table.queue_submit(native_.get(), sent.data(), sent.size(), point + shift());
   if (status != KEEL_OK) [[unlikely]]
     return status;
   for (Operation* each = &batch.first; each != batch.last.next; each = each->next)
     each->batch = point;
-  const size_t count = batch.last.commands_sent = batch.commands.size();
+  const size_t count = batch.last.commands_sent = batch.counted;
   if (batch.first.heavy) last_heavy_batch_ = point;
   pacing.note_batch(now(), in_flight_ == 0);
   in_flight_ += count;
@@ -42,12 +28,11 @@ keel_status_t Submitter::submit(const Batch& batch, Commands sent) noexcept {
   ++batches_sent;
   unpolled_ = true;
   progress_.last_batch.store(point, std::memory_order_release);
-  progress_.started_point.store(point, std::memory_order_release);
   return KEEL_OK;
 }
 
 keel_status_t Submitter::poll() noexcept {
-  const keel_status_t status = physical_.table.queue_poll(native_.get(), &reached_);
+  const keel_status_t status = physical_.table.queue_poll(native_.get(), &reached_value_);
   pacing.note_poll(now());
   unpolled_ = false;
   return status;
@@ -56,7 +41,13 @@ keel_status_t Submitter::poll() noexcept {
 bool Submitter::device_is_idle() const noexcept {
   uint64_t reached = 0;
   return in_flight_ == 0 || physical_.table.queue_poll(native_.get(), &reached) != KEEL_OK ||
-         reached == progress_.last_batch;
+         reached == progress_.last_batch + shift();
+}
+
+void Submitter::rewind_to(uint64_t point) noexcept {
+  progress_.value_shift = reached_value_ - point;
+  progress_.last_batch = point;
+  last_heavy_batch_ = in_flight_ = 0;
 }
 
 void Submitter::note_retired(uint64_t commands) noexcept {

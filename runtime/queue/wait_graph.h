@@ -24,8 +24,12 @@ struct PendingWait {
 // How far a queue has come. Other queues read this without its lock.
 struct Progress {
   keel_driver_queue_t* native = nullptr;
-  std::atomic<uint64_t> started_point{0};  // All up to here has finished, or is with the vendor.
-  std::atomic<uint64_t> last_batch{0};     // A batch is named by its last point.
+  // All up to here has finished, or is with the vendor and cannot be called off.
+  std::atomic<uint64_t> started_point{0};
+  std::atomic<uint64_t> last_batch{0};  // A batch is named by its last point.
+  // The driver knows a batch by its name plus this, since points that were called off are sent
+  // again.
+  std::atomic<uint64_t> value_shift{0};
   std::atomic<uint64_t> last_download{0};
 };
 
@@ -46,6 +50,9 @@ class WaitNode : public Reaped<Producer> {
   bool publish_wait(PendingWait wait) noexcept;
   void withdraw_wait() noexcept { set_published({}); }
 
+  // Retires what has finished, unless another thread has its lock. It can be called under the lock
+  // of another queue.
+  virtual void try_retire() noexcept = 0;
   // Its oldest operation, if that is a wait which has not ended.
   virtual PendingWait blocking_wait() = 0;
   // Fails the operations that have not started.

@@ -1,6 +1,7 @@
 #include "runtime/sync/wait.h"
 
 #include <optional>
+#include <utility>
 
 namespace keel::runtime {
 namespace {
@@ -159,11 +160,9 @@ bool wait_until_over(Signal& signal, uint64_t value, Time deadline) {
 }
 
 RunningJob::RunningJob(const Signal& timeline, uint64_t point)
-    : timeline_(timeline), point_(point) {
-  running_job = this;
-}
+    : timeline_(timeline), point_(point), outer_(std::exchange(running_job, this)) {}
 
-RunningJob::~RunningJob() { running_job = nullptr; }
+RunningJob::~RunningJob() { running_job = outer_; }
 
 void RunningJob::refuse_wait_for(const Signal& signal, uint64_t value) {
   if (!running_job || &running_job->timeline_ != &signal || value < running_job->point_) return;

@@ -54,6 +54,7 @@ class RunningJob {
  private:
   const Signal& timeline_;
   const uint64_t point_;
+  const RunningJob* const outer_;  // A job that waits for a copy may run that too.
 };
 
 }  // namespace keel::runtime

@@ -78,7 +78,7 @@ class Cuda(CompileTest):
         for expected in b" 12345;", b" 11000;", b" fill<short>\n":
             self.assertIn(expected, bundle)
         self.assertNotIn(b"keel_kernel_", bundle)
-        fill = ["out", "keel_services"]
+        fill = ["out", "keel_services_v2"]
         self.assertEqual(sorted(self.kernels().values()), [fill, fill, ["size"]])
         # A symbol in an anonymous namespace differs each time that nvcc runs.
         self.assertEqual(self.compile("a.cu", "sm_90", *options), bundle)

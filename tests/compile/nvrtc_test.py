@@ -128,7 +128,7 @@ class WithoutClang(CompileTest):
             [
                 ("tile", "local", 8),
                 ("scale", "value", 2),
-                ("keel_services", "buffer", 8),
+                ("keel_services_v2", "buffer", 8),
                 ("out", "buffer", 8),
             ],
         )

@@ -108,7 +108,7 @@ class Signatures(CompileTest):
                     (unnamed, 4, "signed"),
                     ("any", 8, "*"),
                     ("rows", 8, "*"),
-                    ("keel_services", 8, "uint32*"),
+                    ("keel_services_v2", 8, "uint32*"),
                 ],
             )
             self.assertEqual(signature(template), [("value", 8, "float"), ("tiles", 8, "float64*")])

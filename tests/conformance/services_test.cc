@@ -117,9 +117,68 @@ TEST_P(Conformance, FailedAssertFailsItsQueueAndNoOther) {
   EXPECT_EQ(keel_signal_wait(own.timeline().get(), passing, 0), KEEL_OK);
   EXPECT_TRUE(holds(out, {0, 1, 2, kPoison}));
   EXPECT_REFUSED(queue.launch(store, 1, 1, {out}), INVALID_ARGUMENT, "Keel gives the last");
-  EXPECT_REFUSED(device.create_graph().add(launch(store, 1, 1, {out, 1u})), UNSUPPORTED,
-                 "services");
   expect_usable();
+}
+
+TEST_P(Conformance, GraphRunsServicesAndIndirectGridsAndStopsAtAFailure) {
+  const Buffer grid = poisoned(4);
+  const Buffer out = poisoned(6);
+  Words last = {77};
+  Host host;
+  {
+    const Queue own = device.create_queue();
+    const auto store = [&](uint32_t limit, auto use) {
+      const keel_launch_indirect_t indirect{
+          {sizeof(indirect), KEEL_LAUNCH_EXTENSION_INDIRECT}, grid.get(), 4};
+      const std::vector<Argument> arguments = {out, limit};
+      const Kernel kernel = service_kernel(device, "store_below");
+      keel_launch_t desc = launch(kernel, {}, 2, arguments);
+      desc.extensions = &indirect.header;
+      use(desc);
+    };
+    const Graph graph = own.capture([&] {
+      own.launch(service_kernel(device, "write_grid"), 1, 1, {grid, 2u, 1u, 1u});
+      store(4, [&](const keel_launch_t& desc) { own.enqueue(desc); });
+      host.launch(own, launch(service_kernel(device, "print_ids"), 1, 1, {}));
+      own.copy(last.data(), out.view(20, 4), 4);
+    });
+    last[0] = 0;  // The graph has its own copy.
+    for (int round = 0; round < 3; ++round) own.replay(graph);
+    own.finish();
+    EXPECT_EQ(host.printed, "item 0\nitem 0\nitem 0\n");
+    EXPECT_EQ(host.cleanups, 0);
+    EXPECT_TRUE(holds(out, {0, 1, 2, 3, kPoison, 77}));
+
+    own.fill(out, kPoison);
+    store(3, [&](const keel_launch_t& desc) { graph.update(1, desc); });
+    own.replay(graph);
+    EXPECT_REFUSED(own.finish(), ASSERT_FAILED, "in work-item (3, 0, 0)");
+    EXPECT_EQ(std::ranges::count(host.printed, '\n'), 3);
+    EXPECT_TRUE(holds(out, {0, 1, 2, kPoison, kPoison, kPoison}));
+  }
+  EXPECT_TRUE(eventually([&] { return host.cleanups == 1; }));
+}
+
+// Each has the whole of its room, although they are sent together.
+TEST_P(Conformance, LaunchesOfOneBatchEachPrintUpToTheLimit) {
+  std::array<std::string, 3> printed;
+  const Kernel print = service_kernel(device, "print_ids");
+  const Signal gate = Signal::create();
+  queue.wait(gate, 1);
+  constexpr uint32_t kGroups = 400;  // Over two thirds of the limit.
+  for (std::string& text : printed) {
+    const keel_launch_services_t services{
+        .header = {sizeof(services), KEEL_LAUNCH_EXTENSION_SERVICES},
+        .print = [](void* to, const char* bytes,
+                    uint64_t size) { static_cast<std::string*>(to)->append(bytes, size); },
+        .user_data = &text};
+    keel_launch_t desc = launch(print, kGroups, 64, {});
+    desc.extensions = &services.header;
+    queue.enqueue(desc);
+  }
+  gate.raise(1);
+  queue.finish();
+  for (const std::string& text : printed) EXPECT_EQ(std::ranges::count(text, '\n'), kGroups * 64);
 }
 
 TEST_P(Conformance, KernelsCallTheHost) {

@@ -121,8 +121,29 @@ TEST_P(Conformance, LargeCopiesArePipelinedInOrder) {
   for (const Place* place : route) EXPECT_TRUE(places.is_right(*place)) << place->name;
 }
 
+// On both sides of each size at which one way of copying gives way to the next, and several at
+// once.
+TEST_P(Conformance, PlainCopiesOfEverySizeArrive) {
+  constexpr uint64_t kMebibyte = 1 << 20;
+  const Bytes source = random_bytes(17 * kMebibyte);
+  const Buffer there = device.allocate(source.size());
+  for (const uint64_t limit : {kMebibyte / 16, kMebibyte, 16 * kMebibyte}) {
+    for (const uint64_t size : {limit / 3, limit, limit + 1}) {
+      const uint64_t count = std::min<uint64_t>(5, source.size() / size);
+      const uint64_t start = size % 61;
+      Bytes back(count * size);
+      for (uint64_t at = 0; at < back.size(); at += size)
+        queue.copy(&source[start + at], there.view(at, size), size);
+      for (uint64_t at = 0; at < back.size(); at += size)
+        queue.copy(there.view(at, size), &back[at], size);
+      queue.finish();
+      EXPECT_EQ(std::memcmp(back.data(), &source[start], back.size()), 0) << size;
+    }
+  }
+}
+
 TEST_P(Conformance, PlainMemoryIsReadWhenTheCopyRuns) {
-  for (const size_t count : {10, 100'000}) {
+  for (const size_t count : {10, 100'000, 300'000}) {
     const Signal gate = Signal::create();
     Words source(count, kPoison);
     Words middle(count, kPoison);

@@ -21,11 +21,13 @@ using Words = std::vector<uint32_t>;
 
 constexpr uint32_t kWords = 64;
 constexpr uint64_t kBytes = kWords * sizeof(uint32_t);
+constexpr uint64_t kLargeBytes = 256 << 10;
 constexpr uint64_t kApart = 1024;  // Suits every device's alignment of arguments.
 
 // A stage that has thrown may leave work behind that still uses these.
 alignas(4096) std::array<uint32_t, 2048> lent;
-Words plain(100'000);
+Words plain(300'000);  // Too much for a bounce ring.
+const std::array<uint32_t, 3> kGrid = {1, 1, 1};
 std::array<uint64_t, 2> times;
 
 Module load(const Device& device) {
@@ -147,6 +149,27 @@ void launch_with_options(const Program& program) {
   EXPECT_THAT(queue.read<uint32_t>(words), Each(4));
 }
 
+// Held back, so that the upload and the fill join the launches' batch.
+void launch_indirectly(const Program& program) {
+  const Queue queue = program.device.create_queue();
+  const Buffer words = program.device.allocate(kBytes);
+  const Buffer grid = program.device.allocate(sizeof(kGrid));
+  const keel_launch_indirect_t indirect{
+      {sizeof(indirect), KEEL_LAUNCH_EXTENSION_INDIRECT}, grid.get(), 0};
+  const uint32_t one = 1;
+  const std::vector<Argument> arguments = {words, one, kWords};
+  keel_launch_t desc = launch(program.stir, 1, kWords, arguments);
+  desc.extensions = &indirect.header;
+  const Signal gate = Signal::create();
+  queue.wait(gate, 1);
+  queue.fill(words, 0u);
+  queue.copy(kGrid.data(), grid, sizeof(kGrid));
+  queue.enqueue(desc);
+  stir(queue, program.stir, words, 2);
+  gate.raise(1);
+  EXPECT_THAT(queue.read<uint32_t>(words), Each(5));
+}
+
 void copy_and_fill(const Program& program) {
   const Device& device = program.device;
   const Queue queue = device.create_queue();
@@ -202,12 +225,17 @@ void replay_graph(const Program& program) {
   const Queue queue = program.device.create_queue();
   const Buffer words = program.device.allocate(kBytes);
   const Buffer result = program.device.allocate(kBytes);
+  // Too large for a transfer to become a kernel.
+  const Buffer large = program.device.allocate(kLargeBytes, KEEL_MEMORY_PINNED);
   const Graph graph = program.device.create_graph();
   graph.add(fill(words, 1u));
   graph.add(launch(program.stir, 1, kWords, {words, 1u, kWords}), {0});
   graph.add(copy(words, result, kBytes), {1});
+  graph.add(fill(large, 9u));
+  graph.add(copy(large, large.view(kLargeBytes / 2, kLargeBytes / 2), kLargeBytes / 2), {3});
   queue.replay(graph);
   EXPECT_THAT(queue.read<uint32_t>(result), Each(4));
+  EXPECT_EQ(large.host<uint32_t>().back(), 9u);
   graph.update(1, launch(program.stir, 1, kWords, {words, 2u, kWords}));
   queue.replay(graph);
   EXPECT_THAT(queue.read<uint32_t>(result), Each(5));
@@ -323,6 +351,7 @@ std::span<const Stage> stages() {
       {"Allocate", allocate},
       {"Launch", launch_kernels},
       {"LaunchWithOptions", launch_with_options},
+      {"LaunchIndirectly", launch_indirectly},
       {"CopyAndFill", copy_and_fill},
       {"OrderQueues", order_queues},
       {"ReplayGraph", replay_graph},

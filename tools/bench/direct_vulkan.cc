@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kAction = "run the Vulkan baseline";
 constexpr uint32_t kRing = 1024;  // Command buffers. Only every quarter of them signals.
-constexpr uint32_t kMostSets = 64;
+constexpr uint32_t kMostSets = 256;
 constexpr VkPipelineStageFlags kCompute = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
 constexpr VkPipelineStageFlags kTransfer = VK_PIPELINE_STAGE_TRANSFER_BIT;
 constexpr VkAccessFlags kShaderUses = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT;

@@ -52,7 +52,7 @@ class Graph(_keel.Handle):
 
     def copy(
         self,
-        source: Buffer,
+        source: Buffer | HostMemory,
         target: Buffer,
         *,
         after: Sequence[int] = (),

@@ -6,6 +6,19 @@ import numpy as np
 import pytest
 
 
+def test_capture_takes_uploads_indirect_grids_and_printing(device, queue) -> None:
+    source = r"""#include <keel/kernel.h>
+        kernel void f(KEEL_SERVICES) { printf("x"); }"""
+    kernel, grid, printed = device.load(source).kernel(), device.allocate(12), []
+    with queue.capture() as graph:
+        queue.copy(np.uint32([3, 1, 1]), grid)
+        queue.launch(kernel, 1, 1, grid_from=grid, on_print=printed.append)
+    queue.replay(graph)
+    graph.copy(np.uint32([2, 1, 1]), grid, replace=0)
+    queue.replay(graph).wait()
+    assert printed == ["xxx", "xx"]
+
+
 def test_captured_work_runs_only_when_replayed_and_can_be_replaced(queue: keel.Queue) -> None:
     source, target = queue.allocate(4), queue.allocate(4)
     before = queue.fill(target, 0)

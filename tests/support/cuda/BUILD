@@ -14,7 +14,11 @@ keel_library(
 
 keel_binary(
     name = "libcuda.so.1",
-    srcs = ["stand_in.cc"],
+    srcs = [
+        "stand_in.cc",
+        "stand_in_kernels.cc",
+        "stand_in_kernels.h",
+    ],
     copts = ["-O0"],
     linkopts = ["-Wl,-soname,libcuda.so.1"],
     linkshared = True,

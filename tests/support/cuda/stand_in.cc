@@ -19,7 +19,9 @@
 #include <utility>
 #include <vector>
 
-using Step = std::function<void()>;
+#include "tests/support/cuda/stand_in_kernels.h"
+
+using keel::stand_in::Step;
 
 struct CUctx_st {
   CUdevice device = 0;
@@ -43,12 +45,24 @@ struct CUevent_st {
   CUstream stream = nullptr;
   bool captured = false;
 };
+struct CUmod_st {
+  std::string text;  // If it is PTX.
+  std::deque<CUfunc_st> functions;
+};
+struct CUgraphNode_st {
+  size_t index = 0;  // In its graph.
+  Step step;
+  CUfunction function = nullptr;
+  bool starts_early = false;
+  bool runs_after_next = false;  // Otherwise nodes run in the order in which they were added.
+  std::shared_ptr<DeviceNode> on_device;
+};
 struct CUgraph_st {
-  std::vector<Step> nodes;  // A node's handle is its index plus one.
-  std::vector<CUfunction> functions;
+  std::deque<CUgraphNode_st> nodes;
 };
 struct CUgraphExec_st : CUgraph_st {
   CUstream last_stream = nullptr;
+  bool needs_upload = false;
 };
 struct CUlinkState_st {
   std::string output;
@@ -66,9 +80,10 @@ State& state = *keel_stand_in();
 std::array<CUctx_st, 2> primary_contexts = {{{0}, {1}}};
 thread_local std::array<CUcontext, 16> contexts;  // A stack.
 thread_local size_t depth = 0;
-auto& mapped = *new std::map<CUdeviceptr, size_t>;  // The sizes of external memory.
-auto& loaded = *new std::set<uintptr_t>;            // A module and its functions have one number.
+auto& mapped = *new std::map<CUdeviceptr, size_t>;       // The sizes of external memory.
+auto& modules = *new std::deque<CUmod_st>;               // Also the unloaded ones.
 auto& registered = *new std::map<uintptr_t, uintptr_t>;  // Ends, by start.
+auto& pinned = *new std::map<uintptr_t, uintptr_t>;      // Likewise, of all that was allocated.
 auto& streams = *new std::set<CUstream>;
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
@@ -92,11 +107,14 @@ void destroy(auto* object, const char* kind) {
 
 void* allocate(size_t size) {
   ++state.live["memory"];
-  return operator new(size, std::align_val_t{256});
+  void* const memory = operator new(size, std::align_val_t{256});
+  pinned[reinterpret_cast<uintptr_t>(memory)] = reinterpret_cast<uintptr_t>(memory) + size;
+  return memory;
 }
 
 void release(void* memory) {
   --state.live["memory"];
+  pinned.erase(reinterpret_cast<uintptr_t>(memory));
   operator delete(memory, std::align_val_t{256});
 }
 
@@ -148,22 +166,17 @@ CUresult end_capture(CUstream stream, CUgraph* out) {
   *out = nullptr;
   if (capture.spoiled) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
   create(out, "graph");
-  (*out)->nodes.assign(steps.begin(), steps.end());
+  for (const Step& step : steps) (*out)->nodes.push_back({.step = step});
   return CUDA_SUCCESS;
 }
 
 void check_loaded(CUfunction function) {
-  if (function && !loaded.contains(reinterpret_cast<uintptr_t>(function)))
-    misuse("a function is used after its unload");
+  if (function && !function->is_loaded) misuse("a function is used after its unload");
 }
 
-Step stir(CUfunction function, void** arguments) {
+Step launch(CUfunction function, void** arguments) {
   check_loaded(function);
-  return [words = *static_cast<uint32_t**>(arguments[0]),
-          value = *static_cast<uint32_t*>(arguments[1]),
-          count = *static_cast<uint32_t*>(arguments[2])] {
-    for (uint32_t index = 0; index < count; ++index) words[index] = words[index] * 3 + value;
-  };
+  return call(*function, arguments);
 }
 
 Step copy(CUdeviceptr to, CUdeviceptr from, size_t size) {
@@ -199,10 +212,37 @@ void run(CUstream stream) {
 }
 
 void add_node(CUgraphNode* node, CUgraph graph, Step step, CUfunction function = nullptr) {
-  graph->nodes.push_back(std::move(step));
-  graph->functions.push_back(function);
-  *node = reinterpret_cast<CUgraphNode>(graph->nodes.size());
+  *node =
+      &graph->nodes.emplace_back(CUgraphNode_st{graph->nodes.size(), std::move(step), function});
 }
+
+void check_early(const CUgraphNode_st& node) {
+  if (node.starts_early && !node.function->waits)
+    misuse("a kernel starts early, and does not wait");
+}
+
+void launch_graph(CUgraphExec executable, CUstream stream) {
+  if (executable->needs_upload) misuse("a graph whose nodes the device changes was not uploaded");
+  CUstream last = std::exchange(executable->last_stream, stream);
+  state.ordered_launches += last != stream && streams.contains(last) && !last->steps.empty();
+  bool goes_first = false;
+  for (const CUgraphNode_st& node : executable->nodes) {
+    const Step step = [step = node.step, on_device = node.on_device] {
+      if (!on_device || on_device->is_enabled) step();
+    };
+    stream->steps.insert(stream->steps.end() - goes_first, step);
+    goes_first = node.runs_after_next;
+  }
+}
+
+// As CUlaunchAttributeValue holds it. Older headers lack this, and the data of an edge.
+struct DeviceUpdatable {
+  int on;
+  DeviceNode* handle;
+};
+constexpr int kDeviceUpdatable = 13;
+using PFN_cuGraphAddDependencies_v0 = CUresult (*)(CUgraph, const CUgraphNode*, const CUgraphNode*,
+                                                   const uint8_t* edge, size_t);
 
 int attribute(CUdevice_attribute which) {
   if (which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) return 9;
@@ -217,7 +257,8 @@ bool enter(const std::string& name) {
   ++state.calls[name];
   const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
   if (has("Ctx") || has("Error") || has("Thread")) return false;
-  if (depth == 0 && !has("Device") && !has("Init") && !has("Version"))
+  if (depth == 0 && !has("PointerGetAttributes") && !has("Device") && !has("Init") &&
+      !has("Version"))
     misuse(name + " has no context");
   if (name != state.failing_name || state.failing_call == 0) return false;
   if (--state.failing_call > 0) return false;
@@ -297,6 +338,13 @@ std::map<std::string, void*> functions() {
              *static_cast<uint64_t*>(out) = which == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR ? start
                                             : which == CU_POINTER_ATTRIBUTE_RANGE_SIZE ? end - start
                                                                                        : address;
+           }),
+      CALL(PointerGetAttributes, 7000,
+           [](auto, auto, void** out, CUdeviceptr address) {
+             const auto after = pinned.upper_bound(address);
+             const bool is_pinned = after != pinned.begin() && address < std::prev(after)->second;
+             *static_cast<unsigned*>(*out) =
+                 is_pinned || registration_at(address) ? CU_MEMORYTYPE_HOST : 0;
            }),
       CALL(MemHostAlloc, 2020, [](void** out, size_t size, auto) { *out = allocate(size); }),
       CALL(MemFree, 3020,
@@ -390,18 +438,26 @@ std::map<std::string, void*> functions() {
       CALL(OccupancyMaxActiveBlocksPerMultiprocessor, 6050,
            [](int* blocks, auto...) { *blocks = 1; }),
       CALL(ModuleLoadDataEx, 2010,
-           [](CUmodule* out, auto...) {
-             static uintptr_t last = 0;
-             *out = reinterpret_cast<CUmodule>(*loaded.insert(++last).first);
+           [](CUmodule* out, const void* code, auto...) {
+             *out = &modules.emplace_back(CUmod_st{static_cast<const char*>(code)});
              ++state.live["module"];
            }),
       CALL(ModuleUnload, 2000,
            [](CUmodule module) {
-             state.live["module"] -= loaded.erase(reinterpret_cast<uintptr_t>(module));
+             for (CUfunc_st& function : module->functions) function.is_loaded = false;
+             module->text = {};
+             --state.live["module"];
            }),
       CALL(ModuleGetFunction, 2000,
-           [](CUfunction* out, CUmodule module, auto) {
-             *out = reinterpret_cast<CUfunction>(module);
+           [](CUfunction* out, CUmodule module, const char* name) {
+             const std::string_view text = module->text;
+             const size_t start =
+                 std::min(text.find(std::string(".entry ") + name + '('), text.size());
+             const std::string_view entry =
+                 text.substr(start, text.find(".entry", start + 1) - start);
+             const auto has = [&](const char* part) { return entry.find(part) != entry.npos; };
+             *out = &module->functions.emplace_back(
+                 CUfunc_st{name, has("keel$prologue"), has("griddepcontrol.wait")});
            }),
       CALL(ModuleGetGlobal, 3020,
            [](CUdeviceptr* out, size_t* size, auto...) {
@@ -468,7 +524,7 @@ std::map<std::string, void*> functions() {
 
       CALL(LaunchKernelEx, 11060,
            [](const CUlaunchConfig* config, CUfunction function, void** arguments, auto) {
-             config->hStream->steps.push_back(stir(function, arguments));
+             config->hStream->steps.push_back(launch(function, arguments));
            }),
       CALL(MemcpyAsync, 4000,
            [](auto to, auto from, size_t size, CUstream stream) {
@@ -497,9 +553,22 @@ std::map<std::string, void*> functions() {
       CALL(GraphDestroy, 10000, [](CUgraph graph) { destroy(graph, "graph"); }),
       CALL(GraphAddKernelNode, 12000,
            [](auto* node, auto graph, auto, auto, auto* kernel) {
-             add_node(node, graph, stir(kernel->func, kernel->kernelParams), kernel->func);
+             add_node(node, graph, launch(kernel->func, kernel->kernelParams), kernel->func);
            }),
-      CALL(GraphKernelNodeSetAttribute, 11000, [](auto...) {}),
+      CALL(GraphKernelNodeSetAttribute, 11000,
+           [](CUgraphNode node, int which, auto) {
+             if (which == kDeviceUpdatable) node->on_device = std::make_shared<DeviceNode>();
+           }),
+      CALL(GraphKernelNodeGetAttribute, 11000,
+           [](CUgraphNode node, auto, void* value) {
+             *static_cast<DeviceUpdatable*>(value) = {1, node->on_device.get()};
+           }),
+      CALL(GraphAddDependencies, 0,
+           [](auto, auto* from, auto* to, const uint8_t* edge, auto) {
+             (*to)->starts_early = edge[2] != 0;
+             (*to)->runs_after_next = (*from)->index > (*to)->index;
+             check_early(**to);
+           }),
       CALL(GraphAddEmptyNode, 10000,
            [](auto* node, auto graph, auto...) { add_node(node, graph, [] {}); }),
       CALL(GraphAddMemcpyNode, 10000,
@@ -516,23 +585,23 @@ std::map<std::string, void*> functions() {
            [](CUgraphExec* out, CUgraph graph, auto) {
              create(out, "executable");
              static_cast<CUgraph_st&>(**out) = *graph;
+             for (const CUgraphNode_st& node : graph->nodes)
+               (*out)->needs_upload |= !!node.on_device;
            }),
       CALL(GraphExecDestroy, 10000,
            [](CUgraphExec executable) { destroy(executable, "executable"); }),
       CALL(GraphExecKernelNodeSetParams, 12000,
            [](CUgraphExec executable, CUgraphNode node, auto* kernel) {
-             const size_t index = reinterpret_cast<size_t>(node) - 1;
-             check_loaded(std::exchange(executable->functions[index], kernel->func));
-             executable->nodes[index] = stir(kernel->func, kernel->kernelParams);
+             CUgraphNode_st& own = executable->nodes[node->index];
+             check_loaded(std::exchange(own.function, kernel->func));
+             check_early(own);
+             own.step = launch(kernel->func, kernel->kernelParams);
+             executable->needs_upload |= !!own.on_device;
            }),
+      CALL(GraphUpload, 11010,
+           [](CUgraphExec executable, auto) { executable->needs_upload = false; }),
       CALL(GraphLaunch, 10000,
-           [](CUgraphExec executable, CUstream stream) {
-             CUstream last = std::exchange(executable->last_stream, stream);
-             state.ordered_launches +=
-                 last != stream && streams.contains(last) && !last->steps.empty();
-             stream->steps.insert(stream->steps.end(), executable->nodes.begin(),
-                                  executable->nodes.end());
-           }),
+           [](CUgraphExec executable, CUstream stream) { launch_graph(executable, stream); }),
   };
 }
 

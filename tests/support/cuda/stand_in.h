@@ -1,7 +1,8 @@
 // A stand-in for libcuda, for the CUDA driver's error and batching paths. It proves nothing about
 // real GPUs. Its memory is the host's, its streams run when they are asked how far they are, and of
 // the conformance suite's code it knows only `stir` and `table`. It ends the process at a call with
-// no context or on an unloaded function.
+// no context, on an unloaded function, at an early launch of a kernel that does not wait, and at
+// the launch of a graph that had to be uploaded first.
 //
 // It keeps CUDA's rules on sharing a process, which tests/conformance/cuda_rules_test.cc checks
 // against the real library too: which calls spoil a stream capture, and what may be done with
