@@ -34,7 +34,7 @@ bool copy_can_serve(const Device& device, const keel_driver_launch_t& launch) {
   const auto& kernel = driver::as<Kernel>(launch.kernel);
   const auto& [width, height, depth] = launch.workgroup_size;
   return width * height * depth <= kernel.largest_copy_workgroup && !is_special(launch) &&
-         (!kernel.copy_has_changed_loads || is_one_wave(device, launch));
+         (kernel.copy_loads != ReadOnlyLoads::kChanged || is_one_wave(device, launch));
 }
 
 // Only a node of a graph can start early. But a copy with changed loads is compiled a little
@@ -44,7 +44,7 @@ bool uses_copy(const Device& device, const driver::Command& command, bool in_gra
   const keel_driver_launch_t& launch = command.launch;
   if (launch.grid_memory || !copy_can_serve(device, launch)) return false;
   const auto& kernel = driver::as<Kernel>(launch.kernel);
-  return command.guard.memory || kernel.copy_has_changed_loads ||
+  return command.guard.memory || kernel.copy_loads == ReadOnlyLoads::kChanged ||
          (in_graph && kernel.launches_early() && is_one_wave(device, launch));
 }
 
@@ -84,7 +84,8 @@ NodeKind node_kind(const Device& device, const driver::Command& command) {
     kernel = transfer_kernel(device, command);
     if (!kernel || !kernel->copy) return NodeKind::kFixed;
   }
-  return kernel->launches_early() ? NodeKind::kEarly : NodeKind::kKernel;
+  const bool starts_early = kernel->launches_early() && kernel->copy_loads != ReadOnlyLoads::kKept;
+  return starts_early ? NodeKind::kEarly : NodeKind::kKernel;
 }
 
 bool Device::can_guard(const driver::Command& command) noexcept {

@@ -6,7 +6,6 @@
 #include "base/settings.h"
 #include "codeobj/bytes.h"
 #include "drivers/cuda/memory.h"
-#include "drivers/cuda/ptx_patch.h"
 
 namespace keel::cuda {
 
@@ -214,10 +213,10 @@ void Kernel::allow_all_shared_memory(CUfunction which) const {
         "allow the kernel all shared memory");
 }
 
-void Kernel::set_copy(CUfunction function, bool has_changed_loads,
+void Kernel::set_copy(CUfunction function, ReadOnlyLoads loads,
                       const std::atomic<bool>& module_launches_early) {
   copy = function;
-  copy_has_changed_loads = has_changed_loads;
+  copy_loads = loads;
   launches_early_ = &module_launches_early;
   largest_copy_workgroup = attribute(copy, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   allow_all_shared_memory(copy);

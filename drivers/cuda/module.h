@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "drivers/cuda/device.h"
+#include "drivers/cuda/ptx_patch.h"
 
 namespace keel::cuda {
 
@@ -11,7 +12,7 @@ class Kernel final : public driver::Kernel {
   Kernel(Device& device, CUfunction function);
 
   // The copy is that of ptx_patch.h.
-  void set_copy(CUfunction function, bool has_changed_loads,
+  void set_copy(CUfunction function, ReadOnlyLoads loads,
                 const std::atomic<bool>& module_launches_early);
   bool launches_early() const { return launches_early_->load(std::memory_order_relaxed); }
 
@@ -19,7 +20,7 @@ class Kernel final : public driver::Kernel {
 
   CUfunction function;
   CUfunction copy = nullptr;
-  bool copy_has_changed_loads = false;
+  ReadOnlyLoads copy_loads = ReadOnlyLoads::kNone;
   uint32_t largest_copy_workgroup = 0;  // 0 if there is no copy.
   // It needs clusters, or may launch kernels. A graph's node cannot be rewritten to such a one.
   bool special = false;

@@ -32,6 +32,11 @@ constexpr std::string_view kGuard =
 constexpr auto kUnsafeWords = std::to_array<Token>(
     {"griddepcontrol", "tex", "tld4", "suld", "sured", ".tensor", ".tensormap", "tensormap"});
 
+// An ordinary load is not moved above these, nor above a store that could be to global memory.
+constexpr auto kOrderingWords =
+    std::to_array<Token>({"atom", "red", "bar", "barrier", "membar", "fence", "call"});
+constexpr auto kOtherSpaces = std::to_array<Token>({".shared", ".local", ".param"});
+
 // Puts `text` in place of `old`, which is a part of the module and may be empty.
 struct Edit {
   Token old;
@@ -55,10 +60,33 @@ Token from_to(Token first, Token last) { return {first.data(), last.data() + las
 struct Body {
   Token open;
   Token close;
-  std::vector<Edit> ordinary_loads;  // In place of those through the read-only cache.
+  std::vector<Edit> ordinary_loads;   // In place of those through the read-only cache.
+  bool may_load_after_write = false;  // Through the read-only cache.
   bool is_unsafe = false;
   bool calls = false;
   bool declares_variable = false;  // Which a copy would not share.
+};
+
+// Finds the first place in a body that can run after a write or a barrier. Only speed depends on
+// this, so it is content with one jump backwards.
+class AfterWrite {
+ public:
+  void read(Token token, Token next) {
+    if (next == ":") labels_[token] = token.data();
+    if (first_) {
+      const auto label = labels_.find(token);
+      if (label != labels_.end()) first_ = std::min(first_, label->second);
+    } else if (std::ranges::count(kOrderingWords, token) > 0 ||
+               (token == "st" && std::ranges::count(kOtherSpaces, next) == 0)) {
+      first_ = token.data();
+    }
+  }
+
+  bool includes(Token token) const { return first_ && first_ < token.data(); }
+
+ private:
+  std::map<Token, const char*> labels_;
+  const char* first_ = nullptr;
 };
 
 struct Entry {
@@ -120,9 +148,9 @@ class Patcher {
       read_entry(token);
     } else if (token == "{") {
       // A function's body. An initialiser passes for one, and has none of what is looked for.
-      Body body = read_body(token);
+      const Body body = read_body(token);
       has_unsafe_function_ |= body.is_unsafe;
-      std::ranges::move(body.ordinary_loads, std::back_inserter(edits_));
+      has_function_with_read_only_load_ |= !body.ordinary_loads.empty();
     }
   }
 
@@ -148,6 +176,7 @@ class Patcher {
 
   Body read_body(Token open) {
     Body body{open, open};
+    AfterWrite after_write;
     for (int depth = 1; depth > 0;) {
       const Token last = std::exchange(body.close, lexer_.take());
       const Token token = body.close;
@@ -161,22 +190,32 @@ class Patcher {
         result_.has_constants |= token == ".const";
       }
       if (!result_.launches_early) continue;
+      after_write.read(token, lexer_.peek());
       if (token == ".nc") body.ordinary_loads.push_back({token, ""});
       if (token == "ldu" && lexer_.at_directive()) body.ordinary_loads.push_back({token, "ld"});
     }
+    body.may_load_after_write =
+        !body.ordinary_loads.empty() && after_write.includes(body.ordinary_loads.back().old);
     return body;
   }
 
   void patch(const Entry& entry) {
     const Body& body = entry.body;
     if (body.is_unsafe || body.declares_variable || (body.calls && has_unsafe_function_)) return;
-    std::vector<Edit> edits = body.ordinary_loads;
+    ReadOnlyLoads loads = ReadOnlyLoads::kNone;
+    std::vector<Edit> edits;
+    if (body.may_load_after_write || (body.calls && has_function_with_read_only_load_)) {
+      loads = ReadOnlyLoads::kKept;
+    } else if (!body.ordinary_loads.empty()) {
+      loads = ReadOnlyLoads::kChanged;
+      edits = body.ordinary_loads;
+    }
     edits.push_back({end_of(entry.name), std::string(kCopySuffix)});
     edits.push_back(entry.more_parameters);
     edits.push_back({end_of(body.open),
                      base::concat(kRegisters, result_.launches_early ? kEarlyLaunch : "", kGuard)});
     copies_ += "\n.visible " + edited(from_to(entry.directive, body.close), std::move(edits));
-    result_.kernels.emplace(entry.name, !body.ordinary_loads.empty());
+    result_.kernels.emplace(entry.name, loads);
   }
 
   const std::string_view ptx_;
@@ -184,6 +223,7 @@ class Patcher {
   PatchedPtx result_;
   std::vector<Entry> entries_;
   bool has_unsafe_function_ = false;
+  bool has_function_with_read_only_load_ = false;
   std::vector<Edit> edits_;
   std::string copies_;
 };

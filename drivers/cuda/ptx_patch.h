@@ -10,15 +10,17 @@
 // read that does not respect the wait could give an old value:
 //
 //  - The compiler may move a load through the read-only cache (`ld.global.nc`, `ldu`) above the
-//    wait. In the copy, and in functions that it may call, these become ordinary loads.
+//    wait. In the copy these become ordinary loads. But those cannot be moved above a store or a
+//    barrier either, which makes a loop several times slower. So a kernel in which such a load can
+//    follow one keeps its loads, and does not start early. Nor does one that may call a function
+//    with such a load. Both still let the next kernel start early.
 //  - The caches for textures, surfaces and tensor maps are not known to be cleared by the wait. A
 //    kernel that uses one is left alone.
 //  - Neither is the cache for `.const` variables. A module that has any stops launching early once
 //    the caller has asked for a variable, which is the only way to change one: see module.cc.
 //  - A kernel that uses `griddepcontrol` has its own plan for what may overlap. It is left alone.
 //  - PTX for targets before sm_70 may rely on the threads of a warp running in step, which the
-//  newer
-//    target would not promise. It gets only the guard.
+//    newer target would not promise. It gets only the guard.
 //
 // A guard (see keel/driver.h) is a word that each thread reads after the wait, and returns at.
 #pragma once
@@ -41,10 +43,12 @@ struct PrologueArguments {
 // The name of a copy is that of its kernel and this.
 inline constexpr std::string_view kCopySuffix = "$keel";
 
+// What a copy does with its kernel's loads through the read-only cache.
+enum class ReadOnlyLoads { kNone, kChanged, kKept };
+
 struct PatchedPtx {
   std::string text;
-  // The kernels that have a copy, and for each whether any of the copy's loads were changed.
-  std::map<std::string, bool, std::less<>> kernels;
+  std::map<std::string, ReadOnlyLoads, std::less<>> kernels;  // Those that have a copy.
   bool launches_early = false;
   bool has_constants = false;
 };

@@ -14,6 +14,7 @@ using testing::IsEmpty;
 using testing::Not;
 using testing::Pair;
 using testing::StartsWith;
+using enum ReadOnlyLoads;
 
 constexpr std::string_view kHeader = ".version 8.0\n.target sm_90\n.address_size 64\n";
 
@@ -30,7 +31,7 @@ TEST(PtxPatch, CopyWaitsBeforeItsOwnCodeAndHasOnlyOrdinaryLoads) {
       kHeader, kernel("a", "ld.global.nc.L2::128B.u32 %r, [%p]; ldu.global.u32 %r, [%p];"),
       kernel("b", "// ld.global.nc; griddepcontrol.wait; }"));
   const PatchedPtx patch = patched(ptx);
-  EXPECT_THAT(patch.kernels, ElementsAre(Pair("a", true), Pair("b", false)));
+  EXPECT_THAT(patch.kernels, ElementsAre(Pair("a", kChanged), Pair("b", kNone)));
   ASSERT_THAT(patch.text, StartsWith(ptx));
   const std::string copies = patch.text.substr(ptx.size());
   const size_t load = copies.find("ld.global.L2::128B.u32 %r, [%p]; ld.global.u32 %r, [%p];");
@@ -57,13 +58,13 @@ TEST(PtxPatch, LeavesAloneWhatItCannotMakeSafe) {
         "cp.async.bulk.tensor.1d.shared::cluster.global [%a], [%p, {%x}], [%b];",
         ".global .u32 counter;"}) {
     EXPECT_THAT(patched(base::concat(kHeader, kernel("a", body), kernel("b", ""))).kernels,
-                ElementsAre(Pair("b", false)))
+                ElementsAre(Pair("b", kNone)))
         << body;
   }
   EXPECT_THAT(patched(base::concat(kHeader, ".func f { griddepcontrol.wait; ret; }\n",
                                    kernel("a", "call f;"), kernel("b", "")))
                   .kernels,
-              ElementsAre(Pair("b", false)));
+              ElementsAre(Pair("b", kNone)));
   for (const std::string& ptx :
        {base::concat(kHeader, ".entry full(.param .b8 bytes[4090]) { ret; }"),
         ".version 8.0\n.target sm_90, debug\n.address_size 64\n" + kernel("a", ""),
@@ -71,10 +72,32 @@ TEST(PtxPatch, LeavesAloneWhatItCannotMakeSafe) {
     EXPECT_THAT(patched(ptx).kernels, IsEmpty()) << ptx;
 }
 
-TEST(PtxPatch, FunctionsLoseTheirReadOnlyLoads) {
-  const PatchedPtx patch = patched(base::concat(
-      kHeader, ".func f { ld.global.nc.u32 %r, [%p]; ret; }\n", kernel("a", "call f;")));
-  EXPECT_THAT(patch.text, HasSubstr(".func f { ld.global.u32 %r"));
+TEST(PtxPatch, KeepsReadOnlyLoadsThatTheCompilerCouldMoveAboveAWrite) {
+  const std::string load = "ld.global.nc.u32 %r, [%p]; ";
+  const std::string store = "st.global.u32 [%q], %r; ";
+  const std::map<std::string, ReadOnlyLoads> cases = {
+      {load + store, kChanged},
+      {"again: " + load + "@%if bra again; " + store, kChanged},
+      {load + "again: " + store + "@%if bra again;", kChanged},
+      {"st.shared.u32 [%s], %r; " + load, kChanged},
+      {store + load, kKept},
+      {"bar.sync 0; " + load, kKept},
+      {"again: " + load + store + "@%if bra.uni again;", kKept},
+      {"again: " + load + "atom.add.u32 %r, [%q], 1; bra again;", kKept}};
+  for (const auto& [body, expected] : cases) {
+    const std::string ptx = base::concat(kHeader, kernel("a", body));
+    const PatchedPtx patch = patched(ptx);
+    EXPECT_THAT(patch.kernels, ElementsAre(Pair("a", expected))) << body;
+    EXPECT_EQ(patch.text.find(".nc", ptx.size()) != ptx.npos, expected == kKept) << body;
+  }
+}
+
+TEST(PtxPatch, LeavesTheReadOnlyLoadsOfFunctions) {
+  const std::string ptx = base::concat(kHeader, kernel("a", "call f;"), kernel("b", ""),
+                                       ".func f { ld.global.nc.u32 %r, [%p]; ret; }\n");
+  const PatchedPtx patch = patched(ptx);
+  EXPECT_THAT(patch.text, StartsWith(ptx));
+  EXPECT_THAT(patch.kernels, ElementsAre(Pair("a", kKept), Pair("b", kNone)));
 }
 
 TEST(PtxPatch, RaisesTheTargetOnlyWhereThatChangesNoMeaning) {
@@ -89,7 +112,7 @@ TEST(PtxPatch, RaisesTheTargetOnlyWhereThatChangesNoMeaning) {
     EXPECT_FALSE(patch.launches_early);
     EXPECT_THAT(patch.text, StartsWith(ptx));
     EXPECT_THAT(patch.text, Not(HasSubstr("griddepcontrol")));
-    EXPECT_THAT(patch.kernels, ElementsAre(Pair("a", false)));
+    EXPECT_THAT(patch.kernels, ElementsAre(Pair("a", kNone)));
   }
 }
 

@@ -211,6 +211,10 @@ TEST_P(Conformance, EarlyLaunchSeesWhatTheLastKernelWroteLate) {
   expect_right_results(device, late_writes_read_by("gather"));
 }
 
+TEST_P(Conformance, EarlyLaunchSeesLateWritesInALoopThatAlsoWrites) {
+  expect_right_results(device, late_writes_read_by("gather_in_turns"));
+}
+
 TEST_P(Conformance, EarlyLaunchSeesLateWritesInsideAFunction) {
   expect_right_results(device, late_writes_read_by("gather_in_call"));
 }

@@ -18,14 +18,14 @@ using uint = unsigned;
 #define LDG(index) __ldg(from + (index))
 
 KERNEL void gather_with_ldg(PARAMETERS) {
-  FOR_EACH_WORD(i) GATHER(to, i, LDG);
+  GATHER(to, LDG);
 }
 
 NOINLINE uint fetch_with_ldg(const uint* from, uint index) { return LDG(index); }
 #define FETCH_WITH_LDG(index) fetch_with_ldg(from, index)
 
 KERNEL void gather_with_ldg_in_call(PARAMETERS) {
-  FOR_EACH_WORD(i) GATHER(to, i, FETCH_WITH_LDG);
+  GATHER(to, FETCH_WITH_LDG);
 }
 
 // The next three name a variable, and ignore the parameter that it stands for.
@@ -37,15 +37,15 @@ __constant__ uint constant_words[MOST_WORDS];
 KERNEL void slow_gather_to_variable(PARAMETERS) {
   if (first_word(count) >= count) return;
   value += linger(value, delay);
-  FOR_EACH_WORD(i) GATHER(device_words, i, FROM);
+  GATHER(device_words, FROM);
 }
 
 KERNEL void gather_from_variable(PARAMETERS) {
-  FOR_EACH_WORD(i) GATHER(to, i, DEVICE_WORD);
+  GATHER(to, DEVICE_WORD);
 }
 
 KERNEL void gather_from_constant(PARAMETERS) {
-  FOR_EACH_WORD(i) GATHER(to, i, CONSTANT_WORD);
+  GATHER(to, CONSTANT_WORD);
 }
 
 // Kernels that were written for dependent launch. In an ordinary launch both instructions do
@@ -57,17 +57,17 @@ FUNCTION void wait_for_last() { asm volatile("griddepcontrol.wait;" ::: "memory"
 KERNEL void release_wait_gather(PARAMETERS) {
   release_next();
   wait_for_last();
-  FOR_EACH_WORD(i) GATHER(to, i, FROM);
+  GATHER(to, FROM);
 }
 
 KERNEL void release_slow_gather(PARAMETERS) {
   release_next();
   value += linger(value, delay);
-  FOR_EACH_WORD(i) GATHER(to, i, FROM);
+  GATHER(to, FROM);
 }
 
 KERNEL void gather_wait(PARAMETERS) {
-  FOR_EACH_WORD(i) GATHER(to, i, FROM);
+  GATHER(to, FROM);
   wait_for_last();
 }
 #endif
