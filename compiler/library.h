@@ -30,7 +30,7 @@ namespace keel::compiler {
 
 // Where Keel runs clang, a built-in of the library has this before its name.
 inline constexpr std::string_view kBuiltinPrefix = "keel_builtin_";
-// A kernel that can reach this function needs that parameter.
+// A kernel that can reach this function needs the parameter below it.
 inline constexpr std::string_view kServicesFunction = "keel_services_of_launch";
 inline constexpr std::string_view kServicesParameter = "keel_services_v2";
 // Among the used names, it tells that the source computes with half.

@@ -106,7 +106,7 @@ std::string Translator::entry_point(codeobj::Kernel& signature, const Node& kern
     shader_.line("keel_services = uint64_t(", name, ");");
   }
   if (!signature.parameters.empty() && signature.parameters.back().name == kServicesParameter) {
-    helper = concat(kCalledOff[0], KEEL_WORD_GUARD, kCalledOff[1]);
+    helper = concat(kCalledOff[0], KEEL_WORD_GUARD_COPY, kCalledOff[1]);
     shader_.line("if (keel_is_called_off(KeelWords(",
                  codeobj::push_constant_name(signature.parameters.back()), "))) return;");
   }

@@ -112,11 +112,10 @@ class Device : public Object<keel_driver_device_t> {
   virtual std::unique_ptr<Memory> share(int descriptor, uint64_t size);
   virtual bool can_guard(const Command&) noexcept { return false; }
   virtual bool maps(const void* memory, uint64_t size) noexcept {
-    return host_mappings.may_overlap(memory, size);
+    return HostMappings::all().may_overlap(memory, size);
   }
 
   keel_driver_device_info_t info{};
-  HostMappings host_mappings;  // Kept by the table.
   // For the drivers that use remembered.h.
   const bool remembers_sequences = base::switch_setting("KEEL_SEQUENCES");
 

@@ -1,4 +1,5 @@
-// Which of the host's memory a device's commands can reach.
+// Which of the host's memory the commands of some device can reach. Peers reach each other's pinned
+// memory, so there is one list for all devices. The driver table keeps it.
 #pragma once
 
 #include <map>
@@ -9,6 +10,11 @@ namespace keel::driver {
 
 class HostMappings {
  public:
+  static HostMappings& all() {
+    static auto* const kAll = new HostMappings;
+    return *kAll;
+  }
+
   // Counts for as long as it exists.
   using Entry = std::shared_ptr<void>;
 

@@ -35,8 +35,8 @@ void give(auto object, auto** out, auto* info) {
 }
 
 // For memory that others know too.
-void give_foreign(Device& device, std::unique_ptr<Memory> memory, auto** out, auto* info) {
-  memory->mapping = device.host_mappings.add_unknown();
+void give_foreign(std::unique_ptr<Memory> memory, auto** out, auto* info) {
+  memory->mapping = HostMappings::all().add_unknown();
   give(std::move(memory), out, info);
 }
 
@@ -66,7 +66,7 @@ void add_memory_calls(keel_driver_t& table) {
     return guard([&] {
       std::unique_ptr<Memory> memory = as<Device>(device).allocate(kind, size);
       if (auto* host = static_cast<uint8_t*>(memory->info.host_pointer))
-        memory->mapping = as<Device>(device).host_mappings.add(host + memory->info.offset, size);
+        memory->mapping = HostMappings::all().add(host + memory->info.offset, size);
       give(std::move(memory), out, info);
     });
   };
@@ -76,7 +76,7 @@ void add_memory_calls(keel_driver_t& table) {
       const Loan loan(user_data, released);
       std::unique_ptr<Memory> memory = as<Device>(device).register_memory(pointer, size, loan);
       memory->loan = loan;
-      give_foreign(as<Device>(device), std::move(memory), out, info);
+      give_foreign(std::move(memory), out, info);
     });
   };
   table.memory_destroy = [](auto* memory) {
@@ -158,17 +158,13 @@ void add_native_calls(keel_driver_t& table) {
   table.device_discard = destroy<Device>;
   table.memory_import = [](auto* device, const keel_native_t* native, uint64_t size, auto** out,
                            auto* info) {
-    return guard([&] {
-      give_foreign(as<Device>(device), as<Device>(device).import_memory(*native, size), out, info);
-    });
+    return guard([&] { give_foreign(as<Device>(device).import_memory(*native, size), out, info); });
   };
   table.queue_import = [](auto* device, uint64_t native, auto** out) {
     return guard([&] { *out = as<Device>(device).import_queue(native).release(); });
   };
   table.memory_share = [](auto* device, int32_t descriptor, uint64_t size, auto** out, auto* info) {
-    return guard([&] {
-      give_foreign(as<Device>(device), as<Device>(device).share(descriptor, size), out, info);
-    });
+    return guard([&] { give_foreign(as<Device>(device).share(descriptor, size), out, info); });
   };
   table.memory_export = [](auto* memory, int32_t* descriptor) {
     return guard([&] {

@@ -45,7 +45,7 @@ class Device final : public driver::Device {
                       physical.limits().timestampPeriod};
   mutable std::atomic<uint64_t> allocations{0};  // Of VkDeviceMemory.
   mutable ArgumentPool argument_pool{*this};
-  mutable OwnKernels own_kernels{*this};
+  OwnKernels own_kernels{*this};
 
  private:
   uint32_t engine_count() const;

@@ -98,7 +98,10 @@ void check_limit(const codeobj::Kernel& kernel, uint64_t used, uint32_t limit, c
 }  // namespace
 
 std::unique_ptr<driver::Module> Device::load(driver::Bytes code, const char*) {
-  return std::make_unique<Module>(*this, code);
+  auto module = std::make_unique<Module>(*this, code);
+  own_kernels.compile(
+      [&](driver::Bytes own) { return Module(*this, own).create_kernel("main", {}); });
+  return module;
 }
 
 Kernel::Kernel(const Device& device, Shader shader, const codeobj::Kernel& signature,

@@ -30,17 +30,21 @@ struct TransferArguments {
   uint32_t count = 0;
 };
 
-}  // namespace
-
-OwnKernels::Launch OwnKernels::launch_of(std::unique_ptr<driver::Kernel>& kernel, const char* file,
-                                         uint32_t workgroups, const auto& arguments) {
-  const std::lock_guard lock(mutex_);
-  if (!kernel)
-    kernel = device_.load(codeobj::as_bytes(own_code().find(file)), "")->create_kernel("main", {});
-  Launch launch{*kernel, workgroups};
+OwnKernels::Launch launch_of(driver::Kernel& kernel, uint32_t workgroups, const auto& arguments) {
+  OwnKernels::Launch launch{kernel, workgroups};
   static_assert(sizeof(arguments) <= sizeof(launch.arguments));
   std::memcpy(launch.arguments.data(), &arguments, sizeof(arguments));
   return launch;
+}
+
+}  // namespace
+
+void OwnKernels::compile(
+    const std::function<std::unique_ptr<driver::Kernel>(driver::Bytes)>& create) {
+  if (!device_.physical.features12.bufferDeviceAddress) return;
+  const std::lock_guard lock(mutex_);
+  if (!transfer_) transfer_ = create(codeobj::as_bytes(own_code().find("transfer.spv")));
+  if (!check_grid_) check_grid_ = create(codeobj::as_bytes(own_code().find("check_grid.spv")));
 }
 
 bool OwnKernels::can_transfer(const driver::Command& command) const {
@@ -54,7 +58,7 @@ bool OwnKernels::can_transfer(const driver::Command& command) const {
          fits(copy.extent[0], copy.source.offset | copy.target.offset);
 }
 
-OwnKernels::Launch OwnKernels::transfer(const driver::Command& command) {
+OwnKernels::Launch OwnKernels::transfer(const driver::Command& command) const {
   TransferArguments arguments{.guard = address_of(command.guard.memory, command.guard.offset)};
   if (command.type == KEEL_DRIVER_FILL) {
     arguments.pattern = std::to_array(command.fill.pattern);
@@ -65,11 +69,10 @@ OwnKernels::Launch OwnKernels::transfer(const driver::Command& command) {
     arguments.source = address_of(command.copy.source.memory, command.copy.source.offset);
     arguments.count = command.copy.extent[0] / sizeof(uint32_t);
   }
-  return launch_of(transfer_, "transfer.spv", base::divide_up(arguments.count, kTransferWorkgroup),
-                   arguments);
+  return launch_of(*transfer_, base::divide_up(arguments.count, kTransferWorkgroup), arguments);
 }
 
-OwnKernels::Launch OwnKernels::check_grid(const driver::Command& command) {
+OwnKernels::Launch OwnKernels::check_grid(const driver::Command& command) const {
   const keel_driver_launch_t& launch = command.launch;
   struct {
     uint64_t grid;
@@ -82,7 +85,7 @@ OwnKernels::Launch OwnKernels::check_grid(const driver::Command& command) {
     arguments.most[axis] = std::min<uint64_t>(
         device_.info.max_grid[axis], device_.info.max_work_items / launch.workgroup_size[axis]);
   }
-  return launch_of(check_grid_, "check_grid.spv", 1, arguments);
+  return launch_of(*check_grid_, 1, arguments);
 }
 
 }  // namespace keel::vulkan

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <mutex>
 
 #include "drivers/support/driver.h"
@@ -20,19 +21,18 @@ class OwnKernels {
 
   explicit OwnKernels(Device& device) : device_(device) {}
 
+  // They only serve among the caller's kernels, so they are compiled with the first of those.
+  void compile(const std::function<std::unique_ptr<driver::Kernel>(driver::Bytes)>& create);
+
   // Whether this is a copy or a fill that `transfer` takes.
   bool can_transfer(const driver::Command& command) const;
-  // These compile their kernel at the first call.
-  Launch transfer(const driver::Command& command);
+  Launch transfer(const driver::Command& command) const;
   // For an indirect launch. It leaves the grid to dispatch just after the guard's word.
-  Launch check_grid(const driver::Command& command);
+  Launch check_grid(const driver::Command& command) const;
 
  private:
-  Launch launch_of(std::unique_ptr<driver::Kernel>& kernel, const char* file, uint32_t workgroups,
-                   const auto& arguments);
-
   Device& device_;
-  std::mutex mutex_;  // Guards the kernels.
+  std::mutex mutex_;  // Guards compiling.
   std::unique_ptr<driver::Kernel> transfer_;
   std::unique_ptr<driver::Kernel> check_grid_;
 };

@@ -20,13 +20,11 @@
 //   KEEL_WORD_FAILURES  how many asserts failed
 //   KEEL_WORD_FAILURE   the first one's line, its three global ids, and two strings of
 //                       KEEL_FAILURE_STRING_WORDS each: the file and the condition
-//   KEEL_WORD_GUARD     0, or the index of a word that the launch sets to that same index as soon
-//   as
-//                       it has anything to report. Keel then calls off the work that follows
+//   KEEL_WORD_GUARD     0, or the index of a word that the launch sets to that same index once it
+//                       has anything to report. Keel then calls off the work that follows
 //   a record            its size in words; the number of values, plus bit 8 + i if value i is a
 //                       double; each value in two words; the format as a string
-//   a linked record     OpenCL C's own printf writes one for each value, and then one for the
-//   format:
+//   a linked record     OpenCL C's own printf writes one for each value, then one for the format:
 //                       its size in words; a KEEL_LINKED_ kind; the word where the record of the
 //                       value before starts, or 0; a string, or two words for each lane. A string's
 //                       address is the next value
@@ -55,6 +53,7 @@
 #define KEEL_SLOTS 4096      // Each of 16 64-bit words.
 #define KEEL_WORD_RECORDS (KEEL_WORD_TURNS + KEEL_SLOTS)
 #define KEEL_RECORD_WORDS 262144
+#define KEEL_WORD_GUARD_COPY 327680  // On Vulkan. Out of reach of what earlier launches report.
 #define KEEL_FAILURE_STRING_WORDS 120
 #define KEEL_LINKED_FORMAT 0x80000000
 #define KEEL_LINKED_STRING 0x80000001

@@ -10,6 +10,7 @@ ServicesMemory::ServicesMemory(Device& device)
                                                            : 0) {
   // The word that tells a header's own value must not be one that another header has a use for.
   static_assert(KEEL_WORD_GUARD % kHeaderSpacing >= KEEL_WORD_FAILURE);
+  static_assert(KEEL_WORD_GUARD_COPY >= header_at(kPlaces, 1) + KEEL_WORD_TURNS + kLaunchWords);
   const keel_buffer_desc_t desc{sizeof(desc), 0, sizeof(uint32_t) * (guard_word() + kGuardWords)};
   buffer_ = allocate_buffer(device, &desc, kNoQueue);
   if (lone_header_ == 0) return;
@@ -21,7 +22,12 @@ ServicesMemory::ServicesMemory(Device& device)
                    tight_region(downloaded_->memory, downloaded_->offset, word), word);
   const ExitGuard exit_guard;
   device.physical.check_usable();
-  restore(*memory.staging.lease_extra(), 0, lone_header_);
+  const Staging::Lease lane = memory.staging.lease_extra();
+  write(*lane, KEEL_WORD_GUARD_COPY, lone_header_ + 1, [&](std::span<uint32_t> words) {
+    for (uint32_t header = 0; header < lone_header_; header += kHeaderSpacing)
+      words[header] = own_value(header);
+  });
+  restore(*lane, 0, lone_header_);
 }
 
 keel_driver_guard_t ServicesMemory::guard() const {

@@ -3,9 +3,10 @@
 // A launch that runs alone gets a header of its own, which is set up just before. A launch in a
 // batch gets one of many that were set up beforehand. These overlap each other and the space for
 // records, which does no harm: a launch writes nothing until it has something to report, and then
-// it sets the guard, so that no other runs until the headers have been restored.
+// it sets the guard, so that no other runs until the headers have been restored. Some kernels find
+// the guard for themselves, so the word that leads to it has a copy beyond all records.
 //
-//   | headers for batches, a few words apart | the header of a lone launch | records | guard |
+//   | headers for batches, a few words apart | a lone launch's header | records | copies | guard |
 //
 // All positions are in 32-bit words from the start.
 #pragma once
@@ -34,7 +35,7 @@ class ServicesMemory {
   const Allocation& allocation() const { return *buffer_->allocation; }
   uint32_t lone_header() const { return lone_header_; }
   // Each place has a header for each number of dimensions, since the header tells that number.
-  static uint32_t header_at(uint32_t place, uint32_t dimensions) {
+  static constexpr uint32_t header_at(uint32_t place, uint32_t dimensions) {
     return (3 * place + dimensions - 1) * kHeaderSpacing;
   }
 
@@ -62,7 +63,9 @@ class ServicesMemory {
   static constexpr uint32_t kHeaderSpacing = 16;
   static constexpr uint32_t kGuardWords = 4;
 
-  uint32_t guard_word() const { return lone_header_ + kLaunchWords; }
+  uint32_t guard_word() const {
+    return lone_header_ == 0 ? kLaunchWords : lone_header_ + KEEL_WORD_GUARD_COPY + kHeaderSpacing;
+  }
   keel_driver_region_t region_of(uint32_t position, uint32_t count) const;
 
   const uint32_t lone_header_;

@@ -1,6 +1,13 @@
 #include "runtime/queue/submitter.h"
 
 namespace keel::runtime {
+namespace {
+
+// What a batch's check of the guard takes up in the window. It also stands for what a driver adds
+// to an indirect launch.
+constexpr uint32_t kRoomForCheck = 3;
+
+}  // namespace
 
 Submitter::Submitter(PhysicalDevice& physical, Owned<keel_driver_queue_t> native,
                      uint32_t batch_size, Progress& progress)
@@ -20,11 +27,12 @@ keel_status_t Submitter::submit(const Batch& batch, Commands sent) noexcept {
     return status;
   for (Operation* each = &batch.first; each != batch.last.next; each = each->next)
     each->batch = point;
-  const size_t count = batch.last.commands_sent = batch.counted;
+  batch.last.commands_sent =
+      batch.counted + kRoomForCheck * (batch.commands.size() > batch.counted);
   if (batch.first.heavy) last_heavy_batch_ = point;
   pacing.note_batch(now(), in_flight_ == 0);
-  in_flight_ += count;
-  commands_sent += count;
+  in_flight_ += batch.last.commands_sent;
+  commands_sent += batch.counted;
   ++batches_sent;
   unpolled_ = true;
   progress_.last_batch.store(point, std::memory_order_release);

@@ -159,6 +159,17 @@ TEST_P(Conformance, GraphRunsServicesAndIndirectGridsAndStopsAtAFailure) {
   EXPECT_TRUE(eventually([&] { return host.cleanups == 1; }));
 }
 
+// With no clean-up, so that the launch can join a batch.
+void print_into(std::string& text, const Queue& queue, keel_launch_t desc) {
+  const keel_launch_services_t services{
+      .header = {sizeof(services), KEEL_LAUNCH_EXTENSION_SERVICES},
+      .print = [](void* to, const char* bytes,
+                  uint64_t size) { static_cast<std::string*>(to)->append(bytes, size); },
+      .user_data = &text};
+  desc.extensions = &services.header;
+  queue.enqueue(desc);
+}
+
 // Each has the whole of its room, although they are sent together.
 TEST_P(Conformance, LaunchesOfOneBatchEachPrintUpToTheLimit) {
   std::array<std::string, 3> printed;
@@ -166,19 +177,27 @@ TEST_P(Conformance, LaunchesOfOneBatchEachPrintUpToTheLimit) {
   const Signal gate = Signal::create();
   queue.wait(gate, 1);
   constexpr uint32_t kGroups = 400;  // Over two thirds of the limit.
-  for (std::string& text : printed) {
-    const keel_launch_services_t services{
-        .header = {sizeof(services), KEEL_LAUNCH_EXTENSION_SERVICES},
-        .print = [](void* to, const char* bytes,
-                    uint64_t size) { static_cast<std::string*>(to)->append(bytes, size); },
-        .user_data = &text};
-    keel_launch_t desc = launch(print, kGroups, 64, {});
-    desc.extensions = &services.header;
-    queue.enqueue(desc);
-  }
+  for (std::string& text : printed) print_into(text, queue, launch(print, kGroups, 64, {}));
   gate.raise(1);
   queue.finish();
   for (const std::string& text : printed) EXPECT_EQ(std::ranges::count(text, '\n'), kGroups * 64);
+}
+
+// What the first prints lies where the later ones have their own services.
+TEST_P(Conformance, ManyLaunchesBehindOneThatPrintsEachRunOnce) {
+  constexpr uint32_t kLaunches = 300;
+  const Kernel count = service_kernel(device, "count_below");
+  const Buffer counter = device.allocate(sizeof(uint32_t));
+  queue.write(counter, Words{0});
+  const Signal gate = Signal::create();
+  queue.wait(gate, 1);
+  std::string printed;
+  print_into(printed, queue, launch(service_kernel(device, "print_ids"), 64, 64, {}));
+  for (uint32_t index = 0; index < kLaunches; ++index)
+    queue.launch(count, 1, 1, {counter, kLaunches});
+  gate.raise(1);
+  EXPECT_EQ(queue.read<uint32_t>(counter), Words{kLaunches});
+  EXPECT_EQ(std::ranges::count(printed, '\n'), 64 * 64);
 }
 
 TEST_P(Conformance, KernelsCallTheHost) {

@@ -18,6 +18,10 @@ kernel void store_below(global uint* out, uint limit, KEEL_SERVICES) {
   out[index] = index;
 }
 
+kernel void count_below(global uint* counter, uint limit, KEEL_SERVICES) {
+  if (assert(*counter < limit)) ++*counter;
+}
+
 kernel void ask_host(global ulong* out, uint calls, KEEL_SERVICES) {
   ulong value = get_global_id(0);
   for (uint call = 0; call < calls; ++call) value = keel_call_host(7, value, call, 1ul << 40);
