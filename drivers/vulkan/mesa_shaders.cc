@@ -42,9 +42,9 @@ void mask_reads_through_addresses(SpirvEditor& editor) {
   editor.for_each_instruction([&](const Instruction& instruction) {
     if (!makes_an_address(instruction)) return;
     const uint32_t word = editor.type(SpvOpTypeInt, {32, 0});
-    const uint32_t address = editor.type(SpvOpTypeInt, {64, 0});
+    // An imported device may have addresses but no 64-bit integers.
+    const uint32_t address = editor.type(SpvOpTypeVector, {word, 2});
     if (!lane_variable) {
-      editor.require(SpvCapabilityInt64);
       editor.require(SpvCapabilityGroupNonUniform);
       lane_variable = editor.built_in(SpvBuiltInSubgroupLocalInvocationId, word);
     }
@@ -58,9 +58,9 @@ void mask_reads_through_addresses(SpirvEditor& editor) {
     const uint32_t pointer =
         editor.emit(instruction.opcode(), instruction[1], operands_of(instruction));
     const uint32_t sum = editor.emit(SpvOpIAdd, address,
-                                     {editor.emit(SpvOpConvertPtrToU, address, {pointer}),
-                                      editor.emit(SpvOpUConvert, address, {zero})});
-    editor.emit(SpvOpConvertUToPtr, instruction[1], {sum}, instruction[2]);
+                                     {editor.emit(SpvOpBitcast, address, {pointer}),
+                                      editor.emit(SpvOpCompositeConstruct, address, {zero, zero})});
+    editor.emit(SpvOpBitcast, instruction[1], {sum}, instruction[2]);
   });
 }
 
