@@ -9,6 +9,7 @@ exports_files([
     "heat.cc",
     "heat.cl",
     "on_every_device.sh",
+    "row_norms.c",
     "saxpy.c",
     "saxpy.cc",
     "saxpy.cl",
@@ -24,6 +25,12 @@ cc_binary(
     ],
     data = ["saxpy.cl"],
     deps = ["//:keel"],
+)
+
+cc_binary(
+    name = "row_norms",
+    srcs = ["row_norms.c"],
+    deps = ["//primitives"],
 )
 
 keel_binary(

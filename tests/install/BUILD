@@ -7,6 +7,7 @@ py_library(
     name = "installed",
     srcs = ["installed.py"],
     data = [
+        "//examples:row_norms.c",
         "//examples:saxpy.c",
         "//examples:saxpy.cc",
         "//examples:saxpy.cl",

@@ -5,11 +5,13 @@ import shutil
 from tests.install.installed import InstalledTest
 from tools.build import unittest_main
 
+ROW_NORMS = "the rows have the lengths 5 and 13"
+
 
 class PkgConfig(InstalledTest):
-    def pkg_config(self, *options):
+    def pkg_config(self, *options, package="keel"):
         folder = self.prefix / "lib/pkgconfig"
-        return self.output("pkg-config", *options, "keel", PKG_CONFIG_PATH=folder).split()
+        return self.output("pkg-config", *options, package, PKG_CONFIG_PATH=folder).split()
 
     def static_flags(self):
         flags = self.pkg_config("--cflags", "--libs", "--static")
@@ -26,6 +28,12 @@ class PkgConfig(InstalledTest):
         self.output("cc", "-std=c99", "examples/saxpy.c", *self.static_flags())
         shutil.rmtree(self.prefix)
         self.assert_runs_saxpy("./a.out")
+
+    def test_primitives(self):
+        self.copy_examples()
+        flags = self.pkg_config("--cflags", "--libs", package="keel-primitives")
+        self.output("cc", "-std=c99", "examples/row_norms.c", *flags)
+        self.assertIn(ROW_NORMS, self.output("./a.out", LD_LIBRARY_PATH=self.prefix / "lib"))
 
     def test_version_is_the_commands(self):
         version = self.output("prefix/bin/keel", "--version").split()[-1]
@@ -44,11 +52,13 @@ class CMake(InstalledTest):
         self.output("cmake", "--build", "build")
         self.assertIn("libkeel", self.needed_libraries("build/saxpy"))
         self.assert_runs_saxpy("build/saxpy")
+        self.assertIn(ROW_NORMS, self.output("build/row_norms_primitives"))
         self.assertIn(
             "saxpy", self.output(self.prefix / "bin/keel", "inspect", "build/saxpy.bundle")
         )
         shutil.rmtree(self.prefix)
         self.assert_runs_saxpy("build/saxpy_static")
+        self.assertIn(ROW_NORMS, self.output("build/row_norms_primitives_static"))
 
     def test_only_a_compatible_version_is_found(self):
         version = self.output("prefix/bin/keel", "--version").split()[-1]

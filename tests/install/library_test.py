@@ -9,15 +9,17 @@ STRICT = ["-pedantic-errors", "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
 
 
 class Library(InstalledTest):
-    def declared_functions(self):
+    def declared_functions(self, headers=r"\w+"):
         """As the compiler sees them, so that one without KEEL_API counts too."""
         (self.folder / "all.c").write_text(
             "".join(f'#include "{header}"\n' for header in self.prefix.glob("include/keel/*.h"))
         )
         self.output("gcc", "-Iprefix/include", "-fsyntax-only", "-aux-info", "all.txt", "all.c")
         declarations = (self.folder / "all.txt").read_text()
-        functions = set(re.findall(r"include/keel/.* extern .*?(\w+) \(", declarations))
-        self.assertIn("keel_queue_launch", functions)
+        functions = set(
+            re.findall(rf"include/keel/{headers}\.h.* extern .*?(\w+) \(", declarations)
+        )
+        self.assertTrue({"keel_queue_launch", "keel_array_map"} & functions)
         return functions
 
     def defined_symbols(self, *arguments):
@@ -29,12 +31,17 @@ class Library(InstalledTest):
     def test_all_declared_functions_have_the_prefix(self):
         self.assertEqual([f for f in self.declared_functions() if not f.startswith("keel_")], [])
 
-    def test_shared_library_exports_the_declared_functions_and_nothing_else(self):
-        exported = self.defined_symbols("--dynamic", "prefix/lib/libkeel.so")
-        self.assertEqual(exported, self.declared_functions())
+    def test_each_library_exports_its_declared_functions_and_nothing_else(self):
+        for name, headers in ("keel", r"(?!primitives)\w+"), ("keel_primitives", "primitives"):
+            declared = self.declared_functions(headers)
+            self.assertEqual(self.defined_symbols("-D", f"prefix/lib/lib{name}.so"), declared)
+            self.assertEqual(self.defined_symbols(f"prefix/lib/lib{name}.a"), declared)
 
-    def test_static_library_exports_the_declared_functions_and_nothing_else(self):
-        self.assertEqual(self.defined_symbols("prefix/lib/libkeel.a"), self.declared_functions())
+    def test_the_primitives_need_only_libkeel_and_find_it_beside_them(self):
+        library = self.prefix / "lib/libkeel_primitives.so"
+        needed = {name for name in self.needed_libraries(library) if "ld-linux" not in name}
+        self.assertEqual(needed - {"libc", "libgcc_s", "libm", "libstdc++"}, {"libkeel"})
+        self.assertRegex(self.output("objdump", "-p", library), r"PATH +\$ORIGIN\n")
 
     def test_links_no_vendor_library_and_no_llvm(self):
         system = {"libc", "libdl", "libgcc_s", "libm", "libpthread", "libstdc++"}

@@ -31,6 +31,26 @@ def keel_library(name, **kwargs):
 def keel_binary(name, **kwargs):
     _with_checked_includes(cc_binary, name, **kwargs)
 
+def library_beside(name, libraries, linkopts = [], additional_linker_inputs = [], **kwargs):
+    """A shared library that finds other shared libraries in its own folder.
+
+    As `deps`, they would leave the paths of Bazel's output in it.
+
+    Args:
+      name: the library's file.
+      libraries: those that it needs.
+      linkopts: as for cc_binary.
+      additional_linker_inputs: as for cc_binary.
+      **kwargs: passed to cc_binary.
+    """
+    keel_binary(
+        name = name,
+        additional_linker_inputs = additional_linker_inputs + libraries,
+        linkopts = linkopts + ["$(location %s)" % it for it in libraries] + ["-Wl,-rpath,$$ORIGIN"],
+        linkshared = True,
+        **kwargs
+    )
+
 def keel_test(name, deps = [], main = "//third_party:gtest_main", **kwargs):
     _with_checked_includes(cc_test, name, deps = deps + [main], testonly = True, **kwargs)
 

@@ -33,7 +33,7 @@ tidy() {
   local python
   python=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')
   select_files "$1" | xargs -r -d '\n' -P "$(nproc)" -I{} \
-    "$TOOLS/lint/bin/clang-tidy" --quiet {} -- -I. -Ihal -isystem "$KEEL_CUDA_HOME/include" -isystem "$python" "${@:2}" 2>&1 |
+    "$TOOLS/lint/bin/clang-tidy" --quiet {} -- -I. -Ihal -Iprimitives -isystem "$KEEL_CUDA_HOME/include" -isystem "$python" "${@:2}" 2>&1 |
     { grep -v '^[0-9]* warnings\? generated\.$' || true; }
 }
 

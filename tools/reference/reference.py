@@ -28,7 +28,7 @@ HEADERS = [
     "native",
     "kernel",
 ]
-ELSEWHERE = {"keel", "driver"}
+ELSEWHERE = {"keel", "driver", "primitives"}
 OPENING = """# C reference
 
 `tools/reference/reference.py` writes this page from the headers in [`hal/keel`](../hal/keel).

@@ -1,0 +1,45 @@
+// Moves a tile of items between memory and the array `tile`, as tiling.h plans it.
+//
+// The tile has slots of `span` columns, one for each of its rows. Work-items take turns over it in
+// the order of global memory, and in between each works on K_OWNED neighbouring items.
+#define K_TILE (K_ITEMS * K_OWNED)
+// A gap after every 32 items spreads the work-items' own ones over all banks.
+#define K_PADDED(spot) ((spot) + ((spot) >> 5))
+#define K_TILE_AT(spot) tile[K_PADDED(spot)]
+
+#define K_BEGIN_TILE                                               \
+  local k_item tile[K_PADDED(K_TILE)];                             \
+  const int span = 1 << k_n.span_bits, slots = 1 << k_n.slot_bits; \
+  const k_index block = K_GROUP / k_n.tiles;                       \
+  const k_index tile_number = K_GROUP - block * k_n.tiles;         \
+  const k_index first_row = block * slots, first_column = tile_number * span;
+
+// Runs `work` for this work-item's share of the tile, with `row`, `column` and `spot`. Outside the
+// arrays, these name the nearest element and `is_inside` is false. So every item is a real one.
+#define K_FOR_EACH_SPOT(work)                                                                   \
+  _Pragma("unroll") for (int turn = 0; turn < K_OWNED; ++turn) {                                \
+    const int place = turn * K_ITEMS + K_LOCAL;                                                 \
+    const int slot = k_n.is_across ? place & (slots - 1) : place >> k_n.span_bits;              \
+    const int along = k_n.is_across ? place >> k_n.slot_bits : place & (span - 1);              \
+    const int spot = slot * span + along;                                                       \
+    const bool is_inside = first_row + slot < k_n.rows && first_column + along < k_n.columns;   \
+    const k_index row = K_MIN(first_row + slot, k_n.rows - 1);                                  \
+    const k_index column = K_MIN(first_column + along, k_n.columns - 1);                        \
+    work                                                                                        \
+  }
+
+#define K_LOCATE(at) \
+  k_offsets at;      \
+  K_START(at) K_ADD_ROW(at, row) K_ADD_COLUMN(at, column)
+
+#define K_LOAD_OPERANDS K_FOR_EACH_SPOT(K_LOCATE(at) K_TILE_AT(spot) = K_LOAD(at);)
+#define K_STORE_OPERANDS \
+  K_FOR_EACH_SPOT(if (is_inside) { K_LOCATE(at) k_store(K_ARGUMENTS, K_TILE_AT(spot), at); })
+// For rows of items in temporary memory.
+#define K_LOAD_ITEMS(items) K_FOR_EACH_SPOT(K_TILE_AT(spot) = items[row * k_n.columns + column];)
+#define K_STORE_ITEMS(items) \
+  K_FOR_EACH_SPOT(if (is_inside) items[row * k_n.columns + column] = K_TILE_AT(spot);)
+
+#define K_FOR_EACH_OWNED(first) _Pragma("unroll") for (int own = first; own < K_OWNED; ++own)
+#define K_OWNED_AT(own) K_TILE_AT(K_LOCAL * K_OWNED + (own))
+
