@@ -46,16 +46,16 @@ struct Edit {
 std::string edited(std::string_view text, std::vector<Edit> edits) {
   std::ranges::stable_sort(edits, {}, [](const Edit& edit) { return edit.old.data(); });
   std::string result;
-  const char* done = text.data();
+  auto done = text.begin();
   for (const Edit& edit : edits) {
-    result.append(done, edit.old.data()).append(edit.text);
-    done = edit.old.data() + edit.old.size();
+    result.append(done, edit.old.begin()).append(edit.text);
+    done = edit.old.end();
   }
-  return result.append(done, text.data() + text.size());
+  return result.append(done, text.end());
 }
 
 Token end_of(Token token) { return token.substr(token.size()); }
-Token from_to(Token first, Token last) { return {first.data(), last.data() + last.size()}; }
+Token from_to(Token first, Token last) { return {first.begin(), last.end()}; }
 
 struct Body {
   Token open;

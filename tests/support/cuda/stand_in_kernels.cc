@@ -61,10 +61,10 @@ Step set_grid(Arguments& given) {
 
 Step call(const CUfunc_st& function, void** arguments) {
   Arguments given{arguments};
-  const Step body = function.name.starts_with("keel_copy")       ? copy(given)
-                    : function.name.starts_with("keel_fill")     ? fill(given)
-                    : function.name.starts_with("keel_set_grid") ? set_grid(given)
-                                                                 : stir(given);
+  Step body = function.name.starts_with("keel_copy")       ? copy(given)
+              : function.name.starts_with("keel_fill")     ? fill(given)
+              : function.name.starts_with("keel_set_grid") ? set_grid(given)
+                                                           : stir(given);
   if (!function.has_prologue) return body;
   struct Guard {
     const uint32_t* word;
