@@ -7,9 +7,17 @@ Base.Experimental.@compiler_options optimize = 1 max_methods = 1
 using Base.Broadcast: Broadcasted
 using FileWatching: poll_fd
 using Libdl: dlopen
+using LinearAlgebra: LinearAlgebra, Adjoint, Transpose
 using Serialization: Serialization, AbstractSerializer, deserialize, serialize
 
 export KeelArray, KeelError, PinnedArray
+export @keel, @keel_source, @keel_print, @keel_println
+export global_id, local_id, group_id, global_size, local_size, group_count, barrier, memory_fence
+export local_array, dynamic_local_array, private_array
+export subgroup_size, subgroup_count, subgroup_id, subgroup_lane, subgroup_barrier, subgroup_any,
+       subgroup_all, subgroup_ballot, subgroup_shuffle, subgroup_shuffle_up, subgroup_shuffle_down,
+       subgroup_shuffle_xor, subgroup_scan, subgroup_reduce
+public DeviceArray, KernelTrace, kernel_trace, max_workgroup_size, to_device, call_host, rsqrt
 public Device, devices, device, drivers, properties, memory_statistics, limit_memory!, trim_memory!
 public Signal, Point, raise!, fail!, wait_all, wait_any
 public Queue, default_queue, last_point, wait!, signal!, cancel!, wait_for_room, enqueue_copy!
@@ -26,11 +34,25 @@ include("graph.jl")
 include("memory.jl")
 include("array.jl")
 include("copy.jl")
+include("views.jl")
 include("launch.jl")
-include("operations.jl")
-include("formula.jl")
+include("kernel/builtin.jl")
+include("kernel/work_items.jl")
+include("kernel/subgroups.jl")
+include("kernel/arrays.jl")
+include("kernel/atomics.jl")
+include("kernel/host.jl")
+include("kernel/substitutes.jl")
+include("kernel/wide.jl")
+include("arguments.jl")
+include("compiler/Compiler.jl")
+include("julia_kernel.jl")
+include("reports.jl")
+include("services.jl")
+include("macros.jl")
 include("broadcast.jl")
 include("reduce.jl")
+include("linear_algebra.jl")
 include("serialization.jl")
 include("precompile.jl")
 

@@ -1,4 +1,4 @@
-# KeelArray: its shape, its views, and what it refuses.
+# KeelArray: its shape, and what it refuses.
 
 """
     KeelArray{T}(undef, dims...; on = device())
@@ -78,32 +78,3 @@ end
 const ON_THE_HOST = "Copy the array to the host with Array(...), or write a kernel."
 
 one_by_one() = unsupported("this would go through a KeelArray one element at a time. ", ON_THE_HOST)
-
-const Index = Union{Integer,Colon,AbstractUnitRange{<:Integer},CartesianIndex}
-
-function Base.view(array::KeelArray, indices...)
-    all(index -> index isa Index, indices) ||
-        unsupported("a KeelArray takes only integers, colons and unit ranges as indices. ",
-                    ON_THE_HOST)
-    places = view(LinearIndices(array), indices...)
-    dims = Int.(size(places))
-    isempty(places) && return part(array, 1, dims)
-    last(places) - first(places) + 1 == length(places) ||
-        unsupported("the part $indices of a $(summary(array)) is not contiguous. ", ON_THE_HOST)
-    return part(array, first(places), dims)
-end
-
-# Every generic algorithm of Julia's ends up in these two, so none can run slowly in silence.
-function Base.getindex(array::KeelArray, indices...)
-    selected = view(array, indices...)
-    return ndims(selected) == 0 ? one_by_one() : copy(selected)
-end
-
-function Base.setindex!(array::KeelArray, source, indices...)
-    selected = view(array, indices...)
-    ndims(selected) == 0 && one_by_one()
-    source isa AbstractArray || throw(ArgumentError("to set many elements to one value, use .="))
-    Base.setindex_shape_check(source, size(selected)...)
-    copyto!(selected, source)
-    return array
-end

@@ -1,65 +1,141 @@
-# Each broadcast is one kernel.
+# Each broadcast is one kernel, with a work-item for each element.
 
 struct KeelStyle <: Broadcast.AbstractArrayStyle{Any} end
 
-Broadcast.BroadcastStyle(::Type{<:KeelArray}) = KeelStyle()
+Broadcast.BroadcastStyle(::Type{<:OnDevice}) = KeelStyle()
 
-# Base would wrap the two sides of `.&&` and `.||` in a closure, which no device can run.
-const OnDevice = Union{KeelArray,Broadcasted{KeelStyle}}
-for F in (Broadcast.AndAnd, Broadcast.OrOr),
-    (A, B) in ((OnDevice, Any), (OnDevice, Broadcasted), (Any, KeelArray), (OnDevice, KeelArray),
-               (Any, Broadcasted{KeelStyle}), (OnDevice, Broadcasted{KeelStyle}))
-    @eval Broadcast.broadcasted(f::$F, a::$A, b::$B) = Broadcasted(KeelStyle(), f, (a, b))
+# Only the function and its arguments go to the device.
+struct Formula{F,Arguments<:Tuple}
+    f::F
+    arguments::Arguments
 end
 
-Base.@nospecializeinfer function elementwise(target::Union{KeelArray,Nothing}, tree, dims::Dims)
-    @nospecialize
-    formula = Formula(tree, Int[dims...])
-    (; inputs) = formula
-    leader = target === nothing ? inputs[findfirst(input -> input isa KeelArray, inputs)] : target
-    queue = leader.queue::Queue
-    T = target === nothing ? nothing : eltype(target)
-    rank = needs_coordinates(formula) ? length(formula.dims) : 0
-    compiled = compile(queue.device, Any[T], formula, ["size$axis" for axis in 1:rank]) do code
-        push!(code.lines, "const ulong i = item;")
-        coordinates!(code, "i", ALL_AXES, rank)
-        result = evaluate!(code, copy(formula.terms), rank)
-        T === nothing ? result : convert!(code, T, result)
-    end
-    output = target === nothing ? KeelArray{compiled.type}(undef, dims; on = queue) : target
-    # An element may be replaced by the work-item that reads it, but by no other.
-    for (index, input) in enumerate(inputs)
-        input isa KeelArray && input !== output && overlaps(input, output) || continue
-        inputs[index] = copy(input)
-    end
-    return run!(output, compiled, formula, formula.dims[1:rank])
+function to_device(operands::Operands, tree::Broadcasted)
+    f, arguments = to_device(operands, tree.f), to_device(operands, tree.args)
+    return Formula{Core.Typeof(f),typeof(arguments)}(f, arguments)
 end
 
-Base.copy(tree::Broadcasted{KeelStyle}) = elementwise(nothing, tree, size(tree))
+"Says that each array has the result's size, or one element, so that no coordinates are needed."
+struct Linear
+    index::Int
+end
+
+@inline element(array::AbstractArray, at::Linear) = @inbounds array[at.index]
+@inline element(array::AbstractArray{<:Any,0}, ::Linear) = @inbounds array[]
+@inline element(array::AbstractArray, at::CartesianIndex) =
+    @inbounds array[Broadcast.newindex(array, at)]
+@inline element(parts::Tuple, at::Linear) = @inbounds parts[length(parts) == 1 ? 1 : at.index]
+@inline element(parts::Tuple, at::CartesianIndex) = element(parts, Linear(at[1]))
+@inline element(scalar, at) = scalar[]
+
+# One expression for the whole tree. Inference would give up on a deep recursion.
+function element_expression(@nospecialize(T), path)
+    T <: Formula || return :(element($path, at))
+    arguments = fieldtypes(fieldtype(T, :arguments))
+    return Expr(:call, :($path.f), (element_expression(A, :($path.arguments[$i]))
+                                    for (i, A) in enumerate(arguments))...)
+end
+
+@generated element(formula::Formula, at) =
+    Expr(:block, Expr(:meta, :inline), element_expression(formula, :formula))
+
+is_linear(tree::Broadcasted, dims::Dims) = all(argument -> is_linear(argument, dims), tree.args)
+is_linear(array::AbstractArray, dims::Dims) =
+    ndims(array) == 0 || length(array) == prod(dims) && IndexStyle(array) isa IndexLinear
+is_linear(parts::Tuple, dims::Dims) = length(parts) in (1, prod(dims))
+is_linear(scalar, ::Dims) = true
+
+"The position of the `index`th element. None of the sizes is 0."
+@inline position_of(::Type{Linear}, ::Dims, index::Int) = Linear(index)
+@inline position_of(::Type{CartesianIndex}, dims::Dims, index::Int) =
+    CartesianIndex(coordinates(dims, (index - 1) % UInt))
+
+coordinates(::Tuple{}, ::UInt) = ()
+coordinates(::Tuple{Int}, offset::UInt) = (offset % Int + 1,)
+@inline function coordinates(dims::Dims, offset::UInt)
+    quotient, rest = unchecked_divrem(offset, first(dims) % UInt)
+    return (rest % Int + 1, coordinates(Base.tail(dims), quotient)...)
+end
+
+@inline function unchecked_divrem(x::T, y::T) where {T<:Union{Int,UInt}}
+    quotient = Core.Intrinsics.udiv_int(x, y)
+    return quotient, x - quotient * y
+end
+
+function broadcast_kernel(::Type{Position}, target, formula) where {Position}
+    index = item_index()
+    index <= length(target) || return
+    at = position_of(Position, size(target), index)
+    @inbounds target[IndexStyle(target) isa IndexLinear ? index : at] = element(formula, at)
+    return
+end
+
+"The type of the arrays that hold a value of `T`. The members of a small union are promoted."
+function element_type(@nospecialize(T))
+    promoted = T isa Union ? reduce(promote_type, Base.uniontypes(T)) : T
+    return isbitstype(promoted) && sizeof(promoted) > 0 ? promoted : nothing
+end
+
+# A function that gives nothing to store may also have a deeper fault, which is the one to report.
+function refuse_result(queue::Queue, tree::Broadcasted, @nospecialize(T))
+    point = launch_items(queue, 1, formula -> (item_index() == 1 && element(formula, CartesianIndex(1))),
+                         tree)
+    T === Union{} && wait(point)
+    unsupported("the function gives a $T, which an array on a device cannot hold")
+end
+
+"The queue of the tree's first array, and the type of its elements."
+function queue_and_type(tree::Broadcasted)
+    operands = Operands()
+    formula = to_device(operands, tree)
+    T = Base.promote_op(element, typeof(formula), CartesianIndex{length(axes(tree))})
+    return queue_for(operands, nothing), T
+end
+
+function Base.copy(tree::Broadcasted{KeelStyle})
+    queue, T = queue_and_type(tree)
+    Element = element_type(T)
+    Element === nothing && refuse_result(queue, tree, T)
+    return broadcast_into!(KeelArray{Element}(undef, size(tree); on = queue), tree)
+end
+
+# An element may be replaced by the work-item that reads it, but by no other.
+unaliased(target::OnDevice, tree::Broadcasted) =
+    Broadcasted(tree.style, tree.f, map(argument -> unaliased(target, argument), tree.args), tree.axes)
+unaliased(target::OnDevice, array::OnDevice) =
+    array !== target && overlaps(storage(array), storage(target)) ? Base.unaliascopy(array) : array
+unaliased(::OnDevice, other) = other
+
+function broadcast_into!(target::OnDevice, tree::Broadcasted)
+    linear = IndexStyle(target) isa IndexLinear && is_linear(tree, size(target))
+    Position = Base.inferencebarrier(linear ? Linear : CartesianIndex)  # Compile only one of them.
+    launch_items(storage(target).queue, length(target), broadcast_kernel, Position, target, tree)
+    return target
+end
 
 # For `x + y`, `-x` and `2x`. Base would take the result for a number, and put it in an array.
 Broadcast.broadcast_preserving_zero_d(f, x::KeelArray{<:Any,0}, rest...) = f.(x, rest...)
 Broadcast.broadcast_preserving_zero_d(f, x::Number, y::KeelArray{<:Any,0}) = f.(x, y)
 
-function Base.copyto!(target::KeelArray, tree::Broadcasted{KeelStyle})
+function Base.copyto!(target::OnDevice, tree::Broadcasted{KeelStyle})
     axes(target) == axes(tree) || Broadcast.throwdm(axes(target), axes(tree))
-    if tree.f === identity && tree.args isa Tuple{Number}
+    if target isa KeelArray && tree.f === identity && tree.args isa Tuple{Number}
         return fill!(target, only(tree.args))
     end
-    return elementwise(target, tree, size(target))
+    return broadcast_into!(target, unaliased(target, tree))
 end
 
 Base.copyto!(target::AbstractArray, ::Broadcasted{KeelStyle}) =
     unsupported("a device cannot broadcast into a $(typeof(target)). Use copyto!(target, result).")
 
-function Base.map(f, array::KeelArray, others::KeelArray...)
+function Base.map(f, array::OnDevice, others::AbstractArray...)
     foreach(other -> promote_shape(array, other), others)
     return f.(array, others...)
 end
 
-function Base.map!(f, target::KeelArray, array::KeelArray)
-    promote_shape(target, array)
-    return target .= f.(reshape(array, size(target)))
+function Base.map!(f, target::OnDevice, array::AbstractArray, others::AbstractArray...)
+    foreach(other -> promote_shape(target, other), (array, others...))
+    return target .= f.(map(source -> reshape(source, size(target)), (array, others...))...)
 end
 
-Base.:(==)(a::KeelArray, b::KeelArray) = size(a) == size(b) && all(a .== b)
+Base.:(==)(a::OnDevice, b::OnDevice) = size(a) == size(b) && all(a .== b)

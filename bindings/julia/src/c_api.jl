@@ -24,6 +24,8 @@ const KEEL_ARGUMENT_BUFFER = UInt32(2)
 const KEEL_ARGUMENT_LOCAL = UInt32(3)
 const KEEL_ARGUMENT_TYPE_SHIFT = UInt32(8)
 
+const KEEL_LAUNCH_EXTENSION_SERVICES = UInt32(3)
+
 const KEEL_VALUE_SIGNED = UInt32(1)
 const KEEL_VALUE_UNSIGNED = UInt32(2)
 const KEEL_VALUE_INTEGER = UInt32(3)
@@ -132,6 +134,20 @@ struct keel_argument_t
     size::UInt64
     set::UInt32
     binding::UInt32
+end
+
+struct keel_launch_extension_t
+    struct_size::UInt32
+    type::UInt32
+    next::Ptr{Cvoid}
+end
+
+struct keel_launch_services_t
+    header::keel_launch_extension_t
+    print::Ptr{Cvoid}
+    call::Ptr{Cvoid}
+    cleanup::Ptr{Cvoid}
+    user_data::Ptr{Cvoid}
 end
 
 struct keel_launch_t

@@ -4,9 +4,10 @@
 mutable struct Device <: Handle
     const pointer::Pointer  # Lives as long as the process.
     const id::String
-    const lock::ReentrantLock  # Guards `queue` and `kernels`.
+    const lock::ReentrantLock  # Guards the queues and `kernels`.
     queue::Union{Handle,Nothing}
-    const kernels::Dict{Vector{Any},Any}
+    report_queue::Union{Handle,Nothing}
+    const kernels::IdDict{Any,Any}  # Those written in Julia, by the types of their call.
     @atomic uncollected_bytes::Int
 end
 
@@ -29,7 +30,7 @@ const all_devices = OncePerProcess{Vector{Device}}() do
     count = @ccall libkeel.keel_instance_device_count(instance()::Pointer)::UInt32
     map(0:Int(count)-1) do index
         pointer = @result Pointer keel_instance_device(instance()::Pointer, index::UInt32)
-        Device(pointer, device_id(pointer), ReentrantLock(), nothing, Dict(), 0)
+        Device(pointer, device_id(pointer), ReentrantLock(), nothing, nothing, IdDict(), 0)
     end
 end
 

@@ -51,7 +51,12 @@ Runs the graph, by default on the queue that captured it. Like any operation, it
 the queues of the arrays that it uses.
 """
 replay(queue::Queue, graph::Graph) = in_turn(queue, Any[graph.queues...]) do
-    @result UInt64 keel_queue_replay(queue::Pointer, graph::Pointer)
+    value = @result UInt64 keel_queue_replay(queue::Pointer, graph::Pointer)
+    for used in graph.queues  # The captured kernels still write to the report of their own queue.
+        report = @atomic used.report
+        report === nothing || expect_report!(Point(queue.timeline, value), report)
+    end
+    value
 end
 
 replay(graph::Graph) = replay(first(graph.queues), graph)

@@ -135,23 +135,38 @@ end
 function three(sizes, name::String, least::Int)
     least <= length(sizes) <= 3 && all(size -> 0 <= size <= typemax(UInt32), sizes) ||
         throw(ArgumentError("$name takes one to three sizes of 32 bits, not $sizes"))
-    return ntuple(axis -> axis <= length(sizes) ? UInt32(sizes[axis]) : UInt32(0), 3)
+    return ntuple(axis -> axis <= length(sizes) ? UInt32(sizes[axis]) : UInt32(0), Val(3))
 end
 
-function enqueue_launch(queue::Queue, kernel::Kernel, operands::Vector{Any}, grid, workgroup,
-                        local_bytes)
-    roots = Any[kernel, operands]
-    arguments = C.keel_argument_t[argument(operand, roots) for operand in operands]
-    GC.@preserve roots arguments begin
+"The sizes of a launch, as the C API takes them."
+struct Shape
+    dimensions::UInt32
+    grid::NTuple{3,UInt32}
+    workgroup::NTuple{3,UInt32}
+    local_bytes::UInt32
+end
+
+function Shape(grid, workgroup, local_bytes::Integer = 0)
+    0 <= local_bytes <= typemax(UInt32) || throw(ArgumentError("local_bytes is $local_bytes"))
+    return Shape(length(grid), three(grid, "grid", 1), three(workgroup, "workgroup", 0), local_bytes)
+end
+
+# Gives the launch's value on the queue's timeline.
+function enqueue_launch(queue::Queue, kernel::Kernel, arguments::Vector{C.keel_argument_t},
+                        shape::Shape, extensions::Pointer = C_NULL)
+    GC.@preserve kernel arguments begin
         desc = C.keel_launch_t(;
-            kernel = kernel.pointer, dimensions = length(grid), grid = three(grid, "grid", 1),
-            workgroup_size = three(workgroup, "workgroup", 0), local_bytes,
-            arguments = pointer(arguments), argument_count = length(arguments),
-            argument_size = sizeof(C.keel_argument_t))
-        in_turn(queue, operands) do
-            @result UInt64 keel_queue_launch(queue::Pointer, desc::Ref{C.keel_launch_t})
-        end
+            kernel = kernel.pointer, shape.dimensions, shape.grid, workgroup_size = shape.workgroup,
+            shape.local_bytes, arguments = pointer(arguments), argument_count = length(arguments),
+            argument_size = sizeof(C.keel_argument_t), extensions)
+        @result UInt64 keel_queue_launch(queue::Pointer, desc::Ref{C.keel_launch_t})
     end
+end
+
+function launch_operands(queue::Queue, kernel::Kernel, operands::Vector{Any}, shape::Shape)
+    roots = Any[operands]
+    arguments = C.keel_argument_t[argument(operand, roots) for operand in operands]
+    GC.@preserve roots in_turn(() -> enqueue_launch(queue, kernel, arguments, shape), queue, operands)
 end
 
 """
@@ -165,7 +180,7 @@ have the exact type. An array is refused for a pointer to numbers of another typ
 function launch(queue::Queue, kernel::Kernel, arguments...; grid, workgroup = (),
                 local_bytes::Integer = 0)
     operands = Any[as_parameter(value, kernel, index) for (index, value) in enumerate(arguments)]
-    return enqueue_launch(queue, kernel, operands, grid, workgroup, local_bytes)
+    return launch_operands(queue, kernel, operands, Shape(grid, workgroup, local_bytes))
 end
 
 launch(kernel::Kernel, arguments...; options...) =

@@ -4,6 +4,7 @@
 const libkeel = "libkeel.so.1"
 
 function __init__()
+    compiler_world[] = Base.get_world_counter()
     built = joinpath(@__DIR__, "..", "..", "..", "bazel-bin", libkeel)
     path = get(ENV, "KEEL_LIBRARY", isfile(built) ? built : libkeel)
     try

@@ -35,7 +35,7 @@ end
 # Queued work holds its buffers. The wait is limited, since that work may wait for the caller.
 function let_queued_work_end(device::Device)
     try
-        wait(last_point(default_queue(device)); timeout = 5)
+        reach(last_point(default_queue(device)), 5)
     catch cause
         cause isa KeelError || rethrow()
     end

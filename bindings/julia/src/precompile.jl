@@ -1,19 +1,46 @@
-# Compiles ahead what a first broadcast needs. No device may be opened here.
+# Compiles ahead what a first kernel and a first broadcast need. No device may be opened here.
+
+function sample_kernel(out, x, scale, table)
+    tile, i = local_array(Float32, 4), local_id()
+    tile[i] = scale * x[global_id()] ÷ 2 + sin(x[i]) + out[i, 2]
+    barrier()
+    total = 0f0
+    for j in 1:length(x)
+        found = j > 2 ? nothing : tile[j]
+        found === nothing || (total = muladd(found, table[j], total))
+    end
+    @atomic out[div(i, Int32(size(out, 2)))] += ifelse(i > 1, sqrt(total), 1)
+    @keel_println("total ", total)
+end
 
 if Base.generating_output()
-    for T in (Int64, Float32)
-        x, code = one(T), Code([], [])
-        lazy = Broadcast.broadcasted
-        tree = lazy(+, lazy(max, lazy(sin, x), π), lazy(<, lazy(mod, x, 2), 1:2))
-        formula = Formula(tree, [2, 2])
-        needs_coordinates(formula) && coordinates!(code, "i", ALL_AXES, 2)
-        convert!(code, T, evaluate!(code, formula.terms, 2))
+    let
+        array(T, N) = DeviceArray{T,N,:global}
+        source(types...) = translate(Tuple{types...}, Base.get_world_counter(), Compiler.native_interpreter)
+        sample = source(typeof(sample_kernel), array(Float32, 2), array(Float32, 1), Float32,
+                        NTuple{2,Float32})
+        Compiler.is_current(sample.dependencies, Base.get_world_counter())
+        Compiler.exception_of(sample.sites[1], zeros(UInt64, 8))
+        Compiler.stack_frames(sample.sites[1].calls)
+        formula = Formula{typeof(+),Tuple{array(Float32, 1),Int}}
+        for Position in (Linear, CartesianIndex)
+            source(typeof(broadcast_kernel), TypeArgument{Position}, array(Float32, 1), formula)
+        end
+        source(typeof(reduce_kernel), TypeArgument{Linear}, array(Float32, 2), typeof(+), formula,
+               Pass{1})
+        vector = KeelArray{Float32,1}
+        precompile(device_call, (Operands, typeof(sample_kernel), vector, Tuple{vector},
+                                 SubArray{Float32,1,vector,Tuple{StepRange{Int,Int}},true}))
     end
     precompile(device, ())
     precompile(device, (String,))
     precompile(wait, (Point,))
-    precompile(elementwise, (Nothing, Any, Dims))
-    precompile(elementwise, (KeelArray, Any, Dims))
-    precompile(reduce_along, (Any, Any, KeelArray, Vector{Bool}, Any))
-    precompile(enqueue_launch, (Queue, Kernel, Vector{Any}, Tuple{Int,Int}, Int, Int))
+    precompile(KeelArray, (Vector{Float32},))
+    precompile(Array, (KeelArray{Float32,1},))
+    precompile(Shape, (Int, Int, Int))
+    precompile(queue_for, (Operands, Nothing))
+    precompile(kernel_for, (Device, Any, Any))
+    precompile(launch_call, (Queue, JuliaKernel, Operands, Any, Shape))
+    precompile(reduce_along, (Any, Broadcasted, Vector{Bool}, Any))
+    precompile(launch_operands, (Queue, Kernel, Vector{Any}, Shape))
 end

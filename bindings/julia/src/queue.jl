@@ -10,13 +10,15 @@ mutable struct Queue <: Handle
     const device::Device
     const timeline::Signal
     const captured_queues::Set{Queue}  # Of the arrays in its capture. Under the device's lock.
+    @atomic report::Union{Handle,Nothing}  # Where its Julia kernels tell of their exceptions.
 
     function Queue(device::Device = device(); priority::Integer = 0, max_pending::Integer = 0)
         desc = C.keel_queue_desc_t(; priority, max_pending)
         pointer = @result Pointer keel_queue_create(device::Pointer, desc::Ref{C.keel_queue_desc_t})
         timeline = @ccall libkeel.keel_queue_timeline(pointer::Pointer)::Pointer
         @ccall libkeel.keel_signal_retain(timeline::Pointer)::Cvoid
-        @owned keel_queue_release new(pointer, device, Signal(timeline), Set{Queue}())
+        signal = Signal(timeline, UnreadReports(ReentrantLock(), []))
+        @owned keel_queue_release new(pointer, device, signal, Set{Queue}(), nothing)
     end
 end
 
@@ -72,8 +74,10 @@ end
 "Holds the queue's later operations until the point, which may be of any device or of the host."
 function wait!(queue::Queue, (; signal, value)::Point)
     wait_for_room(queue)
-    return Point(queue.timeline,
-                 @result UInt64 keel_queue_wait(queue::Pointer, signal::Pointer, value::UInt64))
+    point = Point(queue.timeline,
+                  @result UInt64 keel_queue_wait(queue::Pointer, signal::Pointer, value::UInt64))
+    foreach(unread -> expect_report!(point, unread.first), unread_reports(signal))
+    return point
 end
 
 "Raises the signal when the queue gets here."
@@ -94,14 +98,16 @@ function in_turn(enqueue, queue::Queue, operands::Vector{Any})
         other = operand isa KeelArray ? operand.queue : operand isa Queue ? operand : queue
         other === queue || other in others || push!(others, other)
     end
+    isempty(others) && return alone(enqueue, queue)
     foreach(other -> refuse_in_capture(other, "using an array on another queue"), others)
-    if !isempty(others) && is_capturing(queue)  # It is each replay that has to take the turn.
+    if is_capturing(queue)  # It is each replay that has to take the turn.
         @lock queue.device.lock union!(queue.captured_queues, others)
         empty!(others)
     end
     foreach(other -> wait!(queue, last_point(other)), others)
-    wait_for_room(queue)
-    point = Point(queue.timeline, enqueue())
+    point = alone(enqueue, queue)
     foreach(other -> wait!(other, point), others)
     return point
 end
+
+alone(enqueue, queue::Queue) = (wait_for_room(queue); Point(queue.timeline, enqueue()))

@@ -1,13 +1,25 @@
 # Signals and points.
 
 """
+The reports that kernels before a timeline's points may have written to, each with the last such
+point. See reports.jl.
+"""
+struct UnreadReports
+    lock::ReentrantLock
+    points::Vector{Pair{Handle,UInt64}}
+end
+
+"""
     Signal(value = 0)
 
 A 64-bit value that only rises. `signal[]` reads it.
 """
 mutable struct Signal <: Handle
     pointer::Pointer
-    Signal(pointer::Pointer) = @owned keel_signal_release new(pointer)
+    const unread::Union{UnreadReports,Nothing}  # If it is a queue's timeline.
+
+    Signal(pointer::Pointer, unread::Union{UnreadReports,Nothing} = nothing) =
+        @owned keel_signal_release new(pointer, unread)
 end
 
 Signal(value::Integer = 0) = Signal(@result Pointer keel_signal_create(value::UInt64))

@@ -112,15 +112,18 @@ end
     wait(point::Point; timeout = Inf)
 
 Lets other tasks run until the point is reached. Throws a `KeelError` if the point fails, or after
-`timeout` seconds.
+`timeout` seconds. If a Julia kernel has thrown before the point, throws its exception.
 """
-Base.wait(point::Point; timeout::Real = Inf) = wait_until(ns -> ask(point, ns), [point], 1, timeout)
+Base.wait(point::Point; timeout::Real = Inf) = (reach(point, timeout); read_reports(point.signal))
+
+reach(point::Point, timeout::Real) = wait_until(ns -> ask(point, ns), [point], 1, timeout)
 
 function wait_for_many(ask, collection, needs_all::Bool, timeout)
     points = vec(collect(Point, collection))
     signals, values = [p.signal.pointer for p in points], [p.value for p in points]
     GC.@preserve points wait_until(ns -> ask(length(points), signals, values, ns), points,
                                    needs_all ? length(points) : 1, timeout)
+    foreach(read_reports, Base.IdSet{Signal}(point.signal for point in points if isready(point)))
 end
 
 "As `wait`, until all the points are reached or one has failed."

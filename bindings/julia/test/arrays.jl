@@ -117,21 +117,43 @@ function test_arrays(device)
         @test is_unsupported(() -> sum(KeelArray([2^62, 2^62]; on); init = big(0)), "BigInt")
     end
 
+    @testset "$(device.id): broadcasts and reductions take any function and any bits type" begin
+        @test agrees(device, column, Int32[3, 1, 2]) do a, picks
+            map(e -> (Colour(e > 0.5f0), complex(e, a[picks[2]])), a)
+        end
+        @test agrees(a -> moved.(a), device, [Particle((1, 2), red, im, true, 3, 4)])
+        digits = [(rand(0:2), 3) for _ in 1:5000, _ in 1:2]  # Their order matters.
+        @test agrees(a -> reduce(append_digit, a), device, digits)
+        @test agrees(a -> reduce(append_digit, a; dims = 1, init = (1, 1)), device, digits)
+        @test agrees(extrema, device, matrix)
+        @test agrees((a, b) -> mapreduce(complex, +, a, b), device, matrix, matrix; by = isapprox)
+    end
+
+    @testset "$(device.id): parts with gaps, and products" begin
+        @test agrees(a -> a[2, :], device, matrix)
+        @test agrees(a -> a[[9, 1], 2:3], device, matrix)
+        @test agrees(a -> (view(a, 37:-1:1, :) .-= a; a), device, matrix)
+        @test agrees(a -> (a[3, :] = vec(row); a), device, matrix)
+        @test agrees(a -> maximum(a'; dims = 2), device, matrix)
+        @test_throws BoundsError x[[1, 186]]
+        @test agrees(a -> a' * a, device, matrix; by = isapprox)
+        @test agrees(a -> norm(1f30 .* a), device, column; by = isapprox)
+        @test_throws DimensionMismatch x * x
+    end
+
     @testset "$(device.id): what a device cannot do says so" begin
-        for f in (() -> x[1], () -> setindex!(x, 0, 1, 2), () -> first(x), () -> x' .+ 1,
-                  () -> x * x', () -> [e for e in x], () -> findmax(x), () -> x == matrix)
+        for f in (() -> x[1], () -> setindex!(x, 0, 1, 2), () -> first(x), () -> x'[1],
+                  () -> x * matrix', () -> [e for e in x], () -> findmax(x), () -> x == matrix)
             @test is_unsupported(f, "one element at a time")
         end
-        @test is_unsupported(() -> x[2, :], "not contiguous")
         @test is_unsupported(() -> sort(vec(x)), "Copy the array to the host")
-        @test is_unsupported(() -> x[[1, 2]], "unit ranges")
+        @test is_unsupported(() -> x[matrix .> 0], "no mask")
         @test is_unsupported(() -> x .+ matrix, "Matrix{Float32}")
         @test is_unsupported(() -> copy(matrix) .= x, "into a Matrix")
-        @test is_unsupported(() -> x .+ im, "Complex")
-        @test is_unsupported(() -> nextfloat.(x), "nextfloat\\(::Float32\\)")
-        @test is_unsupported(() -> x .+ rand.(), "rand")
-        @test is_unsupported(() -> (e -> 2e).(x), "cannot run")
-        @test is_unsupported(() -> reduce(-, x), "cannot reduce with -")
+        @test is_unsupported(() -> x .+ rand.(), "cannot run")
+        @test is_unsupported(() -> string.(x), "String")
+        @test is_unsupported(() -> (e -> e > 0 ? e : nothing).(x), "gives a Union{Nothing, Float32}")
+        @test_throws MethodError (e -> e + nothing).(x)
         for other in setdiff(Keel.devices(), [device])
             @test is_unsupported(() -> x .+ KeelArray(x; on = other), other.id)
         end

@@ -39,7 +39,6 @@ function test_captures(device)
         graph = Keel.capture(queue) do
             @test is_unsupported(() -> Array(x), "reading an array on the host")
             @test is_unsupported(() -> wait(x), "a wait for a queue or an array")
-            @test is_unsupported(() -> x .= x .÷ x, "a broadcast that can throw")
             @test is_unsupported(() -> copyto!(elsewhere, x), "on another queue")
             @test contains(failure(() -> Keel.capture(() -> nothing, queue)), "already capturing")
             copyto!(x, 2, Int32[7, 8], 2, 1)

@@ -2,9 +2,9 @@
 
 # Each line here runs a few times at most, so compiling it would take longer.
 module KeelTests
-Base.Experimental.@compiler_options optimize = 0 compile = min infer = false
+Base.Experimental.@compiler_options optimize = 0 compile = min
 
-using Keel, Random, Serialization, Test
+using Keel, LinearAlgebra, Random, Serialization, Test
 using Keel: Kernel, LocalMemory, Point, Queue, Signal, launch
 
 "The status and the message of the `KeelError` that `f` throws."
@@ -19,11 +19,16 @@ end
 
 is_unsupported(f, cause) = contains(failure(f), Regex("^unsupported: .*$cause"))
 
+is_simulated(device) = device["driver"] == "hsa" && haskey(ENV, "KEEL_SIMULATOR")
+
 include("c_api.jl")
 include("signals.jl")
 include("launches.jl")
 include("arrays.jl")
+include("kernels.jl")
+include("exceptions.jl")
 include("operations.jl")
+include("generated.jl")
 include("lifetimes.jl")
 include("captures.jl")
 
@@ -50,10 +55,12 @@ end
     test_c_api()
     test_signals()
     test_devices()
+    test_compiler()
     for device in Keel.devices()
-        for test in (test_launches, test_arrays, test_operations, test_lifetimes, test_captures)
-            test(device)
-        end
+        foreach(test -> test(device), (test_kernels, test_exceptions, test_operations, test_generated))
+        # The rest tests Keel.jl's own logic with large arrays, which the simulator is slow for.
+        is_simulated(device) && continue
+        foreach(test -> test(device), (test_launches, test_arrays, test_lifetimes, test_captures))
     end
     finished[] = true
     wait(collector)

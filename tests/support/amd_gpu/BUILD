@@ -6,6 +6,7 @@ load(":defs.bzl", "amd_code_object", "simulated_tests")
 package(default_testonly = True)
 
 USERS = [
+    "//bindings/julia:__pkg__",
     "//bindings/python:__pkg__",
     "//drivers/hsa:__subpackages__",
     "//tests:__subpackages__",

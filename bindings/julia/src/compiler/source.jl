@@ -1,0 +1,236 @@
+# The kernel round the body: its parameters, and what happens once a work-item has thrown.
+#
+# A throw breaks out of the body. The first work-item to do so writes its site and its values to the
+# queue's report (../reports.jl). No other work-item may be left waiting for it, in these two ways:
+#
+# - At a barrier or a subgroup operation. In a kernel that can throw, each of those also breaks out
+#   of the body, after noting where to resume. So all work-items meet at one place, in a loop round
+#   the body, where they learn whether one has thrown. If so, they all stop.
+# - In a loop that waits for an atomic variable. So a work-item that keeps reading atomically looks
+#   now and then whether this kernel has thrown, and stops if it has.
+
+# The report's 32-bit words, which 64-bit ones follow: the work-item's three indices and its values.
+const REPORT_SITE, REPORT_CLAIM, REPORT_THROWER, REPORT_HEAD_BYTES = 0, 1, 2, 16
+const REPORT_BYTES = REPORT_HEAD_BYTES + 8 * (3 + MOST_THROWN_WORDS)
+
+# Every device takes this much, and a few parameters are not among the launch's arguments.
+const MOST_ARGUMENT_BYTES = 1024 - 64
+
+const BARRIER = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)"
+
+"A kernel in OpenCL C, with what the host needs to launch it and to understand its messages."
+struct Translation
+    source::String
+    name::String
+    parameters::Vector{Parameter}
+    sites::Vector{ThrowSite}
+    messages::Vector{Message}
+    dependencies::Dependencies
+end
+
+"""
+Translates the call whose function and arguments make up a tuple of the type `Call`. Throws a
+`KeelError` that names the cause and the chain of calls if a device cannot run it.
+"""
+function translate(Call, world::UInt, interpreter = native_interpreter)
+    unit = Unit(Inference(interpreter, world))
+    refusal = try
+        call = Value[argument!(unit, fieldtype(Call, i), Int(fieldoffset(Call, i)),
+                               i == 1 ? "the function" : "argument $(i - 1)")
+                     for i in 1:fieldcount(Call)]
+        method = dispatch!(unit.inference, signature_of(call))
+        method === nothing && throw(MethodError(
+            call[1] isa Known ? known(call[1]) : type_of(call[1]), signature_of(call[2:end]), world))
+        enter!(unit, inline!(unit, method, call) === nothing ? Edge[] : [leave!(unit)])
+        return finish!(unit, method)
+    catch cause
+        cause isa Refusal ? cause : rethrow()
+    end
+    message = IOBuffer()
+    print(message, "a device cannot run this kernel: ", refusal.why, '.')
+    print_frames(message, stack_frames(calls_of(unit.frame)))
+    throw(KeelError(:unsupported, String(take!(message))))
+end
+
+is_throw(edge::Edge) = !isempty(edge.lines) && startswith(last(edge.lines).text, "site = ")
+
+function finish!(unit::Unit, method::Method)
+    (; blocks) = unit
+    last_block = length(blocks)  # Where the kernel returns.
+    for block in blocks, edge in block.edges
+        edge.target == STOP && !is_throw(edge) && (edge.target = last_block)  # Never taken.
+    end
+    shorten_throws!(blocks)
+    can_throw = any(block -> any(is_throw, block.edges), blocks)
+    used = drop_unused!(blocks, length(unit.types))
+    if can_throw
+        report, number = report_parameters!(unit)
+        union!(used, variables_in("$report $number"))
+        add_polls!(unit, used, report, number)
+    else
+        for block in blocks, edge in block.edges
+            edge.meeting === :workgroup && push!(edge.lines, effect(BARRIER))
+        end
+    end
+    parameters = choose_parameters!(unit, used)
+    scopes, entries = Scopes(blocks, unit.types, parameters), [1]
+    meetings = can_throw ? break_at_meetings!(blocks, entries, last_block) : Symbol[]
+    body = structured_lines(blocks, entries, scopes)
+    can_throw && (body = with_throws(unit, body, meetings, last_block))
+    body = [unit.arrays; declare!(scopes, collect(eachindex(blocks)), Int[]); "uint next = 1;"; body]
+    name = kernel_name(method)
+    source = kernel_text(unit, name, parameters, body)
+    return Translation(source, name, parameters, unit.sites, unit.messages,
+                       unit.inference.dependencies)
+end
+
+kernel_name(method::Method) =
+    "julia_" * first(replace(string(method.name), r"[^A-Za-z0-9_]" => ""), 40)
+
+"The C expressions for the report, and for the number by which the host knows this kernel."
+report_parameters!(unit::Unit) = (shared_parameter!(unit, :report, "global uint*"),
+                                  "(uint)" * shared_parameter!(unit, :number, "ulong"))
+
+function add_polls!(unit::Unit, used::BitSet, report::String, number::String)
+    thrower = "((volatile global uint*)$report)[$REPORT_THROWER]"
+    polls = Block[block for (result, block) in unit.atomic_reads
+                  if result in used && length(block.edges) == 1]
+    isempty(polls) && return
+    for block in unit.blocks, edge in block.edges
+        is_throw(edge) && pushfirst!(edge.lines, effect("$thrower = $number"))
+    end
+    for block in polls
+        block.condition = "(++reads & 1023) == 0 && $thrower == $number"
+        pushfirst!(block.edges, Edge(STOP, [effect("stopped = true")], :none))
+    end
+end
+
+"Makes each meeting leave the body, adds where it resumes to the entries, and gives their kinds."
+function break_at_meetings!(blocks::Vector{Block}, entries::Vector{Int}, last_block::Int)
+    meetings = Symbol[]
+    for block in blocks, edge in block.edges
+        edge.meeting === :none && continue
+        push!(edge.lines, effect("resume = $(edge.target)"),
+              effect("at_barrier = $(edge.meeting === :workgroup)"))
+        push!(entries, edge.target)
+        push!(meetings, edge.meeting)
+        edge.target = STOP
+    end
+    isempty(meetings) || push!(entries, last_block)  # For a work-item that has nothing to do.
+    return meetings
+end
+
+# Mesa turns the breaks of a loop that plainly runs once into nested conditions, too many of which
+# lavapipe miscompiles. So a long body ends with a test that always holds, but not plainly.
+end_of_body(body::Vector{String}, number::String) = count(endswith("break;"), body) <= 30 ?
+    ["break;"] : ["#ifdef KEEL_TARGET_VULKAN", "if ($number != 0)", "#endif", "break;"]
+
+function with_throws(unit::Unit, body::Vector{String}, meetings::Vector{Symbol}, idle::Int)
+    report, number = report_parameters!(unit)
+    count = maximum(site -> length(site.message.expressions), unit.sites)
+    lines = ["uint site = 0;"; String["ulong thrown$i = 0;" for i in 1:count];
+             "for (;;) {"; body; end_of_body(body, number); "}";
+             "if (site != 0 && ((volatile global uint*)$report)[$REPORT_CLAIM] == 0 &&";
+             "    atomic_cmpxchg($report + $REPORT_CLAIM, 0u, $number) == 0) {";
+             "global ulong* words = (global ulong*)($report + $(REPORT_HEAD_BYTES ÷ 4));";
+             String["words[$axis] = get_global_id($axis);" for axis in 0:2];
+             String["words[$(2 + i)] = thrown$i;" for i in 1:count];
+             "device_fence();"; "atomic_xchg($report + $REPORT_SITE, site);"; "}"]
+    state = ["uint reads = 0;", "bool stopped = false;"]
+    isempty(meetings) && return any(contains("++reads"), body) ? [state; lines] : lines
+    push!(state, "uint resume = 0;", "bool at_barrier = false;")
+    push!(lines, "stopped = stopped || site != 0;")
+    if :subgroup in meetings
+        lines = ["for (;;) {"; lines; "stopped = sub_group_any(stopped) != 0;";
+                 "const bool goes_on = !stopped && resume != 0 && !at_barrier;";
+                 "if (sub_group_any(goes_on) == 0) break;";
+                 "next = goes_on ? resume : $idle;"; "resume = goes_on ? 0 : resume;"; "}"]
+    end
+    :workgroup in meetings || return [state; lines]
+    # Each round has words of its own, so that a quick work-item cannot change what a slow one reads.
+    return [state; "local uint stopped_in[2], resumed_in[2];";
+            "if (get_local_id(0) + get_local_id(1) + get_local_id(2) == 0) {";
+            "stopped_in[0] = stopped_in[1] = resumed_in[0] = resumed_in[1] = 0;"; "}";
+            "barrier(CLK_LOCAL_MEM_FENCE);"; "for (uint turn = 1;; ++turn) {"; lines;
+            "if (stopped) stopped_in[turn & 1] = turn;";
+            "if (resume != 0) resumed_in[turn & 1] = turn;"; "$BARRIER;";
+            "if (stopped_in[turn & 1] == turn || resumed_in[turn & 1] != turn) break;";
+            "next = resume != 0 ? resume : $idle;"; "resume = 0;"; "}"]
+end
+
+# Only what the kernel uses is passed. If that is still too much, the values come in a buffer.
+function choose_parameters!(unit::Unit, used::BitSet)
+    parameters = filter(parameter -> parameter.variable in used, unit.parameters)
+    8 * length(parameters) <= MOST_ARGUMENT_BYTES && return parameters
+    spill = parameter!(unit, :spill, "global uchar*")
+    for (; kind, variable, offset) in parameters
+        kind === :value || continue
+        type = unit.types[variable]
+        # A value of 1 or 2 bytes comes with its neighbours, so it may not be aligned.
+        text = type == "uint" && offset % 4 != 0 ?
+               "*(global uint*)($spill + $(offset & ~3)) >> $(offset % 4 * 8)" :
+               "*(global $type*)($spill + $offset)"
+        pushfirst!(unit.blocks[1].lines, Line(variable, text, false))
+    end
+    return push!(filter(parameter -> parameter.kind !== :value, parameters), last(unit.parameters))
+end
+
+# What the body may call, by name. OpenCL C 1.2 has neither scopes nor atomic sums of floats.
+const HELPERS = Pair{String,String}[
+    "linear_item" => """
+        ulong linear_item(void) {
+          return (get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) +
+                 get_global_id(0);
+        }
+        """,
+    "device_fence" => """
+        void device_fence(void) {
+        #if __OPENCL_C_VERSION__ >= 200
+          atomic_work_item_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE, memory_order_seq_cst,
+                                 memory_scope_device);
+        #else
+          mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        #endif
+        }
+        """,
+    ("add_to_$(space)_$T" => """
+        $T add_to_$(space)_$T(volatile $space $U* at, $T x) {
+        #ifdef __opencl_c_ext_fp$(bits)_$(space)_atomic_add
+          return atomic_fetch_add_explicit((volatile $space atomic_$T*)at, x, memory_order_relaxed,
+                                           memory_scope_device);
+        #else
+          $U old = *at, expected;
+          do {
+            expected = old;
+            old = $swap(at, expected, as_$U(as_$T(expected) + x));
+          } while (old != expected);
+          return as_$T(old);
+        #endif
+        }
+        """ for space in ("global", "local") for (T, U, bits, swap) in
+            (("float", "uint", 32, "atomic_cmpxchg"), ("double", "ulong", 64, "atom_cmpxchg")))...]
+
+const EXTENSIONS = ["double" => "cl_khr_fp64", "half" => "cl_khr_fp16",
+                    "atom_" => "cl_khr_int64_base_atomics",
+                    "atom_" => "cl_khr_int64_extended_atomics"]
+
+function kernel_text(unit::Unit, name::String, parameters::Vector{Parameter}, body::Vector{String})
+    text, depth = IOBuffer(), 1
+    for line in body
+        depth -= startswith(line, '}')
+        println(text, "  "^depth, line)
+        depth += endswith(line, '{')
+    end
+    code = String(take!(text))
+    helpers = join(String[helper for (called, helper) in HELPERS if contains(code, called * '(')])
+    heads = String["$(unit.types[p.variable]) $(variable_name(p.variable))" for p in parameters]
+    mentioned = join(heads) * helpers * code
+    for (word, extension) in EXTENSIONS
+        contains(mentioned, word) && println(text, "#pragma OPENCL EXTENSION $extension : enable")
+    end
+    println(text, "#pragma OPENCL FP_CONTRACT OFF")  # Julia rounds every operation but `muladd`.
+    isempty(unit.messages) || (println(text, "#include <keel/kernel.h>"); push!(heads, "KEEL_SERVICES"))
+    foreach(table -> println(text, table), unit.tables)
+    print(text, helpers, "kernel void ", name, '(', join(heads, ", "), ") {\n", code, "}\n")
+    return String(take!(text))
+end
