@@ -74,6 +74,11 @@ void BatchContent::add_launch(const keel_driver_launch_t& launch) {
 }
 
 void BatchContent::add_bytes(const void* bytes, size_t size) {
+  // The usual size. A copy of unknown length takes several times as long.
+  if (uint32_t word = 0; size == sizeof(word)) {
+    std::memcpy(&word, bytes, sizeof(word));
+    return add(word);
+  }
   for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
     uint64_t word = 0;
     std::memcpy(&word, static_cast<const uint8_t*>(bytes) + done,

@@ -46,8 +46,8 @@ class Pacing {
 
   void gather() { is_gathering_ = true; }
 
-  // Whether a command can be gathered with no new decision. Reading the clock is a large part of an
-  // enqueue, so a very quick caller does it only for every eighth command.
+  // Whether a command can be gathered with no new decision. Reading the clock and telling the
+  // monitor are a large part of an enqueue, so a quick caller does them only every few commands.
   bool gather_without_clock() {
     if (unclocked_left_ == 0) return false;
     --unclocked_left_;
@@ -80,9 +80,10 @@ class Pacing {
 
   // Time spent inside the vendor's call does not count as a pause between the caller's launches.
   void note_enqueue(Time time) {
-    const Time allowed = (unclocked_granted_ + 1 - unclocked_left_) * kPause / (2 * kMostUnclocked);
-    const bool very_quick = is_gathering() && time - enqueued_at_ < allowed;
-    unclocked_granted_ = unclocked_left_ = very_quick ? kMostUnclocked : 0;
+    const Time commands = unclocked_granted_ + 1 - unclocked_left_;
+    const Time fit = commands * kClockInterval / std::max<Time>(time - enqueued_at_, 1);
+    unclocked_granted_ = unclocked_left_ =
+        is_gathering() ? std::clamp<Time>(fit, 1, kMostUnclocked + 1) - 1 : 0;
     enqueued_at_ = std::max({time, sent_at_, polled_at_});
   }
 
@@ -100,6 +101,7 @@ class Pacing {
 
  private:
   static constexpr uint32_t kMostUnclocked = 7;
+  static constexpr Time kClockInterval = 3 * kPause / 5;  // At most, if the caller keeps its pace.
   static constexpr Time kLongestGathering = 120 * kMicrosecond;  // While the device is idle.
 
   bool is_gathering_ = false;

@@ -43,9 +43,10 @@ TEST(Pacing, EnqueuePollsOftenOnlyWhileTheAnswerDecidesWhatIsSent) {
   EXPECT_EQ(first_poll_after(false, true), 15);
 }
 
-TEST(Pacing, OnlyAVeryQuickCallerSkipsTheClock) {
+TEST(Pacing, QuickCallerSkipsTheClockButNeverForAsLongAsAPause) {
   EXPECT_NEAR(clock_reads(100, 800), 100, 2);
-  EXPECT_EQ(clock_reads(kMicrosecond, 800), 800);
+  EXPECT_NEAR(clock_reads(700, 800), 200, 2);
+  EXPECT_EQ(clock_reads(2 * kMicrosecond, 800), 800);
 }
 
 TEST(Pacing, PollsGetRarerAsWorkAgesButAddUnderOnePercent) {

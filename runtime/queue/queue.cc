@@ -174,7 +174,7 @@ uint64_t Queue::commit() noexcept {
       submitter.batch_size() > 1 && !plan(operation) && operation.can_join_batch();
   if (can_join && !operation.ends_batch && pacing.gather_without_clock()) return point;
 
-  const Time time = now();
+  Time time = now();
   // A wait that the device can do gives it no work, and is best sent with the command after it.
   const bool can_lead = submitter.batch_size() > 1 && operation.type == Operation::Type::kWait &&
                         operation.batch != 0;
@@ -182,7 +182,8 @@ uint64_t Queue::commit() noexcept {
       (can_lead || (can_join && pacing.caller_is_quick(time))) && monitor.keep_awake(time);
   if (submitter.is_busy() && pacing.should_poll(time, may_gather, !submitter.has_room())) {
     executor_.poll();
-    executor_.retire();
+    // Retiring many commands takes so long that the monitor would take it for a pause.
+    if (executor_.retire()) time = now();
   }
   const bool device_waits =
       !can_lead && !submitter.is_busy() && pacing.has_sent_nothing_lately(time);
