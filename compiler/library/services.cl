@@ -28,6 +28,9 @@ KEEL_HELPER uint keel_link_record(uint earlier, uint kind, uint words) {
   return start;
 }
 KEEL_HELPER uint keel_link_text(uint earlier, uint kind, __constant const char* text) {
+#ifdef __NVPTX__
+  __asm__("" : "+l"(text));  // As in keel_hide_origin of <keel/kernel.h>.
+#endif
   uint size = 0;
   while (text[size] != 0) ++size;
   const uint start = keel_link_record(earlier, kind, size / 4 + 1);

@@ -104,13 +104,26 @@ KEEL_FUNCTION void keel_report(KEEL_SERVICES) {
   if (guard != 0) keel_services[guard] = guard;
 }
 
+// NVIDIA's compilers read a literal through the read-only cache, which would keep the kernel from
+// starting early. They do not if they cannot tell where the pointer comes from.
+KEEL_FUNCTION KEEL_TEXT keel_hide_origin(KEEL_TEXT text) {
+#if defined(__CUDACC__)
+  asm("" : "+l"(text));
+#elif defined(__NVPTX__)
+  __asm__("" : "+l"(text));
+#endif
+  return text;
+}
+
 KEEL_FUNCTION unsigned keel_string_words(KEEL_TEXT text) {
+  text = keel_hide_origin(text);
   unsigned length = 0;
   while (text[length] != 0) ++length;
   return length / 4 + 1;
 }
 
 KEEL_FUNCTION void keel_put_string(KEEL_GLOBAL unsigned* to, KEEL_TEXT text, unsigned words) {
+  text = keel_hide_origin(text);
   unsigned at = 0;
   for (unsigned word = 0; word < words; ++word) {
     unsigned bits = 0;

@@ -156,6 +156,19 @@ class Routes(CompileTest):
                 ptx = self.images("--extract", f"{source}{len(variables)}")[0]["extracted_to"]
                 self.output(CUDA / "bin/ptxas", "-arch=sm_90", ptx)
 
+    def test_services_add_no_load_that_would_keep_a_kernel_from_starting_early(self):
+        self.need_nvrtc()
+        body = '{ if (assert(*x)) printf("%d is a number\\n", *x); }'
+        header = "#include <keel/kernel.h>\n"
+        self.write("own.cl", 'kernel void k(global int* x) { printf("%s: %d\\n", "x", *x); }')
+        self.write("keel.cl", f"{header}kernel void k(global int* x, KEEL_SERVICES) {body}")
+        self.write("keel.cu", f"{header}__global__ void k(int* x, KEEL_SERVICES) {body}")
+        for source in "own.cl", "keel.cl", "keel.cu":
+            for variables in {}, {"KEEL_CLANG": "none"}:
+                code = self.compile(source, "sm_90", **variables)
+                self.assertIn(b"atom.", code)
+                self.assertNotIn(b"ld.global.nc", code, (source, variables))
+
     def test_llvm_ir_is_taken_as_text_and_as_bitcode(self):
         self.write("twice.ll", NVPTX_IR)
         self.output("llvm-as-19", "twice.ll", "-o", "bitcode")
