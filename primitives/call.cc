@@ -37,15 +37,10 @@ Library::Library(keel_device_t* device)
     : device(device),
       limits(limits_of(device)),
       is_cuda(property(device, "driver").text == std::string_view("cuda")) {
-  const keel_buffer_desc_t desc{sizeof(desc), 0, 256};
-  check(keel_buffer_allocate(device, &desc, &spare));
   keel_device_retain(device);
 }
 
-Library::~Library() {
-  keel_buffer_release(spare);
-  keel_device_release(device);
-}
+Library::~Library() { keel_device_release(device); }
 
 const Formula& Library::formula(const std::string& key,
                                 const std::function<FormulaText()>& describe) {

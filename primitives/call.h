@@ -39,7 +39,6 @@ class Library {
   keel_device_t* const device;
   Limits limits;
   bool is_cuda;
-  keel_buffer_t* spare = nullptr;  // For a kernel's pointers that a launch does not use.
 
  private:
   std::mutex mutex_;  // Guards `formulas_`.

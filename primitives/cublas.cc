@@ -21,7 +21,7 @@ constexpr uint64_t kPatienceNanoseconds = 100'000'000;
 // Of the enumerations in NVIDIA's headers, which the build does not need.
 constexpr int kReal32 = 0, kReal64 = 1, kReal16 = 2, kComplex32 = 4, kComplex64 = 5;
 constexpr int kCompute32 = 68, kCompute64 = 70, kDefaultAlgorithm = -1;
-constexpr int kFullPrecisionSums = 16, kRelaxedCapture = 2;
+constexpr int kFullPrecisionSums = 16, kRelaxedCapture = 2, kCudaVersion = 12000;
 
 void* open_cublas() {
   const char* chosen = std::getenv("KEEL_CUBLAS");
@@ -47,10 +47,15 @@ struct Cublas {
       function = library ? reinterpret_cast<T*>(dlsym(library, symbol)) : nullptr;
       return function != nullptr;
     };
-    void *cuda = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), *cublas = open_cublas();
-    is_found = bind(cuda, "cuCtxPushCurrent_v2", push_context) &&
-               bind(cuda, "cuCtxPopCurrent_v2", pop_context) &&
-               bind(cuda, "cuThreadExchangeStreamCaptureMode", exchange_capture_mode) &&
+    int (*find)(const char*, void*, int, uint64_t, void*) = nullptr;
+    const auto bind_cuda = [&](const char* name, auto*& function) {
+      return find(name, &function, kCudaVersion, 0, nullptr) == 0 && function;
+    };
+    void* cublas = open_cublas();
+    is_found = bind(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), "cuGetProcAddress_v2", find) &&
+               bind_cuda("cuCtxPushCurrent", push_context) &&
+               bind_cuda("cuCtxPopCurrent", pop_context) &&
+               bind_cuda("cuThreadExchangeStreamCaptureMode", exchange_capture_mode) &&
                bind(cublas, "cublasCreate_v2", create) &&
                bind(cublas, "cublasSetMathMode", set_math_mode) &&
                bind(cublas, "cublasSetStream_v2", set_stream) &&
@@ -123,10 +128,11 @@ std::optional<BlasMatrix> describe(const Array& array, const Array& product) {
   return BlasMatrix{is_transposed, static_cast<int>(leading), next};
 }
 
-uint64_t address_of(const Array& array) {
+// Zero for memory that is not the device's own, which a launch knows better how to treat.
+uint64_t address_of(const Array& array, keel_device_t* device) {
   keel_buffer_info_t info{sizeof(info)};
   check(keel_buffer_info(array.buffer, &info));
-  const bool is_usable = info.kind == KEEL_MEMORY_DEVICE || info.kind == KEEL_MEMORY_MANAGED;
+  const bool is_usable = info.kind == KEEL_MEMORY_DEVICE && info.device == device;
   return is_usable ? info.device_address + array.offset * array.element_size : 0;
 }
 
@@ -165,13 +171,10 @@ bool multiply_with_cublas(Call& call, keel_scalar_type_t type, bool is_complex, 
   keel_capture_info_t capture{sizeof(capture)};
   check(keel_queue_capture_info(call.queue, &capture));
   const auto blas = describe_for_blas(left, right, product);
-  const uint64_t a = address_of(right), b = address_of(left), c = address_of(product);
+  keel_device_t* own = keel_queue_device(call.queue);
+  const uint64_t a = address_of(right, own), b = address_of(left, own),
+                 c = address_of(product, own);
   if (capture.is_capturing || !blas || !a || !b || !c) return false;
-  for (const Array* it : {&left, &right, &product}) {  // A launch would refuse another's memory.
-    keel_buffer_info_t info{sizeof(info)};
-    check(keel_buffer_info(it->buffer, &info));
-    if (info.device != keel_queue_device(call.queue)) return false;
-  }
   static Cublas& cublas = *new Cublas;
   if (!cublas.is_found) return false;
 

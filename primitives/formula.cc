@@ -87,6 +87,9 @@ Formula::Formula(FormulaText text)
     if (it.size % it.alignment != 0 || (it.alignment & (it.alignment - 1)) != 0)
       refuse("'", it.name, "' cannot have the alignment ", it.alignment, " at a size of ", it.size);
   }
+  if (std::none_of(variables.begin(), variables.end(),
+                   [](const Variable& it) { return it.is_array(); }))
+    refuse("a formula needs a variable that is not a value");
   if (body.empty()) refuse("a formula needs a body");
   const bool has_items = !item_type.empty();
   if (has_items != (item_size > 0) || has_items == store.empty() ||

@@ -67,11 +67,10 @@ void select(Call& call, Selection& selection, const Array& other, bool is_gather
 
   Array rest = selection.indexed;
   rest.axes.erase(rest.axes.begin(), rest.axes.begin() + count);
-  Operands operands = {
-      other, rest,
-      selection.fault.buffer ? selection.fault : Array::dense(call.library.spare, 4, {}),
-      Array{.value = selection.indexed.axes.data(),
-            .element_size = static_cast<int64_t>(16 * count)}};
+  Operands operands = {other, rest,
+                       selection.fault.buffer ? selection.fault : call.temporary(4, {}),
+                       Array{.value = selection.indexed.axes.data(),
+                             .element_size = static_cast<int64_t>(16 * count)}};
   Shape shape = rest.shape();
   for (Array& index : selection.indices) {
     index.axes.resize(index.axes.size() + rest.axes.size(), {1, 0});
@@ -102,7 +101,7 @@ void scatter(Call& call, Selection selection, Array source) {
 void compact(Call& call, Array mask, const Array& positions, const Array& found) {
   if (mask.axes.size() != 1 || positions.axes.size() != 1 || !found.axes.empty())
     refuse("the mask and the positions must have rank 1, and the count rank 0");
-  const Array total = found.buffer ? found : Array::dense(call.library.spare, 8, {});
+  const Array total = found.buffer ? found : call.temporary(8, {});
   const int64_t zero = 0, last = mask.count() - 1;
   if (last < 0) return copy(call, Array::of_value(zero), total);
   call.separate(mask, positions);

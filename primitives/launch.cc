@@ -14,7 +14,7 @@ constexpr size_t kRankStep = 4;
 // (Granlund and Montgomery, 1994). A kernel that counts in 64 bits ignores them.
 int64_t shift_for(int64_t divisor) { return log2_of(power_of_two_above(divisor)); }
 int64_t multiplier_for(int64_t divisor) {
-  if (divisor < 1 || divisor > INT32_MAX) return 0;
+  if (divisor > INT32_MAX) return 0;
   return ((power_of_two_above(divisor) - divisor) << 32) / divisor + 1;
 }
 
@@ -62,8 +62,13 @@ Launch& Launch::space(const char* name, const Axes& axes, bool is_fitted) {
 }
 
 Launch& Launch::memory(const Array* array) {
-  memories_.add(array ? array->buffer : call_.library.spare);
-  if (array) largest_ = std::max(largest_, array->count());
+  if (array) {
+    largest_ = std::max(largest_, array->count());
+  } else {  // Any buffer will do.
+    array = &*std::find_if(operands_.begin(), operands_.end(),
+                           [](const Array& it) { return it.buffer; });
+  }
+  memories_.add(array->buffer);
   return *this;
 }
 
@@ -76,21 +81,36 @@ void Launch::for_each_offset(auto visit) const {
 
 // In the order of the struct that `layout_source` declares. A space's axes go from its last to its
 // first, and any that it lacks have size 1.
-std::vector<int64_t> Launch::numbers() const {
-  std::vector<int64_t> all;
-  all.reserve(96);
-  for (const Named& number : numbers_) all.push_back(number.value);
+template <typename Index>
+std::vector<Index> Launch::numbers() const {
+  size_t most = numbers_.size + operands_.size();
+  for (const Space& space : spaces_) most += space.rank * (operands_.size() + 4);
+  std::vector<Index> all(most);
+  Index* next = all.data();
+  const auto add = [&](int64_t number) { *next++ = static_cast<Index>(number); };
+  for (const Named& number : numbers_) add(number.value);
+  size_t offsets = formula_.uses_position;
   for (const Array& operand : operands_) {
-    if (operand.buffer) all.push_back(operand.offset);
+    if (!operand.buffer) continue;
+    add(operand.offset);
+    ++offsets;
   }
   for (const auto& [name, axes, rank] : spaces_) {
     for (size_t back = 1; back <= rank; ++back) {
       const Axis* axis = back <= axes->size() ? &(*axes)[axes->size() - back] : nullptr;
       const int64_t size = axis ? std::max<int64_t>(axis->size, 1) : 1;
-      if (back < rank) all.insert(all.end(), {size, multiplier_for(size), shift_for(size)});
-      for_each_offset([&](size_t offset) { all.push_back(axis ? axis->strides[offset] : 0); });
+      if (back < rank) {
+        add(size);
+        add(size == 1 ? 1 : multiplier_for(size));
+        add(shift_for(size));
+      }
+      if (axis)
+        for_each_offset([&](size_t offset) { add(axis->strides[offset]); });
+      else
+        next += offsets;
     }
   }
+  all.resize(next - all.data());
   return all;
 }
 
@@ -161,8 +181,8 @@ void Launch::run(int64_t groups, int64_t items) {
         it.buffer ? buffer_argument(it.buffer) : value_argument(it.value, it.element_size);
   }
   for (keel_buffer_t* buffer : memories_) arguments[count++] = buffer_argument(buffer);
-  const std::vector<int64_t> wide = numbers();
-  const std::vector<int32_t> narrow(wide.begin(), is_wide ? wide.begin() : wide.end());
+  const auto wide = is_wide ? numbers<int64_t>() : std::vector<int64_t>();
+  const auto narrow = is_wide ? std::vector<int32_t>() : numbers<int32_t>();
   arguments[count++] = is_wide ? value_argument(wide.data(), 8 * wide.size())
                                : value_argument(narrow.data(), 4 * narrow.size());
 

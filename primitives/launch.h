@@ -60,7 +60,8 @@ class Launch {
 
   // Calls `visit` with the place in Axis::strides of each offset that the kernel computes.
   void for_each_offset(auto visit) const;
-  std::vector<int64_t> numbers() const;
+  template <typename Index>
+  std::vector<Index> numbers() const;
   std::string layout_source() const;
   keel_kernel_t* compile(bool is_wide) const;
 

@@ -14,7 +14,7 @@ using base::concat;
 
 constexpr int64_t kPack = 4;  // Elements in a vector load.
 // The items that one lane takes from a chunk.
-constexpr int64_t kLeastShare = 32, kMostShare = 256, kMostSerialShare = 64;
+constexpr int64_t kLeastShare = 32, kMostShare = 128, kMostSerialShare = 64;
 
 // K_FETCH_PACK(inputs, at) reads the chosen inputs' next kPack elements, with one load for each.
 std::string pack_macros(const Formula& formula, uint64_t chosen) {
@@ -67,8 +67,11 @@ Pass plan(const Limits& limits, int64_t items, int64_t rows, int64_t columns, bo
   if (across) {
     int64_t slots = std::min(power_of_two_above(rows), items);
     while (slots > 32 && items / slots * kLeastShare < columns) slots /= 2;
-    while (slots > 8 && rows < 2 * limits.compute_units * slots && items / slots * 8 < columns)
+    // Narrower blocks of rows can fill the device with no second pass.
+    while (slots > 8 && rows < 2 * limits.compute_units * slots && items / slots * 8 < columns &&
+           columns <= items / 8 * kMostSerialShare) {
       slots /= 2;
+    }
     lanes = items / slots;
   } else {
     const bool fills_device = rows * (columns / kLeastShare) >= 4 * limits.compute_units * items;

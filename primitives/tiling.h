@@ -49,6 +49,7 @@ class Tiling {
   Launch launch(const Program& program, int64_t length, int64_t span) const {
     Launch launch(call_, program, formula_, operands_);
     launch.constant("K_OWNED", owned)
+        .constant("K_ROW_BITS", is_large_ && span == tile() ? log2_of(span) : 0)
         .constant("K_LONG_INDEX", formula_.is_indexed && columns() > INT32_MAX)
         .number("rows", rows())
         .number("columns", length)

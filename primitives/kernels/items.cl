@@ -23,7 +23,7 @@ K_FUNCTION bool k_precedes(K_PARAMETERS, k_item a, k_item b) {
 }
 
 K_FUNCTION k_item k_combine(K_PARAMETERS, k_item a, k_item b) {
-  if (k_precedes(K_ARGUMENTS, b, a) || (b.index < a.index && !k_precedes(K_ARGUMENTS, a, b)))
+  if (k_precedes(K_ARGUMENTS, b, a) | ((b.index < a.index) & !k_precedes(K_ARGUMENTS, a, b)))
     return b;
   return a;
 }

@@ -44,7 +44,7 @@ typedef struct __attribute__((aligned(16))) {
   }
 
 // A work-item's lines come in fours, each of which is one load from local memory.
-#define K_LINE(own, part) (((own) + (part) / 4 * K_SIDE) * 4 + (part) % 4)
+#define K_OFFSET(line) ((line) / 4 * 4 * K_SIDE + (line) % 4)
 
 // What is left of `sum` once it has been added. The pragma keeps that from being simplified to zero.
 K_FUNCTION k_sum k_rounded_off(k_sum sum, k_sum before, k_sum after) {
@@ -87,6 +87,8 @@ K_KERNEL(K_PARAMETERS, const k_numbers k_n) {
     barrier(CLK_LOCAL_MEM_FENCE);
     K_FETCH(left, k_0, terms - done - K_STEP)
     K_FETCH(right, k_1, terms - done - K_STEP)
+    local const k_quad* own_lefts = left_tile + (place * K_STEP * K_PITCH + y);
+    local const k_quad* own_rights = right_tile + (place * K_STEP * K_PITCH + x);
 #if K_EACH > 4
 #pragma unroll
 #endif
@@ -94,8 +96,8 @@ K_KERNEL(K_PARAMETERS, const k_numbers k_n) {
       k_quad lefts[K_EACH / 4], rights[K_EACH / 4];
 #pragma unroll
       for (int quad = 0; quad < K_EACH / 4; ++quad) {
-        lefts[quad] = left_tile[(place * K_STEP + term) * K_PITCH + quad * K_SIDE + y];
-        rights[quad] = right_tile[(place * K_STEP + term) * K_PITCH + quad * K_SIDE + x];
+        lefts[quad] = own_lefts[term * K_PITCH + quad * K_SIDE];
+        rights[quad] = own_rights[term * K_PITCH + quad * K_SIDE];
       }
 #pragma unroll
       for (int it = 0; it < K_EACH * K_EACH; ++it) {
@@ -106,24 +108,27 @@ K_KERNEL(K_PARAMETERS, const k_numbers k_n) {
     }
 
     if ((done + K_STEP) % K_RUN == 0 || done + K_STEP >= terms) {
-      // This is zero. But it looks as if it varied, so that the compiler does not compute all the
-      // addresses before the loop and spend registers on them.
-      const int zero = (int)(done & (K_STEP - 1)) + (done < 0);
-      const k_index rows_left = k_n.rows - top + zero, columns_left = k_n.columns - edge + zero;
+      // This is zero, but the compiler cannot tell. Otherwise it would work out all the addresses
+      // and conditions before the loop, and spend registers on them.
+      const int zero = (int)(done >> (8 * sizeof(k_index) - 2));
+      const k_index first_row = top + y * 4 + zero, first_column = edge + x * 4 + zero;
 #pragma unroll
-      for (int part = 0; part < K_EACH; ++part) {
-        const int row = K_LINE(y, part);
-        global k_sum* totals = k_2 + (corner + (top + row + zero) * k_n.sums_row + edge);
+      for (int down = 0; down < K_EACH; ++down) {
+        const k_index row = first_row + K_OFFSET(down);
+        const k_index width = row < k_n.rows ? k_n.columns - first_column : 0;
+        const k_index known = done >= K_RUN ? width : 0;
+        global k_sum* totals = k_2 + (corner + row * k_n.sums_row + first_column);
+        k_sum before[K_EACH];
 #pragma unroll
-        for (int other = 0; other < K_EACH; ++other) {
-          const int column = K_LINE(x, other), it = part * K_EACH + other;
-          if (row < rows_left && column < columns_left) {
-            k_sum before = (k_sum)0;
-            if (done >= K_RUN) before = totals[column];
-            const k_sum after = K_PLUS(before, sums[it]);
-            totals[column] = after;
-            sums[it] = k_rounded_off(sums[it], before, after);
-          }
+        for (int it = 0; it < K_EACH; ++it) {
+          before[it] = (k_sum)0;
+          if (K_OFFSET(it) < known) before[it] = totals[K_OFFSET(it)];
+        }
+#pragma unroll
+        for (int it = 0; it < K_EACH; ++it) {
+          const k_sum sum = sums[down * K_EACH + it], after = K_PLUS(before[it], sum);
+          if (K_OFFSET(it) < width) totals[K_OFFSET(it)] = after;
+          sums[down * K_EACH + it] = k_rounded_off(sum, before[it], after);
         }
       }
     }

@@ -9,7 +9,8 @@
     else taken = guess + 1;                                                                 \
   }
 
-// Fills `items` with the K_OWNED that follow the first `skipped` of a merge within the tile.
+// Fills `items` with the K_OWNED that follow the first `skipped` of a merge within the tile. The
+// conditions use & and |, since work-items would part ways at every branch.
 #define K_MERGE_OWNED(items, first, middle, last, skipped)                                     \
   {                                                                                            \
     K_SPLIT(int, taken, K_TILE_AT, first, middle, last, skipped)                               \
@@ -18,7 +19,7 @@
     k_item right_item = K_TILE_AT(K_MIN(right, K_TILE - 1));                                   \
     K_FOR_EACH_OWNED(0) {                                                                      \
       const bool is_right =                                                                    \
-          right < (last) && (left >= (middle) || K_PRECEDES(right_item, left_item));           \
+          (right < (last)) & ((left >= (middle)) | K_PRECEDES(right_item, left_item));         \
       right += is_right ? 1 : 0;                                                               \
       left += is_right ? 0 : 1;                                                                \
       const int next = K_MIN(is_right ? right : left, K_TILE - 1);                             \

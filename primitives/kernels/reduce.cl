@@ -9,6 +9,10 @@
     else total = taken;                             \
     has_total = true;                               \
   }
+#define K_TAKE_TREE(items, count)                                              \
+  _Pragma("unroll") for (int leaf = (count) - 1; leaf > 0; --leaf)             \
+      items[(leaf - 1) / 2] = K_COMBINE(items[(leaf - 1) / 2], items[leaf]);   \
+  K_TAKE(items[0])
 #define K_ROUND (K_DEPTH * K_PACK)  // The items that a lane loads at once.
 
 K_KERNEL(K_PARAMETERS, global const k_item* earlier, global k_item* later, const k_numbers k_n) {
@@ -48,10 +52,7 @@ K_KERNEL(K_PARAMETERS, global const k_item* earlier, global k_item* later, const
         items[turn] = K_LOAD(at);
 #endif
       }
-#pragma unroll
-      for (int leaf = K_ROUND - 1; leaf > 0; --leaf)
-        items[(leaf - 1) / 2] = K_COMBINE(items[(leaf - 1) / 2], items[leaf]);
-      K_TAKE(items[0])
+      K_TAKE_TREE(items, K_ROUND)
     }
 #endif
     for (next += lane; next < end; next += lanes) {
@@ -60,7 +61,16 @@ K_KERNEL(K_PARAMETERS, global const k_item* earlier, global k_item* later, const
       K_TAKE(K_LOAD(at))
     }
   } else {
-    for (next += lane; next < end; next += lanes) K_TAKE(earlier[row * k_n.columns + next])
+    const k_index first = row * k_n.columns + lane;
+#if K_DEPTH
+    for (; next + 8 * lanes <= end; next += 8 * lanes) {
+      k_item items[8];
+#pragma unroll
+      for (int turn = 0; turn < 8; ++turn) items[turn] = earlier[first + next + turn * lanes];
+      K_TAKE_TREE(items, 8)
+    }
+#endif
+    for (; next + lane < end; next += lanes) K_TAKE(earlier[first + next])
   }
 
   // The lanes' totals meet in two steps of up to 16 each.

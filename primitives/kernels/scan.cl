@@ -26,7 +26,7 @@ K_KERNEL(K_PARAMETERS, global k_item* nested, global k_item* carries, const k_nu
 
   // What comes before a work-item: others in its team of 16, other teams, and other tiles.
   const int lanes = span / K_OWNED, lane = K_LOCAL & (lanes - 1);
-  const k_index own_row = first_row + (K_LOCAL * K_OWNED >> k_n.span_bits);
+  const k_index own_row = first_row + (K_LOCAL * K_OWNED >> K_SPAN_BITS);
   k_item before = items[0];
   bool has_before = false;
   for (int back = 1; back <= lane % 16; ++back) K_PREPEND(totals[K_LOCAL - back])

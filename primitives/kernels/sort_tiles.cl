@@ -14,7 +14,7 @@ K_KERNEL(K_PARAMETERS, global k_item* runs, const k_numbers k_n) {
     for (int pair = 0; pair < K_OWNED - 1; ++pair) {
       const int own = pair < K_OWNED / 2 ? 2 * pair : 2 * pair - K_OWNED + 1;
       const k_item a = items[own], b = items[own + 1];
-      if (own_start + own + 1 < slot_end && K_PRECEDES(b, a)) {
+      if ((own_start + own + 1 < slot_end) & K_PRECEDES(b, a)) {
         items[own] = b;
         items[own + 1] = a;
       }

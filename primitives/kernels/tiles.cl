@@ -7,11 +7,20 @@
 #define K_PADDED(spot) ((spot) + ((spot) >> 5))
 #define K_TILE_AT(spot) tile[K_PADDED(spot)]
 
-#define K_BEGIN_TILE                                               \
-  local k_item tile[K_PADDED(K_TILE)];                             \
-  const int span = 1 << k_n.span_bits, slots = 1 << k_n.slot_bits; \
-  const k_index block = K_GROUP / k_n.tiles;                       \
-  const k_index tile_number = K_GROUP - block * k_n.tiles;         \
+// Long rows have a whole tile each, and then most of the arithmetic below folds away.
+#if K_ROW_BITS
+#define K_SPAN_BITS K_ROW_BITS
+#define K_IS_ACROSS false
+#else
+#define K_SPAN_BITS k_n.span_bits
+#define K_IS_ACROSS k_n.is_across
+#endif
+
+#define K_BEGIN_TILE                                                           \
+  local k_item tile[K_PADDED(K_TILE)];                                         \
+  const int span = 1 << K_SPAN_BITS, slots = K_TILE >> K_SPAN_BITS;            \
+  const k_index block = K_GROUP / k_n.tiles;                                   \
+  const k_index tile_number = K_GROUP - block * k_n.tiles;                     \
   const k_index first_row = block * slots, first_column = tile_number * span;
 
 // Runs `work` for this work-item's share of the tile, with `row`, `column` and `spot`. Outside the
@@ -19,8 +28,8 @@
 #define K_FOR_EACH_SPOT(work)                                                                   \
   _Pragma("unroll") for (int turn = 0; turn < K_OWNED; ++turn) {                                \
     const int place = turn * K_ITEMS + K_LOCAL;                                                 \
-    const int slot = k_n.is_across ? place & (slots - 1) : place >> k_n.span_bits;              \
-    const int along = k_n.is_across ? place >> k_n.slot_bits : place & (span - 1);              \
+    const int slot = (K_IS_ACROSS ? place : place >> K_SPAN_BITS) & (slots - 1);                \
+    const int along = K_IS_ACROSS ? place >> k_n.slot_bits : place & (span - 1);                \
     const int spot = slot * span + along;                                                       \
     const bool is_inside = first_row + slot < k_n.rows && first_column + along < k_n.columns;   \
     const k_index row = K_MIN(first_row + slot, k_n.rows - 1);                                  \
