@@ -6,6 +6,7 @@ exports_files([
     "LICENSE",
     "docs/julia.md",
     "docs/python.md",
+    "docs/python-arrays.md",
     "pyproject.toml",
 ])
 

@@ -6,6 +6,7 @@ package(default_visibility = ["//tests:__subpackages__"])
 
 exports_files([
     "driver.c",
+    "gpt2.py",
     "heat.cc",
     "heat.cl",
     "on_every_device.sh",
@@ -13,6 +14,7 @@ exports_files([
     "saxpy.c",
     "saxpy.cc",
     "saxpy.cl",
+    "tinygrad_backend.py",
 ])
 
 cc_binary(

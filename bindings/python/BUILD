@@ -1,17 +1,20 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("@rules_python//python:defs.bzl", "py_test")
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
-load("//tools/build:defs.bzl", "keel_binary")
+load("//tools/build:defs.bzl", "keel_library", "library_beside")
 
-keel_binary(
+# It names its libraries, so a process that has them already shares them.
+library_beside(
     name = "_keel.abi3.so",
     srcs = glob(["extension/*"]),
     copts = ["-fno-exceptions"],
-    # It names libkeel.so.1, so a process that has one already shares it.
-    linkopts = ["-Wl,-rpath,$$ORIGIN"],
-    linkshared = True,
+    libraries = [
+        "//:libkeel.so.1",
+        "//primitives:libkeel_primitives.so.1",
+    ],
     deps = [
-        "//:keel",
+        "//hal",
+        "//primitives:header",
         "@keel_python//:headers",
     ],
 )
@@ -24,6 +27,13 @@ SELF_CONTAINED = [
     "-s",
 ]
 
+keel_library(
+    name = "older_libstdcxx",
+    srcs = ["packaging/older_libstdcxx.cc"],
+    linkopts = ["-Wl,--wrap=_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE"],
+    alwayslink = True,
+)
+
 cc_binary(
     name = "linked/libkeel.so.1",
     additional_linker_inputs = ["//tools/build:exports.lds"],
@@ -32,19 +42,26 @@ cc_binary(
         "-Wl,--version-script=$(location //tools/build:exports.lds)",
     ],
     linkshared = True,
-    deps = ["//:keel_static"],
+    deps = [
+        ":older_libstdcxx",
+        "//:keel_static",
+    ],
 )
 
 cc_binary(
     name = "linked/keel",
     linkopts = SELF_CONTAINED,
-    deps = ["//tools/keel:program"],
+    deps = [
+        ":older_libstdcxx",
+        "//tools/keel:program",
+    ],
 )
 
 # A wheel's name depends on the machine, so this is a tar file that holds it.
 genrule(
     name = "wheel",
     srcs = glob([
+        "keel/**/*.cl",
         "keel/**/*.py",
         "keel/*.pyi",
     ]) + [
@@ -55,6 +72,8 @@ genrule(
         "//:LICENSE",
         "//:pyproject.toml",
         "//hal:headers",
+        "//primitives:keel/primitives.h",
+        "//primitives:libkeel_primitives.so.1",
     ],
     outs = ["wheel.tar"],
     cmd = "python3 $(location packaging/make_wheel.py) $@ $(SRCS)",
@@ -69,17 +88,50 @@ py_test(
 )
 
 TEST_DATA = [
+    "tests/comparing.py",
     "tests/conftest.py",
     "tests/polling.py",
     ":wheel",
     "//:docs/python.md",
+    "//:docs/python-arrays.md",
 ]
 
-HSA_TESTS = [
-    "tests/api_test.py",
+WHEEL_TEST_DATA = glob(["packaging/*.py"]) + [
+    "tests/install_line.sh",
+    "//:pyproject.toml",
+]
+
+ARRAY_TESTS = [
+    "tests/array_selection_test.py",
     "tests/array_test.py",
     "tests/capture_test.py",
     "tests/guide_test.py",
+]
+
+HSA_TESTS = ARRAY_TESTS + ["tests/api_test.py"]
+
+DEVICE_TESTS = ARRAY_TESTS + [
+    "tests/examples_test.py",
+    "tests/exchange_test.py",
+]
+
+# Compiling takes most of their time, and in one process they share their kernels.
+[
+    sh_test(
+        name = name,
+        timeout = "long",
+        srcs = ["tests/run.sh"],
+        args = ["-k '%s'" % devices] + ["$(rootpath %s)" % test for test in DEVICE_TESTS],
+        data = TEST_DATA + DEVICE_TESTS + [
+            "//examples:gpt2.py",
+            "//examples:tinygrad_backend.py",
+        ],
+        env_inherit = ["KEEL_PYTHON"],
+    )
+    for name, devices in {
+        "arrays_on_opencl_test": "opencl",
+        "arrays_on_others_test": "not opencl",
+    }.items()
 ]
 
 [
@@ -87,31 +139,40 @@ HSA_TESTS = [
         name = name,
         srcs = ["tests/run.sh"],
         args = ["bindings/python/tests/%s.py" % name],
-        data = TEST_DATA + ["tests/%s.py" % name],
+        data = TEST_DATA + ["tests/%s.py" % name] + (WHEEL_TEST_DATA if name == "wheel_test" else []),
         env_inherit = ["KEEL_PYTHON"],
     )
     for name in [
         "api_test",
         "argument_types_test",
-        "array_test",
-        "capture_test",
-        "exchange_test",
-        "guide_test",
         "trace_test",
         "waiting_test",
         "wheel_test",
     ]
 ]
 
+cc_binary(
+    name = "libcublas_stand_in.so",
+    testonly = True,
+    srcs = ["tests/cublas_stand_in.c"],
+    linkshared = True,
+)
+
 sh_test(
     name = "cuda_stand_in_test",
     srcs = ["tests/run.sh"],
-    args = ["bindings/python/tests/cuda_stand_in_test.py"],
+    args = [
+        "bindings/python/tests/cuda_stand_in_test.py",
+        "bindings/python/tests/cublas_test.py",
+    ],
     data = TEST_DATA + [
+        "tests/cublas_test.py",
         "tests/cuda_stand_in_test.py",
+        ":libcublas_stand_in.so",
         "//tests/support/cuda:libcuda.so.1",
     ],
     env = {
+        "KEEL_CUBLAS": "$(rootpath :libcublas_stand_in.so)",
         "KEEL_DRIVERS": "cuda",
         "LD_LIBRARY_PATH": "tests/support/cuda",
     },
@@ -145,6 +206,7 @@ sh_test(
     env_inherit = [
         "HOME",
         "KEEL_CUDA_HOME",
+        "KEEL_PYTHON",
         "KEEL_TOOLS",
         "PATH",
         "XDG_CACHE_HOME",

@@ -154,7 +154,8 @@ need_conda_devices() {
 
 # Exports KEEL_PYTHON, an interpreter that has what the Python package's tests need.
 need_python() {
-  python_prefix python numpy==2.3.4 pytest==8.4.2 || die "could not install NumPy and pytest"
+  python_prefix python numpy==2.3.4 pytest==8.4.2 auditwheel==6.8.2 tinygrad==0.14.0 ||
+    die "could not install what the Python tests need"
   export KEEL_PYTHON=$TOOLS/python/bin/python
 }
 

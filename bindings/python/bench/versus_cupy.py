@@ -1,8 +1,12 @@
 """Times Keel against CuPy and cuda.core on an NVIDIA GPU, and checks each result."""
 
+import os
+import runpy
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import cuda.core as core
@@ -33,7 +37,7 @@ def race(title: str, steps: int, contenders: dict[str, Contender]) -> None:
     ours = statistics.median(times["Keel"][1:])
     for name, found in times.items():
         median = statistics.median(found[1:])
-        print(f"{title:22} {name:10} {median:9.2f} µs {median / ours:6.2f} x Keel's time")
+        print(f"{title:28} {name:10} {median:9.2f} µs {median / ours:6.2f} x Keel's time")
 
 
 def launches(device: keel.Device) -> None:
@@ -71,36 +75,71 @@ def launches(device: keel.Device) -> None:
     assert {*result.tolist(), *sums.ravel().tolist()} == {steps * (ROUNDS + 1)}
 
 
-def arrays(
-    device: keel.Device,
-    title: str,
-    shape: tuple[int, ...],
-    steps: int,
-    work: Callable[[Any, Any], Any],
+def race_with_cupy(
+    title: str, steps: int, ours: Callable[[], object], theirs: Callable[[], object]
 ) -> None:
-    theirs = [cupy.random.random(shape, "f4") for _ in range(2)]
-    ours = [ka.array(it, device=device) for it in theirs]
     race(
         title,
         steps,
-        {
-            "Keel": (lambda: work(*ours), ka.queue(device).finish),
-            "CuPy": (lambda: work(*theirs), cupy.cuda.Stream.null.synchronize),
-        },
+        {"Keel": (ours, ka.queue().finish), "CuPy": (theirs, cupy.cuda.Stream.null.synchronize)},
     )
-    assert cupy.allclose(cupy.from_dlpack(work(*ours)), work(*theirs), rtol=1e-4)
+
+
+def arrays(
+    title: str,
+    shape: tuple[int, ...],
+    steps: int,
+    work: Callable[[Any, Any, Any], Any],
+    captured: bool = False,
+) -> None:
+    """`work` takes the module and two arrays. A captured product is Keel's own, not cuBLAS's."""
+    theirs = [cupy.random.random(shape, "f4") for _ in range(2)]
+    ours = [ka.array(it) for it in theirs]
+    if captured:
+        with ka.queue().capture() as graph:
+            result = work(ka, *ours)
+        race_with_cupy(title, steps, lambda: ka.queue().replay(graph), lambda: work(cupy, *theirs))
+    else:
+        race_with_cupy(title, steps, lambda: work(ka, *ours), lambda: work(cupy, *theirs))
+        result = work(ka, *ours)
+    assert cupy.allclose(cupy.from_dlpack(result), work(cupy, *theirs), rtol=1e-4), title
+
+
+def decoding() -> None:
+    """A model of distilgpt2's size, with random weights. Each call makes 63 steps."""
+    gpt2 = runpy.run_path(str(Path(__file__).parents[3] / "examples/gpt2.py"))
+    model = gpt2["random_model"](layers=6, heads=12, width=768, vocabulary=50257, length=64)
+    ours, theirs = (gpt2["Decoder"](xp, model, 64) for xp in (ka, cupy))
+    for title, step in ("plain", None), ("captured", ours.captured_step()):
+        race_with_cupy(
+            f"GPT-2, 63 tokens, {title}",
+            1,
+            partial(ours.generate, [7], step),
+            lambda: theirs.generate([7]),
+        )
+        assert ours.generate([7], step) == theirs.generate([7]), title
 
 
 def main() -> None:
-    device = keel.device("cuda")
+    os.environ["KEEL_DEVICE"] = "cuda"
+    device = keel.device()
     print(f"{device['name']}, CuPy {cupy.__version__}, cuda.core {core.__version__}")
     launches(device)
-    gibibyte = 2**14, 2**14
-    arrays(device, "x + y, 1 GiB each", gibibyte, 20, lambda x, y: x + y)
-    arrays(device, "x.sum(), 1 GiB", gibibyte, 20, lambda x, y: x.sum())
-    arrays(device, "x.sum(0), 1 GiB", gibibyte, 5, lambda x, y: x.sum(0))
-    arrays(device, "x + y, 1 KiB each", (256,), 1000, lambda x, y: x + y)
-    arrays(device, "x @ y, 4096 x 4096", (4096, 4096), 3, lambda x, y: x @ y)
+    gibibyte, square = (2**14, 2**14), (4096, 4096)
+    arrays("x + y, 1 KiB each", (256,), 1000, lambda xp, x, y: x + y)
+    arrays("x.sum(), 1 KiB", (256,), 1000, lambda xp, x, y: x.sum())
+    arrays("x + y, 1 GiB each", gibibyte, 10, lambda xp, x, y: x + y)
+    arrays("x.T + y, 1 GiB each", gibibyte, 3, lambda xp, x, y: x.T + y)
+    arrays("x.sum(), 1 GiB", gibibyte, 20, lambda xp, x, y: x.sum())
+    arrays("x.sum(0), 1 GiB", gibibyte, 10, lambda xp, x, y: x.sum(0))
+    arrays("x.sum(1), 1 GiB", gibibyte, 10, lambda xp, x, y: x.sum(1))
+    arrays("matrix @ vector, 4096", square, 200, lambda xp, x, y: x @ y[0])
+    arrays("vector @ matrix, 4096", square, 200, lambda xp, x, y: y[0] @ x)
+    arrays("x @ y, 4096", square, 3, lambda xp, x, y: x @ y)
+    arrays("x @ y, 4096, own kernel", square, 3, lambda xp, x, y: x @ y, captured=True)
+    arrays("cumsum, 2^26", (2**26,), 10, lambda xp, x, y: xp.cumsum(x))
+    arrays("sort, 2^26", (2**26,), 2, lambda xp, x, y: xp.sort(x))
+    decoding()
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <concepts>
 #include <cstring>
+#include <iterator>
 #include <limits>
 #include <type_traits>
 #include <utility>
@@ -30,6 +31,7 @@ class Call {
   Call() = default;
   Call(const Call&) = delete;
   ~Call() {
+    for (size_t index = 0; index < held_count_; ++index) Py_DECREF(held_[index]);
     Py_XDECREF(kept_);
     Py_XDECREF(user_data_);
   }
@@ -37,6 +39,7 @@ class Call {
   // Takes over a reference, which may be null, until the call ends.
   PyObject* keep(PyObject* object) {
     if (!object) return nullptr;
+    if (held_count_ < std::size(held_)) return held_[held_count_++] = object;
     if (!kept_) kept_ = PyList_New(0);
     const bool kept = kept_ && PyList_Append(kept_, object) == 0;
     Py_DECREF(object);
@@ -160,6 +163,11 @@ class Call {
   bool read(PyObject* object, const keel_launch_t*& launch);
   bool read(PyObject* object, const keel_launch_extension_t*& extension);
 
+  // These two are in array.cc. A keel_array_t is an array or the bytes of a value, or a tuple of
+  // such.
+  bool read(PyObject* object, const keel_array_t*& arrays);
+  bool read(PyObject* object, const keel_variable_t*& variables);
+
   bool refuse(PyObject* object, const char* wanted) const {
     PyErr_Clear();
     return PyErr_Format(PyExc_TypeError, "%s must be %s, not %R", subject, wanted, Py_TYPE(object));
@@ -183,6 +191,8 @@ class Call {
 
   alignas(8) char space_[1024];
   size_t used_ = 0;
+  PyObject* held_[8];  // The first references, which spares most calls the list.
+  size_t held_count_ = 0;
   PyObject* kept_ = nullptr;
   PyObject* user_data_ = nullptr;
 };

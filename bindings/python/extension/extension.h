@@ -11,6 +11,7 @@
 #include <cstdint>
 
 #include "keel/keel.h"
+#include "keel/primitives.h"
 
 namespace keel::python {
 
@@ -45,6 +46,8 @@ KEEL_DECLARE_KIND(graph)
 KEEL_DECLARE_KIND(bundle)
 KEEL_DECLARE_KIND(code_object)
 KEEL_DECLARE_KIND(code)
+KEEL_DECLARE_KIND(primitives)
+KEEL_DECLARE_KIND(formula)
 
 struct Handle {
   PyObject base;
@@ -70,12 +73,19 @@ inline Hooks hooks;
 
 bool add_handles(PyObject* module);
 
+// Adds a base class for one of the package's. Gives a reference that the module holds.
+PyObject* add_type(PyObject* module, const char* name, PyType_Slot* slots, PyObject* base,
+                   int size = sizeof(Handle));
+
+// Each of the two libraries has its own.
+using ErrorMessage = const char* (*)();
+
 // Sets the exception for the thread's last failed call, and gives null.
-PyObject* raise_status(keel_status_t status);
+PyObject* raise_status(keel_status_t status, ErrorMessage message = keel_error_message);
 
 // Runs a call of the C API without the GIL. False, with the exception set, if it fails. A call that
 // enqueues gives its `queue`, so that the wait for room is in slices, between which Ctrl-C works.
-bool run(auto function, keel_queue_t* queue = nullptr) {
+bool run(auto function, keel_queue_t* queue = nullptr, ErrorMessage message = keel_error_message) {
   constexpr uint64_t kSliceNanoseconds = 50'000'000;
   for (bool retried = false;;) {
     PyThreadState* thread = PyEval_SaveThread();
@@ -88,7 +98,7 @@ bool run(auto function, keel_queue_t* queue = nullptr) {
       if (PyErr_CheckSignals() != 0) return false;
       continue;
     }
-    if (status != KEEL_ERROR_OUT_OF_MEMORY || retried) return raise_status(status);
+    if (status != KEEL_ERROR_OUT_OF_MEMORY || retried) return raise_status(status, message);
     retried = true;
     PyObject* result = PyObject_CallNoArgs(hooks.reclaim);
     if (!result) return false;
@@ -100,6 +110,8 @@ PyMethodDef method(const char* name, auto* function, int flags,
                    const char* doc = nullptr) noexcept {
   return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function)), flags, doc};
 }
+
+PyType_Slot slot(int id, auto* value) { return {id, reinterpret_cast<void*>(value)}; }
 
 // callbacks.cc: what Keel's threads, and other libraries', call. `user_data` is a tuple.
 
@@ -114,6 +126,14 @@ bool add_callbacks(PyObject* module);
 
 PyObject* launch_method(PyObject* queue, PyObject* const* arguments, Py_ssize_t count,
                         PyObject* keywords);
+
+// IEEE's binary16, rounded to the nearest, and to infinity beyond its range.
+uint16_t half_bits(double value);
+
+// array.cc and array_operations.cc
+
+bool add_arrays(PyObject* module);
+bool add_array_operations(PyObject* module);
 
 // loans.cc
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "keel/keel.h"
+#include "keel/primitives.h"
 
 namespace keel::python {
 
@@ -54,6 +55,14 @@ FIELDS(code_info,
 FIELDS(kernel_details, F(flags) && F(hidden_parameter_count) && F(workgroup_size_constants))
 FIELDS(variable_info, F(name) && F(size))
 FIELDS(constant_info, F(id) && F(name) && F(size) && F(default_bits))
+
+FIELDS(variable, F(access) && F(name) && F(type) && F(size))
+FIELDS(formula_desc, F(flags) && F(name) && F(preamble) && F(variables) && F(variable_count) &&
+                         F(item_size) && F(item_type) && F(body) && F(combine) && F(identity) &&
+                         F(precedes) && F(store))
+FIELDS(indexing,
+       F(flags) && F(indexed) && F(indices) && F(index_count) && F(index_type) && F(fault))
+FIELDS(random, F(distribution) && F(state) && F(lowest) && F(range))
 
 #undef F
 #undef FIELDS

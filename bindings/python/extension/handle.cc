@@ -7,9 +7,10 @@
 namespace keel::python {
 namespace {
 
-HandleKind* const kKinds[] = {&instance_kind, &device_kind, &buffer_kind,      &signal_kind,
-                              &waiter_kind,   &module_kind, &kernel_kind,      &queue_kind,
-                              &graph_kind,    &bundle_kind, &code_object_kind, &code_kind};
+HandleKind* const kKinds[] = {&instance_kind,   &device_kind, &buffer_kind,      &signal_kind,
+                              &waiter_kind,     &module_kind, &kernel_kind,      &queue_kind,
+                              &graph_kind,      &bundle_kind, &code_object_kind, &code_kind,
+                              &primitives_kind, &formula_kind};
 
 Handle& handle(PyObject* object) { return *reinterpret_cast<Handle*>(object); }
 
@@ -104,11 +105,11 @@ PyObject* bytes_at(PyObject*, PyObject* arguments) {
   return PyBytes_FromStringAndSize(reinterpret_cast<const char*>(address), size);
 }
 
-PyType_Slot slot(int id, auto* value) { return {id, reinterpret_cast<void*>(value)}; }
+}  // namespace
 
-// Gives a reference that the module holds.
-PyObject* add_type(PyObject* module, const char* name, PyType_Slot* slots, PyObject* base) {
-  PyType_Spec spec{name, sizeof(Handle), 0,
+PyObject* add_type(PyObject* module, const char* name, PyType_Slot* slots, PyObject* base,
+                   int size) {
+  PyType_Spec spec{name, size, 0,
                    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
                    slots};
   PyObject* type = PyType_FromSpecWithBases(&spec, base);
@@ -117,8 +118,6 @@ PyObject* add_type(PyObject* module, const char* name, PyType_Slot* slots, PyObj
   Py_DECREF(type);
   return added ? type : nullptr;
 }
-
-}  // namespace
 
 PyObject* wrap(const HandleKind& kind, void* pointer) {
   if (!pointer) Py_RETURN_NONE;
@@ -132,8 +131,8 @@ PyObject* wrap(const HandleKind& kind, void* pointer) {
   return object;
 }
 
-PyObject* raise_status(keel_status_t status) {
-  PyObject* error = PyObject_CallFunction(hooks.make_error, "iy", status, keel_error_message());
+PyObject* raise_status(keel_status_t status, ErrorMessage message) {
+  PyObject* error = PyObject_CallFunction(hooks.make_error, "iy", status, message());
   if (error) PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(error)), error);
   Py_XDECREF(error);
   return nullptr;

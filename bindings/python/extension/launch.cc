@@ -38,17 +38,6 @@ uint32_t read_extent(Call& call, const char* subject, PyObject* object, uint32_t
   return count;
 }
 
-// IEEE's binary16, rounded to the nearest, and to infinity beyond its range.
-uint16_t half_bits(double value) {
-  const int sign = std::signbit(value) ? 0x8000 : 0;
-  const double size = std::fabs(value);
-  if (std::isnan(size)) return sign | 0x7e00;
-  if (size >= 65520) return sign | kHalfInfinity;
-  const int exponent = size < 0x1p-14 ? -14 : std::ilogb(size);
-  // The leading 1 of a normal number, and any carry, add to the exponent's field.
-  return sign | (((exponent + 14) << 10) + std::lrint(std::ldexp(size, 10 - exponent)));
-}
-
 class ArgumentReader {
  public:
   ArgumentReader(Call& call, keel_kernel_t* kernel, keel_argument_t* arguments)
@@ -285,6 +274,16 @@ keel_launch_extension_t* read_extension(Call& call, PyObject* object, uint32_t t
 }
 
 }  // namespace
+
+uint16_t half_bits(double value) {
+  const int sign = std::signbit(value) ? 0x8000 : 0;
+  const double size = std::fabs(value);
+  if (std::isnan(size)) return sign | 0x7e00;
+  if (size >= 65520) return sign | kHalfInfinity;
+  const int exponent = size < 0x1p-14 ? -14 : std::ilogb(size);
+  // The leading 1 of a normal number, and any carry, add to the exponent's field.
+  return sign | (((exponent + 14) << 10) + std::lrint(std::ldexp(size, 10 - exponent)));
+}
 
 // A dict of the fields, with what Queue.launch takes by position as the tuple "call".
 bool Call::read(PyObject* object, const keel_launch_t*& result) {

@@ -48,7 +48,7 @@ PyObject* gather(PyObject** results, int count) {
 
 template <typename Result, typename... Types>
 PyObject* invoke(Result (*function)(Types...), PyObject* const* given, Py_ssize_t count,
-                 keel_queue_t* enqueues_on = nullptr) {
+                 keel_queue_t* enqueues_on, ErrorMessage message) {
   constexpr int kOutputs = (0 + ... + Output<Types>);
   constexpr int kInputs = sizeof...(Types) - kOutputs;
   static_assert(kOutputs <= 2);
@@ -57,7 +57,8 @@ PyObject* invoke(Result (*function)(Types...), PyObject* const* given, Py_ssize_
     Call call;
     if (!(parameters.read(call, given) && ...)) return nullptr;
     if constexpr (std::same_as<Result, keel_status_t>) {
-      if (!run([&] { return function(parameters.pass()...); }, enqueues_on)) return nullptr;
+      if (!run([&] { return function(parameters.pass()...); }, enqueues_on, message))
+        return nullptr;
       call.succeed();
       PyObject* results[2] = {};
       PyObject** next = results;
@@ -71,14 +72,14 @@ PyObject* invoke(Result (*function)(Types...), PyObject* const* given, Py_ssize_
 
 template <auto kFunction>
 PyObject* bound(PyObject*, PyObject* const* given, Py_ssize_t count) {
-  return invoke(kFunction, given, count);
+  return invoke(kFunction, given, count, nullptr, keel_error_message);
 }
 
-// For a function that enqueues on its first argument.
-template <auto kFunction>
+// For a function that enqueues on its first argument, if that is a queue.
+template <auto kFunction, ErrorMessage kMessage = keel_error_message>
 PyObject* enqueuing(PyObject*, PyObject* const* given, Py_ssize_t count) {
   void* queue = count > 0 ? unwrap(queue_kind, given[0]) : nullptr;
-  return invoke(kFunction, given, count, static_cast<keel_queue_t*>(queue));
+  return invoke(kFunction, given, count, static_cast<keel_queue_t*>(queue), kMessage);
 }
 
 // The C types of these three would be misread: as a status, and as outputs.
@@ -99,6 +100,8 @@ keel_status_t queue_discard_capture(keel_queue_t* queue) {
 #define ADAPTED(name) method(#name, bound<name>, METH_FASTCALL)
 #define BOUND(name) method(#name, bound<keel_##name>, METH_FASTCALL)
 #define ENQUEUING(name) method(#name, enqueuing<keel_##name>, METH_FASTCALL)
+#define PRIMITIVE(name) \
+  method(#name, enqueuing<keel_##name, keel_primitives_error_message>, METH_FASTCALL)
 
 // Retain and release are the handles'. keel_queue_read and keel_queue_write could not be
 // interrupted, so the package copies and waits.
@@ -208,6 +211,17 @@ PyMethodDef functions[] = {
     BOUND(code_parameter),
     BOUND(code_variable),
     BOUND(code_constant),
+    // primitives.h. array_operations.cc calls the other two.
+    PRIMITIVE(primitives_create),
+    PRIMITIVE(formula_create),
+    PRIMITIVE(array_map),
+    PRIMITIVE(array_scan),
+    PRIMITIVE(array_sort),
+    PRIMITIVE(array_copy),
+    PRIMITIVE(array_gather),
+    PRIMITIVE(array_scatter),
+    PRIMITIVE(array_compact),
+    PRIMITIVE(array_random),
     {}};
 
 PyModuleDef definition = {PyModuleDef_HEAD_INIT, "keel._keel", nullptr, -1, functions};
@@ -218,8 +232,8 @@ PyModuleDef definition = {PyModuleDef_HEAD_INIT, "keel._keel", nullptr, -1, func
 PyMODINIT_FUNC PyInit__keel() {
   using namespace keel::python;
   PyObject* module = PyModule_Create(&definition);
-  if (module &&
-      !(add_handles(module) && add_callbacks(module) && add_loans(module) && add_dlpack(module)))
+  if (module && !(add_handles(module) && add_callbacks(module) && add_loans(module) &&
+                  add_dlpack(module) && add_arrays(module) && add_array_operations(module)))
     Py_CLEAR(module);
   return module;
 }

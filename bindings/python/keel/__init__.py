@@ -98,7 +98,7 @@ __version__ = f"{_version // 1000000}.{_version // 1000 % 1000}.{_version % 1000
 
 
 def package_folder() -> Path:
-    """Where libkeel.so.1 and include/keel are, for extensions that share this library."""
+    """Where Keel's libraries and include/keel are, for extensions that share them."""
     return Path(__file__).parent
 
 

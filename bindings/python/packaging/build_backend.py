@@ -8,7 +8,7 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from make_wheel import metadata
+from make_wheel import metadata, stem_of
 
 TARGET = "//bindings/python:wheel"
 PRODUCT = "bin/bindings/python/wheel.tar"
@@ -48,7 +48,7 @@ def build_wheel(
 
 def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
     project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
-    stem = f"{project['name']}-{project['version']}"
+    stem = stem_of(project)
     tracked = subprocess.check_output(["git", "ls-files", "-z"], text=True).split("\0")
     with tarfile.open(Path(sdist_directory, f"{stem}.tar.gz"), "w:gz") as archive:
         for path in filter(os.path.exists, tracked):

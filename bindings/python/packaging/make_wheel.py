@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import platform
+import re
 import sys
 import tarfile
 import tomllib
@@ -16,6 +17,23 @@ LINKED = (
     "libboost-dev libcli11-dev libdlpack-dev libiberty-dev liblz4-dev libmsgpack-cxx-dev "
     "libzstd-dev nlohmann-json3-dev"
 )
+
+
+# The first glibc of each manylinux policy that allows a version of libstdc++, from GCC 11 on.
+GLIBC_FOR_LIBSTDCXX = {29: 34, 30: 35, 31: 39, 32: 39, 33: 39}
+
+
+def stem_of(project: dict[str, Any]) -> str:
+    return f"{project['name'].replace('-', '_')}-{project['version']}"
+
+
+def platform_tag(files: list[bytes]) -> str:
+    """The oldest Linux that has the symbol versions which the binaries name."""
+    binaries = b"".join(it for it in files if it.startswith(b"\x7fELF"))
+    glibc = max(map(int, re.findall(rb"\0GLIBC_2\.(\d+)", binaries)))
+    libstdcxx = max(map(int, re.findall(rb"\0GLIBCXX_3\.4\.(\d+)", binaries)))
+    own = int(platform.libc_ver()[1].split(".")[1])
+    return f"manylinux_2_{max(glibc, GLIBC_FOR_LIBSTDCXX.get(libstdcxx, own))}_{platform.machine()}"
 
 
 def metadata(project: dict[str, Any]) -> str:
@@ -51,12 +69,11 @@ def record_line(name: str, data: bytes) -> str:
 def make_wheel(paths: list[Path]) -> tuple[str, bytes]:
     (settings,) = (path for path in paths if path.name == "pyproject.toml")
     project = tomllib.loads(settings.read_text())["project"]
-    stem = f"{project['name']}-{project['version']}"
-    glibc = "_".join(platform.libc_ver()[1].split(".")[:2])
-    tag = f"cp311-abi3-manylinux_{glibc}_{platform.machine()}"
+    stem = stem_of(project)
     info = f"{stem}.dist-info"
 
     files = {place_of(path, stem): path.read_bytes() for path in paths if path != settings}
+    tag = f"cp311-abi3-{platform_tag([*files.values()])}"
     for package in LINKED.split():
         if (notice := Path("/usr/share/doc", package, "copyright")).exists():
             files[f"{info}/licenses/{package}"] = notice.read_bytes()

@@ -72,8 +72,9 @@ def test_every_function_of_the_c_api_is_bound_typed_and_used():
     assert len(declared) > 100
     wanted = {name for name in declared if not name.endswith(("_retain", "_release"))}
     wanted -= {"error_message", "queue_read", "queue_write"}
+    wanted -= {"primitives_error_message", "array_reduce", "array_matmul"}  # Called from C++.
     stub = set(re.findall(r"^(?:def|class) (\w+)", (folder / "_keel.pyi").read_text(), re.M))
-    package = "".join(path.read_text() for path in folder.glob("*.py"))
+    package = "".join(path.read_text() for path in folder.rglob("*.py"))
     assert stub == {name for name in dir(_keel) if not name.startswith("__")}
     assert wanted - stub == set()
     assert wanted - set(re.findall(r"_keel\.(\w+)", package)) == set()

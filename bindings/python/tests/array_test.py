@@ -11,41 +11,19 @@ import keel
 import keel.array as ka
 import numpy as np
 import pytest
-from keel.array import _context, _programs
+from comparing import SHAPES, SPECIAL, check, compare, sample, whole_numbers
+from keel.array import _context, _formulas
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-
-SHAPES = [(), (0,), (1,), (3, 0, 2), (7,), (1025,), (5, 1, 3), (33, 67)]
-SPECIAL = np.array([0, -0.0, 1, -1, 0.5, -2.5, 3.5, 7, 1e-3, np.inf, -np.inf, np.nan], "f4")
-
-
-@pytest.fixture(autouse=True)
-def default_device(device, monkeypatch):
-    monkeypatch.setenv("KEEL_DEVICE", device.id)
-
-
-def sample(shape, dtype="f4", seed=0):
-    random = np.random.default_rng(seed)
-    if np.dtype(dtype).kind == "f":
-        return random.uniform(-2, 2, shape).astype(dtype)
-    return random.integers(-9, 10, shape).astype(dtype)
-
-
-def check(got, wanted, tolerance=0):
-    assert isinstance(got, ka.ndarray)
-    if tolerance:
-        np.testing.assert_allclose(got.get(), wanted, tolerance, tolerance, strict=True)
-    else:
-        np.testing.assert_array_equal(got.get(), wanted, strict=True)
-
-
-def compare(function, *hosts, tolerance=0):
-    """`function` takes the module and then the arrays."""
-    check(function(ka, *map(ka.asarray, hosts)), np.asarray(function(np, *hosts)), tolerance)
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::RuntimeWarning"),
+    pytest.mark.usefixtures("default_device"),
+]
 
 
 def test_transfers_keep_shape_type_and_bits():
-    for shape, dtype in product(SHAPES, ["?", "i1", "u2", "f2", "i4", "f4", "u8", "f8", "c8"]):
+    for shape, dtype in product(
+        SHAPES, ["?", "i1", "u2", "f2", "i4", "f4", "u8", "f8", "c8", "c16"]
+    ):
         compare(lambda xp, x: x.copy(), sample(shape, dtype))
     check(ka.asarray(sample((4, 6)).T[::-2]), sample((4, 6)).T[::-2])
     check(ka.asarray(np.array([1, 2], ">i4")), np.array([1, 2], "i4"))
@@ -62,6 +40,7 @@ def test_creation():
     check(ka.arange(0.5, 3, 0.25), np.arange(0.5, 3, 0.25))
     for count, endpoint in product([0, 1, 11], [True, False]):
         check(ka.linspace(-1, 2, count, endpoint), np.linspace(-1, 2, count, endpoint), 1e-15)
+    check(ka.linspace(1j, 2, 5), np.linspace(1j, 2, 5))
     for arguments in [(3,), (0,), (2, 5, 1), (5, 2, -2), (2, 2, 7)]:
         check(ka.eye(*arguments), np.eye(*arguments))
     compare(lambda xp, *parts: xp.concatenate(parts, -1), *(sample((3, n)) for n in (2, 0, 5)))
@@ -219,34 +198,43 @@ def test_integers_wrap_round_before_they_are_widened():
 
 
 EXACT = """negative positive absolute sign square floor ceil trunc rint isnan isinf isfinite
-    logical_not"""
+    logical_not signbit conj"""
 CLOSE = """sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh arcsin arccos
-    arctan"""
+    arctan arcsinh arccosh arctanh reciprocal"""
 BINARY = """subtract multiply divide floor_divide remainder power maximum minimum hypot arctan2
     copysign equal not_equal less less_equal greater greater_equal logical_and logical_or
-    logical_xor"""
+    logical_xor logaddexp nextafter"""
 INTEGER = """floor_divide remainder maximum minimum bitwise_and bitwise_or bitwise_xor left_shift
     right_shift"""
+
+
+COMPLEX = """sqrt exp expm1 log log1p sin cos tanh arcsin arccos arccosh arctanh sign absolute
+    square reciprocal conj isnan isinf isfinite rint"""
+COMPLEX_BINARY = "add multiply divide power maximum equal less_equal"
 
 
 def fused(names, *hosts):
     """The functions' own statements, in one kernel, since a kernel for each would take a minute."""
     dtype, outputs, body = hosts[0].dtype, [], ""
     for name in names:
-        statement, variables = getattr(ka, name)._plan(*(host.dtype for host in hosts))
-        result = variables[-1].dtype
+        statement, (*seen, result) = getattr(ka, name).resolve([dtype] * len(hosts), None)
+        body += f"if (which == {len(outputs)}) {{ {_formulas.C_TYPES[result]} z = 0;"
+        for own, given, it in zip("xy", "pq", seen, strict=False):
+            body += f"const {_formulas.C_TYPES[it]} {own} = {_formulas.convert(given, dtype, it)};"
+        body += f"{statement}; out = {_formulas.convert('z', result, dtype)}; }}\n"
         outputs.append(result)
-        work = f"{_programs.c_type(result)} z = 0; {statement}; out = z;"
-        body += f"if (which == {len(outputs) - 1}) {{ {work} }}\n"
-    inputs = "".join(f"{dtype} {name}, " for name in "xy"[: len(hosts)]) + "int which"
-    kernel = ka.ElementwiseKernel(inputs, f"{dtype} out", body)
+    inputs = "".join(f"{dtype} {name}, " for name in "pq"[: len(hosts)]) + "int which"
+    kernel = ka.ElementwiseKernel(
+        inputs, f"{dtype} out", body, preamble=_formulas.declare_types(dtype)
+    )
     arrays = [ka.asarray(host) for host in hosts]
     for index, name in enumerate(names):
         wanted = getattr(np, name)(*hosts)
         assert outputs[index] == wanted.dtype, name
-        got = kernel(*arrays, index).get()
-        tolerance = 2e-5 if dtype.kind == "f" and name not in EXACT.split() else 0
-        np.testing.assert_allclose(got, wanted.astype(dtype), tolerance, tolerance, err_msg=name)
+        got, wanted = kernel(*arrays, index).get(), wanted.astype(dtype)
+        is_exact = dtype.kind in "iu" or name in [*EXACT.split(), "nextafter"] and dtype.kind == "f"
+        tolerance = 0 if is_exact else 2e-5
+        np.testing.assert_allclose(got, wanted, tolerance, tolerance or 1e-38, err_msg=name)
 
 
 def all_pairs(values):
@@ -259,6 +247,28 @@ def test_unary_maths():
 
 def test_binary_maths():
     fused(BINARY.split(), *all_pairs(np.concatenate([SPECIAL, sample(9)])))
+
+
+def test_complex_maths():
+    finite = sample(99, "c8")
+    cuts = np.array([complex(x, y) for x in (-3, -0.5, 0.5, 3) for y in (0.0, -0.0)], "c8")
+    fused(COMPLEX.split(), np.concatenate([finite, cuts, 1j * cuts, 1e-4 * finite, 30 * finite]))
+    fused(COMPLEX_BINARY.split(), *all_pairs(np.append(finite[:9], np.complex64([2, -3]))))
+
+
+def test_complex_arrays_have_parts_and_convert():
+    def double_the_imaginary_part(xp, x):
+        x.imag[...] = x.imag + x.imag
+        return x, x.real, xp.real(x.T[::-1]), xp.imag(x.real)
+
+    host = sample((3, 5), "c8")
+    compare(double_the_imaginary_part, host)
+    compare(lambda xp, x: x.real * 2j, host)
+    compare(lambda xp, x: (x.sum(0), x.var(1)), host, tolerance=1e-5)
+    compare(lambda xp, x: x.astype("c16"), host)
+    assert complex(ka.asarray(host)[1, 2]) == complex(host[1, 2])
+    with pytest.raises(TypeError, match="T cannot be complex"):
+        ka.ElementwiseKernel("T x", "T z", "z = x * x")(host)
 
 
 def test_floor_division_and_remainder_sign_their_zeros():
@@ -295,9 +305,9 @@ def test_operators_reach_their_functions(monkeypatch):
         monkeypatch.setitem(
             ka._ndarray.FUNCTIONS, name, lambda *given, name=name, out=None: (name, *given, out)
         )
-        assert getattr(operator, symbol)(x, 2) == (name, x, 2, None)
-        assert getattr(operator, symbol)(2, x) == (name, 2, x, None)
-        assert getattr(operator, "i" + symbol.rstrip("_"))(x, 2) == (name, x, 2, x)
+        assert getattr(operator, symbol)(x, [2]) == (name, x, [2], None)
+        assert getattr(operator, symbol)(range(2), x) == (name, range(2), x, None)
+        assert getattr(operator, "i" + symbol.rstrip("_"))(x, [2]) == (name, x, [2], x)
 
 
 def test_compound_functions():
@@ -305,6 +315,7 @@ def test_compound_functions():
     compare(lambda xp, x: np.exp(x), sample(20), tolerance=1e-5)
     compare(lambda xp, x: xp.where(x > 0, x, 0.5), SPECIAL)
     compare(lambda xp, x: x.clip(-1, 1), SPECIAL)
+    compare(lambda xp, x: 2 - x, SPECIAL)
 
 
 def test_float16_converts_exactly_and_is_summed_in_float32():
@@ -360,7 +371,7 @@ def test_user_kernels():
 
 def test_sums_along_every_choice_of_axes():
     for shape in [(5, 3, 7), (3, 0, 2), (1, 1, 1), (2, 1100, 35), (300, 2, 129)]:
-        host = sample(shape, "i4").astype("f4")  # Exact in any order.
+        host = whole_numbers(shape)
         array = ka.asarray(host)
         for axis, keepdims in product([None, 0, 1, -1, (0, 2), (1, 2), ()], [False, True]):
             check(array.sum(axis, keepdims=keepdims), np.asarray(host.sum(axis, keepdims=keepdims)))
@@ -399,7 +410,7 @@ def test_reductions_heed_dtype_and_out():
 def test_random_views_agree_with_numpy():
     random = np.random.default_rng(1)
     for _ in range(int(os.environ.get("KEEL_TEST_ROUNDS", 60))):
-        host = sample(random.choice([1, 2, 3, 17, 40], 3), "i4").astype("f4")
+        host = whole_numbers(random.choice([1, 2, 3, 17, 40], 3))
         steps, order = random.choice([1, 1, -1, 2, -3], 3), random.permutation(3).tolist()
         key = tuple(slice(random.choice([None, None, 1]), None, step) for step in steps)
         wanted, got = (it[key].transpose(order) for it in (host, ka.asarray(host)))
@@ -411,7 +422,7 @@ def test_random_views_agree_with_numpy():
 
 def test_threads_share_a_device():
     def work(seed):
-        host = sample(3000, "i4", seed).astype("f4")
+        host = whole_numbers(3000, seed)
         compare(lambda xp, x: (x + x).sum(), host)
 
     with ThreadPoolExecutor(4) as pool:
@@ -435,18 +446,35 @@ def test_matmul():
     compare(lambda xp, a, b: a @ b, sample((2, 1, 5, 40), "i1"), sample((3, 40, 2), "i1"))
 
 
+def test_matmul_of_complex_numbers_and_halves():
+    compare(lambda xp, a: a @ a.T, sample((19, 9), "c8"), tolerance=2e-5)
+    compare(lambda xp, a: a @ a.T, whole_numbers((19, 9)).astype("f2"))
+
+
+def test_large_matrix_products(device):
+    if device["type"] == "cpu" or device["driver"] == "hsa":
+        pytest.skip("these are for cuBLAS and the large tiles, and would take a CPU too long")
+    a, b = whole_numbers((1500, 4200)), whole_numbers((4200, 1700), 1)
+    compare(lambda xp, x, y: (x @ y, y.T @ x.T, x[:, :99] @ y[:99]), a, b)
+    compare(lambda xp, x, y: x.reshape(3, 500, -1)[..., :300] @ y[:300], a, b)
+    for dtype in "f2", "f8", "c8":
+        compare(lambda xp, x, y: x @ y, a[:700, :24].astype(dtype), b[:24].astype(dtype))
+    x, y = ka.asarray(a), ka.asarray(b)
+    with ka.queue().capture() as graph:
+        product = x @ y
+    ka.queue().replay(graph)
+    check(product, a @ b)
+
+
 def test_matmul_takes_more_terms_than_lavapipe_allows_a_loop():
     compare(lambda xp, a: a @ a, np.ones(66_000, "f4"))
     compare(lambda xp, a: a @ a.T, sample((2, 2100), "i1"))
 
 
-def test_large_arrays_count_in_64_bits_and_fold_their_grid(device, monkeypatch):
-    monkeypatch.setattr(_programs, "LARGEST_NARROW_INDEX", 100)
-    monkeypatch.setattr(_context.context_of(device), "max_grid", 2)
-    host = sample(5 * 32768 - 9, "i4").astype("f4")
-    compare(lambda xp, x: (x + x)[::-1].sum(), host)
-    monkeypatch.setattr(_programs, "LARGEST_NARROW_INDEX", 2**30)
-    compare(lambda xp, a: a @ a.T, host[:950].reshape(190, 5))
+def test_large_arrays_have_kernels_of_their_own():
+    host = whole_numbers((260, 268))
+    compare(lambda xp, x: (x + x, x.T + x.reshape(268, 260), x.sum(), x.sum(1), x.sum(0)), host)
+    compare(lambda xp, x: x @ x[0], host)
 
 
 def test_arrays_move_between_devices(device):
@@ -504,16 +532,25 @@ def test_memory_returns_to_the_pool(device):
     [
         (lambda x: x[2], IndexError, "index 2 is out of bounds for axis 0"),
         (lambda x: x[0, 0, 0], IndexError, "too many indices"),
-        (lambda x: x[[0, 1]], IndexError, "only integers, slices"),
-        (lambda x: x[x], IndexError, "only integers, slices"),
-        (lambda x: x[np.True_], IndexError, "only integers, slices"),
-        (lambda x: x[x.any()], IndexError, "only integers, slices"),
+        (lambda x: x[[0.5]], IndexError, "can be indices, not float64"),
+        (lambda x: x["text"], IndexError, "can be indices, not <class 'str'>"),
+        (lambda x: x[:, [0, -4]], IndexError, "index -4 is out of bounds for axis 1 with size 3"),
+        (lambda x: x[[0, 1], [0, 1, 2]], IndexError, "do not broadcast"),
+        (lambda x: x[[True] * 3], IndexError, r"mask of the shape \(3,\) does not fit"),
+        (lambda x: x[..., ...], IndexError, "only one ellipsis"),
+        (lambda x: x[(None,) * 63], ValueError, "at most 64 dimensions"),
+        (lambda x: x.T.reshape(6, copy=False), ValueError, "without a copy"),
+        (lambda x: x.transpose(0, 0), ValueError, "repeated axis"),
+        (lambda x: ka.broadcast_to(x, (2**40, 2**40, 2, 3)), ValueError, "too big"),
+        (lambda x: ka.asarray(x, "f4", copy=False), ValueError, "needs a copy"),
+        (lambda x: ka.cumulative_sum(x), ValueError, "needs an axis"),
+        (lambda x: x + "text", TypeError, "unsupported operand"),
+        (lambda x: ka.floor(ka.zeros(1, "c8")), TypeError, "floor"),
         (lambda x: range(x), TypeError, "integer array of no dimensions"),
         (lambda x: x[0, 0].buffer, ValueError, "a copy of an element"),
         (lambda x: x.sum(out=x[0, 0]), ValueError, "read-only"),
         (lambda x: x.sum(out=np.zeros(())), TypeError, "an output must be"),
         (lambda x: x.reshape(2, 3.0), TypeError, "integer"),
-        (lambda x: x == 1j, TypeError, "holds numbers"),
         (lambda x: x.queue.read(x), TypeError, "give its .buffer"),
         (lambda x: x.queue.copy(x, bytearray(24)), TypeError, "give its .buffer"),
         (lambda x: x + ka.zeros(4), ValueError, "broadcast"),
@@ -523,7 +560,6 @@ def test_memory_returns_to_the_pool(device):
         (lambda x: x.sum(2), ValueError, "axis 2 is out of bounds"),
         (lambda x: x @ x, ValueError, r"shapes \(2, 3\) and \(2, 3\)"),
         (lambda x: ka.broadcast_to(x, (4, 2, 3)).fill(1), ValueError, "read-only"),
-        (lambda x: ka.zeros(3, "c8") + 1, TypeError, "not computed with"),
         (lambda x: ka.asarray(["text"]), TypeError, "holds numbers"),
         (lambda x: ka.zeros((-1, -1)), ValueError, "negative size"),
     ],
@@ -554,6 +590,8 @@ def test_long_sums_and_products_of_matrices_stay_accurate():
     exact = count * float(np.float32(0.1))
     for total in tenths @ ones, tenths.sum(), tenths.reshape(-1, 2).sum(0).sum():
         assert total.item() == pytest.approx(exact, rel=2e-6)
+    square = ka.broadcast_to(tenths, (17, count)) @ ka.broadcast_to(ones[:, None], (count, 17))
+    assert square.get() == pytest.approx(exact, rel=1e-5)
     tenths[5] = np.inf
     assert (tenths[:1000] @ ones[:1000]).item() == np.inf
 

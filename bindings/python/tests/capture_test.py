@@ -93,12 +93,11 @@ def test_array_code_gives_numpys_result_for_each_new_input(device: keel.Device) 
     assert empty.get().shape == (0, 2)
 
 
-def test_a_kernel_whose_layout_needs_a_table_is_captured(device: keel.Device) -> None:
+def test_many_axes_are_captured(device: keel.Device) -> None:
     host = np.arange(2**9, dtype=np.int32).reshape((2,) * 9)
     x = ka.asarray(host, device=device)
     with ka.queue(device).capture() as graph:
         result = x.T + x
-        assert ka.queue(device).captured_nodes == 2  # The table's upload, and the kernel.
     ka.queue(device).replay(graph)
     assert (result.get() == host.T + host).all()
 

@@ -14,6 +14,11 @@ def device(request: pytest.FixtureRequest) -> keel.Device:
 
 
 @pytest.fixture
+def default_device(device: keel.Device, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("KEEL_DEVICE", device.id)
+
+
+@pytest.fixture
 def queue(device: keel.Device) -> keel.Queue:
     return device.queue()
 

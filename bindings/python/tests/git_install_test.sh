@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# `pip install git+file://...` of the working tree, and a kernel run by what it installs.
+# The guide's `pip install` line on the working tree, and a kernel run by what it installs.
 set -euo pipefail
 checkout=$(dirname "$(realpath pyproject.toml)")
 scratch=$(mktemp -d)
@@ -7,14 +7,11 @@ trap 'rm -rf "$scratch"' EXIT
 unset TEST_TMPDIR # Bazel would put its own files there.
 cd "$scratch"
 
-git init -q source
+mkdir source
 git -C "$checkout" ls-files -z --cached --others --exclude-standard |
   tar -C "$checkout" --null --ignore-failed-read -T - -c | tar -C source -x
-git -C source add .
-git -C source -c user.name=test -c user.email=test@localhost commit -qm "The working tree"
-
-python3 -m venv environment
-environment/bin/pip install -v --no-index "git+file://$scratch/source"
+"$checkout/bindings/python/tests/install_line.sh" "$checkout/docs/python.md" "$scratch/source" \
+  "$scratch/environment"
 rm -rf source
 
 environment/bin/keel devices

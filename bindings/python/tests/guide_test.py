@@ -1,10 +1,11 @@
-"""Runs the code of docs/python.md. Blocks that use PyTorch run in cuda_libraries_test.py."""
+"""Runs the code of docs/python*.md. Blocks that use PyTorch run in cuda_libraries_test.py."""
 
 import re
 from pathlib import Path
 
-GUIDE = Path(__file__).parents[3] / "docs/python.md"
-BLOCKS = re.findall(r"^```python\n(.*?)^```", GUIDE.read_text(), re.M | re.S)
+DOCS = Path(__file__).parents[3] / "docs"
+GUIDE = (DOCS / "python.md").read_text() + (DOCS / "python-arrays.md").read_text()
+BLOCKS = re.findall(r"^```python\n(.*?)^```", GUIDE, re.M | re.S)
 
 
 def test_the_guide_runs(device, monkeypatch):

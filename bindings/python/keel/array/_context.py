@@ -1,17 +1,19 @@
-"""The one queue that a device's arrays use, their memory, and their compiled kernels."""
+"""The one queue that a device's arrays use, their memory, and their primitives."""
 
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from typing import Any, final
 
-from .. import _devices
+from .. import _devices, _keel
 from .._buffers import Buffer, MemoryKind
 from .._devices import Device
 from .._errors import Error, OutOfMemoryError, TimedOutError
-from .._handles import HostMemory
-from .._modules import Kernel
+from .._handles import HostMemory, wraps
 from .._queues import Queue
 from .._signals import Point
 from . import _held_buffers
@@ -22,16 +24,43 @@ DeviceLike = Device | str | None
 PATIENCE_SECONDS = 5.0
 
 
+_numbers = itertools.count()
+
+
+@final
+@wraps("primitives")
+class Primitives(_keel.Handle):
+    pass
+
+
+@final
+@wraps("formula")
+class Formula(_keel.Handle):
+    pass
+
+
 class Context:
+    """The extension reads `number`, `queue` and `primitives`, and calls `allocate`."""
+
     def __init__(self, device: Device) -> None:
+        self.number = next(_numbers)
         self.device = device
         self.queue = device.queue()
-        self.max_grid: int = device["max_grid_x"]
-        # Of the arrays' kernels: a power of two.
-        most = min(device["max_workgroup_size"], device["max_workgroup_size_x"], 256)
-        self.workgroup_size: int = 1 << most.bit_length() - 1
-        self.limits_loops: bool = (device["driver"], device["type"]) == ("vulkan", "cpu")
-        self.kernels: dict[object, Kernel] = {}
+        self.primitives = _keel.primitives_create(device)
+        self.has_doubles = bool(device.capability("float64"))
+        self._formulas: dict[Hashable, Formula] = {}
+
+    def formula(self, create: Callable[..., Formula], *arguments: Any) -> Formula:
+        """What `create` gives for this context and these arguments, which it is asked once."""
+        key = create, arguments
+        return self._formulas.get(key) or self._formulas.setdefault(key, create(self, *arguments))
+
+    def run(self, primitive: Callable[..., None], *arguments: Any) -> None:
+        """Calls one of the extension's primitives that take no formula."""
+        primitive(self.queue, self.primitives, *arguments)
+
+    def map(self, formula: Formula, *operands: _keel.Array | bytes) -> None:
+        _keel.array_map(self.queue, formula, operands, len(operands))
 
     def allocate(self, size: int, kind: MemoryKind) -> Storage:
         retry_after_captures()
@@ -68,26 +97,13 @@ class Context:
 
 @dataclass(eq=False, slots=True)
 class Storage:
-    """The memory that an array shares with its views."""
+    """The memory that an array shares with its views. The extension makes these too."""
 
     context: Context
     buffer: Buffer
     size: int
     imported: bool = False
     loan: Loan | None = None  # Set once the memory has been lent to another library.
-
-    def distance_to(self, other: Storage) -> int | None:
-        """The bytes from this start to that. Two imports of one memory have different buffers."""
-        if other is self:
-            return 0
-        for key in "host_pointer", "device_address":
-            if (start := self.buffer._info[key]) and (end := other.buffer._info[key]):
-                return int(end - start)
-        if self.buffer.kind == other.buffer.kind == "device":
-            (first, start), (second, end) = self.buffer.native(), other.buffer.native()
-            if first == second:
-                return int(end - start)
-        return None
 
 
 _contexts: dict[Device, Context] = {}

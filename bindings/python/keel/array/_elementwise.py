@@ -1,43 +1,31 @@
-"""Runs a statement for each element of broadcast operands."""
+"""Runs a statement for each element of broadcast operands.
+
+The extension does that by itself for arrays of one device and for numbers, once an operation has
+given it a plan for their types. This module makes the plans, and converts other operands.
+"""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from . import _layout
-from ._context import Context, Storage, context_of
-from ._layout import Shape
-from ._ndarray import allocate, ndarray, upload
-from ._programs import (
-    HALF,
-    SINGLE,
-    DType,
-    Program,
-    c_type,
-    layout_names,
-    layout_numbers,
-    load,
-    locate,
-    store,
-    stored_type,
-)
+from .. import _keel
+from . import _formulas
+from ._context import Context, Formula, context_of
+from ._dtypes import BOOL, DTYPES, NUMBERS, DType, storable
+from ._formulas import READ, UPDATE, VALUE, WRITE, Variable
+from ._ndarray import ndarray, upload
 
-Operand = ndarray | np.generic | int | float
+Operand = ndarray | np.generic | int | float | complex
+# Python's numbers stand for themselves, since they give way to the types of arrays.
+OperandType = DType | type
+Plan = tuple[Formula, bytes]
 
-# A work-item loads this many elements before it uses any, which keeps a GPU's memory busy.
-_DEPTH = 4
-
-
-class Variable(NamedTuple):
-    name: str
-    dtype: DType  # What the statement sees.
-    reads: bool = True
-    writes: bool = False
+# The extension's kinds of operand, in array_operations.cc.
+_SCALAR, _PYTHON = 16, 32
+_PYTHON_TYPES = int, float, complex
 
 
 def gather(given: Sequence[Any], outputs: Sequence[Any] = ()) -> tuple[Context, list[Operand]]:
@@ -45,164 +33,134 @@ def gather(given: Sequence[Any], outputs: Sequence[Any] = ()) -> tuple[Context, 
     for output in outputs:
         if not isinstance(output, ndarray):
             raise TypeError(f"an output must be a keel.array.ndarray, not {type(output)}")
-    contexts = {it._storage.context for it in (*given, *outputs) if isinstance(it, ndarray)}
+        if not output.writeable:
+            raise ValueError("the array is read-only")
+    contexts = {it._context for it in (*given, *outputs) if isinstance(it, ndarray)}
     if len(contexts) > 1:
         names = " and ".join(sorted(context.device.id for context in contexts))
         raise ValueError(f"the arrays are on {names}: move one with to_device")
     context = contexts.pop() if contexts else context_of(None)
 
-    def take(value: Any) -> Operand:
-        if isinstance(value, ndarray | np.generic | int | float) and type(value) is not bool:
+    def take(value: Any) -> Any:
+        if isinstance(value, ndarray) or type(value) in _PYTHON_TYPES:
             return value
         host = np.asarray(value)
-        if host.ndim > 0 or host.dtype.kind not in "biuf":
-            return upload(context, host)
-        scalar: np.generic = host.flat[0]
-        return scalar
+        return upload(context, host) if host.ndim else host.astype(storable(host.dtype))[()]
 
     return context, [take(value) for value in given]
 
 
-def common_shape(operands: Sequence[Operand]) -> Shape:
-    shapes = {it.shape for it in operands if isinstance(it, ndarray)}
-    return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+def arrays_of(*given: Any) -> list[ndarray]:
+    """The operands as arrays of one device."""
+    context, operands = gather(given)
+    return [it if isinstance(it, ndarray) else upload(context, np.asarray(it)) for it in operands]
 
 
-def _scalar_type(dtype: DType) -> DType:
-    if dtype.itemsize >= 4:
-        return dtype
-    return SINGLE if dtype == HALF else np.dtype(np.int32)
+def array_of(given: Any) -> ndarray:
+    return given if isinstance(given, ndarray) else arrays_of(given)[0]
 
 
-@cache
-def _program(
-    name: str,
-    statement: str,
-    preamble: str,
-    variables: tuple[Variable, ...],
-    stored: tuple[DType | None, ...],
-    rank: int,
-    workgroup_size: int,
-) -> Program:
-    """`stored` has the type of each array, and None for each scalar."""
-    parameters, arrays, loads, uses, stores, offsets = [], [], [], [], [], []
-    for variable, dtype in zip(variables, stored, strict=True):
-        it, kind = variable.name, c_type(variable.dtype)
-        declared = f"{'' if variable.writes else 'const '}{kind} {it}"
-        if dtype is None:
-            parameters.append(f"{c_type(_scalar_type(variable.dtype))} k_value_{it}")
-            uses.append(f"{declared} = ({kind})k_value_{it};")
-            continue
-        parameters.append(
-            f"global {'' if variable.writes else 'const '}{stored_type(dtype)}* k_data_{it}"
-        )
-        offsets.append(f"k_at_{it}")
-        if variable.reads:
-            arrays.append(f"{stored_type(dtype)} k_loaded_{it}[{_DEPTH}];")
-            loads.append(f"k_loaded_{it}[k_turn] = k_data_{it}[k_at_{it}];")
-            uses.append(f"{declared} = {load(f'k_loaded_{it}[k_turn]', dtype, variable.dtype)};")
-        else:
-            uses.append(f"{declared} = 0;")
-        if variable.writes:
-            value = f"({it} != 0)" if variable.dtype.kind == "b" else it
-            stores.append(f"k_data_{it}[k_at_{it}] = {store(value, variable.dtype, dtype)};")
-
-    def for_each(work: str) -> str:
-        return f"""
-  #pragma unroll
-  for (int k_turn = 0; k_turn < {_DEPTH}; ++k_turn) {{
-    const index_t i = (k_group * {_DEPTH} + k_turn) * {workgroup_size} + k_local;
-    if (i < k_count) {{
-      index_t {", ".join(f"{it} = {it}_first" for it in offsets)};
-      {locate("k", rank, "i", offsets)}
-      {work}
-    }}
-  }}"""
-
-    numbers = [
-        "k_count",
-        *(f"{it}_first" for it in offsets),
-        *layout_names("k", rank, len(offsets)),
-    ]
-    work = f"{' '.join(uses)}\n{{\n{statement}\n;}}\n{' '.join(stores)}"
-    body = " ".join(arrays) + for_each(" ".join(loads)) + for_each(work)
-    return Program(name, parameters, numbers, body, workgroup_size, preamble)
+def promote(types: Sequence[OperandType]) -> DType:
+    return np.result_type(*(it() if isinstance(it, type) else it for it in types))
 
 
-def _distance(first: ndarray, second: ndarray) -> int | None:
-    """The bytes from one's first element to the other's, if they could share memory."""
-    between = first._storage.distance_to(second._storage)
-    if between is None:
-        return None
-    return between + second._offset * second.itemsize - first._offset * first.itemsize
+class Operation:
+    """Sets z from up to three inputs x, y and w, with the types that `declare_types` names."""
 
+    updates = False  # Whether z starts with the output's element.
 
-def overlaps(first: ndarray, second: ndarray) -> bool:
-    if not (first.size and second.size) or (distance := _distance(first, second)) is None:
-        return False
-    (a, b), (c, d) = (
-        [end * it.itemsize for end in _layout.bounds(it.shape, it._steps)] for it in (first, second)
-    )
-    return a < distance + d and distance + c < b
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+        self.plans: dict[int, Plan] = {}  # The extension's.
 
+    def __repr__(self) -> str:
+        return f"<keel.array.{self.__name__}>"
 
-def _clobbers(output: ndarray, operand: ndarray) -> bool:
-    """Whether one work-item would write what another reads."""
-    if operand is output or not overlaps(output, operand):
-        return False
-    layouts = [(it.shape, it.strides, it.itemsize) for it in (output, operand)]
-    return layouts[0] != layouts[1] or _distance(output, operand) != 0
+    def resolve(self, types: list[OperandType], out: DType | None) -> tuple[str, list[DType]]:
+        """The statement, and the types that it sees: each input's and then that of z."""
+        raise NotImplementedError
 
-
-def check_writeable(array: ndarray) -> None:
-    if not array.writeable:
-        raise ValueError("the array is read-only")
-
-
-def apply(
-    name: str,
-    statement: str,
-    variables: tuple[Variable, ...],
-    context: Context,
-    inputs: Sequence[Operand],
-    outputs: Sequence[ndarray] = (),
-    preamble: str = "",
-) -> list[ndarray]:
-    """The variables are the inputs' and then the outputs', which are made if none are given."""
-    if outputs:
-        shape = outputs[0].shape
-        for output in outputs:
-            check_writeable(output)
-            if output.shape != shape:
-                raise ValueError(f"the outputs have the shapes {shape} and {output.shape}")
-        inputs = [
-            it.copy()
-            if isinstance(it, ndarray) and any(_clobbers(out, it) for out in outputs)
-            else it
-            for it in inputs
+    def plan(self, context: Context, kinds: tuple[int, ...]) -> Plan:
+        """The extension calls this with the kinds of the inputs, and of the output or 0."""
+        types: list[OperandType] = [
+            _PYTHON_TYPES[kind - _PYTHON] if kind >= _PYTHON else DTYPES[kind % _SCALAR]
+            for kind in kinds[:-1]
         ]
-    else:
-        shape = common_shape(inputs)
-        outputs = [allocate(context, shape, it.dtype) for it in variables[len(inputs) :]]
+        out = DTYPES[kinds[-1]] if kinds[-1] else None
+        statement, (*seen, result) = self.resolve(types, out)
+        variables = [
+            Variable(
+                name,
+                dtype,
+                dtype if isinstance(it, type) else it,
+                VALUE if kind > _SCALAR else READ,
+            )
+            for name, dtype, it, kind in zip("xyw", seen, types, kinds, strict=False)
+        ]
+        variables.append(
+            Variable("z", result, result if out is None else out, UPDATE if self.updates else WRITE)
+        )
+        preamble = _formulas.declare_types(seen[0])
+        formula = _formulas.create(context, self.__name__, variables, statement, preamble)
+        return formula, bytes(NUMBERS[it.stored] for it in variables)
 
-    arguments: list[Storage | np.generic] = []
-    stored: list[DType | None] = []
-    offsets, steps = [], []
-    for variable, operand in zip(variables, (*inputs, *outputs), strict=True):
-        if isinstance(operand, ndarray):
-            arguments.append(operand._storage)
-            stored.append(operand.dtype)
-            offsets.append(operand._offset)
-            steps.append(_layout.broadcast_strides(operand.shape, operand._steps, shape))
-        else:
-            arguments.append(_scalar_type(variable.dtype).type(variable.dtype.type(operand)))
-            stored.append(None)
-    sizes, strides = _layout.collapse(shape, steps)
-    rank = 0 if all(it == [1] for it in strides) else len(sizes)
-    program = _program(
-        name, statement, preamble, variables, tuple(stored), rank, context.workgroup_size
-    )
-    if count := math.prod(shape):
-        numbers = [count, *offsets, *(layout_numbers(sizes, strides) if rank else ())]
-        program.launch(context, -(-count // (context.workgroup_size * _DEPTH)), arguments, numbers)
-    return list(outputs)
+    def apply(self, out: ndarray | None, *inputs: Any) -> ndarray:
+        result = _keel.quick_map(self, None, out, *inputs)
+        if result is None:
+            context, operands = gather(inputs, () if out is None else (out,))
+            result = _keel.quick_map(self, context, out, *operands)
+        assert result is not None
+        return result
+
+
+class _Conversion(Operation):
+    """Converts x to the output's type: everywhere, or where y is true."""
+
+    def __init__(self, is_masked: bool) -> None:
+        super().__init__("convert")
+        self.updates = is_masked
+
+    def resolve(self, types: list[OperandType], out: DType | None) -> tuple[str, list[DType]]:
+        assert out is not None
+        return ("if (y) z = x", [out, BOOL, out]) if self.updates else ("z = x", [out, out])
+
+
+_convert, _convert_where = _Conversion(is_masked=False), _Conversion(is_masked=True)
+
+
+def fitted(source: Any, target: ndarray, rank: int) -> ndarray | np.generic:
+    """What is assigned to `rank` axes of the target: a scalar of its type, or an array."""
+    if not isinstance(source, ndarray):
+        source = np.asarray(source, target.dtype)
+    if not target._writeable or getattr(source, "_context", target._context) is not target._context:
+        gather([source], [target])  # Says what is wrong.
+    while source.ndim > rank and source.shape[0] == 1:
+        source = source[0, ...]
+    result: ndarray | np.generic = source
+    if not isinstance(source, ndarray):
+        result = upload(target._context, source) if source.ndim else source[()]
+    return result
+
+
+def copyto(target: ndarray, source: Any, *, where: Any = True) -> None:
+    """Broadcasts and converts, as `target[...] = source` does."""
+    if not isinstance(target, ndarray):
+        gather([], [target])  # Says what is wrong.
+    source = fitted(source, target, target.ndim)
+    if where is not True:
+        _convert_where.apply(target, source, where)
+    elif source.dtype != target.dtype:
+        _convert.apply(target, source)
+    else:
+        bits = source if isinstance(source, ndarray) else source.tobytes()
+        target._context.run(_keel.array_copy, bits, target)
+
+
+def deliver(result: ndarray, out: ndarray | None) -> ndarray:
+    if out is None:
+        return result
+    gather([result], [out])
+    if out.shape != result.shape:
+        raise ValueError(f"the result has the shape {result.shape}, and `out` has {out.shape}")
+    copyto(out, result)
+    return out

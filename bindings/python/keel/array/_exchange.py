@@ -11,9 +11,9 @@ from .._devices import Device
 from .._errors import Error
 from . import _layout, _libcuda, _pinning, _streams
 from ._context import Context, DeviceLike, Storage, context_of
+from ._dtypes import DType, storable
 from ._layout import Shape
-from ._ndarray import ndarray, storable, upload
-from ._programs import DType
+from ._ndarray import ndarray, over, upload
 
 _CPU, _CUDA, _CUDA_HOST, _ROCM, _CUDA_MANAGED = 1, 2, 3, 10, 13
 _DEVICE_TYPES = {"cuda": _CUDA, "opencl": 4, "vulkan": 7, "hsa": _ROCM}
@@ -131,9 +131,7 @@ def _borrow(
     low, high = _layout.bounds(shape, steps)
     size = (high - low) * dtype.itemsize
     buffer = context.device.import_buffer([address + low * dtype.itemsize], size, owner=owner)
-    return ndarray(
-        Storage(context, buffer, size, imported=True), dtype, shape, steps, -low, writeable
-    )
+    return over(Storage(context, buffer, size, imported=True), dtype, shape, steps, -low, writeable)
 
 
 def _from_host(source: Any, context: Context, copy: bool | None, is_pinned: bool) -> ndarray:
@@ -143,7 +141,8 @@ def _from_host(source: Any, context: Context, copy: bool | None, is_pinned: bool
         return upload(context, host)
     try:
         reachable = context.device.capability("registered_in_kernels")
-        if not (reachable and host.flags.writeable and host.flags.aligned):
+        is_aligned = not any(it % dtype.itemsize for it in (host.ctypes.data, *host.strides))
+        if not (reachable and host.flags.writeable and is_aligned):
             raise BufferError(
                 "it takes only writable, aligned memory in place, and only with the capability "
                 '"registered_in_kernels"'
@@ -155,7 +154,7 @@ def _from_host(source: Any, context: Context, copy: bool | None, is_pinned: bool
         return upload(context, host)
     steps = tuple(stride // dtype.itemsize for stride in host.strides)
     storage = Storage(context, buffer, buffer.size, imported=True)
-    return ndarray(storage, dtype, host.shape, steps, -_layout.bounds(host.shape, steps)[0])
+    return over(storage, dtype, host.shape, steps, -_layout.bounds(host.shape, steps)[0])
 
 
 def _ask(source: Any, stream: int | None) -> object:
@@ -218,7 +217,7 @@ def from_dlpack(source: Any, /, *, device: DeviceLike = None, copy: bool | None 
         if device_type in (_CPU, _CUDA_HOST):
             return _from_host(source, context_of(device), copy, device_type == _CUDA_HOST)
         result = _from_gpu(source, device_type, number)
-    if device is None or context_of(device) is result._storage.context:
+    if device is None or context_of(device) is result._context:
         return result.copy() if copy else result
     if copy is False:
         raise BufferError(f"the memory is on {result.device.id}, so this would copy")

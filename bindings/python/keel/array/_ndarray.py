@@ -9,113 +9,91 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from numbers import Number
+from types import ModuleType
 from typing import Any, final
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike, NDArray
 
+from .. import _keel
 from .._buffers import Buffer, MemoryKind
 from .._devices import Device
 from .._errors import NotFoundError, UnavailableError
-from .._modules import SCALAR_TYPES
 from .._queues import Queue
-from . import _layout
+from . import _layout, _streams
 from ._context import Context, DeviceLike, Storage, context_of
+from ._dtypes import DTYPES, NUMBERS, DType, real_of, storable
 from ._layout import Shape, ShapeLike
-from ._programs import C_TYPES, DType
 
-# The public functions of keel.array, and the three of _exchange.py that export an array.
+API_VERSIONS = "2021.12", "2022.12", "2023.12", "2024.12", "2025.12"
+
+# The public functions of keel.array, and those that index and export an array.
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 
 _OPERANDS = int, float, np.generic, np.ndarray, Sequence, Number
-# What a launch is told of the elements. A complex number counts as its parts.
-_SCALAR_TYPES = {dtype: SCALAR_TYPES.index(dtype.name) for dtype in C_TYPES}
-_SCALAR_TYPES[np.dtype(np.complex64)] = SCALAR_TYPES.index("float32")
 
 
 def _method(name: str) -> Callable[..., ndarray]:
-    def method(self: ndarray, /, *arguments: Any, **options: Any) -> ndarray:
-        result: ndarray = FUNCTIONS[name](self, *arguments, **options)
-        return result
+    def method(self: ndarray, /, *arguments: Any, **options: Any) -> Any:
+        return FUNCTIONS[name](self, *arguments, **options)
 
     method.__doc__ = f"As keel.array.{name}."
     return method
 
 
-def _operator(name: str, form: str = "plain") -> Callable[[ndarray, Any], ndarray]:
-    def method(self: ndarray, other: Any, /) -> Any:
-        if not isinstance(other, (ndarray, *_OPERANDS)) or isinstance(other, str | bytes):
+def _unusual(name: str, first: Any, second: Any, out: ndarray | None = None) -> Any:
+    """An operator whose operands the extension does not know."""
+    for it in first, second:
+        if not isinstance(it, (ndarray, *_OPERANDS)) or isinstance(it, str | bytes):
             return NotImplemented
-        function = FUNCTIONS[name]
-        if form == "in place" and not self._is_element:
-            return function(self, other, out=self)
-        return function(other, self) if form == "reflected" else function(self, other)
-
-    return method
+    return FUNCTIONS[name](first, second, out=out)
 
 
 def _operators(name: str) -> tuple[Callable[[ndarray, Any], ndarray], ...]:
-    return _operator(name), _operator(name, "reflected"), _operator(name, "in place")
+    """The plain, the reflected and the in-place form of an elementwise function."""
+    quick_map = _keel.quick_map
+
+    def plain(self: ndarray, other: Any, /) -> Any:
+        result = quick_map(FUNCTIONS[name], None, None, self, other)
+        return _unusual(name, self, other) if result is None else result
+
+    def reflected(self: ndarray, other: Any, /) -> Any:
+        result = quick_map(FUNCTIONS[name], None, None, other, self)
+        return _unusual(name, other, self) if result is None else result
+
+    def in_place(self: ndarray, other: Any, /) -> Any:
+        out = None if self._is_element else self
+        result = quick_map(FUNCTIONS[name], None, out, self, other)
+        return _unusual(name, self, other, out) if result is None else result
+
+    return plain, reflected, in_place
+
+
+def _comparison(name: str) -> Callable[[ndarray, Any], ndarray]:
+    plain = _operators(name)[0]
+
+    def compare(self: ndarray, other: Any, /) -> Any:
+        try:
+            return plain(self, other)
+        except OverflowError:  # The function can compare with an integer of any size.
+            return _unusual(name, self, other)
+
+    return compare
 
 
 @final
-class ndarray:
+class ndarray(_keel.Array):
     """An n-dimensional array on one device. Make one with `asarray`, `zeros` and the like."""
 
-    __slots__ = (
-        "__weakref__",
-        "_argument",
-        "_buffer",
-        "_dtype",
-        "_is_element",
-        "_offset",
-        "_shape",
-        "_steps",
-        "_storage",
-        "_writeable",
-    )
-
-    def __init__(
-        self,
-        storage: Storage,
-        dtype: DType,
-        shape: Shape,
-        steps: Shape,
-        offset: int = 0,
-        writeable: bool = True,
-    ) -> None:
-        self._storage = storage
-        self._steps = steps  # The strides and the offset count elements.
-        self._offset = offset
-        self._dtype = dtype
-        self._shape = shape
-        self._writeable = writeable
-        self._is_element = False
-        self._buffer: Buffer | None = None
-        self._argument: tuple[Buffer, int] | None = None
-
-    @property
-    def dtype(self) -> DType:
-        return self._dtype
-
-    @property
-    def shape(self) -> Shape:
-        return self._shape
+    __slots__ = ("__weakref__",)
 
     @property
     def writeable(self) -> bool:
         return self._writeable
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
 
     @property
     def itemsize(self) -> int:
@@ -130,16 +108,12 @@ class ndarray:
         return tuple(step * self.itemsize for step in self._steps)
 
     @property
-    def contiguous(self) -> bool:
-        return _layout.is_dense(self.shape, self._steps)
-
-    @property
     def device(self) -> Device:
-        return self._storage.context.device
+        return self._context.device
 
     @property
     def queue(self) -> Queue:
-        return self._storage.context.queue
+        return self._context.queue
 
     @property
     def buffer(self) -> Buffer:
@@ -160,31 +134,34 @@ class ndarray:
 
     @property
     def __keel_argument__(self) -> tuple[Buffer, int]:
+        """What a launch is told of the elements. A complex number counts as its parts."""
         if self._argument is None:
-            self._argument = self.buffer, _SCALAR_TYPES[self._dtype]
+            self._argument = self.buffer, NUMBERS[real_of(self.dtype)]
         return self._argument
 
     # Views
 
     def _view(self, shape: Shape, steps: Shape, offset: int = 0) -> ndarray:
-        return ndarray(
-            self._storage, self.dtype, shape, steps, self._offset + offset, self.writeable
-        )
+        return over(self._storage, self.dtype, shape, steps, self._offset + offset, self._writeable)
 
-    def _select(self, key: Any) -> ndarray:
-        return self._view(*_layout.index(self.shape, self._steps, key))
-
-    def __getitem__(self, key: Any) -> ndarray:
-        """A view. But one element is a value that never changes, as NumPy's scalars are."""
-        view = self._select(key)
-        if view.shape or any(it is ... for it in (key if isinstance(key, tuple) else [key])):
+    def __getitem__(self, key: Any, /) -> ndarray:
+        """As in NumPy. One element is a value that never changes, as NumPy's scalars are."""
+        view = _keel.quick_index(self, key)
+        if view is None:
+            selected: ndarray = FUNCTIONS["get_selection"](self, key)
+            return selected
+        if view.ndim or any(it is ... for it in (key if isinstance(key, tuple) else [key])):
             return view
         element = view.copy()
-        element._is_element, element._writeable, element._buffer = True, False, None
+        element._is_element, element._writeable = True, False
         return element
 
-    def __setitem__(self, key: Any, value: Any) -> None:
-        FUNCTIONS["copyto"](self._select(key), value)
+    def __setitem__(self, key: Any, value: Any, /) -> None:
+        view = _keel.quick_index(self, key)
+        if view is None:
+            FUNCTIONS["set_selection"](self, key, value)
+        else:
+            FUNCTIONS["copyto"](view, value)
 
     def __contains__(self, value: Any) -> bool:
         return bool(FUNCTIONS["equal"](self, value).any())
@@ -197,42 +174,75 @@ class ndarray:
     def __iter__(self) -> Iterator[ndarray]:
         return (self[row] for row in range(len(self)))
 
-    def reshape(self, shape: ShapeLike, *more: int) -> ndarray:
+    def reshape(self, shape: ShapeLike, *more: int, copy: bool | None = None) -> ndarray:
         """A view if the strides allow one, and otherwise a copy."""
-        wanted = _layout.resolve_shape(_layout.as_tuple(shape, *more), self.size)
-        steps = _layout.reshaped_strides(self.shape, self._steps, wanted)
-        return self.copy().reshape(wanted) if steps is None else self._view(wanted, steps)
+        view = _keel.quick_reshape(self, (shape, *more) if more else shape)
+        if view is not None and not copy:
+            return view
+        wanted = _layout.as_tuple(shape, *more)
+        view = _keel.quick_reshape(self.copy() if copy else self, wanted)
+        if view is None and copy is False:
+            raise ValueError(f"these strides cannot be given the shape {wanted} without a copy")
+        view = _keel.quick_reshape(self.copy(), wanted) if view is None else view
+        if view is None:
+            raise ValueError(f"no array can have the shape {wanted}")
+        return view
 
     def ravel(self) -> ndarray:
         return (self if self.contiguous else self.copy()).reshape(self.size)
 
+    def flatten(self) -> ndarray:
+        return self.reshape(self.size, copy=True)
+
     def transpose(self, axes: ShapeLike | None = None, *more: int) -> ndarray:
-        order = range(self.ndim)[::-1] if axes is None else _layout.as_tuple(axes, *more)
+        view = _keel.quick_transpose(self, (axes, *more) if more else axes)
+        if view is not None:
+            return view
+        order = _layout.as_tuple(axes, *more)
         if len(order) != self.ndim:
             raise ValueError(f"{len(order)} axes are given for an array of {self.ndim}")
-        order = normalize_axis_tuple(tuple(order), self.ndim)
-        return self._view(
-            tuple(self.shape[it] for it in order), tuple(self._steps[it] for it in order)
-        )
+        return self.transpose(normalize_axis_tuple(order, self.ndim))
 
     @property
     def T(self) -> ndarray:
         return self.transpose()
 
+    @property
+    def mT(self) -> ndarray:
+        if self.ndim < 2:
+            raise ValueError(f"an array of the shape {self.shape} is not made of matrices")
+        return self.transpose((*range(self.ndim - 2), -1, -2))
+
+    def _part(self, place: int) -> ndarray:
+        steps = tuple(2 * it for it in self._steps)
+        dtype, offset = real_of(self.dtype), 2 * self._offset + place
+        return over(self._storage, dtype, self.shape, steps, offset, self._writeable)
+
+    @property
+    def real(self) -> ndarray:
+        return self._part(0) if self.dtype.kind == "c" else self[...]
+
+    @property
+    def imag(self) -> ndarray:
+        if self.dtype.kind == "c":
+            return self._part(1)
+        zeros: ndarray = FUNCTIONS["zeros_like"](self)
+        zeros._writeable = False
+        return zeros
+
     def view(self, dtype: DTypeLike) -> ndarray:
         """The same bits as another type of the same size."""
-        view = self[...]
-        view._dtype = storable(dtype)
-        if view.itemsize != self.itemsize:
-            raise ValueError(f"{view.dtype} and {self.dtype} differ in size")
-        return view
+        dtype = storable(dtype)
+        if dtype.itemsize != self.itemsize:
+            raise ValueError(f"{dtype} and {self.dtype} differ in size")
+        return over(self._storage, dtype, self.shape, self._steps, self._offset, self._writeable)
 
     # Copies
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> ndarray:
         if not copy and np.dtype(dtype) == self.dtype:
             return self
-        result = allocate(self._storage.context, self.shape, storable(dtype))
+        result = allocate(self._context, self.shape, storable(dtype))
         FUNCTIONS["copyto"](result, self)
         return result
 
@@ -242,7 +252,13 @@ class ndarray:
     def fill(self, value: Any) -> None:
         FUNCTIONS["copyto"](self, value)
 
-    def to_device(self, device: DeviceLike) -> ndarray:
+    def sort(self, axis: int = -1) -> None:
+        """Sorts in place."""
+        self[...] = FUNCTIONS["sort"](self, axis)
+
+    def to_device(self, device: DeviceLike, /, *, stream: None = None) -> ndarray:
+        if stream is not None:
+            raise ValueError("arrays take no stream: they work on their device's queue")
         moved: ndarray = FUNCTIONS["asarray"](self, device=device)
         return moved
 
@@ -268,6 +284,9 @@ class ndarray:
     def __float__(self) -> float:
         return float(self.item())
 
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
     def __index__(self) -> int:
         if self.shape or self.dtype.kind not in "iu":
             raise TypeError("only an integer array of no dimensions can stand for an integer")
@@ -291,6 +310,11 @@ class ndarray:
         return f"array({text}, dtype={self.dtype}, device={self.device.id!r})"
 
     # Other libraries' protocols
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        if api_version is not None and api_version not in API_VERSIONS:
+            raise ValueError(f"the standard has the versions {API_VERSIONS}, not {api_version!r}")
+        return sys.modules["keel.array"]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -337,31 +361,61 @@ class ndarray:
     __xor__, __rxor__, __ixor__ = _operators("bitwise_xor")
     __lshift__, __rlshift__, __ilshift__ = _operators("left_shift")
     __rshift__, __rrshift__, __irshift__ = _operators("right_shift")
-    __matmul__, __rmatmul__, __imatmul__ = _operators("matmul")
-    __eq__ = _operator("equal")  # type: ignore[assignment]
-    __ne__ = _operator("not_equal")  # type: ignore[assignment]
-    __lt__, __le__ = _operator("less"), _operator("less_equal")
-    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
+    __eq__ = _comparison("equal")  # type: ignore[assignment]
+    __ne__ = _comparison("not_equal")  # type: ignore[assignment]
+    __lt__, __le__ = _comparison("less"), _comparison("less_equal")
+    __gt__, __ge__ = _comparison("greater"), _comparison("greater_equal")
     __neg__, __pos__ = _method("negative"), _method("positive")
     __abs__, __invert__ = _method("absolute"), _method("invert")
+
+    def __matmul__(self, other: Any, /) -> ndarray:
+        result = _keel.quick_matmul(self, other)
+        return _unusual("matmul", self, other) if result is None else result
+
+    def __rmatmul__(self, other: Any, /) -> Any:
+        return _unusual("matmul", other, self)
+
+    def __imatmul__(self, other: Any, /) -> ndarray:
+        result: ndarray = _unusual("matmul", self, other, self)
+        return result
 
     sum, prod, min, max = _method("sum"), _method("prod"), _method("min"), _method("max")
     any, all, argmin, argmax = _method("any"), _method("all"), _method("argmin"), _method("argmax")
     mean, var, std, clip = _method("mean"), _method("var"), _method("std"), _method("clip")
+    cumsum, cumprod, argsort = _method("cumsum"), _method("cumprod"), _method("argsort")
+    take, repeat, nonzero = _method("take"), _method("repeat"), _method("nonzero")
+    squeeze, swapaxes, diagonal = _method("squeeze"), _method("swapaxes"), _method("diagonal")
+    conj, round, dot = _method("conj"), _method("round"), _method("dot")
 
 
-def storable(given: DTypeLike) -> DType:
-    dtype = np.dtype(given)
-    if dtype.kind not in "biufc" or dtype.itemsize > 8:
-        raise TypeError(f"an array holds numbers of up to 8 bytes, not {dtype}")
-    return np.dtype(f"{dtype.kind}{dtype.itemsize}")  # In the machine's byte order.
+_keel.set_array_hooks(
+    ndarray,
+    Storage,
+    DTYPES,
+    {np.dtype(code).type: NUMBERS[np.dtype(code)] for code in "?bBhHiIlLqQefdFD"},
+    _streams.behind_captures,
+)
+
+
+def over(
+    storage: Storage,
+    dtype: DType,
+    shape: Shape,
+    steps: Shape | None = None,
+    offset: int = 0,
+    writeable: bool = True,
+) -> ndarray:
+    """An array in this memory. The steps and the offset count elements."""
+    return _keel.new_array(storage, NUMBERS[dtype], shape, steps, offset, writeable)
 
 
 def allocate(
     context: Context, shape: Shape, dtype: DType, memory: MemoryKind = "device"
 ) -> ndarray:
-    storage = context.allocate(math.prod(shape) * dtype.itemsize, memory)
-    return ndarray(storage, dtype, shape, _layout.dense_strides(shape))
+    size = math.prod(shape) * dtype.itemsize
+    if size >= 2**63:
+        raise ValueError(f"an array of the shape {shape} is too big")
+    return over(context.allocate(size, memory), dtype, shape)
 
 
 def upload(context: Context, host: NDArray[Any], memory: MemoryKind = "device") -> ndarray:

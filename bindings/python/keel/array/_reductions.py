@@ -1,192 +1,176 @@
-"""Reductions along axes. Sums are added up as trees, so their error grows slowly."""
+"""Reductions along axes, and running sums and products. All are added up as trees."""
 
 from __future__ import annotations
 
-import builtins
-import math
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from . import _layout, _maths
-from ._creation import arange, asarray, copyto
-from ._elementwise import gather
+from .. import _keel
+from . import _formulas
+from ._context import Context, Formula
+from ._dtypes import BOOL, DOUBLE, DTYPES, HALF, INDEX, NUMBERS, SINGLE, DType, real_of, storable
+from ._elementwise import Plan, array_of, deliver
+from ._formulas import C_TYPES, VALUE, WRITE, Variable
+from ._layout import along
 from ._ndarray import allocate, ndarray
-from ._programs import (
-    DOUBLE,
-    HALF,
-    SINGLE,
-    DType,
-    Program,
-    c_type,
-    layout_names,
-    layout_numbers,
-    load,
-    locate,
-    stored_type,
-)
 
 Axes = int | tuple[int, ...] | None
+# For an array's type and the one that the user has asked for: the types that x and z are seen as,
+# and the formula's text. That may use `divisor`, the number of elements less the correction.
+Rule = Callable[[DType, DType | None], tuple[DType, DType, dict[str, Any]]]
 
-_DEPTH = 8  # Loads in flight for each work-item,
-_SHARE = 128  # and the most elements that it takes.
-
-
-def _rule(operation: str, dtype: DType) -> tuple[str, str]:
-    """The identity, and how a and b combine."""
-    if dtype.kind == "b":
-        return ("0", "a | b") if operation in ("sum", "max") else ("1", "a & b")
-    if operation in ("sum", "prod"):
-        return ("0", "a + b") if operation == "sum" else ("1", "a * b")
-    wins = "a > b" if operation == "max" else "a < b"
-    if dtype.kind == "f":
-        return "-INFINITY" if operation == "max" else "INFINITY", f"{wins} || isnan(a) ? a : b"
-    limits = np.iinfo(dtype)
-    return f"{(limits.min if operation == 'max' else limits.max) % 2**64}UL", f"{wins} ? a : b"
+_INDEXED = 1
 
 
-@cache
-def _program(
-    operation: str, stored: DType, dtype: DType, kept_rank: int, rank: int, items: int
-) -> Program:
-    """A workgroup of `items` takes one chunk of each of some results, with `lanes` for each."""
-    identity, combination = _rule(operation, dtype)
-    preamble = f"""
-typedef {c_type(dtype)} T;
-#define COMBINE(target, other) {{ const T a = target, b = other; target = {combination}; }}
-#define LOAD(target, position) {{ \\
-  index_t at = start; {locate("reduced", rank, "position", ["at"])} \\
-  target = {load("source[at]", stored, dtype)}; }}"""
-    body = f"""
-  local T totals[{items}];
-  const index_t lane = k_local / spacing % lanes;
-  const index_t slot = spacing == 1 ? k_local / lanes : k_local % spacing;
-  const index_t chunk = k_group % chunks;
-  const index_t result = k_group / chunks * ({items} / lanes) + slot;
-  T total = (T){identity};
-  if (result < results) {{
-    index_t start = first;
-    {locate("kept", kept_rank, "result", ["start"])}
-    index_t next = chunk * lanes * {_SHARE};
-    const index_t end = chunk + 1 < chunks ? next + lanes * {_SHARE} : count;
-    for (next += lane; next + {_DEPTH - 1} * lanes < end; next += {_DEPTH} * lanes) {{
-      T values[{_DEPTH}];
-      #pragma unroll
-      for (int turn = 0; turn < {_DEPTH}; ++turn) LOAD(values[turn], next + turn * lanes)
-      #pragma unroll
-      for (int turn = {_DEPTH - 1}; turn > 0; --turn) COMBINE(values[(turn - 1) / 2], values[turn])
-      COMBINE(total, values[0])
-    }}
-    for (; next < end; next += lanes) {{
-      T value;
-      LOAD(value, next)
-      COMBINE(total, value)
-    }}
-  }}
-  totals[k_local] = total;
-  barrier(CLK_LOCAL_MEM_FENCE);
-  const index_t stride = lanes < 16 ? lanes : 16;
-  if (lane < stride) {{
-    for (index_t other = stride; other < lanes; other += stride)
-      COMBINE(totals[k_local], totals[k_local + other * spacing])
-  }}
-  barrier(CLK_LOCAL_MEM_FENCE);
-  if (lane == 0 && result < results) {{
-    for (index_t other = 1; other < stride; ++other)
-      COMBINE(totals[k_local], totals[k_local + other * spacing])
-    target[result * chunks + chunk] = totals[k_local];
-  }}"""
-    numbers = ["first", "count", "results", "chunks", "lanes", "spacing"]
-    numbers += layout_names("kept", kept_rank, 1) + layout_names("reduced", rank, 1)
-    return Program(
-        operation,
-        [f"global const {stored_type(stored)}* source", f"global {c_type(dtype)}* target"],
-        numbers,
-        body,
-        items,
-        preamble,
-    )
+def _accumulation(symbol: str) -> Rule:
+    """A sum or a product."""
+
+    def rule(given: DType, wanted: DType | None) -> tuple[DType, DType, dict[str, Any]]:
+        if wanted is None:
+            wanted = np.dtype({"b": "i8", "i": "i8", "u": "u8"}.get(given.kind, given))
+        text = {**_formulas.plain_items(wanted), "body": "item = x", "store": "z = item"}
+        text["combine"], text["identity"] = f"a {symbol} b", "(T)0" if symbol == "+" else "(T)1"
+        if wanted.kind in "biu":
+            text |= {"item_type": "U", "item_size": 8 if wanted.itemsize == 8 else 4}
+        if wanted.kind == "b":
+            text["combine"] = "a | b" if symbol == "+" else "a & b"
+        if wanted.kind == "c" and symbol == "*":
+            text |= {"combine": "c_multiply(a, b)", "identity": "c_make(1, 0)"}
+        return wanted, wanted, text
+
+    return rule
 
 
-def _power_of_two(count: int, most: int) -> int:
-    return builtins.min(1 << builtins.max(count - 1, 0).bit_length(), most)
+_sum, _product = _accumulation("+"), _accumulation("*")
 
 
-def _fold(operation: str, x: ndarray, axes: tuple[int, ...], dtype: DType) -> ndarray:
-    """Gives the results in one dimension."""
-
-    def layout(chosen: list[int]) -> tuple[list[int], list[list[int]]]:
-        return _layout.collapse([x.shape[it] for it in chosen], [[x._steps[it] for it in chosen]])
-
-    kept_sizes, kept_strides = layout([axis for axis in range(x.ndim) if axis not in axes])
-    sizes, strides = layout(sorted(axes, key=lambda axis: -abs(x._steps[axis])))
-    results, count = math.prod(kept_sizes), math.prod(sizes)
-
-    context = x._storage.context
-    items = context.workgroup_size
-    # Neighbouring work-items read neighbouring elements, of one result or of several.
-    if results == 1 or abs(strides[0][-1]) <= abs(kept_strides[0][-1]):
-        lanes, spacing = _power_of_two(count // _DEPTH, items), 1
-    else:
-        spacing = _power_of_two(results, items if count <= _SHARE else builtins.min(items, 32))
-        lanes = items // spacing
-    chunks = -(-count // (lanes * _SHARE)) or 1
-
-    rank = 0 if strides == [[1]] else len(sizes)
-    program = _program(operation, x.dtype, dtype, len(kept_sizes), rank, items)
-    totals = allocate(context, (results, chunks), dtype)
-    if results:
-        numbers = [x._offset, count, results, chunks, lanes, spacing]
-        numbers += layout_numbers(kept_sizes, kept_strides)
-        numbers += layout_numbers(sizes, strides) if rank else []
-        groups = -(-results * lanes // items) * chunks
-        program.launch(context, groups, (x._storage, totals._storage), numbers)
-    return totals._view((results,), (1,)) if chunks == 1 else _fold(operation, totals, (1,), dtype)
+def _count(given: DType, wanted: DType | None) -> tuple[DType, DType, dict[str, Any]]:
+    return BOOL, INDEX, _sum(BOOL, INDEX)[2] | {"item_type": "ulong"}
 
 
-def _array(x: Any) -> ndarray:
-    return x if isinstance(x, ndarray) else asarray(x)
+def _extreme(is_largest: bool, is_indexed: bool) -> Rule:
+    """A NaN beats all numbers, as in NumPy."""
+
+    def rule(given: DType, wanted: DType | None) -> tuple[DType, DType, dict[str, Any]]:
+        low, high = ("b", "a") if is_largest else ("a", "b")
+        beats = f"c_less({low}, {high})" if given.kind == "c" else f"{low} < {high}"
+        if given.kind in "fc":
+            prefix = "c_" * (given.kind == "c")
+            beats = f"({beats}) | ({prefix}isnan(a) & !{prefix}isnan(b))"
+        text = {**_formulas.plain_items(given), "body": "item = x", "precedes": beats}
+        if is_indexed:
+            return given, INDEX, text | {"store": "z = index", "flags": _INDEXED}
+        return given, given, text | {"store": "z = item"}
+
+    return rule
 
 
-def _axes(x: ndarray, axis: Axes) -> tuple[int, ...]:
-    return tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
+def _mean(given: DType, wanted: DType | None) -> tuple[DType, DType, dict[str, Any]]:
+    if wanted is None:
+        wanted = given if given.kind in "fc" else DOUBLE
+    return wanted, wanted, _sum(given, wanted)[2] | {"store": "z = (T)((T)item / divisor)"}
 
 
-def _count(x: ndarray, axis: Axes) -> int:
-    return math.prod(x.shape[it] for it in _axes(x, axis))
+# Two parts' moments are merged as by Chan, Golub and LeVeque (1979), so one pass is enough.
+_MOMENTS = """
+typedef struct { T mean; R count, squares; } Moments;
+K_FUNCTION Moments moments(T mean, R count, R squares) {
+  const Moments it = {mean, count, squares};
+  return it;
+}
+K_FUNCTION Moments merge(Moments a, Moments b) {
+  const R count = a.count + b.count, share = b.count / count;
+  const T gap = b.mean - a.mean;
+  const R squares = a.squares + b.squares + SQUARE(gap) * (a.count * share);
+  return moments(a.mean + gap * share, count, squares);
+}
+"""
 
 
-def deliver(result: ndarray, out: ndarray | None) -> ndarray:
-    if out is None:
-        return result
-    gather([result], [out])
-    if out.shape != result.shape:
-        raise ValueError(f"the result has the shape {result.shape}, and `out` has {out.shape}")
-    copyto(out, result)
-    return out
+def _spread(finish: str) -> Rule:
+    def rule(given: DType, wanted: DType | None) -> tuple[DType, DType, dict[str, Any]]:
+        result = real_of(given if wanted is None else wanted)
+        seen = result if result.kind == "f" else DOUBLE
+        square, is_finite = "(z * z)", "isfinite(x)"
+        if given.kind == "c":
+            seen = np.result_type(seen, 1j)
+            square, is_finite = "(z.x * z.x + z.y * z.y)", "isfinite(x.x) && isfinite(x.y)"
+        if wanted is None:
+            result = real_of(seen)
+        size = _formulas.plain_items(seen)["item_size"]
+        text = {
+            "preamble": f"#define SQUARE(z) {square}\n{_MOMENTS}",
+            "item_type": "Moments",
+            "item_size": size * (2 if seen.kind == "c" else 3),
+            "body": f"item = moments(x, 1, {is_finite} ? 0 : NAN)",
+            "combine": "merge(a, b)",
+            "identity": "moments((T)0, 0, 0)",
+            "store": f"z = ({C_TYPES[result]}){finish}(item.squares / divisor)",
+        }
+        return seen, result, text
+
+    return rule
 
 
-def _reduce(
-    operation: str, x: ndarray, axis: Axes, dtype: DTypeLike, out: ndarray | None, keepdims: bool
-) -> ndarray:
-    axes = _axes(x, axis)
-    shape = tuple(
-        1 if it in axes else n for it, n in enumerate(x.shape) if keepdims or it not in axes
-    )
-    dtype = np.dtype(dtype)
-    totals = _fold(operation, x, axes, SINGLE if dtype == HALF else dtype).astype(dtype, copy=False)
-    return deliver(totals._view(shape, _layout.dense_strides(shape)), out)
+class _Reduction:
+    def __init__(self, name: str, rule: Rule, dtype: DType | None = None) -> None:
+        self._name, self._rule, self._dtype = name, rule, dtype
+        self.plans: dict[int, Plan] = {}  # The extension's.
+        self.as_type = cache(lambda dtype: _Reduction(name, rule, dtype))
+
+    def plan(self, context: Context, kinds: tuple[int]) -> Plan:
+        """The extension calls this with the number of the array's type."""
+        given = DTYPES[kinds[0]]
+        seen, result, text = self._rule(given, self._dtype)
+        is_single = real_of(seen) in (HALF, SINGLE) or not context.has_doubles
+        counted = SINGLE if is_single else DOUBLE
+        variables = [
+            Variable("x", seen, given),
+            Variable("divisor", counted, counted, VALUE),
+            Variable("z", result, result, WRITE),
+        ]
+        text["preamble"] = _formulas.declare_types(seen) + text.get("preamble", "")
+        formula = _formulas.create(context, self._name, variables, **text)
+        return formula, bytes(NUMBERS[it.stored] for it in variables)
+
+    def run(
+        self,
+        x: Any,
+        axis: Axes,
+        dtype: DTypeLike | None,
+        out: ndarray | None,
+        keepdims: bool,
+        correction: float = 0,
+    ) -> ndarray:
+        reduction = self if dtype is None else self.as_type(storable(dtype))
+        result = _keel.quick_reduce(reduction, x, axis, keepdims, correction)
+        if result is None:
+            x = array_of(x)
+            axes = None if axis is None else normalize_axis_tuple(axis, x.ndim)
+            result = _keel.quick_reduce(reduction, x, axes, keepdims, correction)
+            assert result is not None
+        return result if out is None else deliver(result, out)
 
 
-def _sum_type(x: ndarray, dtype: DTypeLike | None, out: ndarray | None) -> DTypeLike:
-    if dtype is not None:
-        return dtype
-    if out is not None:
-        return np.result_type(x.dtype, out.dtype)
-    return {"b": "i8", "i": "i8", "u": "u8"}.get(x.dtype.kind, x.dtype)
+_SUM, _PROD = _Reduction("sum", _sum), _Reduction("prod", _product)
+_ANY, _ALL = _Reduction("any", _sum, BOOL), _Reduction("all", _product, BOOL)
+_MIN, _MAX = _Reduction("min", _extreme(False, False)), _Reduction("max", _extreme(True, False))
+_ARGMIN = _Reduction("argmin", _extreme(False, True))
+_ARGMAX = _Reduction("argmax", _extreme(True, True))
+_COUNT, _MEAN = _Reduction("count_nonzero", _count), _Reduction("mean", _mean)
+_VAR, _STD = _Reduction("var", _spread("")), _Reduction("std", _spread("sqrt"))
+
+
+def _working_type(x: Any, dtype: DTypeLike | None, out: Any, *lowest: float) -> DTypeLike | None:
+    """An output of a wider type gets its precision."""
+    if dtype is None and isinstance(out, ndarray):
+        return np.result_type(array_of(x).dtype, out.dtype, *lowest)
+    return dtype
 
 
 def sum(
@@ -196,8 +180,7 @@ def sum(
     out: ndarray | None = None,
     keepdims: bool = False,
 ) -> ndarray:
-    x = _array(x)
-    return _reduce("sum", x, axis, _sum_type(x, dtype, out), out, keepdims)
+    return _SUM.run(x, axis, _working_type(x, dtype, out), out, keepdims)
 
 
 def prod(
@@ -207,49 +190,7 @@ def prod(
     out: ndarray | None = None,
     keepdims: bool = False,
 ) -> ndarray:
-    x = _array(x)
-    return _reduce("prod", x, axis, _sum_type(x, dtype, out), out, keepdims)
-
-
-def _extreme(
-    operation: str, x: ndarray, axis: Axes, out: ndarray | None, keepdims: bool
-) -> ndarray:
-    if _count(x, axis) == 0:
-        raise ValueError(f"there is no {operation} of no elements")
-    return _reduce(operation, x, axis, x.dtype, out, keepdims)
-
-
-def min(x: Any, axis: Axes = None, out: ndarray | None = None, keepdims: bool = False) -> ndarray:
-    return _extreme("min", _array(x), axis, out, keepdims)
-
-
-def max(x: Any, axis: Axes = None, out: ndarray | None = None, keepdims: bool = False) -> ndarray:
-    return _extreme("max", _array(x), axis, out, keepdims)
-
-
-def any(x: Any, axis: Axes = None, out: ndarray | None = None, keepdims: bool = False) -> ndarray:
-    return _reduce("max", _array(x), axis, bool, out, keepdims)
-
-
-def all(x: Any, axis: Axes = None, out: ndarray | None = None, keepdims: bool = False) -> ndarray:
-    return _reduce("min", _array(x), axis, bool, out, keepdims)
-
-
-def _mean_types(x: ndarray, dtype: DTypeLike | None) -> tuple[DType, DType]:
-    """The result's type, and the one to work in. float16 could not even hold the count."""
-    result = (x.dtype if x.dtype.kind == "f" else DOUBLE) if dtype is None else np.dtype(dtype)
-    return result, SINGLE if result == HALF else result
-
-
-def _finish(result: ndarray, dtype: DType, out: ndarray | None) -> ndarray:
-    return result.astype(dtype, copy=False) if out is None else deliver(result, out)
-
-
-def _variance(x: ndarray, axis: Axes, dtype: DType, ddof: float, keepdims: bool) -> ndarray:
-    squares = _maths.square(x - mean(x, axis, dtype, None, True))
-    return sum(squares, axis, dtype, None, keepdims) / builtins.max(
-        _count(x, axis) - float(ddof), 0
-    )
+    return _PROD.run(x, axis, _working_type(x, dtype, out), out, keepdims)
 
 
 def mean(
@@ -259,9 +200,13 @@ def mean(
     out: ndarray | None = None,
     keepdims: bool = False,
 ) -> ndarray:
-    x = _array(x)
-    dtype, working = _mean_types(x, dtype)
-    return _finish(sum(x, axis, working, None, keepdims) / _count(x, axis), dtype, out)
+    return _MEAN.run(x, axis, _working_type(x, dtype, out, 1.0), out, keepdims)
+
+
+def _correction(ddof: float, correction: float | None) -> float:
+    if ddof and correction is not None:
+        raise ValueError("give ddof or correction, but not both")
+    return ddof if correction is None else correction
 
 
 def var(
@@ -271,10 +216,11 @@ def var(
     out: ndarray | None = None,
     ddof: float = 0,
     keepdims: bool = False,
+    *,
+    correction: float | None = None,
 ) -> ndarray:
-    x = _array(x)
-    dtype, working = _mean_types(x, dtype)
-    return _finish(_variance(x, axis, working, ddof, keepdims), dtype, out)
+    dtype = _working_type(x, dtype, out, 1.0)
+    return _VAR.run(x, axis, dtype, out, keepdims, _correction(ddof, correction))
 
 
 def std(
@@ -284,31 +230,102 @@ def std(
     out: ndarray | None = None,
     ddof: float = 0,
     keepdims: bool = False,
+    *,
+    correction: float | None = None,
 ) -> ndarray:
-    x = _array(x)
-    dtype, working = _mean_types(x, dtype)
-    return _finish(_maths.sqrt(_variance(x, axis, working, ddof, keepdims)), dtype, out)
+    dtype = _working_type(x, dtype, out, 1.0)
+    return _STD.run(x, axis, dtype, out, keepdims, _correction(ddof, correction))
 
 
-def _first_extreme(
-    operation: str, x: ndarray, axis: int | None, out: ndarray | None, keepdims: bool
-) -> ndarray:
-    axes, count = _axes(x, axis), _count(x, axis)
-    found = x == _extreme(operation, x, axis, None, True)
-    if x.dtype.kind == "f":
-        found |= _maths.isnan(x)
-    shape = [size if it in axes else 1 for it, size in enumerate(x.shape)]
-    positions = arange(count, device=x.device).reshape(shape)
-    return min(_maths.where(found, positions, count), axis, out, keepdims)
+def min(x: Any, axis: Axes = None, out: ndarray | None = None, keepdims: bool = False) -> ndarray:
+    return _MIN.run(x, axis, None, out, keepdims)
+
+
+def max(x: Any, axis: Axes = None, out: ndarray | None = None, keepdims: bool = False) -> ndarray:
+    return _MAX.run(x, axis, None, out, keepdims)
+
+
+def any(x: Any, axis: Axes = None, out: ndarray | None = None, keepdims: bool = False) -> ndarray:
+    return _ANY.run(x, axis, None, out, keepdims)
+
+
+def all(x: Any, axis: Axes = None, out: ndarray | None = None, keepdims: bool = False) -> ndarray:
+    return _ALL.run(x, axis, None, out, keepdims)
 
 
 def argmin(
     x: Any, axis: int | None = None, out: ndarray | None = None, *, keepdims: bool = False
 ) -> ndarray:
-    return _first_extreme("min", _array(x), axis, out, keepdims)
+    return _ARGMIN.run(x, axis, None, out, keepdims)
 
 
 def argmax(
     x: Any, axis: int | None = None, out: ndarray | None = None, *, keepdims: bool = False
 ) -> ndarray:
-    return _first_extreme("max", _array(x), axis, out, keepdims)
+    return _ARGMAX.run(x, axis, None, out, keepdims)
+
+
+def count_nonzero(x: Any, /, axis: Axes = None, *, keepdims: bool = False) -> ndarray:
+    return _COUNT.run(x, axis, None, None, keepdims)
+
+
+def _scan_formula(context: Context, rule: Rule, given: DType, dtype: DType) -> Formula:
+    variables = Variable("x", dtype, given), Variable("z", dtype, dtype, WRITE)
+    text = rule(given, dtype)[2]
+    return _formulas.create(
+        context, "cumulative", variables, preamble=_formulas.declare_types(dtype), **text
+    )
+
+
+def _scan(
+    rule: Rule, x: ndarray, axis: int | None, dtype: DTypeLike | None, initial: int | None
+) -> ndarray:
+    if axis is None and x.ndim > 1:
+        raise ValueError(f"an array of {x.ndim} dimensions needs an axis")
+    x = x if x.ndim else x[None]
+    axis = normalize_axis_index(axis or 0, x.ndim)
+    dtype = rule(x.dtype, None if dtype is None else storable(dtype))[1]
+    shape = tuple(size + (it == axis and initial is not None) for it, size in enumerate(x.shape))
+    result = running = allocate(x._context, shape, dtype)
+    if initial is not None:
+        result[along(axis, 0)] = initial
+        running = result[along(axis, slice(1, None))]
+    formula = x._context.formula(_scan_formula, rule, x.dtype, dtype)
+    _keel.array_scan(x.queue, formula, (x, running), 2, axis)
+    return result
+
+
+def cumulative_sum(
+    x: Any,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> ndarray:
+    return _scan(_sum, array_of(x), axis, dtype, 0 if include_initial else None)
+
+
+def cumulative_prod(
+    x: Any,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> ndarray:
+    return _scan(_product, array_of(x), axis, dtype, 1 if include_initial else None)
+
+
+def cumsum(
+    x: Any, axis: int | None = None, dtype: DTypeLike | None = None, out: ndarray | None = None
+) -> ndarray:
+    x = array_of(x).reshape(-1) if axis is None else array_of(x)
+    return deliver(_scan(_sum, x, axis, _working_type(x, dtype, out), None), out)
+
+
+def cumprod(
+    x: Any, axis: int | None = None, dtype: DTypeLike | None = None, out: ndarray | None = None
+) -> ndarray:
+    x = array_of(x).reshape(-1) if axis is None else array_of(x)
+    return deliver(_scan(_product, x, axis, _working_type(x, dtype, out), None), out)

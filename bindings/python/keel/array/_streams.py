@@ -93,11 +93,11 @@ class Loan:
         if any(owner is None for owner in self.streams.values()):
             _held_buffers.hold(self._buffer)
         elif not _hold_for(self._buffer, self.streams):
-            _behind_captures.append((self._buffer, self.streams))
+            behind_captures.append((self._buffer, self.streams))
 
 
-_behind_captures: deque[tuple[Buffer, dict[int, object | None]]] = deque()
-os.register_at_fork(after_in_child=_behind_captures.clear)
+behind_captures: deque[tuple[Buffer, dict[int, object | None]]] = deque()
+os.register_at_fork(after_in_child=behind_captures.clear)
 
 
 def _hold_for(buffer: Buffer, streams: Iterable[int]) -> bool:
@@ -114,11 +114,11 @@ def _hold_for(buffer: Buffer, streams: Iterable[int]) -> bool:
 
 def retry_after_captures() -> None:
     """For the program's own threads: another could run into the start of the next capture."""
-    while _behind_captures:
+    while behind_captures:
         try:
-            loan = _behind_captures.popleft()
+            loan = behind_captures.popleft()
         except IndexError:  # Another thread was quicker.
             return
         if not _hold_for(*loan):
-            _behind_captures.append(loan)
+            behind_captures.append(loan)
             return

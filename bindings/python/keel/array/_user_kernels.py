@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ._elementwise import Operand, Variable, apply, gather
-from ._ndarray import ndarray
-from ._programs import C_TYPES, DType, c_type
+from . import _formulas
+from ._context import Context, Formula
+from ._dtypes import DType, result_type
+from ._elementwise import Operand, gather
+from ._formulas import C_TYPES, READ, UPDATE, VALUE, WRITE, Variable
+from ._ndarray import allocate, ndarray
 
 _TYPES = {name: dtype for dtype, name in C_TYPES.items() if dtype.kind != "b"}
 _TYPES |= {dtype.name: dtype for dtype in C_TYPES}
@@ -30,19 +33,13 @@ def _parse(declarations: str) -> list[tuple[str, str]]:
 
 
 def _statement(body: str) -> str:
-    """Fits the body into a kernel whose work-items each loop over several elements."""
+    """Fits the body between the loads and the stores, which it must not skip."""
     words = set(re.findall(r"\w+", re.sub(r"//.*|/\*[\s\S]*?\*/", " ", body)))
     if "return" in words:
         raise ValueError("the body cannot return: `continue` ends the work on an element")
     if words & {"break", "continue"}:
         body = f"for (int k_once = 0; k_once < 1; ++k_once) {{\n{body}\n;}}"
-    if "i" in words:  # The kernel's own has 32 bits where that is enough for an index.
-        body = f"const long k_index = i; {{ const long i = k_index; {{\n{body}\n;}} }}"
     return body
-
-
-def _promote(operands: Sequence[Operand]) -> DType:
-    return np.result_type(*(it.dtype if isinstance(it, ndarray) else it for it in operands))
 
 
 class ElementwiseKernel:
@@ -52,7 +49,7 @@ class ElementwiseKernel:
 
     A capital letter is the common type of the inputs that have it. `i` is the element's index in C
     order, as a `long`, and `continue` ends the work on it. Outputs start as zeros, or with their
-    values if they are given by `out`.
+    values if they are given by `out`. A complex number is a `float2` or a `double2`.
     """
 
     def __init__(
@@ -64,6 +61,7 @@ class ElementwiseKernel:
             raise ValueError(f"the name {name!r} must be of letters, digits and underscores")
         if not self._outputs:
             raise ValueError("a kernel needs an output")
+        self._formulas: dict[tuple[object, ...], Formula] = {}
 
     def __call__(self, *arguments: Any, out: ndarray | Sequence[ndarray] = ()) -> Any:
         """Gives the output, or a tuple if there are several."""
@@ -76,21 +74,35 @@ class ElementwiseKernel:
         context, inputs = gather(arguments, outputs)
         letters = self._resolve(inputs, outputs)
         types = _TYPES | letters
-        variables = [Variable(name, types[kind]) for kind, name in self._inputs]
-        variables += [
-            Variable(name, types[kind], bool(outputs), True) for kind, name in self._outputs
-        ]
-        preamble = "".join(f"typedef {c_type(it)} {letter};\n" for letter, it in letters.items())
-        results = apply(
-            self._name,
-            self._body,
-            tuple(variables),
-            context,
-            inputs,
-            outputs,
-            preamble + self._preamble,
-        )
-        return results[0] if len(results) == 1 else tuple(results)
+        variables: list[Variable] = []
+        operands: list[ndarray | bytes] = []
+        for (kind, name), given in zip(self._inputs, inputs, strict=True):
+            dtype = types[kind]
+            if isinstance(given, ndarray):
+                variables.append(Variable(name, dtype, given.dtype, READ))
+                operands.append(given)
+            else:
+                variables.append(Variable(name, dtype, dtype, VALUE))
+                operands.append(dtype.type(given).tobytes())
+        access = UPDATE if outputs else WRITE
+        if not outputs:
+            shape = np.broadcast_shapes(*(it.shape for it in inputs if isinstance(it, ndarray)))
+            outputs = [allocate(context, shape, types[kind]) for kind, _ in self._outputs]
+        for (kind, name), output in zip(self._outputs, outputs, strict=True):
+            variables.append(Variable(name, types[kind], output.dtype, access))
+        context.map(self._formula(context, variables, letters), *operands, *outputs)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def _formula(
+        self, context: Context, variables: list[Variable], letters: dict[str, DType]
+    ) -> Formula:
+        key = context.number, *variables
+        if key not in self._formulas:
+            names = "".join(f"typedef {C_TYPES[it]} {letter};\n" for letter, it in letters.items())
+            self._formulas[key] = _formulas.create(
+                context, self._name, variables, self._body, names + self._preamble
+            )
+        return self._formulas[key]
 
     def _resolve(self, inputs: Sequence[Operand], outputs: Sequence[Operand]) -> dict[str, DType]:
         letters = {}
@@ -99,8 +111,10 @@ class ElementwiseKernel:
                 if found := [
                     it for (kind, _), it in zip(declared, given, strict=False) if kind == letter
                 ]:
-                    letters[letter] = _promote(found)
+                    letters[letter] = result_type(*found)
                     break
             else:
                 raise TypeError(f"no input has the type {letter}, so give the outputs by `out`")
+            if letters[letter].kind == "c":  # C would multiply them part by part.
+                raise TypeError(f"{letter} cannot be complex: declare a {letters[letter]} by name")
         return letters
