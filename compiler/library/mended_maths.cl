@@ -33,6 +33,10 @@ KEEL_BINARY(double, long, fmod, keel_fmod)
 // libclc's are intrinsics that NVPTX lacks.
 KEEL_UNARY(float, int, $NAME, $LAST)
 
+//: cuda: native_rsqrt
+// libclc's takes an exact root and divides by it, where the GPU has one instruction.
+KEEL_UNARY(float, int, native_rsqrt, __nvvm_rsqrt_approx_f)
+
 //: cuda: native_powr
 KEEL_BINARY(float, int, native_powr, powr)
 

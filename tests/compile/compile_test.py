@@ -128,6 +128,12 @@ class Routes(CompileTest):
         self.compile("halves.cl", "gfx90a")
         self.assertEqual([it["name"] for it in self.images()[0]["kernels"]], ["k"])
 
+    def test_native_rsqrt_is_one_instruction_on_nvidia(self):
+        self.write("root.cl", "kernel void k(global float4* x) { *x = native_rsqrt(*x); }")
+        ptx = self.compile("root.cl", "sm_75")
+        self.assertEqual(ptx.count(b"rsqrt.approx.f32"), 4)
+        self.assertNotIn(b"sqrt.rn", ptx)
+
     def test_every_target_tells_the_types_of_values(self):
         self.write("types.cl", TYPES)
         self.compile("types.cl", "sm_75", "--target=opencl", "--target=vulkan", "--target=gfx90a")
