@@ -5,6 +5,7 @@ package(default_visibility = ["//visibility:public"])
 exports_files([
     "LICENSE",
     "docs/julia.md",
+    "docs/julia-kernels.md",
     "docs/python.md",
     "docs/python-arrays.md",
     "pyproject.toml",

@@ -76,6 +76,7 @@ py_test(
     srcs = ["julia_test.py"],
     data = [
         "//:docs/julia.md",
+        "//:docs/julia-kernels.md",
         "//bindings/julia",
     ],
     env = JULIA_ENV,

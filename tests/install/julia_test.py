@@ -36,8 +36,10 @@ class Julia(InstalledTest):
         result = self.julia(re.search("^julia -e '(.*)'$", guide, re.M)[1])
         self.assertEqual(result.returncode, 0, result.stderr)
 
+        guide += Path("docs/julia-kernels.md").read_text()
         blocks = re.findall("```julia\n(.*?)```", guide, re.S)
         self.assertIn("Keel.launch", "".join(blocks))
+        self.assertIn("@keel", "".join(blocks))
         (self.folder / "guide.jl").write_text("".join(blocks) + "println(device.id)")
         result = self.julia(
             "using Keel; for each in Keel.devices();"

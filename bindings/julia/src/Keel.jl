@@ -10,7 +10,7 @@ using Libdl: dlopen
 using LinearAlgebra: LinearAlgebra, Adjoint, Transpose
 using Serialization: Serialization, AbstractSerializer, deserialize, serialize
 
-export KeelArray, KeelError, PinnedArray
+export KeelArray, KeelBackend, KeelError, PinnedArray
 export @keel, @keel_source, @keel_print, @keel_println
 export global_id, local_id, group_id, global_size, local_size, group_count, barrier, memory_fence
 export local_array, dynamic_local_array, private_array
@@ -47,6 +47,7 @@ include("kernel/wide.jl")
 include("arguments.jl")
 include("compiler/Compiler.jl")
 include("julia_kernel.jl")
+include("julia_launch.jl")
 include("reports.jl")
 include("services.jl")
 include("macros.jl")

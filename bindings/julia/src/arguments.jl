@@ -4,14 +4,36 @@
 # structs, tuples and closures round it are built again with their new types. What results lies in
 # one piece of memory, from which a launch takes each of the kernel's parameters.
 
-"What a launch uses: the buffers, which it must keep alive, and the queues of its arrays."
+"What a launch uses, and the room in which it describes that to the C API."
 mutable struct Operands
-    const used::Vector{Any}
-    queue::Union{Queue,Nothing}  # Of the first array.
+    const buffers::Vector{Buffer}  # Keeps them alive.
+    const queues::Vector{Any}  # Of its arrays, in their order.
     device::Union{Device,Nothing}
+    is_small::Bool  # Whether 32 bits are enough for its indices. See compiler/narrowing.jl.
+    const arguments::Vector{C.keel_argument_t}
+    const numbers::Memory{UInt64}  # The arguments that are not part of the call.
 end
 
-Operands() = Operands(sizehint!(Any[], 4), nothing, nothing)
+# Allocating one would take longer than the C API takes for the launch, so a launch leaves its own
+# here for the next.
+mutable struct Spare
+    @atomic operands::Union{Operands,Nothing}
+end
+
+const spare = Spare(nothing)
+
+function Operands(is_small::Bool = true)
+    found = @atomicswap :acquire spare.operands = nothing
+    found === nothing && return Operands([], [], nothing, is_small, [], Memory{UInt64}(undef, 2))
+    found.is_small = is_small
+    return found
+end
+
+function recycle!(operands::Operands)
+    empty!(operands.buffers), empty!(operands.queues)
+    operands.device = nothing
+    @atomic :release spare.operands = operands
+end
 
 function use_device!(operands::Operands, device::Device)
     first = operands.device
@@ -22,15 +44,16 @@ function use_device!(operands::Operands, device::Device)
 end
 
 function use!(operands::Operands, queue::Queue)
-    queue === operands.queue && return
+    isempty(operands.queues) || last(operands.queues) !== queue || return
     use_device!(operands, queue.device)
-    operands.queue === nothing && (operands.queue = queue)
-    push!(operands.used, queue)
+    push!(operands.queues, queue)
 end
 
-function device_pointer(operands::Operands, buffer::Buffer, offset::Int)
-    push!(operands.used, buffer)
-    return reinterpret(DevicePointer{:global}, UInt128(offset % UInt64) << 64 | UInt(buffer.pointer))
+function device_array(operands::Operands, array::InBuffer{T}) where {T}
+    push!(operands.buffers, array.buffer)
+    operands.is_small &= max(length(array), size(array)...) < Compiler.SMALL
+    place = UInt128(offset(array) % UInt64) << 64 | UInt(array.buffer.pointer)
+    return DeviceArray{T}(reinterpret(DevicePointer{:global}, place), size(array))
 end
 
 """
@@ -39,15 +62,10 @@ end
 What a kernel gets for the argument `x`. Structs whose arrays have type parameters need no method.
 For another, add one that calls `to_device(operands, field)` and returns an immutable value.
 """
-function to_device(operands::Operands, array::KeelArray{T}) where {T}
-    use!(operands, array.queue)
-    return DeviceArray{T}(device_pointer(operands, array.buffer, array.offset), size(array))
-end
-
-function to_device(operands::Operands, array::PinnedArray{T}) where {T}
-    use_device!(operands, array.device)
-    return DeviceArray{T}(device_pointer(operands, array.buffer, 0), size(array))
-end
+to_device(operands::Operands, array::KeelArray) =
+    (use!(operands, array.queue); device_array(operands, array))
+to_device(operands::Operands, array::PinnedArray) =
+    (use_device!(operands, array.device); device_array(operands, array))
 
 function to_device(operands::Operands, reference::Base.RefValue{T}) where {T}
     value = to_device(operands, reference[])
@@ -56,8 +74,11 @@ end
 
 @generated function to_device(operands::Operands, x)
     (isbitstype(x) || x <: Type || ismutabletype(x)) && return :x
-    fields = [:(to_device(operands, getfield(x, $i))) for i in 1:fieldcount(x)]
-    return x <: Tuple ? :(($(fields...),)) : :(with_fields(x, $(fields...)))
+    converted = x <: Tuple ? Expr(:tuple) : Expr(:call, :with_fields, :x)
+    for i in 1:fieldcount(x)
+        push!(converted.args, :(to_device(operands, getfield(x, $i))))
+    end
+    return converted
 end
 
 # A type parameter that was the type of a field, or is part of it, changes with that field.
@@ -93,11 +114,8 @@ end
 "Stands for the argument `T`, whose value a tuple's type would not tell."
 struct TypeArgument{T} end
 
-@generated function device_call(operands::Operands, call::Vararg{Any,N}) where {N}
-    parts = [call[i] <: Type ? :(TypeArgument{$(call[i].parameters[1])}()) :
-             :(to_device(operands, call[$i])) for i in 1:N]
-    return :(($(parts...),))
-end
+as_argument(x) = x
+as_argument(::Type{T}) where {T} = TypeArgument{T}()
 
 "The memory of a call. A small number is read with the bytes after it, so there must be some."
 mutable struct CallMemory{Call}

@@ -4,6 +4,8 @@ struct KeelStyle <: Broadcast.AbstractArrayStyle{Any} end
 
 Broadcast.BroadcastStyle(::Type{<:OnDevice}) = KeelStyle()
 
+lazy(f, arguments...) = Broadcast.instantiate(Broadcasted(KeelStyle(), f, arguments))
+
 # Only the function and its arguments go to the device.
 struct Formula{F,Arguments<:Tuple}
     f::F
@@ -76,11 +78,12 @@ function element_type(@nospecialize(T))
     return isbitstype(promoted) && sizeof(promoted) > 0 ? promoted : nothing
 end
 
+first_element_kernel(formula) = item_index() == 1 && element(formula, CartesianIndex(1))
+
 # A function that gives nothing to store may also have a deeper fault, which is the one to report.
 function refuse_result(queue::Queue, tree::Broadcasted, @nospecialize(T))
-    point = launch_items(queue, 1, formula -> (item_index() == 1 && element(formula, CartesianIndex(1))),
-                         tree)
-    T === Union{} && wait(point)
+    point = launch_items(queue, min(1, length(tree)), (first_element_kernel, tree))
+    T === Union{} && wait(point)  # It always throws.
     unsupported("the function gives a $T, which an array on a device cannot hold")
 end
 
@@ -89,7 +92,9 @@ function queue_and_type(tree::Broadcasted)
     operands = Operands()
     formula = to_device(operands, tree)
     T = Base.promote_op(element, typeof(formula), CartesianIndex{length(axes(tree))})
-    return queue_for(operands, nothing), T
+    queue = queue_for(operands, nothing)
+    recycle!(operands)
+    return queue, T
 end
 
 function Base.copy(tree::Broadcasted{KeelStyle})
@@ -100,16 +105,17 @@ function Base.copy(tree::Broadcasted{KeelStyle})
 end
 
 # An element may be replaced by the work-item that reads it, but by no other.
-unaliased(target::OnDevice, tree::Broadcasted) =
-    Broadcasted(tree.style, tree.f, map(argument -> unaliased(target, argument), tree.args), tree.axes)
+unaliased(target::OnDevice, (; style, f, args, axes)::Broadcasted) =
+    Broadcasted(style, f, map(argument -> unaliased(target, argument), args), axes)
 unaliased(target::OnDevice, array::OnDevice) =
     array !== target && overlaps(storage(array), storage(target)) ? Base.unaliascopy(array) : array
 unaliased(::OnDevice, other) = other
 
 function broadcast_into!(target::OnDevice, tree::Broadcasted)
     linear = IndexStyle(target) isa IndexLinear && is_linear(tree, size(target))
-    Position = Base.inferencebarrier(linear ? Linear : CartesianIndex)  # Compile only one of them.
-    launch_items(storage(target).queue, length(target), broadcast_kernel, Position, target, tree)
+    # Only the one that is needed should be compiled.
+    position = Base.inferencebarrier(linear ? as_argument(Linear) : as_argument(CartesianIndex))
+    launch_items(storage(target).queue, length(target), (broadcast_kernel, position, target, tree))
     return target
 end
 
@@ -124,6 +130,10 @@ function Base.copyto!(target::OnDevice, tree::Broadcasted{KeelStyle})
     end
     return broadcast_into!(target, unaliased(target, tree))
 end
+
+# No array of the tree is on a device, as in `x .= 1:n`.
+Base.copyto!(target::OnDevice, tree::Broadcasted{Nothing}) =
+    copyto!(target, Broadcasted(KeelStyle(), tree.f, tree.args, axes(tree)))
 
 Base.copyto!(target::AbstractArray, ::Broadcasted{KeelStyle}) =
     unsupported("a device cannot broadcast into a $(typeof(target)). Use copyto!(target, result).")

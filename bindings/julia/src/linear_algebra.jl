@@ -14,17 +14,23 @@ end
 
 function multiply!(c::KeelArray, a::OnDevice, b::OnDevice, alpha::Number, beta::Number)
     (size(a, 2), size(c, 1), size(c, 2)) == (size(b, 1), size(a, 1), size(b, 2)) ||
-        throw(DimensionMismatch("cannot multiply the sizes $(size(a)) and $(size(b)) into $(size(c))"))
+        throw(DimensionMismatch("cannot multiply $(size(a)) and $(size(b)) into $(size(c))"))
     any(factor -> overlaps(c, storage(factor)), (a, b)) &&
         throw(ArgumentError("the result of a product must not overlap its factors"))
-    launch_items(c.queue, length(c), product_kernel, c, a, b, alpha, beta)
+    launch_items(c.queue, length(c), (product_kernel, c, a, b, alpha, beta))
     return c
 end
 
 for N in 1:2
-    @eval LinearAlgebra.mul!(c::KeelArray{<:Any,$N}, a::AbstractMatrix, b::AbstractVecOrMat,
+    @eval LinearAlgebra.mul!(c::KeelArray{<:Any,$N}, a::AbstractMatrix, b::AbstractArray{<:Any,$N},
                              alpha::Number, beta::Number) =
         a isa OnDevice && b isa OnDevice ? multiply!(c, a, b, alpha, beta) : one_by_one()
+end
+
+for Row in (Adjoint, Transpose)  # LinearAlgebra has methods of its own for these.
+    @eval Base.copy(array::$Row{<:Any,<:KeelArray{<:Any,2}}) = identity.(array)
+    @eval Base.map(f, row::$Row{<:Any,<:KeelArray{<:Any,1}}, others::$Row{<:Any,<:AbstractVector}...) =
+        map(f, identity.(row), others...)
 end
 
 function LinearAlgebra.dot(a::KeelArray, b::KeelArray)

@@ -1,10 +1,11 @@
 # `@keel` and `@keel_source`.
 
-function parts_of_call(call, macro_name::String)
+function parts_of_call(@nospecialize(call), macro_name::String)
     Meta.isexpr(call, :call) || throw(ArgumentError("$macro_name takes a call, not `$call`"))
     any(part -> Meta.isexpr(part, (:kw, :parameters)), call.args) &&
         throw(ArgumentError("a kernel takes no keyword arguments"))
-    return map(esc, call.args)
+    return Expr(:tuple, Any[Meta.isexpr(part, :...) ? :(map(as_argument, ($(esc(part.args[1]))...,))...) :
+                            :(as_argument($(esc(part)))) for part in call.args]...)
 end
 
 """
@@ -21,7 +22,7 @@ With `launch = false`, this only compiles `f`. See `max_workgroup_size`.
 """
 macro keel(parts...)
     isempty(parts) && throw(ArgumentError("@keel takes a call"))
-    options = Dict{Symbol,Any}(:grid => 1, :workgroup => 1, :local_bytes => 0, :on => nothing)
+    options = Dict{Symbol,Any}(zip([:grid, :workgroup, :local_bytes, :on], Any[1, 1, 0, nothing]))
     launches = true
     for option in parts[1:end-1]
         name, value = option isa Symbol ? (option, option) :
@@ -36,9 +37,9 @@ macro keel(parts...)
         end
     end
     call = parts_of_call(parts[end], "@keel")
-    launches || return :(compile_function($(options[:on]), $(call...)))
+    launches || return :(compile_function($(options[:on]), $call))
     shape = :(Shape($(options[:grid]), $(options[:workgroup]), $(options[:local_bytes])))
-    return :(launch_function($(options[:on]), $shape, $(call...)))
+    return :(launch_function($(options[:on]), $shape, $call))
 end
 
 """
@@ -47,5 +48,5 @@ end
 The OpenCL C that `@keel` would run for this call. It shows as it is, and `string` gives the text.
 """
 macro keel_source(call)
-    :(Text(source_of($(parts_of_call(call, "@keel_source")...))))
+    :(Text(source_of($(parts_of_call(call, "@keel_source")))))
 end

@@ -16,7 +16,8 @@ end
 if Base.generating_output()
     let
         array(T, N) = DeviceArray{T,N,:global}
-        source(types...) = translate(Tuple{types...}, Base.get_world_counter(), Compiler.native_interpreter)
+        source(types...) =
+            translate(Tuple{types...}, Base.get_world_counter(), Compiler.native_interpreter)
         sample = source(typeof(sample_kernel), array(Float32, 2), array(Float32, 1), Float32,
                         NTuple{2,Float32})
         Compiler.is_current(sample.dependencies, Base.get_world_counter())
@@ -29,17 +30,19 @@ if Base.generating_output()
         source(typeof(reduce_kernel), TypeArgument{Linear}, array(Float32, 2), typeof(+), formula,
                Pass{1})
         vector = KeelArray{Float32,1}
-        precompile(device_call, (Operands, typeof(sample_kernel), vector, Tuple{vector},
-                                 SubArray{Float32,1,vector,Tuple{StepRange{Int,Int}},true}))
+        Row = SubArray{Float32,1,vector,Tuple{StepRange{Int,Int}},true}
+        precompile(launch_function, (Nothing, Shape, Tuple{typeof(sample_kernel),vector,Row}))
+        macroexpand(Keel, :(@keel grid = 1 workgroup = 2 sample_kernel(x)))
     end
     precompile(device, ())
     precompile(device, (String,))
     precompile(wait, (Point,))
+    precompile(watch, (Watcher,))
     precompile(KeelArray, (Vector{Float32},))
     precompile(Array, (KeelArray{Float32,1},))
     precompile(Shape, (Int, Int, Int))
     precompile(queue_for, (Operands, Nothing))
-    precompile(kernel_for, (Device, Any, Any))
+    precompile(kernel_for, (Device, Any, Any, Bool))
     precompile(launch_call, (Queue, JuliaKernel, Operands, Any, Shape))
     precompile(reduce_along, (Any, Broadcasted, Vector{Bool}, Any))
     precompile(launch_operands, (Queue, Kernel, Vector{Any}, Shape))

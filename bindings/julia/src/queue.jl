@@ -93,14 +93,14 @@ cancel!(queue::Queue) = @checked keel_queue_cancel(queue::Pointer)
 # Enqueues an operation so that it also takes its turn on the queues of the arrays that it uses.
 # An operand may also be such a queue itself.
 function in_turn(enqueue, queue::Queue, operands::Vector{Any})
+    all(operand -> operand === queue, operands) && return alone(enqueue, queue)
     others = Queue[]
     for operand in operands
         other = operand isa KeelArray ? operand.queue : operand isa Queue ? operand : queue
         other === queue || other in others || push!(others, other)
     end
-    isempty(others) && return alone(enqueue, queue)
     foreach(other -> refuse_in_capture(other, "using an array on another queue"), others)
-    if is_capturing(queue)  # It is each replay that has to take the turn.
+    if !isempty(others) && is_capturing(queue)  # It is each replay that has to take the turn.
         @lock queue.device.lock union!(queue.captured_queues, others)
         empty!(others)
     end

@@ -76,12 +76,11 @@ Base.@nospecializeinfer function reduce_along(@nospecialize(op), @nospecialize(t
                 run, lanes_first)
     totals = KeelArray{T}(undef, lanes_first ? (lanes, results) : (results, lanes); on = queue)
     Position = results == 1 && is_linear(tree, size(tree)) ? Linear : CartesianIndex
-    launch_items(queue, length(totals), reduce_kernel, Position, totals, op, tree, pass)
+    launch_items(queue, length(totals),
+                 (reduce_kernel, as_argument(Position), totals, op, tree, pass))
     lanes == 1 && return totals
     return reduce_along(plain(op), lazy(identity, totals), [lanes_first, !lanes_first])
 end
-
-lazy(f, arrays...) = Broadcast.instantiate(Broadcasted(KeelStyle(), f, arrays))
 
 struct NoInit end
 
@@ -102,7 +101,8 @@ function Base.mapreduce(f, op, array::OnDevice, others::AbstractArray...; dims =
         return init isa NoInit ? result : plain(op)(init, result)
     end
     shape = map(length, Base.reduced_indices(array, dims))
-    result = reshape(reduce_along(op, tree, Bool[axis in dims for axis in 1:ndims(tree)], Start), shape)
+    reduced = Bool[axis in dims for axis in 1:ndims(tree)]
+    result = reshape(reduce_along(op, tree, reduced, Start), shape)
     return init isa NoInit ? result : similar(result, typeof(init)) .= plain(op).(Ref(init), result)
 end
 

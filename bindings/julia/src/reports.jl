@@ -30,17 +30,17 @@ function report_of(queue::Queue)
 end
 
 "Notes that the work up to the point may have written to the report."
-function expect_report!(point::Point, report::Handle)
+function expect_report!(point::Point, @nospecialize(report::Handle))
     (; lock, points) = point.signal.unread::UnreadReports
     @lock lock begin
         at = findfirst(unread -> unread.first === report, points)
-        at === nothing ? push!(points, report => point.value) :
-                         (points[at] = report => max(point.value, points[at].second))
+        at === nothing ? push!(points, Unread(report, point.value)) :
+                         (points[at] = Unread(report, max(point.value, points[at].second)))
     end
     return nothing
 end
 
-unread_reports(signal::Signal) = signal.unread === nothing ? Pair{Handle,UInt64}[] :
+unread_reports(signal::Signal) = signal.unread === nothing ? Unread[] :
                                  @lock signal.unread.lock copy(signal.unread.points)
 
 "Prints what kernels have printed, and throws what one of this timeline has thrown."

@@ -35,7 +35,8 @@ function write_printed(io::IO, translation::Translation, text::String)
     for line in eachline(IOBuffer(text); keep = true)
         startswith(line, '@') || (write(output, line); continue)
         number, item, piece... = [parse(UInt64, word; base = 16) for word in split(line[2:end])]
-        message, words = translation.messages[number], append!(get!(Vector{UInt64}, unfinished, item), piece)
+        message = translation.messages[number]
+        words = append!(get!(Vector{UInt64}, unfinished, item), piece)
         length(words) < length(message.expressions) && continue
         invokelatest(print, output, Compiler.host_values(message, pop!(unfinished, item))...)
     end
@@ -44,13 +45,14 @@ end
 
 function answer_call(number::Pointer, message::UInt32, arguments::Ptr{UInt64}, answer::Ptr{UInt64})
     words = [unsafe_load(arguments, index) for index in 1:3]
-    result = try
-        invokelatest(Compiler.host_values(translation_numbered(UInt(number)).messages[message], words)...)
+    result, failure = try
+        call = Compiler.host_values(translation_numbered(UInt(number)).messages[message], words)
+        invokelatest(call...)::UInt64, nothing => false
     catch exception
-        @lock host_failure push!(empty!(host_failure[]), exception)
-        MAYBE_FAILED
+        MAYBE_FAILED, exception => true
     end
-    unsafe_store!(answer, result::UInt64)
+    result == MAYBE_FAILED && @lock host_failure host_failure[][] = failure
+    unsafe_store!(answer, result)
     return C.KEEL_OK
 end
 

@@ -1,12 +1,14 @@
 # Signals and points.
 
+const Unread = Pair{Handle,UInt64}
+
 """
 The reports that kernels before a timeline's points may have written to, each with the last such
 point. See reports.jl.
 """
 struct UnreadReports
     lock::ReentrantLock
-    points::Vector{Pair{Handle,UInt64}}
+    points::Vector{Unread}
 end
 
 """

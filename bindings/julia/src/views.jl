@@ -17,7 +17,9 @@ Base.copy(array::SubArray{<:Any,<:Any,<:OnDevice}) = identity.(array)
 Base.unaliascopy(array::Wrapped) = identity.(array)
 Base.collect(array::Wrapped) = Array(identity.(array))
 Base.Array{T,N}(array::Wrapped) where {T,N} = Array{T,N}(identity.(array))
-Base.fill!(array::Wrapped, element) = array .= Ref(convert(eltype(array), element))
+Base.fill!(array::Wrapped, element) =
+    broadcast_into!(array, lazy(identity, Ref(convert(eltype(array), element))))
+Base.permutedims(array::KeelArray, order) = identity.(PermutedDimsArray(array, order))
 Base.print_array(io::IO, array::Wrapped) = Base.print_array(io, collect(array))
 Base.show(io::IO, array::SubArray{<:Any,<:Any,<:OnDevice}) = show(io, collect(array))
 

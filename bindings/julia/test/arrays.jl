@@ -71,6 +71,7 @@ function test_arrays(device)
         end
         @test agrees(a -> a .+ 2 .* (1:37), device, column)
         @test agrees(a -> 2 * -(a + a), device, fill(3))
+        @test agrees(a -> a .= (1:37) ./ 4, device, column)
         @test agrees((a, b) -> a .= b, device, matrix, row)
         @test agrees(a -> map!(abs, a, map(-, a, fill!(similar(a), 0.5))), device, column)
         @test agrees(a -> a .= ifelse.(a .> 0.5f0, a, 0), device, column)
@@ -134,9 +135,11 @@ function test_arrays(device)
         @test agrees(a -> a[[9, 1], 2:3], device, matrix)
         @test agrees(a -> (view(a, 37:-1:1, :) .-= a; a), device, matrix)
         @test agrees(a -> (a[3, :] = vec(row); a), device, matrix)
+        @test agrees(a -> (a[3, :] .= 7; a), device, matrix)
+        @test agrees(permutedims, device, matrix) && agrees(a -> copy(a'), device, matrix)
         @test agrees(a -> maximum(a'; dims = 2), device, matrix)
         @test_throws BoundsError x[[1, 186]]
-        @test agrees(a -> a' * a, device, matrix; by = isapprox)
+        @test agrees((a, b) -> a' * b, device, matrix, column; by = isapprox)
         @test agrees(a -> norm(1f30 .* a), device, column; by = isapprox)
         @test_throws DimensionMismatch x * x
     end

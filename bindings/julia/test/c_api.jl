@@ -13,7 +13,8 @@ function assumptions(name::Symbol, mirror::DataType)
         push!(found, "offsetof($name, $member) == $(fieldoffset(mirror, index))",
               "sizeof($value) == $(sizeof(T))")
         # GCC's class 5 is that of pointers, and of arrays, which decay to them.
-        push!(found, "(__builtin_classify_type($value) == 5) == $(Int(T <: Union{Ptr,Cstring,Tuple}))")
+        is_pointer = T <: Union{Ptr,Cstring,Tuple}
+        push!(found, "(__builtin_classify_type($value) == 5) == $(Int(is_pointer))")
     end
     return found
 end

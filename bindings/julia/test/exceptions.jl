@@ -30,8 +30,7 @@ function fault_kernel!(out, kind, table)
     out[i] = 2
 end
 
-# The work-item that throws would miss the barriers, and the others would then follow links that it
-# has not written.
+# A work-item that throws would miss the barriers, and the others would use what it has not written.
 function chase_kernel!(out, links, rounds)
     t, tile = local_id(), local_array(Int, 16)
     tile[t] = t
@@ -39,11 +38,7 @@ function chase_kernel!(out, links, rounds)
         barrier()
         tile[t] = links[global_id()]
         barrier()
-        at = t
-        while at != 0
-            at = tile[at]
-        end
-        out[global_id()] += subgroup_reduce(max, 1)
+        out[global_id()] += subgroup_reduce(max, tile[17-t] + 1)
     end
 end
 
@@ -166,6 +161,10 @@ function swapping(n)
     return a.count
 end
 
+every_third!(x, check::Val) = for i in 1:3:length(x)
+    @inbounds x[i] = checked(check, x, i + 1)
+end
+
 struct Untyped
     value
 end
@@ -187,12 +186,15 @@ function test_compiler()
             (n -> length(ntuple(identity, Val(n)))) => "dynamic dispatch",
             (n -> HOST_TABLE[n]) => "Vector{Int64} that is in the host's memory",
             (n -> length("n = $n")) => "String", (n -> (println(n); n)) => "@keel_println",
-            (n -> try 1 ÷ n catch; 0 end) => "`try`", (n -> @ccall abs(n::Cint)::Cint) => "C function",
-            (n -> local_array(Int, n)[1]) => "must be a constant", boxing => "assigned more than once",
+            (n -> try 1 ÷ n catch; 0 end) => "`try`",
+            (n -> @ccall abs(n::Cint)::Cint) => "C function",
+            (n -> local_array(Int, n)[1]) => "must be a constant",
+            boxing => "assigned more than once",
             swapping => "outlives a round", (n -> (@atomic local_array(Int8, 1)[1] += 1)) => "4 or 8"]
             message = refusal(f)
             @test startswith(message, "unsupported") && contains(message, why)
-            @test contains(message, r"indirectly at .*exceptions.jl:\d+\n.* through_calls! at .*:\d+$")
+            @test contains(message,
+                           r"indirectly at .*exceptions.jl:\d+\n.* through_calls! at .*:\d+$")
         end
     end
 
@@ -209,11 +211,9 @@ function test_compiler()
     end
 
     @testset "@inbounds removes the check from the source" begin
-        source(check) = string(@keel_source through_calls!(x, identity)),
-                        string(@keel_source (a -> @inbounds a[1] = checked(check, a, 2))(x))
-        @test contains(source(Val(true))[1], "kernel void julia_through_calls")
-        @test contains(source(Val(true))[2], "site = ")
-        @test contains(source(Val(false))[2], "site = ") == (Base.JLOptions().check_bounds == 1)
+        source(check) = string(@keel_source every_third!(x, check))
+        @test contains(source(Val(true)), r"kernel void julia_every_third.*site = "s)
+        @test contains(source(Val(false)), "site = ") == (Base.JLOptions().check_bounds == 1)
     end
 
     @testset "a kernel is compiled again only after what it uses has been redefined" begin

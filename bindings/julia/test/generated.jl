@@ -43,25 +43,27 @@ function random_block(rng, depth::Int, in_loop::Bool)
     value(T) = random_value(rng, T, rand(rng, 0:2))
     inner(loops = in_loop) = random_block(rng, depth - 1, loops)
     statements = map(1:rand(rng, 2:3)) do _
-        name, counter = rand(rng, keys(VARIABLES)), gensym()
+        name, i = rand(rng, keys(VARIABLES)), gensym()
+        jump = in_loop ? rand(rng, (:(break), :(continue))) : :(@goto done)
+        risk = rand(rng, (:(@goto done), :(d = Int16(b)), :(a = (a, 2)[c]),
+                          :(a = Base.checked_mul(a, a))))
         form = depth == 0 ? rand(rng, 1:6) : rand(rng, 4:12)
-        form <= 4 ? :($name = $(value(VARIABLES[name]))) :
-        form == 5 ? :($(value(Bool)) && $(value(Bool)) &&
-                      $(in_loop ? rand(rng, (:(break), :(continue))) : :(@goto done))) :
-        form == 6 ? :(c % 16 == $(rand(rng, 0:15)) && $(rand(rng, (
-                        :(@goto done), :(d = Int16(b)), :(a = (a, 2)[c]), :(a = Base.checked_mul(a, a)))))) :
-        form <= 8 ? :(if $(value(Bool)); $(inner()) else $(inner()) end) :
-        form == 9 ? :(for $counter in 1:$(value(UInt8))%5; a += $counter; $(inner(true)) end) :
-        form == 10 ? :(for $counter in CartesianIndices((2, c % 3)); e += $counter[2] % UInt; $(inner(true)) end) :
-        form == 11 ? :(for $counter in Int($(value(UInt8)) % 9):-3:0; $(inner(true)); b ⊻= $counter % Int32 end) :
-        :($counter = 0; while ($counter += 1) < 4 && $(value(Bool)); $(inner(true)) end)
+        form <= 4 && return :($name = $(value(VARIABLES[name])))
+        form == 5 && return :($(value(Bool)) && $(value(Bool)) && $jump)
+        form == 6 && return :(c % 16 == $(rand(rng, 0:15)) && $risk)
+        form <= 8 && return :(if $(value(Bool)); $(inner()) else $(inner()) end)
+        body = inner(true)
+        form == 9 && return :(for $i in 1:$(value(UInt8))%5; a += $i; $body end)
+        form == 10 && return :(for $i in CartesianIndices((2, c % 3)); e += $i[2] % UInt; $body end)
+        form == 11 && return :(for $i in Int($(value(UInt8)) % 9):-3:0; $body; b ⊻= $i % Int32 end)
+        return :($i = 0; while ($i += 1) < 4 && $(value(Bool)); $body end)
     end
     return Expr(:block, statements...)
 end
 
 random_function(seed::Int) = @eval function $(Symbol(:random_, seed))(x::Int64, y::Float32)
-    a, b, c, d, e, p, w = x, (x >> 7) % Int32, x % UInt8, (x >> 3) % Int16, x % UInt64, isodd(x), widemul(x, x)
-    f, g, h = y, y + 0.5, Float16(y)
+    a, b, c, d, e = x, (x >> 7) % Int32, x % UInt8, (x >> 3) % Int16, x % UInt64
+    f, g, h, p, w = y, y + 0.5, Float16(y), isodd(x), widemul(x, x)
     $(random_block(Xoshiro(seed), 2, false))
     $(random_block(Xoshiro(~seed), 1, false))
     @label done

@@ -97,7 +97,14 @@ end
 
 function positions_kernel!(out)
     at = ntuple(global_id, Val(3))
-    out[at...] = map(f -> ntuple(f, Val(3)), (local_id, group_id, local_size, group_count, global_size))
+    queries = (local_id, group_id, local_size, group_count, global_size)
+    out[at...] = map(f -> ntuple(f, Val(3)), queries)
+end
+
+function far_end!(bytes, out)
+    i = global_id()
+    i < size(bytes, 1) && (bytes[size(bytes, 1)-i, size(bytes, 2)] = i)
+    out[i] = (i - 2 < size(out, 1), (i - 2) % UInt < size(out, 1) % UInt, i * 2^31 > size(out, 1))
 end
 
 @inline checked(::Val{true}, array, index) = array[index]
@@ -153,7 +160,8 @@ function subgroups_kernel!(out, check::Val)
         subgroup_size(), subgroup_count(), subgroup_id(), lane, subgroup_shuffle(i, 1),
         unsafe_trunc(Int, subgroup_shuffle_down((Float32(i), true), 1)[1]), subgroup_shuffle_up(i, 2),
         subgroup_shuffle_xor(i, 1), subgroup_any(i & 7 == 0), subgroup_all(i > 1),
-        subgroup_ballot(isodd(i)) % Int, subgroup_scan(append_digit, (i, 3))[1], subgroup_reduce(+, i))
+        subgroup_ballot(isodd(i)) % Int, subgroup_scan(append_digit, (i, 3))[1],
+        subgroup_reduce(+, i))
 end
 
 function expected_subgroups(i::Int, width::Int, count::Int)
@@ -168,7 +176,8 @@ end
 
 function printing_kernel(x)
     i = global_id()
-    @keel_println("100% \"*/\\ é $i: ", x[i], ' ', i > 1 ? nothing : 0x0f, " ", ntuple(k -> k * i, Val(9)))
+    @keel_println("100% \"*/\\ é $i: ", x[i], ' ', i > 1 ? nothing : 0x0f, " ",
+                  ntuple(k -> k * i, Val(9)))
     i == 2 && @keel_print(Float16(i) / 3, complex(i, -1.5), "\n")
 end
 
@@ -233,12 +242,24 @@ function test_kernels(device)
                               grid, size(out)) for I in CartesianIndices(out)]
     end
 
+    @testset "$(device.id): an index has 64 bits where it needs them" begin
+        has_room = !is_simulated(device) && device["max_allocation"] > 2^31 + 8
+        for rows in (has_room ? (5, 2^31 + 8) : (5,))
+            bytes, out = KeelArray{UInt8}(undef, rows, 1; on), up(fill((false, false, false), 2))
+            @keel workgroup = 2 far_end!(bytes, out)
+            @test Array(view(bytes, rows-2:rows-1)) == [2, 1]
+            @test Array(out) == [(true, false, true), (true, true, true)]
+        end
+    end
+
     @testset "$(device.id): local and private memory, with checks $check" for check in (true, false)
         x = rand(Int32(1):Int32(99), 16, 3)
         sums, mirrored = up(zeros(Int32, 3)), up(zeros(Int, 16, 3))
-        @keel grid = 3 workgroup = 16 local_bytes = 144 memories_kernel!(sums, mirrored, up(x), Val(check))
+        grid, workgroup, local_bytes = 3, 16, 144
+        @keel grid workgroup local_bytes memories_kernel!(sums, mirrored, up(x), Val(check))
         @test Array(sums) == vec(sum(x; dims = 1))
-        @test Array(mirrored) == reverse(x .+ isodd.(x); dims = 1) .+ [(3 + isodd(t)) * t for t in 1:16]
+        @test Array(mirrored) ==
+              reverse(x .+ isodd.(x); dims = 1) .+ [(3 + isodd(t)) * t for t in 1:16]
     end
 
     @testset "$(device.id): atomic operations lose no update" begin
@@ -279,5 +300,13 @@ function test_kernels(device)
             @test_throws KeyError(99) run(99)
             @test Array(out)[98:99] == [108.5, 0]
         end
+    end
+end
+
+function test_examples()
+    folder = joinpath(@__DIR__, "..", "examples")
+    @testset "the example $name agrees with the host" for name in readdir(folder)
+        # Each asserts that, and then prints its result.
+        @test contains(printed_by(() -> Base.include(Module(), joinpath(folder, name))), r"\d")
     end
 end

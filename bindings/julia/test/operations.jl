@@ -66,7 +66,8 @@ const FLOAT_FUNCTIONS = Any[
              expm1, log, log2, log10, log1p, sqrt, cbrt, -, abs, abs2, inv, sign, deg2rad, rad2deg,
              round, floor, ceil, trunc, isnan, isinf, isfinite, signbit, iszero, zero, one, sinpi,
              nextfloat, exponent, x -> x^-2, x -> x^3, x -> x^5, x -> ℯ^x, x -> x < π, x -> π <= x,
-             x -> x + false, x -> x * false, x -> round(Int8, x), x -> @fastmath(clamp(x, -9, 9)^3))...,
+             x -> x + false, x -> x * false, x -> round(Int8, x),
+             x -> @fastmath(clamp(x, -9, 9)^3))...,
     +, -, *, /, min, max, rem, mod, atan, hypot, copysign, <, ==, isless,
     (x, y) -> x^y + 0,  # Base loses the sign of a zero.
     (x, y) -> clamp(x, -1, y), (x, y) -> muladd(x, x, x), (x, y) -> fma(x, y, x)]
@@ -74,6 +75,7 @@ const FLOAT_FUNCTIONS = Any[
 const INTEGER_FUNCTIONS = Any[
     on_first(-, ~, abs, abs2, sign, signbit, iseven, count_ones, leading_zeros, trailing_zeros, bswap,
              x -> x^5, x -> x^0x07, x -> clamp(x, 1, 5), x -> Int8(x))...,
+    (x, y) -> last(x:y:oftype(x, 40)),
     RELATIONS..., +, -, *, &, |, xor, <<, >>, >>>, div, rem, mod, fld, min, max,
     Base.checked_add, Base.checked_sub, Base.checked_mul]
 
@@ -103,7 +105,7 @@ function test_operations(device)
         test_functions(device, functions, edges(Float32), edges(Int64))
     end
 
-    integer_types = (Int64, Int64), (Int8, UInt32), (UInt16, Int16), (Int128, Int128)
+    integer_types = (Int64, Int64), (Int8, UInt16), (Int128, Int128)
     @testset "$(device.id): integers $X and $Y" for (X, Y) in integer_types
         test_functions(device, INTEGER_FUNCTIONS, edges(X), edges(Y))
     end

@@ -1,4 +1,5 @@
 # Tests every device, while another thread collects garbage.
+# Usage: runtests.jl [PART...], of kernels, operations and arrays. The default is all.
 
 # Each line here runs a few times at most, so compiling it would take longer.
 module KeelTests
@@ -44,6 +45,10 @@ write_report(path, cases) = open(path, "w") do io
     println(io, "</testsuite>")
 end
 
+const PARTS = ["kernels", "operations", "arrays"]
+issubset(ARGS, PARTS) || error("the parts are $PARTS, not $ARGS")
+wanted(part::String) = isempty(ARGS) || part in ARGS
+
 Random.seed!(1)
 const finished = Threads.Atomic{Bool}(false)
 const collector = Threads.@spawn while !finished[]
@@ -52,15 +57,14 @@ const collector = Threads.@spawn while !finished[]
 end
 
 @testset "Keel" verbose = true begin
-    test_c_api()
-    test_signals()
-    test_devices()
-    test_compiler()
+    wanted("kernels") && (test_compiler(); test_examples())
+    wanted("arrays") && (test_c_api(); test_signals(); test_devices())
     for device in Keel.devices()
-        foreach(test -> test(device), (test_kernels, test_exceptions, test_operations, test_generated))
-        # The rest tests Keel.jl's own logic with large arrays, which the simulator is slow for.
-        is_simulated(device) && continue
-        foreach(test -> test(device), (test_launches, test_arrays, test_lifetimes, test_captures))
+        wanted("kernels") && (test_kernels(device); test_exceptions(device))
+        wanted("operations") && (test_operations(device); test_generated(device))
+        # These test the package's own logic with large arrays, for which the simulator is slow.
+        wanted("arrays") && !is_simulated(device) &&
+            foreach(test -> test(device), (test_launches, test_arrays, test_lifetimes, test_captures))
     end
     finished[] = true
     wait(collector)

@@ -3,11 +3,13 @@
 function builtin!(unit::Unit, name::Symbol, R, operands::Vector{Value})::Value
     if name === :function
         arguments = join(String[text_of(operand) for operand in operands[2:end]], ", ")
-        return define!(unit, R, "$(known(operands[1])::Symbol)($arguments)")
+        called = string(known(operands[1])::Symbol)
+        return startswith(called, "get_") ? work_item_query!(unit, called, arguments) :
+               define!(unit, R, "$called($arguments)")
     elseif name === :load
-        return load!(unit, R, element_address(R, operands))
+        return load!(unit, R, element_address(unit, R, operands))
     elseif name === :store
-        store!(unit, operands[3], element_address(type_of(operands[3]), operands))
+        store!(unit, operands[3], element_address(unit, type_of(operands[3]), operands))
     elseif name === :address  # Each memory has addresses of its own.
         space = length(space_of(type_of(operands[1])))
         return define!(unit, R, "(ulong)$(text_of(operands[1])) ^ $(space)ul << 60")
@@ -36,13 +38,16 @@ function builtin!(unit::Unit, name::Symbol, R, operands::Vector{Value})::Value
     return NOTHING
 end
 
-element_address(T, operands::Vector{Value}) =
-    (check_storable(T); Address(operands[1], text_of(operands[2]), Base.aligned_sizeof(T)::Int))
+function element_address(unit::Unit, T, operands::Vector{Value})
+    check_storable(T)
+    return Address(operands[1], index_text(unit, operands[2]), Base.aligned_sizeof(T)::Int)
+end
 
 function allocate_array!(unit::Unit, space::String, T, dims::Value)
     check_storable(T)
     dims isa Known || refuse("the size of an array in ", space, " memory must be a constant. ",
-                             "Pass it in a Val", space == "local" ? ", or use dynamic_local_array" : "")
+                             "Pass it in a Val",
+                             space == "local" ? ", or use dynamic_local_array" : "")
     sizes = Int[dims.object...]
     any(<(0), sizes) && refuse("the size ", dims.object, " is negative")
     count = prod(Float64, sizes; init = 1.0)
@@ -82,7 +87,7 @@ function unpacked_word!(unit::Unit, T, word::String, offset::Int = 0)::Value
 end
 
 function atomic!(unit::Unit, T, name::Symbol, operands::Vector{Value})::Value
-    at, size = element_address(T, operands), sizeof(T)::Int
+    at, size = element_address(unit, T, operands), sizeof(T)::Int
     size in (4, 8) && !Base.datatype_haspadding(T) ||
         refuse("an atomic operation needs elements of 4 or 8 bytes without padding, not ", T)
     at.space == "private" && refuse("an atomic operation needs global or local memory")

@@ -85,10 +85,13 @@ function intrinsic!(unit::Unit, f::Core.IntrinsicFunction, operands::Vector{Valu
         fused = fused_sum(unit, name, texts[1], texts[2])
         fused === nothing || return define!(unit, T, fused)
     end
+    narrowed = name in COMPARISONS ? narrow_operands(unit, operands) : nothing
+    narrowed === nothing || return define!(unit, Bool, expand(formula, UInt32, narrowed))
     parts = split(expand(formula, T, texts), ';')
     R = name in COMPARISONS ? Bool : T
     is_arithmetic = R === Bool && !(name in COMPARISONS) && !haskey(BOOL_FORMULAS, name)
     result = define!(unit, R, is_arithmetic ? from_raw_bits(R, "($(parts[1]))") : String(parts[1]))
+    add_twin!(unit, name, result, operands)
     is_fast && name === :mul_float && (unit.fast_products[result.text] = (texts[1], texts[2]))
     length(parts) == 1 && return result
     return Record(Tuple{T,Bool}, Value[result, define!(unit, Bool, String(parts[2]))])

@@ -59,7 +59,8 @@ function allocate!(unit::Unit, space::String, T, count::Int)
     type = is_number(element) && sizeof(element) == alignment ? stored_type(element) :
            unsigned_type(alignment)
     name, bytes = "array$(length(unit.arrays) + 1)", widemul(count, sizeof(T)::Int)
-    bytes <= typemax(Int32) || refuse("an array of ", bytes, " bytes is too large for ", space, " memory")
+    bytes <= typemax(Int32) ||
+        refuse("an array of ", bytes, " bytes is too large for ", space, " memory")
     push!(unit.arrays, "$space $type $name[$(max(1, cld(Int(bytes), alignment)))];")
     return "(($space uchar*)$name)"
 end
@@ -137,13 +138,15 @@ function argument!(unit::Unit, T, offset::Int, path::String)::Value
     isconcretetype(T) && !is_pointer(T) && Base.allocatedinline(T) || refuse_argument(T, path)
     if is_number(T)  # Launches are quickest with 4 and 8 bytes, so smaller ones come with more.
         size = sizeof(T)::Int
-        size >= 4 && return Scalar(T, parameter!(unit, :value, c_type(T), offset, size))
-        return define!(unit, T, from_raw_bits(T, parameter!(unit, :value, "uint", offset, 4)))
+        name = parameter!(unit, :value, size < 4 ? "uint" : c_type(T), offset, max(size, 4))
+        return size < 4 ? define!(unit, T, from_raw_bits(T, name)) :
+                          start_twin!(unit, Scalar(T, name), false)
     end
-    return Record(T, Value[
-        argument!(unit, F, offset + field_offset(T, i),
-                  is_wide(T) ? path : "the field $(fieldname(T, i)) of $path")
-        for (i, F) in enumerate(field_types(T))])
+    fields = Value[argument!(unit, F, offset + field_offset(T, i),
+                             is_wide(T) ? path : "the field $(fieldname(T, i)) of $path")
+                   for (i, F) in enumerate(field_types(T))]
+    T <: Keel.DeviceArray && foreach(size -> start_twin!(unit, size, true), fields_of(fields[2]))
+    return Record(T, fields)
 end
 
 function refuse_argument(T, path::String)

@@ -69,6 +69,7 @@ function interpret_statement(read, statement)
     head === :call && return invokelatest(Any[read(x) for x in args]...)
     head === :invoke && return invokelatest(Any[read(x) for x in args[2:end]]...)
     head === :new && return build(read(args[1]), Any[read(x) for x in args[2:end]])
-    head === :throw_undef_if_not && return read(args[2])::Bool || throw(UndefVarError(args[1], :local))
+    head === :throw_undef_if_not &&
+        return read(args[2])::Bool || throw(UndefVarError(args[1], :local))
     error("a kernel threw an exception that the host could not build")
 end

@@ -21,7 +21,7 @@ const BARRIER = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)"
 "A kernel in OpenCL C, with what the host needs to launch it and to understand its messages."
 struct Translation
     source::String
-    name::String
+    is_quicker_in_3::Bool  # Whether it gains from OpenCL C 3.0.
     parameters::Vector{Parameter}
     sites::Vector{ThrowSite}
     messages::Vector{Message}
@@ -30,10 +30,11 @@ end
 
 """
 Translates the call whose function and arguments make up a tuple of the type `Call`. Throws a
-`KeelError` that names the cause and the chain of calls if a device cannot run it.
+`KeelError` that names the cause and the chain of calls if a device cannot run it. For
+`is_small`, see narrowing.jl.
 """
-function translate(Call, world::UInt, interpreter = native_interpreter)
-    unit = Unit(Inference(interpreter, world))
+function translate(Call, world::UInt, interpreter, is_small::Bool)
+    unit = Unit(Inference(interpreter, world), is_small)
     refusal = try
         call = Value[argument!(unit, fieldtype(Call, i), Int(fieldoffset(Call, i)),
                                i == 1 ? "the function" : "argument $(i - 1)")
@@ -66,7 +67,7 @@ function finish!(unit::Unit, method::Method)
     if can_throw
         report, number = report_parameters!(unit)
         union!(used, variables_in("$report $number"))
-        add_polls!(unit, used, report, number)
+        add_polls!(unit, used, report, number, last_block)
     else
         for block in blocks, edge in block.edges
             edge.meeting === :workgroup && push!(edge.lines, effect(BARRIER))
@@ -76,11 +77,11 @@ function finish!(unit::Unit, method::Method)
     scopes, entries = Scopes(blocks, unit.types, parameters), [1]
     meetings = can_throw ? break_at_meetings!(blocks, entries, last_block) : Symbol[]
     body = structured_lines(blocks, entries, scopes)
+    is_quicker_in_3 = any(contains(r"add_to_|device_fence"), body)
     can_throw && (body = with_throws(unit, body, meetings, last_block))
     body = [unit.arrays; declare!(scopes, collect(eachindex(blocks)), Int[]); "uint next = 1;"; body]
-    name = kernel_name(method)
-    source = kernel_text(unit, name, parameters, body)
-    return Translation(source, name, parameters, unit.sites, unit.messages,
+    source = kernel_text(unit, kernel_name(method), parameters, body)
+    return Translation(source, is_quicker_in_3, parameters, unit.sites, unit.messages,
                        unit.inference.dependencies)
 end
 
@@ -91,17 +92,35 @@ kernel_name(method::Method) =
 report_parameters!(unit::Unit) = (shared_parameter!(unit, :report, "global uint*"),
                                   "(uint)" * shared_parameter!(unit, :number, "ulong"))
 
-function add_polls!(unit::Unit, used::BitSet, report::String, number::String)
-    thrower = "((volatile global uint*)$report)[$REPORT_THROWER]"
+function add_polls!(unit::Unit, used::BitSet, report::String, number::String, last_block::Int)
     polls = Block[block for (result, block) in unit.atomic_reads
                   if result in used && length(block.edges) == 1]
     isempty(polls) && return
-    for block in unit.blocks, edge in block.edges
-        is_throw(edge) && pushfirst!(edge.lines, effect("$thrower = $number"))
-    end
+    announce_throws!(unit.blocks, "atomic_xchg($report + $REPORT_THROWER, $number)", last_block)
     for block in polls
-        block.condition = "(++reads & 1023) == 0 && $thrower == $number"
+        block.condition = "(++reads & 1023) == 0 && " *
+                          "((volatile global uint*)$report)[$REPORT_THROWER] == $number"
         pushfirst!(block.edges, Edge(STOP, [effect("stopped = true")], :none))
+    end
+end
+
+# Where lanes run in step, a vendor's compiler may put off a branch that never comes back until the
+# other lanes have left their loop. So the branch announces its throw in a block that seems able to
+# come back: no kernel has the number that it tests for.
+function announce_throws!(blocks::Vector{Block}, announce::String, last_block::Int)
+    predecessors = [Int[] for _ in blocks]
+    for (number, block) in enumerate(blocks), edge in block.edges
+        edge.target == STOP || push!(predecessors[edge.target], number)
+    end
+    returning = BitSet(reverse_postorder(predecessors, [last_block]))
+    for number in eachindex(predecessors), (side, edge) in enumerate(blocks[number].edges)
+        (; edges) = blocks[number]
+        is_throw(edge) || number in returning && !(edge.target in returning) || continue
+        length(edges) == 1 && (pushfirst!(edge.lines, effect(announce)); continue)
+        other = edges[3-side]
+        push!(blocks, Block(Line[], "$announce != 0xffffffffu",
+                            [edge, Edge(other.target, copy(other.lines), :none)]))
+        edges[side] = Edge(length(blocks))
     end
 end
 
@@ -229,7 +248,10 @@ function kernel_text(unit::Unit, name::String, parameters::Vector{Parameter}, bo
         contains(mentioned, word) && println(text, "#pragma OPENCL EXTENSION $extension : enable")
     end
     println(text, "#pragma OPENCL FP_CONTRACT OFF")  # Julia rounds every operation but `muladd`.
-    isempty(unit.messages) || (println(text, "#include <keel/kernel.h>"); push!(heads, "KEEL_SERVICES"))
+    if !isempty(unit.messages)
+        println(text, "#include <keel/kernel.h>")
+        push!(heads, "KEEL_SERVICES")
+    end
     foreach(table -> println(text, table), unit.tables)
     print(text, helpers, "kernel void ", name, '(', join(heads, ", "), ") {\n", code, "}\n")
     return String(take!(text))

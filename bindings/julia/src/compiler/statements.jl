@@ -148,8 +148,9 @@ function tuple!(unit::Unit, elements::Vector{Value})::Value
     rows = Pair{String,Vector{Value}}["" => Value[]]
     for element in elements
         element isa Choice || (foreach(row -> push!(row.second, element), rows); continue)
-        rows = Pair{String,Vector{Value}}[both(so_far, test) => push!(copy(row), member)
-                                          for (so_far, row) in rows for (test, member) in element.cases]
+        rows = Pair{String,Vector{Value}}[
+            both(so_far, test) => push!(copy(row), member)
+            for (so_far, row) in rows for (test, member) in element.cases]
         length(rows) > MOST_CASES && refuse("a tuple can have too many types")
     end
     return choose!(unit, Case[

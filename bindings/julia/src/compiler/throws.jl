@@ -61,13 +61,22 @@ function statements_until_throw(frame::Frame)
     return indices
 end
 
+# Base finds the end of `a:step:b` with a remainder, after it has refused a step of 0. The checks in
+# that cannot fail, but would make every kernel with such a loop one that can throw.
+function cannot_fail(frame::Frame)
+    names = Symbol[call.func for call in stack_frames(calls_of(frame))]
+    at = findfirst(==(:steprange_last), names)
+    return at !== nothing && at > 1 && names[at-1] in (:rem, :overflow_case)
+end
+
 "Stops the work-item. The host gets the exception by running the statements at `indices`."
 function throw_here!(unit::Unit, indices::Vector{Int} = [current_frame(unit).index])
     frame, needed = current_frame(unit), Any[]
+    cannot_fail(frame) && (leave!(unit); return nothing)
     for index in indices, use in CC.userefs(statement_at(frame.ir, index))
         x = use[]
         x isa Argument || x isa SSAValue && frame.values[x.id] !== UNASSIGNED || continue
-        x in needed || push!(needed, x)
+        any(other -> other === x, needed) || push!(needed, x)
     end
     message = message!(unit, operands(frame, needed))
     resize!(message.expressions, min(length(message.expressions), MOST_THROWN_WORDS))

@@ -38,8 +38,18 @@ struct Parameter
     size::Int
 end
 
+"The low 32 bits of an `Int` as `text + constant`, and its bounds. See narrowing.jl."
+struct Twin
+    text::String
+    constant::Int
+    least::Float64
+    most::Float64
+end
+
 mutable struct Unit
     const inference::Inference
+    const is_small::Bool
+    const twins::Dict{String,Twin}  # By variable.
     const blocks::Vector{Block}
     current::Block
     frame::Union{Frame,Nothing}
@@ -54,9 +64,10 @@ mutable struct Unit
     objects::Int  # How many mutable ones have been made.
 end
 
-function Unit(inference::Inference)
+function Unit(inference::Inference, is_small::Bool)
     entry = Block()
-    return Unit(inference, [entry], entry, nothing, [], [], [], [], [], [], [], Dict(), 0)
+    return Unit(inference, is_small, Dict(), [entry], entry, nothing, [], [], [], [], [], [], [],
+                Dict(), 0)
 end
 
 "Why a device cannot run the statement that is being translated."

@@ -214,7 +214,11 @@ function assign!(lines::Vector{Line}, target::Value, source::Value, condition::S
     for (test, member) in cases_of(source)
         slots = cases_of(target)
         at = findfirst(slot -> same_shape(slot.second, member), slots)
-        at === nothing && continue  # Julia has proved that it is not this case.
+        if at === nothing
+            any(slot -> slot.second isa Scalar && has_type(member, type_of(slot.second)), slots) &&
+                refuse_host_object(known(member))
+            continue  # Julia has proved that it is not this case.
+        end
         # The first case needs no test of its own, since a later one overwrites it.
         when, slot = is_first ? condition : both(condition, test), slots[at].second
         is_first = false

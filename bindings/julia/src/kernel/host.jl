@@ -28,10 +28,8 @@ numbers in all, and `R` may have 8 bytes. If `f` throws, so does the work-item.
 """
 @inline function call_host(f::F, ::Type{R}, arguments...) where {F,R}
     answer = builtin(:call_host, UInt64, HostFunction{R,F}(f), arguments...)
-    if answer == MAYBE_FAILED
-        failure = builtin(:call_host, UInt64, newest_host_failure)
-        failure == 0 || throw_host_failure()
-    end
+    answer == MAYBE_FAILED && builtin(:call_host, UInt64, has_host_failed) != 0 &&
+        throw_host_failure()
     return sizeof(R) == 0 ? R.instance : reinterpret(R, answer % unsigned_like(R))
 end
 
@@ -51,9 +49,10 @@ function (host::HostFunction{R})(arguments...) where {R}
     return sizeof(R) == 0 ? UInt64(0) : UInt64(reinterpret(unsigned_like(R), convert(R, result)::R))
 end
 
-# The exception of a host function, until the work-item's own is delivered.
-const host_failure = Base.Lockable(Any[])
+# The exception of the newest host call that threw, and whether that is why the last answer was
+# MAYBE_FAILED.
+const host_failure = Base.Lockable(Ref{Pair{Any,Bool}}(nothing => false))
 
-newest_host_failure() = @lock host_failure UInt64(length(host_failure[]))
+has_host_failed() = @lock host_failure UInt64(host_failure[][].second)
 
-@noinline throw_host_failure() = throw(@lock host_failure last(host_failure[]))
+@noinline throw_host_failure() = throw(@lock host_failure host_failure[][].first)

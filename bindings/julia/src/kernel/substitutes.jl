@@ -51,6 +51,7 @@ end
 """
     rsqrt(x)
 
-`1 / sqrt(x)` in a kernel, to within 2 ulps and without a check of the domain.
+The device's quick approximation of `1 / sqrt(x)`, in a kernel. The domain is not checked.
 """
-@inline rsqrt(x::NativeFloat) = opencl(:rsqrt, typeof(x), x)
+@inline rsqrt(x::Float32) = opencl(:native_rsqrt, Float32, x)
+@inline rsqrt(x::Float64) = opencl(:rsqrt, Float64, x)
