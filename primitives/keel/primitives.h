@@ -6,7 +6,7 @@
 //
 // Each keel_array_ function enqueues a few operations on a queue, or none if there are no elements,
 // and can be captured. It blocks while it compiles a kernel that it has not needed before. Its
-// temporary memory comes from keel_queue_allocate. If it fails, it has not written to its outputs.
+// temporary memory comes from keel_queue_allocate, all of it before any output is written.
 // An input may share memory with an output: it is then read as it was before the call.
 #ifndef KEEL_PRIMITIVES_H_
 #define KEEL_PRIMITIVES_H_

@@ -110,14 +110,15 @@ def decoding() -> None:
     gpt2 = runpy.run_path(str(Path(__file__).parents[3] / "examples/gpt2.py"))
     model = gpt2["random_model"](layers=6, heads=12, width=768, vocabulary=50257, length=64)
     ours, theirs = (gpt2["Decoder"](xp, model, 64) for xp in (ka, cupy))
-    for title, step in ("plain", None), ("captured", ours.captured_step()):
+    steps = {"plain": ours.step, "captured": ours.captured_step()}
+    for title, step in steps.items():
         race_with_cupy(
             f"GPT-2, 63 tokens, {title}",
             1,
             partial(ours.generate, [7], step),
             lambda: theirs.generate([7]),
         )
-        assert ours.generate([7], step) == theirs.generate([7]), title
+    assert all(ours.generate([7], step) == theirs.generate([7]) for step in steps.values())
 
 
 def main() -> None:
