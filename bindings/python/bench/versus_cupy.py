@@ -4,6 +4,7 @@ import os
 import runpy
 import statistics
 import time
+import traceback
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -106,7 +107,10 @@ def arrays(
 
 
 def decoding() -> None:
-    """A model of distilgpt2's size, with random weights. Each call makes 63 steps."""
+    """A model of distilgpt2's size, with random weights. Each call makes 63 steps.
+
+    CuPy is not captured in either case.
+    """
     gpt2 = runpy.run_path(str(Path(__file__).parents[3] / "examples/gpt2.py"))
     model = gpt2["random_model"](layers=6, heads=12, width=768, vocabulary=50257, length=64)
     ours, theirs = (gpt2["Decoder"](xp, model, 64) for xp in (ka, cupy))
@@ -125,22 +129,35 @@ def main() -> None:
     os.environ["KEEL_DEVICE"] = "cuda"
     device = keel.device()
     print(f"{device['name']}, CuPy {cupy.__version__}, cuda.core {core.__version__}")
-    launches(device)
     gibibyte, square = (2**14, 2**14), (4096, 4096)
-    arrays("x + y, 1 KiB each", (256,), 1000, lambda xp, x, y: x + y)
-    arrays("x.sum(), 1 KiB", (256,), 1000, lambda xp, x, y: x.sum())
-    arrays("x + y, 1 GiB each", gibibyte, 10, lambda xp, x, y: x + y)
-    arrays("x.T + y, 1 GiB each", gibibyte, 3, lambda xp, x, y: x.T + y)
-    arrays("x.sum(), 1 GiB", gibibyte, 20, lambda xp, x, y: x.sum())
-    arrays("x.sum(0), 1 GiB", gibibyte, 10, lambda xp, x, y: x.sum(0))
-    arrays("x.sum(1), 1 GiB", gibibyte, 10, lambda xp, x, y: x.sum(1))
-    arrays("matrix @ vector, 4096", square, 200, lambda xp, x, y: x @ y[0])
-    arrays("vector @ matrix, 4096", square, 200, lambda xp, x, y: y[0] @ x)
-    arrays("x @ y, 4096", square, 3, lambda xp, x, y: x @ y)
-    arrays("x @ y, 4096, own kernel", square, 3, lambda xp, x, y: x @ y, captured=True)
-    arrays("cumsum, 2^26", (2**26,), 10, lambda xp, x, y: xp.cumsum(x))
-    arrays("sort, 2^26", (2**26,), 2, lambda xp, x, y: xp.sort(x))
-    decoding()
+    cases: list[Callable[[], None]] = [
+        partial(launches, device),
+        partial(arrays, "x + y, 1 KiB each", (256,), 1000, lambda xp, x, y: x + y),
+        partial(arrays, "x.sum(), 1 KiB", (256,), 1000, lambda xp, x, y: x.sum()),
+        partial(arrays, "x + y, 1 GiB each", gibibyte, 10, lambda xp, x, y: x + y),
+        partial(arrays, "x.T + y, 1 GiB each", gibibyte, 3, lambda xp, x, y: x.T + y),
+        partial(arrays, "x.sum(), 1 GiB", gibibyte, 20, lambda xp, x, y: x.sum()),
+        partial(arrays, "x.sum(0), 1 GiB", gibibyte, 10, lambda xp, x, y: x.sum(0)),
+        partial(arrays, "x.sum(1), 1 GiB", gibibyte, 10, lambda xp, x, y: x.sum(1)),
+        partial(arrays, "matrix @ vector, 4096", square, 200, lambda xp, x, y: x @ y[0]),
+        partial(arrays, "vector @ matrix, 4096", square, 200, lambda xp, x, y: y[0] @ x),
+        partial(arrays, "x @ y, 4096", square, 3, lambda xp, x, y: x @ y),
+        partial(
+            arrays, "x @ y, 4096, own kernel", square, 3, lambda xp, x, y: x @ y, captured=True
+        ),
+        partial(arrays, "cumsum, 2^26", (2**26,), 10, lambda xp, x, y: xp.cumsum(x)),
+        partial(arrays, "sort, 2^26", (2**26,), 2, lambda xp, x, y: xp.sort(x)),
+        decoding,
+    ]
+    failures = 0
+    for case in cases:
+        try:
+            case()
+        except Exception:  # The other cases are still worth their time.
+            traceback.print_exc()
+            failures += 1
+    if failures:
+        raise SystemExit(f"{failures} of {len(cases)} cases failed")
 
 
 if __name__ == "__main__":
