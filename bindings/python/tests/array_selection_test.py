@@ -119,6 +119,10 @@ def test_rearrangements():
             compare(function, host)
 
 
+def test_a_difference_of_order_zero_adds_no_ends():
+    compare(lambda xp, x: xp.diff(x, 0, prepend=x[:1], append=x[:2]), sample(7))
+
+
 def test_running_sums():
     for shape in [*SHAPES, (2, 2100), (2100, 3)]:
         for axis in None, *range(len(shape)):

@@ -111,6 +111,15 @@ def test_functions_take_what_is_on_the_host():
     compare(lambda xp, x: x == range(3), np.array([0, 5, 2]))
 
 
+def test_arguments_may_be_named(device):
+    host = sample(7)
+    x = ka.asarray(host)
+    check(x.to_device(device=device), host)
+    check(ka.concatenate(arrays=[x, x]), np.concatenate([host, host]))
+    check(ka.clip(x=x, max=0), host.clip(max=0))
+    check(ka.where(condition=x > 0, x=x, y=0), np.where(host > 0, host, 0))
+
+
 def test_reshape_gives_a_view_when_numpy_does():
     for key, shape in product(
         [..., np.s_[::2], np.s_[:, ::2], np.s_[::-1, :2]], [(-1,), (2, -1), (2, 1, -1, 2)]

@@ -119,7 +119,7 @@ def meshgrid(*arrays: Any, indexing: str = "xy") -> tuple[ndarray, ...]:
     return tuple(it.copy() for it in broadcast_arrays(*lines))
 
 
-def concatenate(arrays: Iterable[Any], /, axis: int | None = 0) -> ndarray:
+def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> ndarray:
     parts = arrays_of(*arrays)
     if not parts:
         raise ValueError("there is no array to concatenate")
@@ -232,7 +232,7 @@ def diff(x: Any, /, n: int = 1, axis: int = -1, prepend: Any = None, append: Any
         raise ValueError(f"the order of a difference cannot be {n}")
     result = array_of(x)
     axis = normalize_axis_index(axis, result.ndim)
-    if prepend is not None or append is not None:
+    if n > 0 and (prepend is not None or append is not None):
         edge = *result.shape[:axis], 1, *result.shape[axis + 1 :]
         parts = arrays_of(*(it for it in (prepend, result, append) if it is not None))
         result = concatenate([it if it.ndim else broadcast_to(it, edge) for it in parts], axis)

@@ -216,11 +216,11 @@ class _Choice(Operation):
 _choose = _Choice("where")
 
 
-def where(condition: Any, x1: Any, x2: Any, /) -> ndarray:
-    return _choose.apply(None, x1, x2, condition)
+def where(condition: Any, x: Any, y: Any) -> ndarray:
+    return _choose.apply(None, x, y, condition)
 
 
-def clip(x: Any, /, min: Any = None, max: Any = None, *, out: ndarray | None = None) -> ndarray:
+def clip(x: Any, min: Any = None, max: Any = None, *, out: ndarray | None = None) -> ndarray:
     if isinstance(x, ndarray | np.ndarray) and x.dtype.kind in "iu":
         limits = np.iinfo(x.dtype)  # A bound beyond these binds nothing.
         min = None if type(min) is int and min <= limits.min else min

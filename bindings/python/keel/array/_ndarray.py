@@ -256,7 +256,7 @@ class ndarray(_keel.Array):
         """Sorts in place."""
         self[...] = FUNCTIONS["sort"](self, axis)
 
-    def to_device(self, device: DeviceLike, /, *, stream: None = None) -> ndarray:
+    def to_device(self, device: DeviceLike, *, stream: None = None) -> ndarray:
         if stream is not None:
             raise ValueError("arrays take no stream: they work on their device's queue")
         moved: ndarray = FUNCTIONS["asarray"](self, device=device)
