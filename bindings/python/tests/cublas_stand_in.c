@@ -17,10 +17,14 @@ int cublasGemmStridedBatchedEx(void* handle, int transpose_a, int transpose_b, i
                                const void* alpha, const void* a, int a_type, int a_leading,
                                int64_t a_next, const void* b, int b_type, int b_leading,
                                int64_t b_next, const void* beta, void* c, int c_type, int c_leading,
-                               int64_t c_next, int batches) {
+                               int64_t c_next, int batches, int compute_type, int algorithm) {
+  // CUBLAS_COMPUTE_64F for CUDA_R_64F and CUDA_C_64F, and otherwise CUBLAS_COMPUTE_32F.
+  const int wanted = c_type == 1 || c_type == 5 ? 70 : 68;
+  if (!handle || a_type != c_type || b_type != c_type || compute_type != wanted || algorithm != -1)
+    return 1;
   const product_t product = {transpose_a, transpose_b, m,         n,      k,      batches,
                              c_type,      alpha,       a,         b,      beta,   c,
                              a_leading,   b_leading,   c_leading, a_next, b_next, c_next};
   on_product(&product);
-  return !handle || a_type != c_type || b_type != c_type;
+  return 0;
 }

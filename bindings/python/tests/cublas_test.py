@@ -10,7 +10,7 @@ from comparing import check, whole_numbers
 
 FIELDS = """transpose_a transpose_b m n k batches type alpha a b beta c
     a_leading b_leading c_leading a_next b_next c_next"""
-TYPES = {0: np.float32, 1: np.float64, 4: np.complex64}  # cudaDataType
+TYPES = {0: "f4", 1: "f8", 2: "f2", 4: "c8", 5: "c16"}  # cudaDataType
 
 
 def memory_at(address, dtype, shape=(), steps=()):
@@ -33,12 +33,10 @@ def calls():
             shape = it["batches"], it[rows], it[columns]
             return memory_at(it[name], dtype, shape, (it[name + "_next"], *steps))
 
-        alpha, beta, c = (
-            memory_at(it["alpha"], dtype),
-            memory_at(it["beta"], dtype),
-            matrices("c", *"mn"),
-        )
-        c[...] = alpha * (matrices("a", *"mk") @ matrices("b", *"kn")) + (beta * c if beta else 0)
+        computed = np.promote_types(dtype, "f4")
+        alpha, beta = (memory_at(it[name], computed) for name in ("alpha", "beta"))
+        a, b, c = matrices("a", *"mk"), matrices("b", *"kn"), matrices("c", *"mn")
+        c[...] = alpha * (a.astype(computed) @ b.astype(computed)) + (beta * c if beta else 0)
         terms.append(it["k"])
 
     library = ctypes.CDLL(os.environ["KEEL_CUBLAS"])
