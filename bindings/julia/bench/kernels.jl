@@ -2,7 +2,7 @@
 # Usage: julia --project=bindings/julia kernels.jl [DEVICE...]. It needs cc.
 #
 # nvcc builds the twins, which run on the first CUDA device. Without one, the sizes are small and
-# there is nothing to compare the speed with. Each result is checked.
+# the speeds are NaN. Each result is checked.
 
 using Keel, Printf
 

@@ -117,6 +117,10 @@ struct TypeArgument{T} end
 as_argument(x) = x
 as_argument(::Type{T}) where {T} = TypeArgument{T}()
 
+# Each part gets its turn, even if all are of bits types.
+@generated device_call(operands::Operands, call::Tuple) =
+    Expr(:tuple, Any[:(to_device(operands, call[$i])) for i in 1:fieldcount(call)]...)
+
 "The memory of a call. A small number is read with the bytes after it, so there must be some."
 mutable struct CallMemory{Call}
     const call::Call

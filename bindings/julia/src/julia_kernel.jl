@@ -75,6 +75,6 @@ end
 
 function source_of(call::Tuple)
     operands = Operands()
-    Call, world = typeof(to_device(operands, call)), Base.tls_world_age()
+    Call, world = typeof(device_call(operands, call)), Base.tls_world_age()
     return translate(Call, world, Compiler.native_interpreter, operands.is_small).source
 end

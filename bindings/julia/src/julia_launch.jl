@@ -73,7 +73,7 @@ end
 
 # `call` is the function and its arguments, each through `as_argument`.
 function prepare(operands::Operands, on, interpreter::I, call::Tuple) where {I}
-    converted = to_device(operands, call)
+    converted = device_call(operands, call)
     queue = queue_for(operands, on)
     compiled = kernel_for(queue.device, typeof(converted), interpreter, operands.is_small)
     return PreparedCall(queue, compiled, operands, CallMemory(converted))

@@ -169,6 +169,12 @@ struct Untyped
     value
 end
 
+struct Percent
+    value::Int
+end
+
+Keel.to_device(::Keel.Operands, percent::Percent) = percent.value / 100
+
 module Redefined
 helper(x) = 1
 store!(x) = (x[1] = @noinline(helper(x[1])); nothing)
@@ -208,6 +214,10 @@ function test_compiler()
         @test is_unsupported(global_id, "only in a kernel")
         @keel local_bytes = 8 through_calls!(x, n -> length(dynamic_local_array(Int, n)))
         @test_throws "needs local_bytes = 24, but the launch has 8" wait(x)
+    end
+
+    @testset "an argument goes through its own method of to_device" begin
+        @test printed_by(() -> wait(@keel (p -> @keel_print(p))(Percent(50)))) == "0.5"
     end
 
     @testset "@inbounds removes the check from the source" begin
