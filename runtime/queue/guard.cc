@@ -32,18 +32,19 @@ void Guard::add(Operation& operation) noexcept {
   if (!operation.checked) return;
   // Starting over gives a sequence that repeats the same arguments each time.
   if (unchecked_++ == 0) next_place_ = 0;
-  const uint32_t header =
-      ServicesMemory::header_at(next_place_++ % ServicesMemory::kPlaces, command.launch.dimensions);
+  const uint32_t place = next_place_++ % ServicesMemory::kPlaces;
+  const uint32_t header = ServicesMemory::header_at(place, command.launch.dimensions);
   command.guard.own = memory_->own_value(header);
   if (operation.checked->has_services) {
     give_services(operation, memory_->allocation(), sizeof(uint32_t) * header,
                   sizeof(uint32_t) * ServicesMemory::kLaunchWords);
   }
-  batch_needs_check_ = true;
+  batch_place_ = operation.batch_place = batch_place_.value_or(place);
 }
 
 const keel_driver_command_t* Guard::end_batch() {
-  return std::exchange(batch_needs_check_, false) ? &memory_->guard_download() : nullptr;
+  const std::optional<uint32_t> place = std::exchange(batch_place_, {});
+  return place ? &memory_->guard_download(*place) : nullptr;
 }
 
 void Guard::note_passed(const Operation& operation) {

@@ -34,7 +34,8 @@ class Guard {
 
   // These two are for operations with a guard whose batch has finished, in order.
   bool was_set_by(const Operation& operation) const {
-    return operation.checked && memory_->downloaded_guard() == operation.command.guard.own;
+    return operation.checked &&
+           memory_->downloaded_guard(operation.batch_place) == operation.command.guard.own;
   }
   void note_passed(const Operation& operation);
   // Nothing with a guard is in flight any more.
@@ -48,7 +49,7 @@ class Guard {
   // What is skipped has been sent in vain. So after the guard was set, this starts again from one.
   uint32_t most_guarded_ = ServicesMemory::kPlaces;
   uint32_t next_place_ = 0;
-  bool batch_needs_check_ = false;
+  std::optional<uint32_t> batch_place_;  // Of the first such launch in the batch being made.
 };
 
 }  // namespace keel::runtime

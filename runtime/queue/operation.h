@@ -59,6 +59,7 @@ struct Operation : Work {
   Type type = Type::kCommand;
   bool ends_batch = false;     // As it was planned.
   uint32_t commands_sent = 0;  // The batch's share of the window, on its last operation. Else 0.
+  uint32_t batch_place = 0;    // With `checked`: where its batch copies the guard to.
   Operation* next = nullptr;
   uint64_t point = 0;
   // Once started: it has finished when the driver reports this value. Until then, for a wait: the

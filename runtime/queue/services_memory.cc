@@ -16,10 +16,13 @@ ServicesMemory::ServicesMemory(Device& device)
   if (lone_header_ == 0) return;
   DeviceMemory& memory = DeviceMemory::of(device.physical);
   const Extent word = {sizeof(uint32_t), 1, 1};
-  downloaded_ = memory.allocate_bounce_buffer(word[0]);
-  guard_download_ =
-      copy_command(region_of(guard_word(), 1),
-                   tight_region(downloaded_->memory, downloaded_->offset, word), word);
+  downloaded_ = memory.allocate_bounce_buffer(kPlaces * word[0]);
+  downloads_.resize(kPlaces);
+  for (uint32_t place = 0; place < kPlaces; ++place) {
+    const uint64_t offset = downloaded_->offset + place * word[0];
+    downloads_[place] = copy_command(region_of(guard_word(), 1),
+                                     tight_region(downloaded_->memory, offset, word), word);
+  }
   const ExitGuard exit_guard;
   device.physical.check_usable();
   const Staging::Lease lane = memory.staging.lease_extra();
@@ -33,12 +36,6 @@ ServicesMemory::ServicesMemory(Device& device)
 keel_driver_guard_t ServicesMemory::guard() const {
   const keel_driver_region_t region = region_of(guard_word(), kGuardWords);
   return {region.memory, region.offset};
-}
-
-// Later batches may be writing the word, with the same value or their own.
-uint32_t ServicesMemory::downloaded_guard() const {
-  return std::atomic_ref(*reinterpret_cast<uint32_t*>(downloaded_->host))
-      .load(std::memory_order_relaxed);
 }
 
 keel_driver_region_t ServicesMemory::region_of(uint32_t position, uint32_t count) const {

@@ -12,6 +12,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "keel/kernel.h"
 #include "runtime/memory/buffer.h"
@@ -43,9 +44,12 @@ class ServicesMemory {
   keel_driver_guard_t guard() const;
   uint32_t own_value(uint32_t header) const { return guard_word() - header; }
   uint32_t header_of(uint32_t own_value) const { return guard_word() - own_value; }
-  // The command that copies the guard to the host, and what it last gave.
-  const keel_driver_command_t& guard_download() const { return guard_download_; }
-  uint32_t downloaded_guard() const;
+  // The command that copies the guard to a place's word on the host, and what it last gave. With
+  // one word for all, a later batch could be halfway through writing it.
+  const keel_driver_command_t& guard_download(uint32_t place) const { return downloads_[place]; }
+  uint32_t downloaded_guard(uint32_t place) const {
+    return reinterpret_cast<const uint32_t*>(downloaded_->host)[place];
+  }
 
   // These block. The words are valid until the lane's next use.
   std::span<const uint32_t> read(Lane& lane, uint32_t position, uint32_t count) const;
@@ -71,7 +75,7 @@ class ServicesMemory {
   const uint32_t lone_header_;
   Ref<Buffer> buffer_;
   Ref<Allocation> downloaded_;  // Null on a device without guards.
-  keel_driver_command_t guard_download_{};
+  std::vector<keel_driver_command_t> downloads_;
 };
 
 }  // namespace keel::runtime
