@@ -32,11 +32,10 @@ bool mentions_position(std::string_view text) {
   return false;
 }
 
-// The compiler's error for an array of negative size shows its name, which says what is wrong.
 std::string define_type(const std::string& alias, const std::string& type, const std::string& user,
                         int64_t size) {
-  return concat("typedef ", type, " ", alias, ";\ntypedef char k_the_size_of_", user, "_is_not_",
-                size, "[sizeof(", alias, ") == ", size, " ? 1 : -1];\n");
+  return concat("typedef ", type, " ", alias, ";\n_Static_assert(sizeof(", alias, ") == ", size,
+                ", \"the size of ", user, " is not ", size, "\");\n");
 }
 
 // Which variables a function shows to the caller's text, besides the values.

@@ -269,7 +269,7 @@ TEST_P(Primitives, BadDescriptionsAreNamed) {
   const keel_variable_t wrong = variable(KEEL_ACCESS_WRITE, "z", "long2", 8);
   const FormulaHandle misfit = create({.body = "z = 1"}, {wrong});
   EXPECT_EQ(run(keel_array_map, misfit, {array}), KEEL_ERROR_COMPILE_FAILED);
-  EXPECT_THAT(keel_primitives_error_message(), testing::HasSubstr("size_of_z_is_not_8"));
+  EXPECT_THAT(keel_primitives_error_message(), testing::HasSubstr("size of z is not 8"));
   EXPECT_REFUSED(run(keel_array_map, misfit, {array, array}), "1 variables, but 2 operands");
   const Described shifted{six.buffer.view(4, 16), 8, {2}};
   EXPECT_REFUSED(run(keel_array_map, misfit, {*shifted}), "not aligned to 8 bytes");
