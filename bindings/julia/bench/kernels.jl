@@ -120,6 +120,7 @@ function compare_kernels(devices::Vector{Keel.Device}, folder::String)
             end
             @printf("%-10s%-10s%11.3f%11.3f%7.2f%13.3f%7.2f\n", name, device.id, 1000twin_time,
                     1000times[1], twin_time / times[1], 1000times[2], twin_time / times[2])
+            flush(stdout)
             GC.gc()
         end
     end

@@ -99,6 +99,7 @@ end
 
 function special_formula(name::Symbol, T, operands::Vector{Value}, is_fast::Bool)
     T === Bool && haskey(BOOL_FORMULAS, name) && return BOOL_FORMULAS[name]
+    T === Float16 && name === :mul_float && !is_fast && return "half_product(A, B)"
     if is_fast && T === Float32
         name === :div_float && return "native_divide(A, B)"
         name === :sqrt_llvm && return "native_sqrt(A)"

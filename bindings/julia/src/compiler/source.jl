@@ -202,6 +202,18 @@ const HELPERS = Pair{String,String}[
                  get_global_id(0);
         }
         """,
+    # NVIDIA's OpenCL fuses a product and a sum of halves, whatever FP_CONTRACT says.
+    "half_product" => """
+        half half_product(half a, half b) {
+        #ifdef __NV_CL_C_VERSION
+          ushort bits;
+          __asm__("mul.rn.f16 %0, %1, %2;" : "=h"(bits) : "h"(as_ushort(a)), "h"(as_ushort(b)));
+          return as_half(bits);
+        #else
+          return a * b;
+        #endif
+        }
+        """,
     "device_fence" => """
         void device_fence(void) {
         #if __OPENCL_C_VERSION__ >= 200
