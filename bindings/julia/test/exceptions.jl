@@ -51,7 +51,8 @@ end
 
 endless_kernel!(x) = for i in 1:typemax(Int) x[i] = i end
 
-@eval many_checks_kernel!(x) = (i = global_id(); $((:(x[i+$n] += 1) for n in 0:119)...))
+@eval @inline many_checks_kernel!(x) = (i = global_id(); $((:(x[i+$n] += 1) for n in 0:119)...))
+checks_then_barrier_kernel!(x) = (many_checks_kernel!(x); barrier(); x[1] += 1)
 
 function outcome(f)
     try
@@ -128,6 +129,9 @@ function test_exceptions(device)
         @keel endless_kernel!(view(x, 1:9))
         @test_throws BoundsError wait(x)
         @test Array(x) == [1:9; ones(101)]
+        enough = up(zeros(Int32, 120))
+        @keel checks_then_barrier_kernel!(enough)
+        @test Array(enough) == [2; ones(119)]
     end
 end
 

@@ -139,16 +139,25 @@ function break_at_meetings!(blocks::Vector{Block}, entries::Vector{Int}, last_bl
     return meetings
 end
 
-# Mesa turns the breaks of a loop that plainly runs once into nested conditions, too many of which
-# lavapipe miscompiles. So a long body ends with a test that always holds, but not plainly.
-end_of_body(body::Vector{String}, number::String) = count(endswith("break;"), body) <= 30 ?
-    ["break;"] : ["#ifdef KEEL_TARGET_VULKAN", "if ($number != 0)", "#endif", "break;"]
+# Mesa turns the breaks before one that is sure to come into nested conditions, too many of which
+# lavapipe miscompiles. So a long body is left, at its end and at each meeting, behind a test that
+# always holds, but not plainly.
+function with_last_breaks(body::Vector{String}, number::String)
+    count(endswith("break;"), body) <= 30 && return [body; "break;"]
+    leave = ["#ifdef KEEL_TARGET_VULKAN", "if ($number != 0)", "#endif", "break;"]
+    lines, is_meeting = String[], false
+    for line in body
+        is_meeting && line == "break;" ? append!(lines, leave) : push!(lines, line)
+        is_meeting = startswith(line, "at_barrier = ") || is_meeting && line != "break;"
+    end
+    return [lines; leave]
+end
 
 function with_throws(unit::Unit, body::Vector{String}, meetings::Vector{Symbol}, idle::Int)
     report, number = report_parameters!(unit)
     count = maximum(site -> length(site.message.expressions), unit.sites)
     lines = ["uint site = 0;"; String["ulong thrown$i = 0;" for i in 1:count];
-             "for (;;) {"; body; end_of_body(body, number); "}";
+             "for (;;) {"; with_last_breaks(body, number); "}";
              "if (site != 0 && ((volatile global uint*)$report)[$REPORT_CLAIM] == 0 &&";
              "    atomic_cmpxchg($report + $REPORT_CLAIM, 0u, $number) == 0) {";
              "global ulong* words = (global ulong*)($report + $(REPORT_HEAD_BYTES ÷ 4));";
