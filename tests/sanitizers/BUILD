@@ -32,6 +32,8 @@ sh_test(
         "LSAN_OPTIONS": "suppressions=$(rootpath leaks.txt)",
         "TSAN_OPTIONS": "suppressions=$(rootpath races.txt):intercept_tls_get_addr=0",
     },
+    # It takes far longer than the others, and uses one core.
+    shard_count = 2,
     tags = ["manual"],
 )
 
