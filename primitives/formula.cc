@@ -38,7 +38,7 @@ std::string define_type(const std::string& alias, const std::string& type, const
                 ", \"the size of ", user, " is not ", size, "\");\n");
 }
 
-// Which variables a function shows to the caller's text, besides the values.
+// Which variables a function shows to the caller's text, besides the values and the tables.
 enum : unsigned { kInputs = 1, kOutputs = 2, kPointers = 4 };
 
 // The caller's statements, between the declarations of its variables and the writing of outputs.
@@ -50,6 +50,8 @@ std::string with_variables(const Formula& formula, unsigned shown, const std::st
                       element = concat(own, "[k_at.", own, "]");
     if (it.access == KEEL_ACCESS_VALUE) {
       before += concat("  const ", declared, " = ", own, ";\n");
+    } else if (it.access == KEEL_ACCESS_TABLE) {
+      before += concat("  global ", own, "_type* ", it.name, " = ", own, ";\n");
     } else if (it.access == KEEL_ACCESS_POINTER && (shown & kPointers)) {
       before += concat("  global ", own, "_type* ", it.name, " = ", own, " + k_at.", own, ";\n");
     } else if (it.access == KEEL_ACCESS_READ && (shown & kInputs)) {
@@ -79,8 +81,7 @@ Formula::Formula(FormulaText text)
     refuse("a formula has 1 to ", KEEL_MAX_VARIABLES + 0, " variables, not ", variables.size());
   for (Variable& it : variables) {
     if (!is_word(it.name) || it.name == "i") refuse("'", it.name, "' cannot name a variable");
-    if (it.access > KEEL_ACCESS_POINTER)
-      refuse("'", it.name, "' has the unknown access ", it.access);
+    if (it.access > KEEL_ACCESS_TABLE) refuse("'", it.name, "' has the unknown access ", it.access);
     if (it.type.empty() || it.size == 0) refuse("'", it.name, "' needs a type and a size");
     if (it.alignment == 0) it.alignment = alignment_of(it.size);
     if (it.size % it.alignment != 0 || (it.alignment & (it.alignment - 1)) != 0)

@@ -36,6 +36,7 @@ struct FormulaText {
   std::string precedes;
   std::string store;
   bool is_indexed = false;
+  bool divides_exactly = false;
 };
 
 class Formula : public FormulaText {

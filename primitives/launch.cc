@@ -22,8 +22,8 @@ std::string offset_name(size_t offset) {
   return offset == Axis::kPosition ? "k_i" : concat("k_", offset);
 }
 
-keel_argument_t buffer_argument(keel_buffer_t* buffer) {
-  return {.kind = KEEL_ARGUMENT_BUFFER, .buffer = buffer};
+keel_argument_t buffer_argument(keel_buffer_t* buffer, uint64_t offset = 0) {
+  return {.kind = KEEL_ARGUMENT_BUFFER, .buffer = buffer, .offset = offset};
 }
 
 keel_argument_t value_argument(const void* bytes, uint64_t size) {
@@ -153,9 +153,14 @@ keel_kernel_t* Launch::compile(bool is_wide) const {
   if (program_.macros) source += program_.macros(formula_, chosen_);
   for (const char* file : program_.files) source += file ? kernel_file(file) : "";
 
-  const keel_module_desc_t desc{sizeof(desc), 0, nullptr, source.data(), source.size(), "-x cl"};
   keel_module_t* module = nullptr;
-  check(keel_module_load(call_.library.device, &desc, &module));
+  const auto load = [&](const char* options) {
+    const keel_module_desc_t desc{sizeof(desc), 0, nullptr, source.data(), source.size(), options};
+    return keel_module_load(call_.library.device, &desc, &module);
+  };
+  // OpenCL lets a vendor refuse this option.
+  if (!formula_.divides_exactly || load("-x cl -cl-fp32-correctly-rounded-divide-sqrt") != KEEL_OK)
+    check(load("-x cl"));
   keel_kernel_t* kernel = nullptr;
   const keel_status_t status = keel_module_kernel(module, nullptr, &kernel);
   keel_module_release(module);
@@ -177,8 +182,10 @@ void Launch::run(int64_t groups, int64_t items) {
   std::array<keel_argument_t, KEEL_MAX_VARIABLES + 4> arguments;
   uint32_t count = 0;
   for (const Array& it : operands_) {
+    const bool is_table = formula_.variables[count].access == KEEL_ACCESS_TABLE;
     arguments[count++] =
-        it.buffer ? buffer_argument(it.buffer) : value_argument(it.value, it.element_size);
+        it.buffer ? buffer_argument(it.buffer, is_table ? it.offset * it.element_size : 0)
+                  : value_argument(it.value, it.element_size);
   }
   for (keel_buffer_t* buffer : memories_) arguments[count++] = buffer_argument(buffer);
   const auto wide = is_wide ? numbers<int64_t>() : std::vector<int64_t>();

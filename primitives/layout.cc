@@ -9,6 +9,8 @@ namespace {
 void check_operand(const Variable& variable, const Array& operand) {
   if (variable.is_array() != (operand.buffer != nullptr))
     refuse("'", variable.name, "' takes ", variable.is_array() ? "a buffer" : "a value");
+  if (variable.access == KEEL_ACCESS_TABLE && !operand.axes.empty())
+    refuse("the table '", variable.name, "' must have rank 0");
   if (operand.element_size != variable.size) {
     refuse("'", variable.name, "' has ", variable.size, " bytes, but its operand's elements have ",
            operand.element_size);

@@ -160,12 +160,14 @@ TEST_P(Primitives, SortAndReduceTakeTheFirstOfEqualItems) {
        .item_size = 4,
        .item_type = "int",
        .body = "item = x",
-       .precedes = "a % modulus < b % modulus",
+       .precedes = "a % modulus < b % table[1]",
        .store = "z = index"},
       {variable(KEEL_ACCESS_READ, "x", "int", 4), variable(KEEL_ACCESS_VALUE, "modulus", "int", 4),
+       variable(KEEL_ACCESS_TABLE, "table", "int", 4),
        variable(KEEL_ACCESS_WRITE, "z", "long", 8)});
   const int32_t modulus = 101;
   const keel_array_t value{sizeof(value), 0, nullptr, &modulus, 4};
+  const Described table = upload(std::vector<int32_t>{7, 7, 7, modulus}).as({}, {}, 2);
   for (const auto& [rows, columns] : {std::pair(1U, 20'012U), {3, 516}, {70, 12}, {2, 4}}) {
     std::vector<int32_t> host(rows * columns);
     for (uint32_t at = 0; at < host.size(); ++at) host[at] = (at + 1) * 2654435761U >> 8;
@@ -180,14 +182,16 @@ TEST_P(Primitives, SortAndReduceTakeTheFirstOfEqualItems) {
     const Described keys = upload(host).as({rows, columns});
     const Described sorted = upload(Longs(host.size())).as({rows, columns});
     const Described least = upload(Longs(rows)).as({rows, 1});
-    EXPECT_OK(run(keel_array_sort, by_rest, {*keys, value, *sorted}, 1));
-    EXPECT_OK(run(keel_array_reduce, by_rest, {*keys, value, *least}, 0b10));
+    EXPECT_OK(run(keel_array_sort, by_rest, {*keys, value, *table, *sorted}, 1));
+    EXPECT_OK(run(keel_array_reduce, by_rest, {*keys, value, *table, *least}, 0b10));
     EXPECT_TRUE(queue.read<int64_t>(sorted.buffer) == order) << rows << ' ' << columns;
     EXPECT_EQ(queue.read<int64_t>(least.buffer), firsts);
   }
   const Described none = upload(std::vector<int32_t>()), one = upload(Longs(1));
-  EXPECT_REFUSED(run(keel_array_reduce, by_rest, {*none, value, *one}, 1), "of no elements");
-  EXPECT_REFUSED(run(keel_array_scan, by_rest, {*none, value, *one}, 0), "needs `combine`");
+  EXPECT_REFUSED(run(keel_array_reduce, by_rest, {*none, value, *table, *one}, 1),
+                 "of no elements");
+  EXPECT_REFUSED(run(keel_array_scan, by_rest, {*none, value, *table, *one}, 0), "needs `combine`");
+  EXPECT_REFUSED(run(keel_array_sort, by_rest, {*none, value, *none, *one}, 0), "must have rank 0");
 }
 
 TEST_P(Primitives, IndicesOutOfRangeTouchNothing) {

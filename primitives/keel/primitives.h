@@ -49,9 +49,11 @@ enum {
   KEEL_ACCESS_WRITE = 1,   // An output's element, which the formula must set.
   KEEL_ACCESS_UPDATE = 2,  // An output's element, which starts with its old value.
   KEEL_ACCESS_VALUE = 3,   // An operand's `value`, which is the same for all elements.
-  // A global pointer to an array's element. With rank 0, that gives the formula a table. What it
-  // reaches from there is not checked, for bounds or for overlaps.
+  // A global pointer to an array's element. What the formula reaches from there is not checked, for
+  // bounds or for overlaps.
   KEEL_ACCESS_POINTER = 4,
+  // As a pointer, to an array of rank 0. It is the same for all elements, so all text can see it.
+  KEEL_ACCESS_TABLE = 5,
 };
 
 // In a list of variables, all have the first one's `struct_size`.
@@ -68,12 +70,14 @@ typedef struct keel_variable_t {
 enum {
   // With `precedes`: each item keeps its `i`, which `store` sees as the long `index`.
   KEEL_FORMULA_INDEXED = 1 << 0,
+  // Division and `sqrt` of floats are rounded correctly, where the device can do that.
+  KEEL_FORMULA_EXACT_DIVISION = 1 << 1,
 };
 
 // All text is OpenCL C. It can call `float k_from_half(ushort)` and `ushort k_to_half(float)`. A
 // map needs only `body`. Reductions, scans and sorts work on items: `body` makes an item from the
 // inputs, `combine` or `precedes` relates two items, and `store` sets the outputs from an item.
-// Values and pointers are visible in `body` and `store`, and values in the expressions too.
+// Pointers are visible in `body` and `store`, and values and tables in the expressions too.
 typedef struct keel_formula_desc_t {
   uint32_t struct_size;
   uint32_t flags;
