@@ -4,10 +4,12 @@
 mutable struct Device <: Handle
     const pointer::Pointer  # Lives as long as the process.
     const id::String
-    const lock::ReentrantLock  # Guards the queues and `kernels`.
+    const lock::ReentrantLock  # Guards the queues, and changes to `kernels`.
     queue::Union{Handle,Nothing}
     report_queue::Union{Handle,Nothing}
-    const kernels::IdDict{Any,Any}  # Those written in Julia, by the types of their call.
+    # Those written in Julia, by the types of their call. A new one goes into a copy of the table, so
+    # that a launch needs no lock.
+    @atomic kernels::IdDict{Any,Any}
     @atomic uncollected_bytes::Int
 end
 

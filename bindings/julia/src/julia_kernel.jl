@@ -60,7 +60,7 @@ end
 
 function kernel_for(device::Device, @nospecialize(Call), @nospecialize(interpreter), is_small::Bool)
     world, key = Base.tls_world_age(), is_small ? Call : Core.svec(Call, :large)
-    found = @lock device.lock get(device.kernels, key, nothing)
+    found = get((@atomic :acquire device.kernels), key, nothing)
     if found isa JuliaKernel
         (@atomic :monotonic found.world) == world && return found
         if Compiler.is_current(found.translation.dependencies, world)
@@ -69,7 +69,7 @@ function kernel_for(device::Device, @nospecialize(Call), @nospecialize(interpret
         end
     end
     compiled = JuliaKernel(device, translate(Call, world, interpreter, is_small), world)
-    @lock device.lock device.kernels[key] = compiled
+    @lock device.lock @atomic device.kernels = push!(copy(device.kernels), key => compiled)
     return compiled
 end
 

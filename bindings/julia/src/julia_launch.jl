@@ -19,13 +19,15 @@ function spill!(operands::Operands, queue::Queue, start::Pointer, bytes::Int)
     return copy.buffer
 end
 
-value_argument(value::Pointer, size::Int) =
-    C.keel_argument_t(; kind = C.KEEL_ARGUMENT_VALUE, value, size)
-buffer_argument(buffer::Pointer, offset::UInt64 = UInt64(0)) =
-    C.keel_argument_t(; kind = C.KEEL_ARGUMENT_BUFFER, buffer, offset)
+# Each branch writes its own argument. One that is chosen first and then copied takes twice as long.
+@inline function describe!(at::Ptr{C.keel_argument_t}, kind::UInt32; value::Pointer = C_NULL,
+                           buffer::Pointer = C_NULL, offset::UInt64 = UInt64(0), size::Integer = 0)
+    unsafe_store!(at, C.keel_argument_t(kind, 0, value, buffer, offset, size % UInt64, 0, 0))
+    return nothing
+end
 
-function enqueue_call(queue::Queue, compiled::JuliaKernel, arguments::Vector{C.keel_argument_t},
-                      shape::Shape)
+@inline function enqueue_call(queue::Queue, compiled::JuliaKernel,
+                              arguments::Vector{C.keel_argument_t}, shape::Shape)
     (; services) = compiled
     extensions = services === nothing ? C_NULL : pointer_from_objref(services)
     # The local memory has gone in an argument, which every device takes.
@@ -40,21 +42,29 @@ end
 Base.@nospecializeinfer function launch_call(queue::Queue, compiled::JuliaKernel, operands::Operands,
                                              @nospecialize(memory), shape::Shape)
     (; parameters) = compiled.translation
+    (; arguments, numbers) = operands
     start = ccall(:jl_value_ptr, Pointer, (Any,), memory)
-    arguments, numbers = resize!(operands.arguments, length(parameters)), operands.numbers
+    length(arguments) == length(parameters) || resize!(arguments, length(parameters))
     numbers[1], numbers[2] = compiled.number, shape.local_bytes
-    report = compiled.can_throw ? report_of(queue) : nothing
-    GC.@preserve memory compiled operands report begin
+    GC.@preserve memory compiled operands begin
         for (index, (; kind, offset, size)) in enumerate(parameters)
-            at = start + offset
-            arguments[index] =
-                kind === :value       ? value_argument(at, size) :
-                kind === :buffer      ? buffer_argument(unsafe_load(Ptr{Tuple{Pointer,UInt64}}(at))...) :
-                kind === :report      ? buffer_argument((report::Report).pointer) :
-                kind === :number      ? value_argument(Pointer(pointer(numbers, 1)), 8) :
-                kind === :local_bytes ? value_argument(Pointer(pointer(numbers, 2)), 8) :
-                kind === :local       ? argument(LocalMemory(max(shape.local_bytes, 8)), nothing) :
-                buffer_argument(spill!(operands, queue, start, Core.sizeof(memory)).pointer)
+            at, from = pointer(arguments, index), start + offset
+            if kind === :value
+                describe!(at, C.KEEL_ARGUMENT_VALUE; value = from, size)
+            elseif kind === :buffer
+                buffer, first_byte = unsafe_load(Ptr{Tuple{Pointer,UInt64}}(from))
+                describe!(at, C.KEEL_ARGUMENT_BUFFER; buffer, offset = first_byte)
+            elseif kind === :report
+                describe!(at, C.KEEL_ARGUMENT_BUFFER; buffer = report_of(queue).pointer)
+            elseif kind === :number || kind === :local_bytes
+                value = Pointer(pointer(numbers, kind === :number ? 1 : 2))
+                describe!(at, C.KEEL_ARGUMENT_VALUE; value, size = 8)
+            elseif kind === :local
+                describe!(at, C.KEEL_ARGUMENT_LOCAL; size = max(shape.local_bytes, 8))
+            else
+                spilled = spill!(operands, queue, start, Core.sizeof(memory))
+                describe!(at, C.KEEL_ARGUMENT_BUFFER; buffer = spilled.pointer)
+            end
         end
         launched = in_turn(() -> enqueue_call(queue, compiled, arguments, shape), queue,
                            operands.queues)

@@ -17,7 +17,7 @@ mutable struct Queue <: Handle
         pointer = @result Pointer keel_queue_create(device::Pointer, desc::Ref{C.keel_queue_desc_t})
         timeline = @ccall libkeel.keel_queue_timeline(pointer::Pointer)::Pointer
         @ccall libkeel.keel_signal_retain(timeline::Pointer)::Cvoid
-        signal = Signal(timeline, UnreadReports(ReentrantLock(), []))
+        signal = Signal(timeline, UnreadReports(ReentrantLock(), [], nothing))
         @owned keel_queue_release new(pointer, device, signal, Set{Queue}(), nothing)
     end
 end
@@ -76,7 +76,7 @@ function wait!(queue::Queue, (; signal, value)::Point)
     wait_for_room(queue)
     point = Point(queue.timeline,
                   @result UInt64 keel_queue_wait(queue::Pointer, signal::Pointer, value::UInt64))
-    foreach(unread -> expect_report!(point, unread.first), unread_reports(signal))
+    foreach(unread -> expect_report!(point, unread.report), unread_reports(signal))
     return point
 end
 
@@ -92,8 +92,11 @@ cancel!(queue::Queue) = @checked keel_queue_cancel(queue::Pointer)
 
 # Enqueues an operation so that it also takes its turn on the queues of the arrays that it uses.
 # An operand may also be such a queue itself.
-function in_turn(enqueue, queue::Queue, operands::Vector{Any})
-    all(operand -> operand === queue, operands) && return alone(enqueue, queue)
+@inline in_turn(enqueue, queue::Queue, operands::Vector{Any}) =
+    length(operands) == 1 && operands[1] === queue ? alone(enqueue, queue) :
+                                                     among_others(enqueue, queue, operands)
+
+function among_others(enqueue, queue::Queue, operands::Vector{Any})
     others = Queue[]
     for operand in operands
         other = operand isa KeelArray ? operand.queue : operand isa Queue ? operand : queue
@@ -110,4 +113,4 @@ function in_turn(enqueue, queue::Queue, operands::Vector{Any})
     return point
 end
 
-alone(enqueue, queue::Queue) = (wait_for_room(queue); Point(queue.timeline, enqueue()))
+@inline alone(enqueue, queue::Queue) = (wait_for_room(queue); Point(queue.timeline, enqueue()))

@@ -29,30 +29,39 @@ function report_of(queue::Queue)
     return (@atomic queue.report)::Report
 end
 
+"False if it is too late, since the report has been read."
+extend!(unread::Unread, value::UInt64) =
+    (@atomic unread.value ((old, new) -> old == 0 ? old : max(old, new)) value).second != 0
+
 "Notes that the work up to the point may have written to the report."
-function expect_report!(point::Point, @nospecialize(report::Handle))
-    (; lock, points) = point.signal.unread::UnreadReports
-    @lock lock begin
-        at = findfirst(unread -> unread.first === report, points)
-        at === nothing ? push!(points, Unread(report, point.value)) :
-                         (points[at] = Unread(report, max(point.value, points[at].second)))
+function expect_report!((; signal, value)::Point, @nospecialize(report::Handle))
+    reports = signal.unread::UnreadReports
+    extends(unread) = unread !== nothing && unread.report === report && extend!(unread, value)
+    value == 0 && return  # A capture on a new queue, so nothing has run.
+    extends(@atomic :acquire reports.newest) && return
+    @lock reports.lock begin
+        at = findfirst(extends, reports.all)
+        at === nothing && push!(reports.all, Unread(report, value))
+        @atomic :release reports.newest = reports.all[something(at, end)]
     end
     return nothing
 end
 
 unread_reports(signal::Signal) = signal.unread === nothing ? Unread[] :
-                                 @lock signal.unread.lock copy(signal.unread.points)
+                                 @lock signal.unread.lock copy(signal.unread.all)
 
 "Prints what kernels have printed, and throws what one of this timeline has thrown."
 function read_reports(signal::Signal)
     flush_printed()
     for unread in unread_reports(signal)
-        reached = Ref(UInt64(0))
+        report, value, reached = unread.report::Report, (@atomic unread.value), Ref(UInt64(0))
         @status keel_signal_read(signal::Pointer, reached::Ref{UInt64})
-        words = take_report!(unread.first::Report)
-        (; lock, points) = signal.unread::UnreadReports
-        reached[] >= unread.second && @lock lock filter!(other -> other !== unread, points)
-        words === nothing || throw_reported(device((unread.first::Report).words), words)
+        words = take_report!(report)
+        if reached[] >= value && (@atomicreplace unread.value value => UInt64(0)).success
+            reports = signal.unread::UnreadReports
+            @lock reports.lock filter!(other -> other !== unread, reports.all)
+        end
+        words === nothing || throw_reported(device(report.words), words)
     end
 end
 

@@ -1,14 +1,15 @@
 # Signals and points.
 
-const Unread = Pair{Handle,UInt64}
+"A report that kernels up to a timeline's `value` may have written to. See reports.jl."
+mutable struct Unread
+    const report::Handle
+    @atomic value::UInt64  # 0 once it has been read, and then for good.
+end
 
-"""
-The reports that kernels before a timeline's points may have written to, each with the last such
-point. See reports.jl.
-"""
-struct UnreadReports
-    lock::ReentrantLock
-    points::Vector{Unread}
+mutable struct UnreadReports
+    const lock::ReentrantLock  # Guards `all`.
+    const all::Vector{Unread}
+    @atomic newest::Union{Unread,Nothing}  # A launch raises its value without the lock.
 end
 
 """
