@@ -1,5 +1,6 @@
 #include "runtime/queue/enqueue.h"
 
+#include "runtime/command/pieces.h"
 #include "runtime/command/staged_copy.h"
 #include "runtime/queue/assisted_launch.h"
 
@@ -7,6 +8,9 @@ namespace keel::runtime {
 namespace {
 
 using Type = Operation::Type;
+
+// From here on, an upload in two pieces saves more than a second vendor call costs.
+constexpr uint64_t kSplitUploadBytes = 512 * base::kKibibyte;
 
 template <typename Body>
 class JobOf final : public Job {
@@ -22,24 +26,36 @@ void make_job(Operation& operation, std::string_view name, TaskGroup& group, aut
   operation.set_job(name, make_ref<JobOf<decltype(body)>>(group, std::move(body)));
 }
 
-// A small copy between the device and the host's own memory. The executor gives the command its
-// place in the ring.
+// The executor gives the command its place in the ring.
+void describe_bounced(Operation& operation, const Copy& copy, const Piece& piece,
+                      BounceRing& ring) {
+  const auto& [position, extent] = piece;
+  const keel_driver_region_t region = ring.region_of_start(extent);
+  copy.use_memory(operation);
+  operation.ring = &ring;
+  operation.heavy = copy.bytes() > QueueMemory::kSmallCopyBytes;
+  if (copy.source.is_reached) {
+    operation.type = Type::kDownload;
+    operation.host = copy.target.host_box(position);
+    operation.command = copy_command(copy.source.region(position), region, extent);
+  } else {
+    operation.type = Type::kUpload;
+    operation.host = copy.source.host_box(position);
+    operation.command = copy_command(region, copy.target.region(position), extent);
+  }
+}
+
+// A small copy between the device and the host's own memory. A longer upload goes in two pieces, so
+// that the device copies the first while the host copies the second.
 uint64_t enqueue_bounced(Queue& queue, const Copy& copy, BounceRing& ring) {
-  const keel_driver_region_t region = ring.region_of_start(copy.extent);
-  return queue.enqueue([&](Operation& operation) {
-    copy.use_memory(operation);
-    operation.ring = &ring;
-    operation.heavy = copy.bytes() > QueueMemory::kSmallCopyBytes;
-    if (copy.source.is_reached) {
-      operation.type = Type::kDownload;
-      operation.host = copy.target.host_box();
-      operation.command = copy_command(copy.source.region(), region, copy.extent);
-    } else {
-      operation.type = Type::kUpload;
-      operation.host = copy.source.host_box();
-      operation.command = copy_command(region, copy.target.region(), copy.extent);
-    }
-  });
+  const auto describe = [&](Operation& operation, const Piece& piece) {
+    describe_bounced(operation, copy, piece, ring);
+  };
+  const bool is_contiguous = copy.extent[0] == copy.bytes();
+  if (copy.source.is_reached || copy.bytes() < kSplitUploadBytes || !is_contiguous)
+    return queue.enqueue([&](Operation& operation) { describe(operation, {{}, copy.extent}); });
+  const Pieces pieces(copy.extent, copy.bytes() / 4 * 3);
+  return queue.enqueue_all(std::array{pieces[0], pieces[1]}, describe);
 }
 
 // Gives launches with `checked` what they need. Making it blocks, the first time for each queue.

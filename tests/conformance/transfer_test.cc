@@ -127,7 +127,7 @@ TEST_P(Conformance, PlainCopiesOfEverySizeArrive) {
   constexpr uint64_t kMebibyte = 1 << 20;
   const Bytes source = random_bytes(17 * kMebibyte);
   const Buffer there = device.allocate(source.size());
-  for (const uint64_t limit : {kMebibyte / 16, kMebibyte, 16 * kMebibyte}) {
+  for (const uint64_t limit : {kMebibyte / 16, kMebibyte / 2, kMebibyte, 16 * kMebibyte}) {
     for (const uint64_t size : {limit / 3, limit, limit + 1}) {
       const uint64_t count = std::min<uint64_t>(5, source.size() / size);
       const uint64_t start = size % 61;
