@@ -61,6 +61,9 @@ Strings target_options(const Target& target) {
   return {"--target=spir64"};
 }
 
+// To mark the end of a variable's life, clang sends each `break` and `continue` in its scope
+// through one shared block. LLVM does not undo that for GPUs, and then cannot count or unroll the
+// loop.
 Strings ir_options(const std::string& output) {
   return {"-cl-kernel-arg-info",
           "-fno-discard-value-names",
@@ -68,6 +71,8 @@ Strings ir_options(const std::string& output) {
           "-emit-llvm",
           "-Xclang",
           "-disable-llvm-passes",
+          "-Xclang",
+          "-disable-lifetime-markers",
           "-o",
           output};
 }
