@@ -18,13 +18,16 @@ namespace keel::runtime {
 
 class Pacing {
  public:
-  // How long a caller may pause before the monitor sends what has been gathered.
-  static constexpr Time kPause = 5 * kMicrosecond;
   // How often the monitor polls a queue that nobody waits for, and how long it keeps an idle one.
   // They are equal so that it never has to be woken when a queue goes from one state to the other.
   static constexpr Time kBackgroundInterval = 2 * kMillisecond;
 
-  bool caller_is_quick(Time time) const { return time - enqueued_at_ < 20 * kMicrosecond; }
+  bool caller_is_quick(Time time) const { return time - enqueued_at_ < kQuickGap; }
+
+  // How long the caller may pause before the monitor sends what has been gathered. An interpreter
+  // needs several microseconds for each command. If those counted as pauses, the monitor would send
+  // its commands one by one, and it would wait for the queue's lock each time.
+  Time pause() const { return std::clamp(2 * recent_gap_, kShortestPause, kLongestPause); }
 
   // Whether an enqueue should poll. It does so often while the result decides whether commands are
   // sent: when the driver's window is full, or when it has gathered for long.
@@ -81,7 +84,9 @@ class Pacing {
   // Time spent inside the vendor's call does not count as a pause between the caller's launches.
   void note_enqueue(Time time) {
     const Time commands = unclocked_granted_ + 1 - unclocked_left_;
-    const Time fit = commands * kClockInterval / std::max<Time>(time - enqueued_at_, 1);
+    const Time elapsed = std::max<Time>(time - enqueued_at_, 1);
+    const Time fit = commands * kClockInterval / elapsed;
+    if (is_gathering()) recent_gap_ = std::max(elapsed / commands, recent_gap_ - recent_gap_ / 16);
     unclocked_granted_ = unclocked_left_ =
         is_gathering() ? std::clamp<Time>(fit, 1, kMostUnclocked + 1) - 1 : 0;
     enqueued_at_ = std::max({time, sent_at_, polled_at_});
@@ -101,13 +106,18 @@ class Pacing {
 
  private:
   static constexpr uint32_t kMostUnclocked = 7;
-  static constexpr Time kClockInterval = 3 * kPause / 5;  // At most, if the caller keeps its pace.
+  static constexpr Time kQuickGap = 20 * kMicrosecond;
+  static constexpr Time kShortestPause = 5 * kMicrosecond;
+  static constexpr Time kLongestPause = kQuickGap + kShortestPause;
+  static constexpr Time kClockInterval =
+      3 * kMicrosecond;  // At most, if the caller keeps its pace.
   static constexpr Time kLongestGathering = 120 * kMicrosecond;  // While the device is idle.
 
   bool is_gathering_ = false;
   bool was_awaited_ = false;
   uint32_t unclocked_granted_ = 0;  // How many commands may skip the clock,
   uint32_t unclocked_left_ = 0;     // and how many of those are left.
+  Time recent_gap_ = 0;             // The longest between gathered commands. It fades.
   Time enqueued_at_ = 0;
   Time sent_at_ = 0;
   Time busy_since_ = 0;

@@ -49,6 +49,26 @@ TEST(Pacing, QuickCallerSkipsTheClockButNeverForAsLongAsAPause) {
   EXPECT_EQ(clock_reads(2 * kMicrosecond, 800), 800);
 }
 
+TEST(Pacing, PauseOutlastsTheCallersOwnGapsWithinBounds) {
+  Pacing pacing;
+  Time time = kStart;
+  pacing.note_enqueue(time);
+  const auto pause_after = [&](Time gap, int commands) {
+    for (int index = 0; index < commands; ++index) {
+      time += gap;
+      if (pacing.gather_without_clock()) continue;
+      pacing.gather();
+      pacing.note_enqueue(time);
+    }
+    return pacing.pause() / kMicrosecond;
+  };
+  EXPECT_EQ(pause_after(2 * kMicrosecond, 3), 5);
+  EXPECT_EQ(pause_after(8 * kMicrosecond, 1), 16);
+  EXPECT_GT(pause_after(2 * kMicrosecond, 5), 8);
+  EXPECT_EQ(pause_after(19 * kMicrosecond, 1), 25);
+  EXPECT_EQ(pause_after(300, 400), 5);
+}
+
 TEST(Pacing, PollsGetRarerAsWorkAgesButAddUnderOnePercent) {
   Pacing pacing;
   pacing.note_batch(kStart, true);

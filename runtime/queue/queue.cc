@@ -327,7 +327,7 @@ void Queue::schedule(Time time, Poller poller) noexcept {
     if (!is_monitored()) return;
     due = handles_ == 0 ? 0 : time + Pacing::kBackgroundInterval;
   } else if (pacing.is_gathering()) {
-    due = time + Pacing::kPause;
+    due = time + pacing.pause();
   } else if (submitter.is_busy() && !executor_.is_draining()) {
     const bool is_awaited = executor_.has_signals_in_flight() || timeline().has_listeners() ||
                             (executor_.next() && submitter.has_room());
