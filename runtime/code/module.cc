@@ -61,6 +61,7 @@ void lay_out_slots(Variant& variant) {
     const bool takes_value =
         unknown || parameter.kind == KEEL_PARAMETER_VALUE || parameter.takes_address_value;
     slot = {static_cast<uint32_t>(offset),
+            parameter.offset ? size : 8,
             takes_value ? parameter.size.value_or(0) : 0,
             size == 8 && (unknown || parameter.kind == KEEL_PARAMETER_BUFFER),
             std::max(parameter.pointee_alignment.value_or(1), 1u) - 1,

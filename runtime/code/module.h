@@ -28,6 +28,7 @@ using Constants = std::map<uint32_t, uint64_t>;
 // What a launch's quick path needs to check and pack one parameter's argument.
 struct Slot {
   uint32_t offset = 0;
+  uint32_t room = 0;  // The bytes that it has there.
   // The value's size or, if the code object does not give it, the last size that the vendor
   // accepted. Accessed atomically.
   mutable uint32_t value_size = 0;

@@ -34,6 +34,17 @@ uint64_t place_local(uint64_t& end, uint64_t size, const Variant& variant) {
   return offset;
 }
 
+// Copies of a fixed size are single moves.
+void copy_value(uint8_t* target, const void* value, uint64_t size) {
+  if (size == 4) {
+    std::memcpy(target, value, 4);
+  } else if (size == 8) {
+    std::memcpy(target, value, 8);
+  } else {
+    std::memcpy(target, value, size);
+  }
+}
+
 // The general path.
 class Packer {
  public:
@@ -209,15 +220,7 @@ class Packer {
     uint32_t& offset = work_.arguments[index].packed_offset;
     if (!parameters_[index].offset) offset = base::round_up(work_.packed.size(), kWidestAlignment);
     if (offset + size > work_.packed.size()) work_.packed.resize(offset + size);
-    uint8_t* target = work_.packed.data() + offset;
-    // Copies of a fixed size are single moves.
-    if (size == 4) {
-      std::memcpy(target, bytes, 4);
-    } else if (size == 8) {
-      std::memcpy(target, bytes, 8);
-    } else {
-      std::memcpy(target, bytes, size);
-    }
+    copy_value(work_.packed.data() + offset, bytes, size);
   }
 
   void take_value(size_t index, const keel_argument_t& argument) {
@@ -330,18 +333,18 @@ class Packer {
       base::saturating_add(signature_.local_bytes.value_or(0), desc_.local_bytes);
 };
 
-// Takes values of 4 or 8 bytes, and addresses of device memory. False for any other argument, valid
-// or not.
+// Takes values that fit their slots, and addresses of device memory. False for any other argument,
+// valid or not.
 bool take_quickly(const Slot& slot, const keel_argument_t& argument, const PhysicalDevice& physical,
                   Work& work, keel_driver_argument_t& taken) {
   uint8_t* const target = work.packed.data() + slot.offset;
   if (argument.flags & ~kTypeBits) return false;
   if (argument.kind == KEEL_ARGUMENT_VALUE) {
     const uint32_t size = std::atomic_ref(slot.value_size).load(std::memory_order_relaxed);
-    if (argument.size != size || (size != 4 && size != 8) || !argument.value) return false;
+    if (argument.size != size || size == 0 || size > slot.room || !argument.value) return false;
     if (!(slot.value_types >> type_of(argument) & 1)) return false;
     taken = {KEEL_ARGUMENT_VALUE, slot.offset, nullptr, 0, argument.size};
-    size == 4 ? std::memcpy(target, argument.value, 4) : std::memcpy(target, argument.value, 8);
+    copy_value(target, argument.value, size);
     return true;
   }
   if (!(slot.data_types >> type_of(argument) & 1)) return false;
