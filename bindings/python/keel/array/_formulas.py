@@ -91,7 +91,7 @@ def precedes(dtype: DType, a: str, b: str) -> str:
     """NumPy's order for sorting, in which NaNs come last."""
     if dtype.kind == "c":
         return f"c_precedes({a}, {b})"
-    return f"(({a} < {b}) | (isnan({b}) & !isnan({a})))" if dtype.kind == "f" else f"({a} < {b})"
+    return f"(!({a} >= {b}) & ({a} == {a}))" if dtype.kind == "f" else f"({a} < {b})"
 
 
 def _around(statements: str, variables: Iterable[Variable]) -> str:
