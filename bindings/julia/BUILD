@@ -26,8 +26,12 @@ sh_test(
     ]) + [
         "test/run.sh",
         ":julia",
+        "//:docs/julia.md",
+        "//:docs/julia-kernels.md",
         "//:libkeel.so.1",
         "//hal:headers",
+        "//primitives:keel/primitives.h",
+        "//primitives:libkeel_primitives.so.1",
         "//tests/support:skip.sh",
         "//tests/support/amd_gpu:libhsakmt.so.1",
     ],

@@ -76,7 +76,6 @@ py_test(
     srcs = ["julia_test.py"],
     data = [
         "//:docs/julia.md",
-        "//:docs/julia-kernels.md",
         "//bindings/julia",
     ],
     env = JULIA_ENV,

@@ -1,4 +1,4 @@
-"""Installs Keel.jl with Pkg.develop, and runs the code of its guide."""
+"""Installs Keel.jl with Pkg.develop, as its guide says. //bindings/julia runs the guide's code."""
 
 import json
 import os
@@ -12,13 +12,15 @@ from tools.build import unittest_main
 
 # Pkg would download the general registry if it had none.
 EMPTY_REGISTRY = 'name = "Empty"\nuuid = "0b0e5a53-53f6-4b6c-9d5c-3a1f6c2e7d10"\n[packages]\n'
+# Precompiling would take most of a minute, and //bindings/julia does that already.
+WITHOUT_COMPILING = ("-O0", "--compile=min", "--compiled-modules=existing")
 
 
 @unittest.skipUnless(os.environ.get("KEEL_JULIA"), "needs Julia 1.12")
 class Julia(InstalledTest):
     def julia(self, code, library="prefix/lib/libkeel.so.1"):
         return self.attempt(
-            *(os.environ["KEEL_JULIA"], "--startup-file=no", "-O0", "-e", code),
+            *(os.environ["KEEL_JULIA"], "--startup-file=no", *WITHOUT_COMPILING, "-e", code),
             HOME=self.folder,
             JULIA_DEPOT_PATH=f"{self.folder}/depot:",
             JULIA_PKG_OFFLINE="true",
@@ -27,7 +29,7 @@ class Julia(InstalledTest):
             KEEL_LIBRARY=self.folder / library,
         )
 
-    def test_the_guide_runs_on_every_device_after_pkg_develop(self):
+    def test_both_libraries_serve_every_device_after_pkg_develop(self):
         shutil.copytree("bindings/julia", self.folder / "bindings/julia")
         registry = self.folder / "depot/registries/Empty"
         registry.mkdir(parents=True)
@@ -36,14 +38,9 @@ class Julia(InstalledTest):
         result = self.julia(re.search("^julia -e '(.*)'$", guide, re.M)[1])
         self.assertEqual(result.returncode, 0, result.stderr)
 
-        guide += Path("docs/julia-kernels.md").read_text()
-        blocks = re.findall("```julia\n(.*?)```", guide, re.S)
-        self.assertIn("Keel.launch", "".join(blocks))
-        self.assertIn("@keel", "".join(blocks))
-        (self.folder / "guide.jl").write_text("".join(blocks) + "println(device.id)")
         result = self.julia(
-            "using Keel; for each in Keel.devices();"
-            'ENV["KEEL_DEVICE"] = each.id; include("guide.jl"); end'
+            "using Keel; for on in Keel.devices();"
+            "Array(reverse(KeelArray([1, 2, 3]; on))) == [3, 2, 1] && println(on.id); end"
         )
         self.assertEqual(result.returncode, 0, result.stderr)
         devices = json.loads(self.output("prefix/bin/keel", "devices", "--json"))["devices"]

@@ -6,8 +6,9 @@ Base.Experimental.@compiler_options optimize = 1 max_methods = 1
 
 using Base.Broadcast: Broadcasted
 using FileWatching: poll_fd
-using Libdl: dlopen
-using LinearAlgebra: LinearAlgebra, Adjoint, Transpose
+using Libdl: dlopen, dlpath
+using LinearAlgebra: LinearAlgebra, Adjoint, Diagonal, Transpose
+using Random: Random, AbstractRNG
 using Serialization: Serialization, AbstractSerializer, deserialize, serialize
 
 export KeelArray, KeelBackend, KeelError, PinnedArray
@@ -18,11 +19,18 @@ export subgroup_size, subgroup_count, subgroup_id, subgroup_lane, subgroup_barri
        subgroup_all, subgroup_ballot, subgroup_shuffle, subgroup_shuffle_up, subgroup_shuffle_down,
        subgroup_shuffle_xor, subgroup_scan, subgroup_reduce
 public DeviceArray, KernelTrace, kernel_trace, max_workgroup_size, to_device, call_host, rsqrt
+public Associative, zeros, ones, rand, randn
 public Device, devices, device, drivers, properties, memory_statistics, limit_memory!, trim_memory!
 public Signal, Point, raise!, fail!, wait_all, wait_any
 public Queue, default_queue, last_point, wait!, signal!, cancel!, wait_for_room, enqueue_copy!
 public Graph, capture, is_capturing, replay
 public CodeModule, Kernel, LocalMemory, load, load_file, kernel_names, variable, launch
+
+# Base's functions of these names are hidden here, since Keel has its own.
+function zeros end
+function ones end
+function rand end
+function randn end
 
 include("c_api.jl")
 include("library.jl")
@@ -34,7 +42,6 @@ include("graph.jl")
 include("memory.jl")
 include("array.jl")
 include("copy.jl")
-include("views.jl")
 include("launch.jl")
 include("kernel/builtin.jl")
 include("kernel/work_items.jl")
@@ -51,9 +58,18 @@ include("julia_launch.jl")
 include("reports.jl")
 include("services.jl")
 include("macros.jl")
-include("broadcast.jl")
-include("reduce.jl")
-include("linear_algebra.jl")
+include("primitives/layout.jl")
+include("primitives/calls.jl")
+include("primitives/formula.jl")
+include("operations/views.jl")
+include("operations/broadcast.jl")
+include("operations/indexing.jl")
+include("operations/rearrange.jl")
+include("operations/reduce.jl")
+include("operations/accumulate.jl")
+include("operations/sort.jl")
+include("operations/random.jl")
+include("operations/linear_algebra.jl")
 include("serialization.jl")
 include("precompile.jl")
 

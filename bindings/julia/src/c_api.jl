@@ -45,6 +45,21 @@ const KEEL_SCALAR_FLOAT16 = UInt32(10)
 const KEEL_SCALAR_FLOAT32 = UInt32(11)
 const KEEL_SCALAR_FLOAT64 = UInt32(12)
 
+const KEEL_ACCESS_READ = UInt32(0)
+const KEEL_ACCESS_WRITE = UInt32(1)
+const KEEL_ACCESS_VALUE = UInt32(3)
+const KEEL_ACCESS_POINTER = UInt32(4)
+const KEEL_ACCESS_TABLE = UInt32(5)
+
+const KEEL_FORMULA_INDEXED = UInt32(1)
+const KEEL_FORMULA_EXACT_DIVISION = UInt32(2)
+const KEEL_INDEXING_FROM_ONE = UInt32(2)
+const KEEL_MATMUL_COMPLEX = UInt32(1)
+
+const KEEL_DISTRIBUTION_INTEGERS = UInt32(0)
+const KEEL_DISTRIBUTION_UNIFORM = UInt32(1)
+const KEEL_DISTRIBUTION_NORMAL = UInt32(2)
+
 struct keel_driver_info_t
     struct_size::UInt32
     status::Int32
@@ -216,6 +231,70 @@ struct keel_capture_info_t
     reserved::UInt32
 end
 
+struct keel_array_t
+    struct_size::UInt32
+    rank::UInt32
+    buffer::Ptr{Cvoid}
+    value::Ptr{Cvoid}
+    element_size::UInt64
+    offset::UInt64
+    shape::Ptr{UInt64}
+    strides::Ptr{Int64}
+end
+
+struct keel_variable_t
+    struct_size::UInt32
+    access::UInt32
+    name::Cstring
+    type::Cstring
+    size::UInt32
+    alignment::UInt32
+end
+
+struct keel_formula_desc_t
+    struct_size::UInt32
+    flags::UInt32
+    name::Cstring
+    preamble::Cstring
+    variables::Ptr{keel_variable_t}
+    variable_count::UInt32
+    item_size::UInt32
+    item_type::Cstring
+    body::Cstring
+    combine::Cstring
+    identity::Cstring
+    precedes::Cstring
+    store::Cstring
+end
+
+struct keel_indexing_t
+    struct_size::UInt32
+    flags::UInt32
+    indexed::Ptr{keel_array_t}
+    indices::Ptr{keel_array_t}
+    index_count::UInt32
+    index_type::UInt32
+    fault::Ptr{keel_array_t}
+end
+
+struct keel_random_t
+    struct_size::UInt32
+    distribution::UInt32
+    state::Ptr{keel_array_t}
+    lowest::UInt64
+    range::UInt64
+end
+
+struct keel_matmul_t
+    struct_size::UInt32
+    flags::UInt32
+    left::Ptr{keel_array_t}
+    right::Ptr{keel_array_t}
+    product::Ptr{keel_array_t}
+    type::UInt32
+    reserved::UInt32
+end
+
 zeroed(::Type{T}) where {T<:Integer} = zero(T)
 zeroed(::Type{T}) where {T<:Union{Ptr,Cstring}} = T(C_NULL)
 zeroed(::Type{NTuple{N,T}}) where {N,T} = ntuple(_ -> zero(T), N)
@@ -223,7 +302,8 @@ zeroed(::Type{NTuple{N,T}}) where {N,T} = ntuple(_ -> zero(T), N)
 # The structs that Julia fills in take their members as keywords. As with a designated initializer
 # in C, a member that is left out is zero. `struct_size` is set for the caller.
 for T in (keel_buffer_desc_t, keel_module_desc_t, keel_argument_t, keel_launch_t, keel_copy_t,
-          keel_fill_t, keel_queue_desc_t)
+          keel_fill_t, keel_queue_desc_t, keel_array_t, keel_variable_t, keel_formula_desc_t,
+          keel_indexing_t, keel_random_t, keel_matmul_t)
     keywords = [Expr(:kw, name, name == :struct_size ? sizeof(T) : zeroed(type))
                 for (name, type) in zip(fieldnames(T), fieldtypes(T))]
     @eval $(nameof(T))(; $(keywords...)) = $T($(fieldnames(T)...))

@@ -75,41 +75,18 @@ function copy_elements!(target::AbstractArray, to, source::KeelArray{T}, from, c
     copyto!(target, to, Array(part(source, from, (count,))), 1, count)
 end
 
-for (Target, Source) in (KeelArray => KeelArray, KeelArray => AbstractArray,
-                         AbstractArray => KeelArray)
-    @eval function Base.copyto!(target::$Target, to::Integer, source::$Source, from::Integer,
-                                count::Integer)
-        count < 0 && throw(ArgumentError("cannot copy $count elements"))
-        count == 0 && return target
-        checkbounds(target, to:to+count-1)
-        checkbounds(source, from:from+count-1)
-        copy_elements!(target, Int(to), source, Int(from), Int(count))
-        return target
-    end
-    @eval Base.copyto!(target::$Target, source::$Source) =
-        copyto!(target, firstindex(target), source, firstindex(source), length(source))
-end
+const PATTERN_SIZES = (1, 2, 4, 8, 16)  # Of the elements that a queue can fill with.
 
 function Base.fill!(array::KeelArray{T}, element) where {T}
     pattern = T[element]
     isempty(array) && return array
-    if sizeof(T) in (1, 2, 4, 8, 16)
-        (; queue, buffer) = array
-        wait_for_room(queue)
-        GC.@preserve pattern buffer begin
-            desc = C.keel_fill_t(pattern = pointer(pattern), pattern_size = sizeof(T),
-                                 buffer = buffer.pointer, offset = array.offset,
-                                 size = sizeof(array))
-            @checked keel_queue_fill(queue::Pointer, desc::Ref{C.keel_fill_t}, C_NULL::Pointer)
-        end
-    else
-        # A fill cannot take a pattern of this size, so copy the filled part, doubling it each time.
-        copyto!(array, pattern)
-        done = 1
-        while done < length(array)
-            copyto!(array, done + 1, array, 1, min(done, length(array) - done))
-            done *= 2
-        end
+    sizeof(T) in PATTERN_SIZES || return (fill_any!(array, pattern[1]); array)
+    (; queue, buffer) = array
+    wait_for_room(queue)
+    GC.@preserve pattern buffer begin
+        desc = C.keel_fill_t(pattern = pointer(pattern), pattern_size = sizeof(T),
+                             buffer = buffer.pointer, offset = array.offset, size = sizeof(array))
+        @checked keel_queue_fill(queue::Pointer, desc::Ref{C.keel_fill_t}, C_NULL::Pointer)
     end
     return array
 end

@@ -4,11 +4,12 @@
 mutable struct Device <: Handle
     const pointer::Pointer  # Lives as long as the process.
     const id::String
-    const lock::ReentrantLock  # Guards the queues, and changes to `kernels`.
+    const lock::ReentrantLock  # Guards the queues, `primitives`, and changes to `kernels`.
     queue::Union{Handle,Nothing}
     report_queue::Union{Handle,Nothing}
-    # Those written in Julia, by the types of their call. A new one goes into a copy of the table, so
-    # that a launch needs no lock.
+    primitives::Pointer
+    # The kernels and formulas that are written in Julia, by the types of their call. A new one goes
+    # into a copy of the table, so that a launch needs no lock.
     @atomic kernels::IdDict{Any,Any}
     @atomic uncollected_bytes::Int
 end
@@ -32,7 +33,7 @@ const all_devices = OncePerProcess{Vector{Device}}() do
     count = @ccall libkeel.keel_instance_device_count(instance()::Pointer)::UInt32
     map(0:Int(count)-1) do index
         pointer = @result Pointer keel_instance_device(instance()::Pointer, index::UInt32)
-        Device(pointer, device_id(pointer), ReentrantLock(), nothing, nothing, IdDict(), 0)
+        Device(pointer, device_id(pointer), ReentrantLock(), nothing, nothing, C_NULL, IdDict(), 0)
     end
 end
 

@@ -81,8 +81,8 @@ end
 
 # The flags that tell a launch the type of the numbers in T. A struct is untyped.
 for T in (Bool, Int8, UInt8, Int16, UInt16, Int32, UInt32, Int64, UInt64, Float16, Float32, Float64)
-    scalar_type = getglobal(C, Symbol("KEEL_SCALAR_", uppercase(string(T))))
-    @eval type_flags(::Type{$T}) = $(scalar_type << C.KEEL_ARGUMENT_TYPE_SHIFT)
+    @eval scalar_type(::Type{$T}) = C.$(Symbol("KEEL_SCALAR_", uppercase(string(T))))
+    @eval type_flags(::Type{$T}) = scalar_type($T) << C.KEEL_ARGUMENT_TYPE_SHIFT
 end
 type_flags(::Type) = UInt32(0)
 type_flags(::Type{Complex{T}}) where {T} = type_flags(T)

@@ -6,13 +6,22 @@ const libkeel = "libkeel.so.1"
 function __init__()
     compiler_world[] = Base.get_world_counter()
     built = joinpath(@__DIR__, "..", "..", "..", "bazel-bin", libkeel)
-    path = get(ENV, "KEEL_LIBRARY", isfile(built) ? built : libkeel)
+    open_library(get(ENV, "KEEL_LIBRARY", isfile(built) ? built : libkeel))
+end
+
+function open_library(path::String)
     try
         dlopen(path)
     catch cause
         error(sprint(showerror, cause), "\nRun `./dev install PREFIX` in Keel's repository, and ",
               "set KEEL_LIBRARY to PREFIX/lib/$libkeel.")
     end
+end
+
+"Compiles a function once for all types of its arguments, so that a new type costs no wait."
+macro unspecialized(definition)
+    pushfirst!(definition.args[2].args, Expr(:meta, :nospecialize))
+    esc(:(Base.@__doc__ Base.@nospecializeinfer @noinline $definition))
 end
 
 "A failure. `status` is the C API's, such as `:out_of_memory`, `:timeout` or `:unsupported`."
@@ -25,18 +34,25 @@ Base.showerror(io::IO, e::KeelError) = print(io, "KeelError(:", e.status, "): ",
 
 unsupported(cause...) = throw(KeelError(:unsupported, string(cause...)))
 
+function KeelError(status::Int32, message::Cstring)
+    name = unsafe_string(@ccall libkeel.keel_status_name(status::Int32)::Cstring)
+    return KeelError(Symbol(replace(name, ' ' => '_')), unsafe_string(message))
+end
+
 # The error message is thread-local, so the task must not yield between the failed call and this.
 function check(status::Int32)
     status == C.KEEL_OK && return
-    name = unsafe_string(@ccall libkeel.keel_status_name(status::Int32)::Cstring)
-    message = unsafe_string(@ccall libkeel.keel_error_message()::Cstring)
-    throw(KeelError(Symbol(replace(name, ' ' => '_')), message))
+    throw(KeelError(status, @ccall libkeel.keel_error_message()::Cstring))
 end
 
-"Calls a C function and gives its status. Other threads can collect garbage while it blocks."
+"""
+Calls a C function, by default of libkeel, and gives its status. Other threads can collect garbage
+while it blocks.
+"""
 macro status(call)
     name, arguments... = call.args
-    esc(:(@ccall gc_safe = true libkeel.$name($(arguments...))::Int32))
+    target = name isa Symbol ? :(libkeel.$name) : name
+    esc(:(@ccall gc_safe = true $target($(arguments...))::Int32))
 end
 
 "Calls a C function, and throws if it fails."

@@ -22,14 +22,19 @@ function allocate(attempt, device::Device, kind::UInt32, bytes::Int)
         GC.gc(false)
     end
     desc, buffer = C.keel_buffer_desc_t(; size = bytes, kind), Ref{Pointer}()
-    status = attempt(desc, buffer)
+    check(with_memory(() -> attempt(desc, buffer), device))
+    return Buffer(buffer[])
+end
+
+"Gives the status of `attempt()`, which is tried again after each way to free memory."
+function with_memory(attempt, device::Device)
+    status = attempt()
     for remedy in (() -> GC.gc(false), GC.gc, () -> let_queued_work_end(device))
         status == C.KEEL_ERROR_OUT_OF_MEMORY || break
         remedy()
-        status = attempt(desc, buffer)
+        status = attempt()
     end
-    check(status)
-    return Buffer(buffer[])
+    return status
 end
 
 # Queued work holds its buffers. The wait is limited, since that work may wait for the caller.

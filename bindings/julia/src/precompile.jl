@@ -21,14 +21,17 @@ if Base.generating_output()
         sample = source(typeof(sample_kernel), array(Float32, 2), array(Float32, 1), Float32,
                         NTuple{2,Float32})
         Compiler.is_current(sample.dependencies, Base.get_world_counter())
-        Compiler.exception_of(sample.sites[1], zeros(UInt64, 8))
+        Compiler.exception_of(sample.sites[1], Base.zeros(UInt64, 8))
         Compiler.stack_frames(sample.sites[1].calls)
         formula = Formula{typeof(+),Tuple{array(Float32, 1),Int}}
         for Position in (Linear, CartesianIndex)
             source(typeof(broadcast_kernel), TypeArgument{Position}, array(Float32, 1), formula)
         end
-        source(typeof(reduce_kernel), TypeArgument{Linear}, array(Float32, 2), typeof(+), formula,
-               Pass{1})
+        Sum = Tuple{typeof(load_total),typeof(combine_totals),typeof(store_total),
+                    TypeArgument{Float32},typeof(identity),typeof(Base.add_sum)}
+        item = Pair{String,Any}("item", Float32)
+        translate_steps(Sum, Base.get_world_counter(),
+                        [Step([item], Float32), Step([item, item], Float32), Step([item], Float32)])
         vector = KeelArray{Float32,1}
         Row = SubArray{Float32,1,vector,Tuple{StepRange{Int,Int}},true}
         precompile(launch_function, (Nothing, Shape, Tuple{typeof(sample_kernel),vector,Row}))
@@ -44,6 +47,6 @@ if Base.generating_output()
     precompile(queue_for, (Operands, Nothing))
     precompile(kernel_for, (Device, Any, Any, Bool))
     precompile(launch_call, (Queue, JuliaKernel, Operands, Any, Shape))
-    precompile(reduce_along, (Any, Broadcasted, Vector{Bool}, Any))
+    precompile(map_and_reduce, (Any, Any, Vector{Any}, Any, Any))
     precompile(launch_operands, (Queue, Kernel, Vector{Any}, Shape))
 end

@@ -1,11 +1,3 @@
-"Whether `f` gives the same type, size and elements on the device as on the host."
-function agrees(f, device, arrays...; by = isequal)
-    result = f(map(array -> KeelArray(array; on = device), arrays)...)
-    expected = f(map(copy, arrays)...)
-    expected isa AbstractArray || return typeof(result) == typeof(expected) && by(result, expected)
-    return result isa KeelArray{eltype(expected),ndims(expected)} && by(Array(result), expected)
-end
-
 function test_arrays(device)
     on = device
     matrix, column, row = rand(Float32, 37, 5), rand(Float32, 37), rand(Float32, 1, 5)
@@ -19,15 +11,6 @@ function test_arrays(device)
         @test Array(whole) == matrix && Array(part) == matrix[:, 2]
         @test pinned isa PinnedArray && pinned == column
         @test is_unsupported(() -> serialize(stream, x.queue), "cannot be serialized")
-    end
-
-    @testset "$(device.id): long sums stay accurate, and a Bool is one of two values" begin
-        tenths = fill!(KeelArray{Float32}(undef, 1 << 22; on), 0.1f0)
-        @test sum(tenths) ≈ (1 << 22) * Float64(0.1f0) rtol = 4e-6
-        bytes = UInt8[0, 4, 1, 255, 2, 3]
-        flags = reinterpret(Bool, KeelArray(bytes; on))
-        @test Array(Int.(flags)) == Int.(reinterpret.(Bool, bytes))
-        @test count(flags) == count(reinterpret.(Bool, bytes))
     end
 
     @testset "$(device.id): copies, views and fills" begin
@@ -69,7 +52,7 @@ function test_arrays(device)
                      rand(Int32, dims[1], 1, dims[3])
             @test agrees((a, b, c, d) -> a .+ b .* c .- d .+ (3:2:2dims[1]+1), device, arrays...)
         end
-        @test agrees(a -> a .+ 2 .* (1:37), device, column)
+        @test agrees(a -> a .+ 2 .* (1:37) .+ abs.(-36:0), device, column)
         @test agrees(a -> 2 * -(a + a), device, fill(3))
         @test agrees(a -> a .= (1:37) ./ 4, device, column)
         @test agrees((a, b) -> a .= b, device, matrix, row)
@@ -78,34 +61,6 @@ function test_arrays(device)
         @test agrees(a -> (view(a, 2:37) .+= view(a, 1:36); a), device, column)
         @test only(Array(KeelArray(fill(2f0); on) .* π)) == 2f0 * π
         @test_throws DimensionMismatch x .+ KeelArray(ones(Float32, 36); on)
-    end
-
-    @testset "$(device.id): more elements than one row of workgroups" begin
-        count = 65535 * 256 + 777
-        y = fill!(KeelArray{UInt8}(undef, count; on), 1)
-        y .+= y
-        @test sum(y) === UInt64(2count)
-    end
-
-    @testset "$(device.id): reductions" begin
-        for count in (1, 63, 64, 65, 100_003)
-            data = randn(Float32, count)
-            @test agrees(sum, device, abs.(data); by = isapprox)
-            @test agrees(maximum, device, data .- 10)
-            @test agrees(minimum, device, data .+ 10)
-        end
-        @test agrees(maximum, device, Float32[1, NaN, 3])
-        @test agrees(minimum, device, Float32[0, -0.0, 0])
-        @test agrees(a -> sum(abs2, a; init = 0.5), device, rand(Int8, 50))
-        @test agrees(a -> count(>(0.5f0), a), device, column)
-        @test x == copy(x) && x != copyto!(copy(x), Float32[2])
-        cube = rand(Int64, 70, 3, 130)
-        for dims in (1, 3, (1, 3), 4)
-            @test agrees(a -> sum(a; dims), device, cube)
-        end
-        @test agrees(sum, device, Float32[]) && agrees(any, device, Bool[])
-        @test agrees(a -> sum(a; dims = 1), device, zeros(0, 3))
-        @test_throws "empty collection" maximum(KeelArray(Float32[]; on))
     end
 
     @testset "$(device.id): a reduction works in the type of its init" begin
@@ -123,14 +78,10 @@ function test_arrays(device)
             map(e -> (Colour(e > 0.5f0), complex(e, a[picks[2]])), a)
         end
         @test agrees(a -> moved.(a), device, [Particle((1, 2), red, im, true, 3, 4)])
-        digits = [(rand(0:2), 3) for _ in 1:5000, _ in 1:2]  # Their order matters.
-        @test agrees(a -> reduce(append_digit, a), device, digits)
-        @test agrees(a -> reduce(append_digit, a; dims = 1, init = (1, 1)), device, digits)
-        @test agrees(extrema, device, matrix)
         @test agrees((a, b) -> mapreduce(complex, +, a, b), device, matrix, matrix; by = isapprox)
     end
 
-    @testset "$(device.id): parts with gaps, and products" begin
+    @testset "$(device.id): parts with gaps" begin
         @test agrees(a -> a[2, :], device, matrix)
         @test agrees(a -> a[[9, 1], 2:3], device, matrix)
         @test agrees(a -> (view(a, 37:-1:1, :) .-= a; a), device, matrix)
@@ -138,19 +89,13 @@ function test_arrays(device)
         @test agrees(a -> (a[3, :] .= 7; a), device, matrix)
         @test agrees(permutedims, device, matrix) && agrees(a -> copy(a'), device, matrix)
         @test agrees(a -> maximum(a'; dims = 2), device, matrix)
-        @test_throws BoundsError x[[1, 186]]
-        @test agrees((a, b) -> a' * b, device, matrix, column; by = isapprox)
-        @test agrees(a -> norm(1f30 .* a), device, column; by = isapprox)
-        @test_throws DimensionMismatch x * x
     end
 
     @testset "$(device.id): what a device cannot do says so" begin
         for f in (() -> x[1], () -> setindex!(x, 0, 1, 2), () -> first(x), () -> x'[1],
-                  () -> x * matrix', () -> [e for e in x], () -> findmax(x), () -> x == matrix)
+                  () -> x * matrix', () -> [e for e in x], () -> unique(x), () -> x == matrix)
             @test is_unsupported(f, "one element at a time")
         end
-        @test is_unsupported(() -> sort(vec(x)), "Copy the array to the host")
-        @test is_unsupported(() -> x[matrix .> 0], "no mask")
         @test is_unsupported(() -> x .+ matrix, "Matrix{Float32}")
         @test is_unsupported(() -> copy(matrix) .= x, "into a Matrix")
         @test is_unsupported(() -> x .+ rand.(), "cannot run")
@@ -160,5 +105,15 @@ function test_arrays(device)
         for other in setdiff(Keel.devices(), [device])
             @test is_unsupported(() -> x .+ KeelArray(x; on = other), other.id)
         end
+    end
+end
+
+function test_guides(device)
+    @testset "$(device.id): the code in $name runs" for name in ("julia.md", "julia-kernels.md")
+        blocks = eachmatch(r"```julia\n(.*?)```"s, read(joinpath(ROOT, "docs", name), String))
+        guide = Module()
+        withenv(() -> include_string(guide, join(block[1] for block in blocks), name),
+                "KEEL_DEVICE" => device.id)
+        @test Keel.device(invokelatest(getglobal, guide, :y)) === device  # Each asserts its results.
     end
 end

@@ -1,8 +1,6 @@
 # Checks Keel.C against the C headers. Each size, offset and value that Julia assumes becomes a
 # static assertion, which the C compiler then checks.
 
-const HEADERS = joinpath(@__DIR__, "..", "..", "..", "hal")
-
 "What `mirror` assumes of the C struct or constant called `name`, as C expressions."
 assumptions(name::Symbol, mirror::Integer) = ["$name == $(mirror)ULL"]
 
@@ -22,8 +20,8 @@ end
 "The C compiler's complaints about the assumptions, or an empty string if they hold."
 function complaints(expressions)
     assertions = join("_Static_assert($it, \"$it\");\n" for it in expressions)
-    source = "#include <keel/keel.h>\n" * assertions
-    command = ignorestatus(`gcc -fsyntax-only -I$HEADERS -xc -`)
+    source = "#include <keel/keel.h>\n#include <keel/primitives.h>\n" * assertions
+    command = ignorestatus(`gcc -fsyntax-only -I$ROOT/hal -I$ROOT/primitives -xc -`)
     errors = IOBuffer()
     process = run(pipeline(command; stdin = IOBuffer(source), stderr = errors))
     return success(process) ? "" : "gcc failed: " * String(take!(errors))
@@ -45,9 +43,11 @@ function test_c_api()
     @testset "structs and constants are those of the C headers" begin
         mirrored = filter(name -> startswith(string(name), r"keel_"i), names(Keel.C; all = true))
         @test :keel_launch_t in mirrored && :KEEL_OK in mirrored
+        all = String[]
         for name in mirrored
-            @test complaints(assumptions(name, getglobal(Keel.C, name))) == ""
+            append!(all, assumptions(name, getglobal(Keel.C, name)))
         end
+        @test complaints(all) == ""
     end
 
     @testset "a wrong offset, size or value is found" begin

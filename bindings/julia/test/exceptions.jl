@@ -54,14 +54,6 @@ endless_kernel!(x) = for i in 1:typemax(Int) x[i] = i end
 @eval @inline many_checks_kernel!(x) = (i = global_id(); $((:(x[i+$n] += 1) for n in 0:119)...))
 checks_then_barrier_kernel!(x) = (many_checks_kernel!(x); barrier(); x[1] += 1)
 
-function outcome(f)
-    try
-        f(), nothing
-    catch exception
-        exception, Keel.kernel_trace()
-    end
-end
-
 function test_exceptions(device)
     queue = Queue(device)
     up(array) = KeelArray(array; on = queue)

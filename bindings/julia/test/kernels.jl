@@ -21,17 +21,6 @@ function arguments_kernel!(out, wave, captured, named, ::Type{T}, ::Val{n}, scal
     out[i, 5] = table[31i]
 end
 
-@enum Colour::UInt8 red green blue
-
-struct Particle
-    position::NTuple{2,Float32}
-    colour::Colour
-    charge::ComplexF64
-    alive::Bool
-    mass::Float16
-    id::Int128
-end
-
 mutable struct Counter
     count::Int
     last::Float32
@@ -85,9 +74,6 @@ function language(i::Int, numbers)
             reinterpret(Int, (i % Int32, Int32(1))), (i > 3 ? :big : :small) === :big ? 1 : 2,
             Int(range(0, 62; length = 32)[i]))
 end
-
-moved(p::Particle) = Particle(p.position .+ 1, p.colour == red ? blue : p.colour, p.charge * im,
-                              !p.alive, p.mass * p.mass + Float16(0.1), p.id * p.id - 3)
 
 function language_kernel!(out, particles, numbers)
     i = global_id()
@@ -150,8 +136,6 @@ function atomics_kernel!(small, large, reals, doubles, pairs, tickets)
     local_id() == 1 && @atomic :monotonic large[4] += @atomic :monotonic counts[2]
 end
 
-append_digit(a::NTuple{2,Int}, b::NTuple{2,Int}) = (a[1] * b[2] + b[1], a[2] * b[2])
-
 function subgroups_kernel!(out, check::Val)
     i, lane = global_id(), subgroup_lane()
     checked(check, out, i)
@@ -191,14 +175,6 @@ function host_call_kernel!(out, offset)
 end
 
 const HOST_CALLS = Threads.Atomic{Int}(0)
-
-function printed_by(f)
-    mktemp() do path, io
-        redirect_stdout(f, io)
-        close(io)
-        read(path, String)
-    end
-end
 
 function test_kernels(device)
     on = device

@@ -8,7 +8,9 @@ end
 
 widened(::Type{Wide}, x) where {Wide} = Wide <: Integer ? x % Wide : convert(Wide, x)
 
-@generated function (all::OneOf{Wide,Functions})(n::Int, arguments...) where {Wide,Functions}
+(all::OneOf)(n::Int, arguments...) = call_one(all, n, arguments...)
+
+@generated function call_one(all::OneOf{Wide,Functions}, n::Int, arguments...) where {Wide,Functions}
     calls = [:(n == $i && return widened(Wide, all.functions[$i](arguments...)))
              for i in 1:fieldcount(Functions)]
     return :($(calls...); error("there is no function ", n))

@@ -10,6 +10,7 @@ The input is Julia's own typed and optimised IR. It goes through these steps:
 3. graph.jl drops the lines whose results are unused.
 4. structure.jl writes the graph as loops and conditions, since Vulkan has no `goto`.
 5. source.jl puts the kernel round it: its parameters, and what a work-item does once it has thrown.
+   Or steps.jl makes it a function, for a kernel of libkeel_primitives to call.
 
 Nothing here knows a device.
 """
@@ -41,5 +42,6 @@ include("replay.jl")
 include("scopes.jl")
 include("structure.jl")
 include("source.jl")
+include("steps.jl")
 
 end

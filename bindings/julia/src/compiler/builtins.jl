@@ -1,6 +1,9 @@
 # What each call of `Keel.builtin` becomes. The functions in ../kernel/ make those calls.
 
 function builtin!(unit::Unit, name::Symbol, R, operands::Vector{Value})::Value
+    is_private = name === :allocate && space_of(R) == "private" ||
+                 name === :store && space_of(type_of(operands[1])) == "private"
+    unit.has_effects |= !(is_private || name in (:function, :load, :address))
     if name === :function
         arguments = join(String[text_of(operand) for operand in operands[2:end]], ", ")
         called = string(known(operands[1])::Symbol)

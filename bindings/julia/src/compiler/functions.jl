@@ -51,7 +51,7 @@ function join_results!(unit::Unit, results::Vector{Pair{Edge,Value}})::Outcome
     return merge!(unit, results)
 end
 
-function inline!(unit::Unit, method::Method, call::Vector{Value})::Outcome
+function inline!(unit::Unit, method::Method, call::Vector{Value}, gives_result::Bool = true)::Outcome
     instance, caller = instance_of(method, signature_of(call)), unit.frame
     for (frame, _) in calls_of(caller)
         frame.instance === instance || frame.depth == DEEPEST_CALL || continue
@@ -62,8 +62,7 @@ function inline!(unit::Unit, method::Method, call::Vector{Value})::Outcome
     unit.frame = Frame(caller, caller === nothing ? 1 : caller.depth + 1, instance, ir, arguments,
                        fill!(Vector{Value}(undef, length(ir.stmts)), UNASSIGNED), 0)
     results = body!(unit)
-    # A kernel's own result goes nowhere.
-    caller === nothing && map!(result -> result.first => NOTHING, results, results)
+    gives_result || map!(result -> result.first => NOTHING, results, results)
     result = join_results!(unit, results)
     unit.frame = caller
     return result

@@ -46,14 +46,15 @@ const CHECKED_DIVISIONS = Dict{Symbol,Symbol}(
 
 function expand(formula::String, T, operands::Vector{String})
     size = is_pointer(T) ? 8 : sizeof(T)::Int
-    return replace(formula, r"[A-Z]+" => function (word::SubString{String})
+    function expanded(word::SubString{String})
         word == "N" && return string(8size)
         word == "S" && return signed_type(size)
         word == "U" && return unsigned_type(size)
         operand = operands[word[end]-'A'+1]
         word[1] == 'S' && return "($(signed_type(size)))$operand"
         return word[1] == 'W' && size < 4 ? "(uint)$operand" : operand
-    end)
+    end
+    return replace(formula, r"[A-Z]+" => expanded)
 end
 
 "Gives the result, or `nothing` if the intrinsic always throws."

@@ -14,13 +14,15 @@ const REPORT_SITE, REPORT_CLAIM, REPORT_THROWER, REPORT_HEAD_BYTES = 0, 1, 2, 16
 const REPORT_BYTES = REPORT_HEAD_BYTES + 8 * (3 + MOST_THROWN_WORDS)
 
 # Every device takes this much, and a few parameters are not among the launch's arguments.
-const MOST_ARGUMENT_BYTES = 1024 - 64
+const MOST_PARAMETERS = (1024 - 64) ÷ 8
 
 const BARRIER = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)"
 
-"A kernel in OpenCL C, with what the host needs to launch it and to understand its messages."
+"A kernel or steps in OpenCL C, with what the host needs to run them and to understand their messages."
 struct Translation
     source::String
+    calls::Vector{String}  # The expression that calls each step.
+    has_effects::Bool
     is_quicker_in_3::Bool  # Whether it gains from OpenCL C 3.0.
     parameters::Vector{Parameter}
     sites::Vector{ThrowSite}
@@ -35,27 +37,39 @@ Translates the call whose function and arguments make up a tuple of the type `Ca
 """
 function translate(Call, world::UInt, interpreter, is_small::Bool)
     unit = Unit(Inference(interpreter, world), is_small)
-    refusal = try
-        call = Value[argument!(unit, fieldtype(Call, i), Int(fieldoffset(Call, i)),
-                               i == 1 ? "the function" : "argument $(i - 1)")
-                     for i in 1:fieldcount(Call)]
+    try
+        call = arguments!(unit, Call)
         method = dispatch!(unit.inference, signature_of(call))
         method === nothing && throw(MethodError(
             call[1] isa Known ? known(call[1]) : type_of(call[1]), signature_of(call[2:end]), world))
-        enter!(unit, inline!(unit, method, call) === nothing ? Edge[] : [leave!(unit)])
-        return finish!(unit, method)
+        enter!(unit, inline!(unit, method, call, false) === nothing ? Edge[] : [leave!(unit)])
+        parameters, body = finish_body!(unit, MOST_PARAMETERS)
+        return Translation(kernel_text(unit, kernel_name(method), parameters, body), [],
+                           unit.has_effects, any(contains(r"add_to_|device_fence"), unit_lines(unit)),
+                           parameters, unit.sites, unit.messages, unit.inference.dependencies)
     catch cause
-        cause isa Refusal ? cause : rethrow()
+        cause isa Refusal || rethrow()
+        rethrow(explained(cause, unit))
     end
+end
+
+unit_lines(unit::Unit) = String[line.text for block in unit.blocks for line in block.lines]
+
+arguments!(unit::Unit, Call) = Value[
+    argument!(unit, fieldtype(Call, i), Int(fieldoffset(Call, i)),
+              i == 1 ? "the function" : "argument $(i - 1)") for i in 1:fieldcount(Call)]
+
+function explained(refusal::Refusal, unit::Unit)
     message = IOBuffer()
     print(message, "a device cannot run this kernel: ", refusal.why, '.')
     print_frames(message, stack_frames(calls_of(unit.frame)))
-    throw(KeelError(:unsupported, String(take!(message))))
+    return KeelError(:unsupported, String(take!(message)))
 end
 
 is_throw(edge::Edge) = !isempty(edge.lines) && startswith(last(edge.lines).text, "site = ")
 
-function finish!(unit::Unit, method::Method)
+"Gives the parameters that are used, and the lines of C. The newest block must be the one that returns."
+function finish_body!(unit::Unit, most_parameters::Int)
     (; blocks) = unit
     last_block = length(blocks)  # Where the kernel returns.
     for block in blocks, edge in block.edges
@@ -73,16 +87,13 @@ function finish!(unit::Unit, method::Method)
             edge.meeting === :workgroup && push!(edge.lines, effect(BARRIER))
         end
     end
-    parameters = choose_parameters!(unit, used)
+    parameters = choose_parameters!(unit, used, most_parameters)
     scopes, entries = Scopes(blocks, unit.types, parameters), [1]
     meetings = can_throw ? break_at_meetings!(blocks, entries, last_block) : Symbol[]
     body = structured_lines(blocks, entries, scopes)
-    is_quicker_in_3 = any(contains(r"add_to_|device_fence"), body)
     can_throw && (body = with_throws(unit, body, meetings, last_block))
     body = [unit.arrays; declare!(scopes, collect(eachindex(blocks)), Int[]); "uint next = 1;"; body]
-    source = kernel_text(unit, kernel_name(method), parameters, body)
-    return Translation(source, is_quicker_in_3, parameters, unit.sites, unit.messages,
-                       unit.inference.dependencies)
+    return parameters, body
 end
 
 kernel_name(method::Method) =
@@ -187,9 +198,9 @@ function with_throws(unit::Unit, body::Vector{String}, meetings::Vector{Symbol},
 end
 
 # Only what the kernel uses is passed. If that is still too much, the values come in a buffer.
-function choose_parameters!(unit::Unit, used::BitSet)
+function choose_parameters!(unit::Unit, used::BitSet, most::Int)
     parameters = filter(parameter -> parameter.variable in used, unit.parameters)
-    8 * length(parameters) <= MOST_ARGUMENT_BYTES && return parameters
+    length(parameters) <= most && return parameters
     spill = parameter!(unit, :spill, "global uchar*")
     for (; kind, variable, offset) in parameters
         kind === :value || continue
@@ -254,26 +265,33 @@ const EXTENSIONS = ["double" => "cl_khr_fp64", "half" => "cl_khr_fp16",
                     "atom_" => "cl_khr_int64_base_atomics",
                     "atom_" => "cl_khr_int64_extended_atomics"]
 
-function kernel_text(unit::Unit, name::String, parameters::Vector{Parameter}, body::Vector{String})
+function indented(body::Vector{String})
     text, depth = IOBuffer(), 1
     for line in body
         depth -= startswith(line, '}')
         println(text, "  "^depth, line)
         depth += endswith(line, '{')
     end
-    code = String(take!(text))
+    return String(take!(text))
+end
+
+"What must stand before the code: its extensions, its tables and the helpers that it calls."
+function declarations(code::String, tables::Vector{String})
+    text = IOBuffer()
     helpers = join(String[helper for (called, helper) in HELPERS if contains(code, called * '(')])
-    heads = String["$(unit.types[p.variable]) $(variable_name(p.variable))" for p in parameters]
-    mentioned = join(heads) * helpers * code
     for (word, extension) in EXTENSIONS
-        contains(mentioned, word) && println(text, "#pragma OPENCL EXTENSION $extension : enable")
+        (contains(code, word) || contains(helpers, word)) &&
+            println(text, "#pragma OPENCL EXTENSION $extension : enable")
     end
     println(text, "#pragma OPENCL FP_CONTRACT OFF")  # Julia rounds every operation but `muladd`.
-    if !isempty(unit.messages)
-        println(text, "#include <keel/kernel.h>")
-        push!(heads, "KEEL_SERVICES")
-    end
-    foreach(table -> println(text, table), unit.tables)
-    print(text, helpers, "kernel void ", name, '(', join(heads, ", "), ") {\n", code, "}\n")
-    return String(take!(text))
+    contains(code, "KEEL_SERVICES") && println(text, "#include <keel/kernel.h>")
+    foreach(table -> println(text, table), tables)
+    return String(take!(text)) * helpers
+end
+
+function kernel_text(unit::Unit, name::String, parameters::Vector{Parameter}, body::Vector{String})
+    heads = String["$(unit.types[p.variable]) $(variable_name(p.variable))" for p in parameters]
+    isempty(unit.messages) || push!(heads, "KEEL_SERVICES")
+    code = "($(join(heads, ", "))) {\n$(indented(body))}\n"
+    return declarations(code, unit.tables) * "kernel void " * name * code
 end

@@ -62,12 +62,14 @@ mutable struct Unit
     const atomic_reads::Vector{Pair{Int,Block}}  # A result, and the block that ends with it.
     const fast_products::Dict{String,Tuple{String,String}}  # May be fused with a sum.
     objects::Int  # How many mutable ones have been made.
+    has_effects::Bool  # Whether it does more than read, compute and throw.
 end
 
-function Unit(inference::Inference, is_small::Bool)
+function Unit(inference::Inference, is_small::Bool, sites::Vector{ThrowSite} = ThrowSite[],
+              tables::Vector{String} = String[])
     entry = Block()
-    return Unit(inference, is_small, Dict(), [entry], entry, nothing, [], [], [], [], [], [], [],
-                Dict(), 0)
+    return Unit(inference, is_small, Dict(), [entry], entry, nothing, [], [], [], tables, sites, [],
+                [], Dict(), 0, false)
 end
 
 "Why a device cannot run the statement that is being translated."

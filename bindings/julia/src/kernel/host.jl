@@ -44,10 +44,10 @@ struct HostFunction{R,F}
     f::F
 end
 
-function (host::HostFunction{R})(arguments...) where {R}
-    result = host.f(arguments...)
-    return sizeof(R) == 0 ? UInt64(0) : UInt64(reinterpret(unsigned_like(R), convert(R, result)::R))
-end
+(host::HostFunction{R})(arguments...) where {R} = answer_bits(R, host.f(arguments...))
+
+answer_bits(::Type{R}, result) where {R} =
+    sizeof(R) == 0 ? UInt64(0) : UInt64(reinterpret(unsigned_like(R), convert(R, result)::R))
 
 # The exception of the newest host call that threw, and whether that is why the last answer was
 # MAYBE_FAILED.

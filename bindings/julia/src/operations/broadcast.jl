@@ -13,7 +13,7 @@ struct Formula{F,Arguments<:Tuple}
 end
 
 function to_device(operands::Operands, tree::Broadcasted)
-    f, arguments = to_device(operands, tree.f), to_device(operands, tree.args)
+    f, arguments = to_device(operands, tree.f), device_call(operands, tree.args)
     return Formula{Core.Typeof(f),typeof(arguments)}(f, arguments)
 end
 
@@ -125,8 +125,11 @@ Broadcast.broadcast_preserving_zero_d(f, x::Number, y::KeelArray{<:Any,0}) = f.(
 
 function Base.copyto!(target::OnDevice, tree::Broadcasted{KeelStyle})
     axes(target) == axes(tree) || Broadcast.throwdm(axes(target), axes(tree))
-    if target isa KeelArray && tree.f === identity && tree.args isa Tuple{Number}
-        return fill!(target, only(tree.args))
+    if tree.f === identity  # A fill and a copy need no kernel of their own.
+        source = only(tree.args)
+        source isa Number && return fill!(target, source)
+        source isa OnDevice{eltype(target)} && size(source) == size(target) &&
+            return (assign!(target, source); target)
     end
     return broadcast_into!(target, unaliased(target, tree))
 end
@@ -147,5 +150,3 @@ function Base.map!(f, target::OnDevice, array::AbstractArray, others::AbstractAr
     foreach(other -> promote_shape(target, other), (array, others...))
     return target .= f.(map(source -> reshape(source, size(target)), (array, others...))...)
 end
-
-Base.:(==)(a::OnDevice, b::OnDevice) = size(a) == size(b) && all(a .== b)
