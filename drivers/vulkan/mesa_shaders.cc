@@ -2,13 +2,12 @@
 
 #include <spirv/unified1/GLSL.std.450.h>
 
-#include <algorithm>
 #include <bit>
 #include <cstdlib>
-#include <utility>
 
 #include "codeobj/spirv_editor.h"
 #include "codeobj/spirv_grammar.h"
+#include "drivers/vulkan/lavapipe_nesting.h"
 
 namespace keel::vulkan {
 namespace {
@@ -147,69 +146,6 @@ void keep_only_workgroup_barriers(SpirvEditor& editor, bool has_memory_barriers)
   });
 }
 
-// Lavapipe has room for the masks of 80 nested conditions, and ignores any further ones.
-void check_nesting(SpirvEditor& editor) {
-  constexpr size_t kDeepest = 79;
-  struct Function {
-    size_t depth = 0;
-    std::vector<std::pair<size_t, uint32_t>> calls;  // How deep each is, and its callee.
-  };
-  std::map<uint32_t, Function> functions;
-  Function* function = nullptr;
-  // Mesa turns a return into a condition round the rest of the function, or in a loop into a break.
-  struct Construct {
-    uint32_t end;
-    size_t depth;  // Of the code at this point of it.
-    bool in_loop = false;
-    bool is_switch = false;
-    bool returns = false;
-  };
-  std::vector<Construct> open;
-  editor.for_each_instruction([&](const Instruction& instruction) {
-    const uint32_t opcode = instruction.opcode();
-    if (opcode == SpvOpFunction) {
-      function = &functions[instruction[2]];
-      open = {{0, 0}};
-    } else if (opcode == SpvOpSelectionMerge) {
-      open.push_back({instruction[1], open.back().depth + 1, open.back().in_loop});
-    } else if (opcode == SpvOpLoopMerge) {
-      open.push_back({instruction[1], open.back().depth, true});
-    } else if (opcode == SpvOpSwitch) {
-      open.back().is_switch = true;
-    } else if (opcode == SpvOpReturn || opcode == SpvOpReturnValue) {
-      open.back().returns = true;
-      open.back().depth += open.back().is_switch && !open.back().in_loop;
-    } else if (opcode == SpvOpFunctionCall) {
-      function->calls.emplace_back(open.back().depth, instruction[3]);
-    } else if (opcode == SpvOpLabel) {
-      while (std::ranges::count(open, instruction[1], &Construct::end) > 0) {
-        const bool returned = open.back().returns;
-        open.pop_back();
-        open.back().returns |= returned;
-        open.back().depth += returned && !open.back().in_loop;
-      }
-    }
-    function->depth = std::max(function->depth, open.back().depth);
-  });
-  // Calls are inlined.
-  for (bool grows = true; std::exchange(grows, false);) {
-    for (auto& [id, caller] : functions) {
-      for (const auto& [depth, callee] : caller.calls) {
-        const auto called = functions.find(callee);
-        if (called == functions.end() || depth + called->second.depth <= caller.depth) continue;
-        caller.depth = depth + called->second.depth;
-        grows = true;
-      }
-      if (caller.depth > kDeepest) {
-        base::fail(KEEL_ERROR_UNSUPPORTED, "the shader nests conditions ", caller.depth,
-                   " deep, and lavapipe runs only ", kDeepest,
-                   " rightly. Each `else if` and each early `return` adds a level: use a `switch` "
-                   "whose cases end in `break`.");
-      }
-    }
-  }
-}
-
 }  // namespace
 
 std::vector<uint32_t> mend_for_mesa(const Physical& physical, driver::Bytes shader) {
@@ -221,7 +157,7 @@ std::vector<uint32_t> mend_for_mesa(const Physical& physical, driver::Bytes shad
   const long major = std::strtol(version + kMesa.size(), nullptr, 10);
   if (major < 26) extend_signs_by_hand(editor);
   if (physical.is_lavapipe()) {
-    check_nesting(editor);
+    limit_nesting(editor);
     if (major >= 23) mask_reads_through_addresses(editor);
     round_doubles_by_hand(editor);
     keep_only_workgroup_barriers(editor, major >= 24);

@@ -105,6 +105,38 @@ TEST_P(Conformance, OnLavapipeConditionsNestAsDeepAsItRunsThemRightly) {
   }
 }
 
+TEST_P(Conformance, OnLavapipeLongRunsOfJumpsAreRightOrRefused) {
+  if (device.text("vendor") != "llvmpipe") GTEST_SKIP() << device.id() << " is not lavapipe";
+  // Each work-item counts how many of the jumps it passes.
+  const auto jumps = [&](uint32_t count, const char* before, const char* jump, const char* after) {
+    std::string source = concat(R"(#version 450
+        layout(local_size_x = 2) in;
+        layout(binding = 0) buffer Words { uint words[]; };
+        void main() {
+          uint given = words[gl_LocalInvocationID.x], passed = 0;)",
+                                before);
+    for (uint32_t link = 0; link < count; ++link)
+      source += concat("if (given == ", link, ") ", jump, "; passed += given;");
+    return device.load(concat(source, after, "words[gl_LocalInvocationID.x] = passed / given; }"));
+  };
+  const auto expect_right = [&](const Module& module, uint32_t count) {
+    const Buffer words = upload(Words{count - 1, 500});
+    queue.launch(module.kernel(), 1, 2, {words});
+    EXPECT_TRUE(holds(words, {count - 1, count}));
+  };
+  constexpr const char* kLoop = "for (uint round = 0; round <= given / 1000; ++round) {";
+  expect_right(jumps(90, kLoop, "break", "}"), 90);
+  expect_right(jumps(90, "for (int round = 0; round < 1; ++round) {", "break", "}"), 90);
+  for (const auto& [before, jump, after] :
+       {std::array{"do {", "break", "} while (false);"},
+        std::array{"for (;;) {", "break", "break; }"},
+        std::array{"switch (given / 1000) { case 0:", "break", "}"},
+        std::array{kLoop, "continue", "}"}}) {
+    expect_right(jumps(77, before, jump, after), 77);
+    EXPECT_REFUSED(jumps(90, before, jump, after), UNSUPPORTED, "nests conditions");
+  }
+}
+
 TEST_P(Conformance, SubgroupsHaveTheSizeThatIsReported) {
   REQUIRE_DRIVER("vulkan");
   const Kernel count = device.load(code().find("subgroups.spv")).kernel();
