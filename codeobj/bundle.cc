@@ -12,14 +12,14 @@ namespace {
 // Gives a range of the uncompressed bundle, valid until the next call. Offsets never go back.
 using Source = std::function<Bytes(uint64_t offset, uint64_t size)>;
 
-struct Entry {
+struct BundleEntry {
   uint64_t offset;
   uint64_t size;
   std::string id;
 };
 
 // Returns the entries by offset, and sets `end` to where their table ends.
-std::vector<Entry> read_table(const Source& source, uint64_t& end) {
+std::vector<BundleEntry> read_table(const Source& source, uint64_t& end) {
   constexpr uint64_t kIdBytes = 4096;
   const auto next = [&](uint64_t size) { return source(std::exchange(end, end + size), size); };
   end = 0;
@@ -28,13 +28,13 @@ std::vector<Entry> read_table(const Source& source, uint64_t& end) {
   }
   const auto count = load<uint64_t>(next(8), 0, "");
   check_limit(count, limits::kBundleEntries, "the number of entries in an offload bundle");
-  std::vector<Entry> entries;
+  std::vector<BundleEntry> entries;
   while (entries.size() < count) {
     const auto [offset, size, id_size] = load<std::array<uint64_t, 3>>(next(24), 0, "");
     check_limit(id_size, kIdBytes, "the length of an offload bundle's id");
     entries.push_back({offset, size, std::string(as_text(next(id_size)))});
   }
-  std::ranges::sort(entries, {}, &Entry::offset);
+  std::ranges::sort(entries, {}, &BundleEntry::offset);
   return entries;
 }
 
@@ -42,7 +42,7 @@ std::vector<Entry> read_table(const Source& source, uint64_t& end) {
 uint64_t read_entries(const Source& source, std::optional<Storage> stream, Catalog& catalog) {
   uint64_t end = 0;
   catalog.begin_group();
-  for (const Entry& entry : read_table(source, end)) {
+  for (const BundleEntry& entry : read_table(source, end)) {
     catalog.budget().spend(24 + entry.id.size());
     if (entry.size == 0) continue;
     if (entry.offset < end)

@@ -11,7 +11,6 @@ namespace {
 
 constexpr uint8_t kKernelSymbol = 0x10;  // In st_other.
 constexpr uint8_t kCudaObject = 13;      // The type of variables before linking.
-constexpr uint32_t kWarpSize = 32;
 
 // The attributes of .nv.info and .nv.info.KERNEL.
 enum : uint8_t {
@@ -25,7 +24,7 @@ enum : uint8_t {
 };
 
 // An attribute of .nv.compat.
-constexpr uint8_t kArchitectureSpecific = 0x09;
+constexpr uint8_t kArchitectureSpecificAttribute = 0x09;
 
 void for_each_attribute(Elf& elf, const Elf::Section* section, auto visit) {
   constexpr uint8_t kWithLength = 4;  // The other formats keep their value in place of the length.
@@ -131,7 +130,7 @@ uint64_t shared_bytes(const Elf& elf, const Elf::Section* section) {
   return reserves && size >= kReserved ? size - kReserved : size;
 }
 
-bool is_variable(const Elf::Symbol& symbol) {
+bool is_cubin_variable(const Elf::Symbol& symbol) {
   if (!symbol.section || (symbol.type != STT_OBJECT && symbol.type != kCudaObject)) return false;
   const std::string_view home = symbol.section->name;
   // Bank 3 holds __constant__ variables. Names with a dollar sign are the compiler's own.
@@ -147,7 +146,8 @@ Image describe_cubin(Bytes image) {
   // CUDA 12 flags targets such as sm_90a in the header, and CUDA 13 in a section.
   bool specific = elf.header().e_flags & (abi >= 8 ? 0x8 : 0x800);
   for_each_attribute(elf, elf.find(".nv.compat"), [&](uint8_t attribute, Bytes value) {
-    if (attribute == kArchitectureSpecific && !value.empty() && value[0] != 0) specific = true;
+    if (attribute == kArchitectureSpecificAttribute && !value.empty() && value[0] != 0)
+      specific = true;
   });
   return {.format = Format::kCubin,
           .target = base::concat("sm_", architecture(elf.header()), specific ? "a" : ""),
@@ -169,7 +169,8 @@ Contents read_cubin(Bytes image) {
   const std::vector<Elf::Symbol> symbols = elf.symbols();
   for (uint32_t index = 0; index < symbols.size(); ++index) {
     const Elf::Symbol& symbol = symbols[index];
-    if (is_variable(symbol)) contents.variables.push_back({std::string(symbol.name), symbol.size});
+    if (is_cubin_variable(symbol))
+      contents.variables.push_back({std::string(symbol.name), symbol.size});
     if (symbol.type != STT_FUNC || !(symbol.other & kKernelSymbol) || !symbol.section) continue;
 
     Kernel kernel{.name = std::string(symbol.name), .packed_size = 0, .subgroup_size = kWarpSize};

@@ -5,14 +5,14 @@
 namespace keel::codeobj {
 namespace {
 
-struct Header {
+struct FatbinHeader {
   uint32_t magic;
   uint16_t version;
   uint16_t header_size;
   uint64_t entries_size;
 };
 
-struct Entry {
+struct FatbinEntry {
   uint16_t kind;
   uint16_t version;
   uint32_t header_size;
@@ -28,7 +28,7 @@ struct Entry {
   uint64_t obfuscation;
   uint64_t decompressed_size;
 };
-static_assert(sizeof(Entry) == 64);
+static_assert(sizeof(FatbinEntry) == 64);
 
 enum : uint16_t { kPtx = 1, kCubin = 2, kLtoIr = 8 };
 
@@ -40,13 +40,13 @@ enum : uint64_t {
   kFamilySpecific = 0x200000,
 };
 
-Compression compression_of(const Entry& entry) {
+Compression compression_of(const FatbinEntry& entry) {
   if (entry.flags & kOtherEncodings) return Compression::kUnknown;
   if (entry.flags & kZstd) return Compression::kZstd;
   return entry.flags & kLz4 ? Compression::kLz4 : Compression::kNone;
 }
 
-Image describe_entry(const Entry& entry) {
+Image describe_entry(const FatbinEntry& entry) {
   const std::string_view suffix = entry.flags & kArchitectureSpecific ? "a"
                                   : entry.flags & kFamilySpecific     ? "f"
                                                                       : "";
@@ -66,14 +66,14 @@ Image describe_entry(const Entry& entry) {
 }  // namespace
 
 uint64_t read_fatbin(Bytes bytes, Catalog& catalog) {
-  const auto header = load<Header>(bytes, 0, "the fatbin header");
+  const auto header = load<FatbinHeader>(bytes, 0, "the fatbin header");
   if (header.version != 1) refuse("fatbin version ", header.version, " is not known");
   if (header.header_size < sizeof header) refuse("the fatbin header is damaged");
   const Bytes entries = slice(bytes, header.header_size, header.entries_size, "the fatbin");
   catalog.begin_group();
   catalog.touched(header.header_size);
   for (uint64_t offset = 0; offset < entries.size();) {
-    const auto entry = load<Entry>(entries, offset, "a fatbin entry");
+    const auto entry = load<FatbinEntry>(entries, offset, "a fatbin entry");
     if (entry.header_size < sizeof entry) refuse("a fatbin entry's header is damaged");
     catalog.budget().spend(sizeof entry);
     Storage storage{

@@ -5,6 +5,8 @@
 
 namespace keel::codeobj {
 
+constexpr uint32_t kWarpSize = 32;  // On every NVIDIA GPU.
+
 // For any image.
 Image describe(Bytes image);
 

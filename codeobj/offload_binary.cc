@@ -6,7 +6,7 @@
 namespace keel::codeobj {
 namespace {
 
-struct Header {
+struct OffloadHeader {
   uint32_t magic;
   uint32_t version;
   uint64_t size;
@@ -14,7 +14,7 @@ struct Header {
   uint64_t entry_count;  // Version 1 has one entry, and its size here.
 };
 
-struct Entry {
+struct OffloadEntry {
   uint16_t image_kind;
   uint16_t offload_kind;
   uint32_t flags;
@@ -25,7 +25,8 @@ struct Entry {
 };
 
 // The value under the key "arch", or "".
-std::string_view architecture(Bytes binary, uint32_t version, const Entry& entry, Budget& budget) {
+std::string_view architecture(Bytes binary, uint32_t version, const OffloadEntry& entry,
+                              Budget& budget) {
   const auto string = [&](uint64_t offset) {
     slice(binary, offset, 1, "an offload binary's string");
     const std::string_view text = as_text(binary).substr(offset, limits::kTargetBytes);
@@ -45,7 +46,7 @@ std::string_view architecture(Bytes binary, uint32_t version, const Entry& entry
 }  // namespace
 
 uint64_t read_offload_binary(Bytes bytes, Catalog& catalog) {
-  const auto header = load<Header>(bytes, 0, "the offload binary's header");
+  const auto header = load<OffloadHeader>(bytes, 0, "the offload binary's header");
   if (header.version < 1 || header.version > 2) {
     refuse("offload binary version ", header.version, " is not known");
   }
@@ -55,8 +56,9 @@ uint64_t read_offload_binary(Bytes bytes, Catalog& catalog) {
   check_limit(count, limits::kBundleEntries, "the number of entries in an offload binary");
   catalog.begin_group();
   for (uint64_t index = 0; index < count; ++index) {
-    const auto entry = load<Entry>(binary, add(header.entries_offset, index * sizeof(Entry)),
-                                   "an offload binary's entry");
+    const auto entry =
+        load<OffloadEntry>(binary, add(header.entries_offset, index * sizeof(OffloadEntry)),
+                           "an offload binary's entry");
     const Bytes code = slice(binary, entry.image_offset, entry.image_size, "an offload image");
     catalog.budget().spend(sizeof entry + code.size());
     if (code.empty()) continue;

@@ -10,7 +10,6 @@
 namespace keel::codeobj {
 namespace {
 
-constexpr uint32_t kWarpSize = 32;
 // ptxas aligns parameters within their constant bank, where each device starts them elsewhere, but
 // always at a multiple of this.
 constexpr uint64_t kParameterBlockAlignment = 16;
@@ -99,9 +98,9 @@ struct Entity {
   uint64_t shared_alignment = 1;
 };
 
-class Reader {
+class PtxReader {
  public:
-  explicit Reader(std::string_view text) : lexer_(text), budget_(text.size()) {}
+  explicit PtxReader(std::string_view text) : lexer_(text), budget_(text.size()) {}
 
   Contents read() {
     read_header(lexer_);
@@ -412,7 +411,7 @@ Contents read_ptx(Bytes text) {
   if (const size_t zero = trimmed.find('\0'); zero != std::string_view::npos) {
     refuse("the PTX has a zero byte at offset ", zero, ", where a driver would stop reading");
   }
-  return Reader(trimmed).read();
+  return PtxReader(trimmed).read();
 }
 
 }  // namespace keel::codeobj

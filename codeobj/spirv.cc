@@ -39,9 +39,9 @@ void restore_signature(Kernel& kernel, uint32_t local_words_constant) {
   for (Parameter& parameter : kernel.parameters) restore_from_push_constant_name(parameter);
 }
 
-class Reader {
+class SpirvReader {
  public:
-  Reader(Bytes image, std::span<const SpecializationValue> values)
+  SpirvReader(Bytes image, std::span<const SpecializationValue> values)
       : module_(image),
         layout_(module_, values),
         budget_(image.size()),
@@ -356,7 +356,7 @@ Image describe_spirv(Bytes image) {
 }
 
 Contents read_spirv(Bytes image, std::span<const SpecializationValue> values) {
-  return Reader(image, values).read();
+  return SpirvReader(image, values).read();
 }
 
 size_t spirv_extent(Bytes bytes) {

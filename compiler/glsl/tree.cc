@@ -10,7 +10,7 @@ namespace keel::compiler::glsl {
 namespace {
 
 // All that walks the tree recurses.
-constexpr size_t kDeepest = 300;
+constexpr size_t kDeepestNode = 300;
 
 }  // namespace
 
@@ -26,8 +26,8 @@ class Tree::Reader final : public nlohmann::json::json_sax_t {
       objects_.push_back({&tree_.root, "", 0});
     } else if (is_filler || path_ == "inner") {
       const Object& parent = objects_.back();
-      if (parent.depth > kDeepest)
-        refuse(*parent.node, "code that is nested more than ", kDeepest, " deep");
+      if (parent.depth > kDeepestNode)
+        refuse(*parent.node, "code that is nested more than ", kDeepestNode, " deep");
       parent.node->has_filler |= is_filler;
       objects_.push_back({&parent.node->inner.emplace_back(), "", parent.depth + 1, path_});
     } else {

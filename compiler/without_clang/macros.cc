@@ -10,7 +10,7 @@ namespace {
 
 using base::concat;
 
-constexpr size_t kMostTokens = 32'000'000;
+constexpr size_t kMostExpandedTokens = 32'000'000;
 constexpr auto kBuiltIns =
     std::to_array<View>({"__FILE__", "__LINE__", "__COUNTER__", "__has_include", "__has_builtin",
                          "__has_attribute", "__has_feature", "__has_extension"});
@@ -99,8 +99,9 @@ bool Macros::is_defined(View name) const {
 
 void Macros::spend(size_t tokens, const Token& at) {
   spent += tokens;
-  if (spent > kMostTokens)
-    refuse(at, "without clang, includes and macros may come to only ", kMostTokens, " tokens");
+  if (spent > kMostExpandedTokens)
+    refuse(at, "without clang, includes and macros may come to only ", kMostExpandedTokens,
+           " tokens");
 }
 
 Expander::Expander(Macros& macros, Tokens tokens, const Token& end)
@@ -126,7 +127,7 @@ Token Expander::next_unexpanded() {
 
 bool Expander::expand_built_in(Token& token) {
   if (token.text == "__FILE__") {
-    token.text = macros_.texts.keep(quoted(*token.file));
+    token.text = macros_.texts.keep(quoted(View(*token.file)));
     token.kind = Token::kString;
   } else if (token.text == "__LINE__" || token.text == "__COUNTER__") {
     token.text =

@@ -39,7 +39,7 @@ void Translator::translate_body(Function& function) {
 // For NVRTC's own messages, and for -lineinfo.
 void Translator::mark_line(const Token& token) {
   if (std::exchange(marked_line_, {token.file, token.line}) != std::pair(token.file, token.line))
-    code_ += concat("\n#line ", token.line, ' ', quoted(*token.file), '\n');
+    code_ += concat("\n#line ", token.line, ' ', quoted(View(*token.file)), '\n');
 }
 
 bool Translator::contraction_pragma() {

@@ -9,8 +9,8 @@ using namespace driver::llvm_api;
 // What work_group_reduce_add and its kin start with.
 constexpr std::string_view kScratchMemory = "__pocl_work_group_alloca";
 
-BarrierLoop::BarrierLoop(const Api& llvm, Context context, Module module, Builder builder,
-                         Value kernel)
+BarrierLoop::BarrierLoop(const driver::llvm_api::Api& llvm, driver::llvm_api::Context context,
+                         driver::llvm_api::Module module, Builder builder, Value kernel)
     : llvm_(llvm), context_(context), module_(module), builder_(builder), kernel_(kernel) {
   std::vector<Value> collectives;
   for (Value instruction : llvm.instructions(kernel)) {

@@ -25,14 +25,14 @@ bool suits_a_file(std::string_view name) {
 
 }  // namespace
 
-PoclBitcode::PoclBitcode(const Api& llvm, const std::string& bytes,
+PoclBitcode::PoclBitcode(const driver::llvm_api::Api& llvm, const std::string& bytes,
                          const std::vector<std::string>& kernels)
     : llvm_(llvm),
       context_(llvm.ContextCreate(), llvm.ContextDispose),
       builder_(llvm.CreateBuilderInContext(context_.get()), llvm.DisposeBuilder) {
   // By default LLVM prints a warning, and ends the process at an error.
   llvm.ContextSetDiagnosticHandler(context_.get(), [](void*, void*) {}, nullptr);
-  Buffer buffer = llvm.CreateMemoryBufferWithMemoryRange(bytes.data(), bytes.size(), "", 0);
+  OpaqueBuffer* buffer = llvm.CreateMemoryBufferWithMemoryRange(bytes.data(), bytes.size(), "", 0);
   const bool failed = llvm.ParseBitcodeInContext2(context_.get(), buffer, &module_);
   llvm.DisposeMemoryBuffer(buffer);
   if (failed) base::fail(KEEL_ERROR_BAD_CODE_OBJECT, "PoCL's bitcode of the program is damaged");
@@ -184,7 +184,7 @@ std::string PoclBitcode::write() const {
   constexpr int kOnlyReport = 2;
   if (llvm_.VerifyModule(module_, kOnlyReport, nullptr))
     base::fail(KEEL_ERROR_INTERNAL, "the program is not valid after Keel has mended it for PoCL");
-  const std::unique_ptr<OpaqueBuffer, void (*)(Buffer)> buffer(
+  const std::unique_ptr<OpaqueBuffer, void (*)(OpaqueBuffer*)> buffer(
       llvm_.WriteBitcodeToMemoryBuffer(module_), llvm_.DisposeMemoryBuffer);
   return {llvm_.GetBufferStart(buffer.get()), llvm_.GetBufferSize(buffer.get())};
 }

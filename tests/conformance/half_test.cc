@@ -11,7 +11,7 @@ using Halves = std::vector<uint16_t>;
 
 constexpr uint16_t kSign = 0x8000;
 constexpr uint16_t kInfinity = 0x7c00;
-constexpr size_t kCount = 2048;
+constexpr size_t kHalves = 2048;
 
 // Infinity counts as 65536 here, as it does when a number is rounded.
 double magnitude(uint16_t bits) {
@@ -46,7 +46,7 @@ Halves some_halves(std::mt19937& random, bool second) {
   const Halves special = {0,      kSign,  1,      3,         0x3ff,  0x400,
                           0x3c00, 0xc000, 0x7bff, kInfinity, 0xfc00, 0x7e00};
   Halves halves;
-  for (size_t at = 0; at < kCount; ++at) {
+  for (size_t at = 0; at < kHalves; ++at) {
     const uint16_t any = at % 2 ? random() : (random() & 0x8fff) | 0x3000;
     halves.push_back(at >= special.size() * special.size()
                          ? any
@@ -57,8 +57,8 @@ Halves some_halves(std::mt19937& random, bool second) {
 
 // `expected` gives a half's bits for each place. Any NaN is as good as another.
 void expect_row(const Halves& results, size_t row, const auto& expected, int ulps = 0) {
-  for (size_t at = 0; at < kCount; ++at) {
-    const uint16_t actual = results[row * kCount + at];
+  for (size_t at = 0; at < kHalves; ++at) {
+    const uint16_t actual = results[row * kHalves + at];
     const uint16_t wanted = expected(at);
     if (std::isnan(value_of(actual)) && std::isnan(value_of(wanted))) continue;
     ASSERT_LE(std::abs(actual - wanted), ulps) << "row " << row << " has 0x" << std::hex << actual
@@ -70,8 +70,8 @@ TEST_P(Language, HalfArithmeticRoundsEachOperation) {
   ASSERT_TRUE(device.has("float16"));
   const Halves xs = some_halves(random, false);
   const Halves ys = some_halves(random, true);
-  const Buffer out = device.allocate(10 * kCount * sizeof(uint16_t));
-  queue.launch(kernel("half_arithmetic", "halves"), groups(kCount), 64,
+  const Buffer out = device.allocate(10 * kHalves * sizeof(uint16_t));
+  queue.launch(kernel("half_arithmetic", "halves"), groups(kHalves), 64,
                {out, upload(xs), upload(ys)});
   const Halves results = queue.read<uint16_t>(out);
   const auto x = [&](size_t at) -> long double { return value_of(xs[at]); };
@@ -109,9 +109,9 @@ TEST_P(Language, ConversionsToHalfRoundAsAsked) {
     doubles.push_back(near * (1 + step * 0x1p-50));
   }
   floats.back() = 1e10f;
-  const Buffer out = device.allocate(9 * kCount * sizeof(uint16_t));
-  const Buffer widened = device.allocate(kCount * sizeof(float));
-  queue.launch(kernel("half_conversions", "halves"), groups(kCount), 64,
+  const Buffer out = device.allocate(9 * kHalves * sizeof(uint16_t));
+  const Buffer widened = device.allocate(kHalves * sizeof(float));
+  queue.launch(kernel("half_conversions", "halves"), groups(kHalves), 64,
                {out, upload(floats), upload(doubles), upload(halves), widened});
   const Halves results = queue.read<uint16_t>(out);
   for (size_t row = 0; row < 8; ++row)
@@ -119,7 +119,7 @@ TEST_P(Language, ConversionsToHalfRoundAsAsked) {
                [&](size_t at) { return rounded(floats[at], static_cast<Rounding>(row % 4)); });
   expect_row(results, 8, [&](size_t at) { return rounded(doubles[at]); });
   const std::vector<float> wide = queue.read<float>(widened);
-  for (size_t at = 0; at < kCount; ++at) {
+  for (size_t at = 0; at < kHalves; ++at) {
     const double wanted = value_of(halves[at]);
     ASSERT_TRUE(wide[at] == wanted || (std::isnan(wide[at]) && std::isnan(wanted)))
         << wide[at] << " for " << wanted;

@@ -11,9 +11,9 @@ namespace {
 using opencl::cl;
 using opencl::make;
 
-constexpr std::string_view kAction = "run the OpenCL baseline";
+constexpr std::string_view kOpenClAction = "run the OpenCL baseline";
 
-void check(cl_int error) { opencl::check(error, kAction); }
+void check(cl_int error) { opencl::check(error, kOpenClAction); }
 
 class DirectOpencl final : public Contender {
  public:
@@ -21,26 +21,28 @@ class DirectOpencl final : public Contender {
       : context_(reinterpret_cast<cl_context>(native.handles[0])) {
     auto* device = reinterpret_cast<cl_device_id>(native.handles[1]);
     for (opencl::CommandQueue* queue : {&queue_, &second_queue_})
-      *queue = make<opencl::CommandQueue>(kAction, cl.CreateCommandQueue, context_, device, 0);
+      *queue =
+          make<opencl::CommandQueue>(kOpenClAction, cl.CreateCommandQueue, context_, device, 0);
     std::map<std::string_view, opencl::Program> programs;
     for (const KernelSpec& kernel : kKernels) {
       opencl::Program& program = programs[kernel.file];
       if (!program) {
         const char* source = code_of(kernel, "opencl").data();
-        program = make<opencl::Program>(kAction, cl.CreateProgramWithSource, context_, 1, &source,
-                                        nullptr);
+        program = make<opencl::Program>(kOpenClAction, cl.CreateProgramWithSource, context_, 1,
+                                        &source, nullptr);
         check(cl.BuildProgram(program.get(), 1, &device, "", nullptr, nullptr));
       }
       kernels_.push_back(
-          make<opencl::KernelHandle>(kAction, cl.CreateKernel, program.get(), kernel.name));
+          make<opencl::KernelHandle>(kOpenClAction, cl.CreateKernel, program.get(), kernel.name));
     }
   }
 
   ~DirectOpencl() override { free_all(); }
 
   BufferId allocate(uint64_t size, bool pinned) override {
-    Memory& memory = buffers_.emplace_back(make<opencl::Buffer>(
-        kAction, cl.CreateBuffer, context_, pinned ? CL_MEM_ALLOC_HOST_PTR : 0, size, nullptr));
+    Memory& memory = buffers_.emplace_back(
+        make<opencl::Buffer>(kOpenClAction, cl.CreateBuffer, context_,
+                             pinned ? CL_MEM_ALLOC_HOST_PTR : 0, size, nullptr));
     cl_int error = CL_SUCCESS;
     if (pinned)
       memory.host =
@@ -124,7 +126,7 @@ class DirectOpencl final : public Contender {
     for (size_t index = 0; index < sizes.size(); ++index) {
       const uint64_t size = sizes[index];
       const auto buffer =
-          make<opencl::Buffer>(kAction, cl.CreateBuffer, context_, 0, size, nullptr);
+          make<opencl::Buffer>(kOpenClAction, cl.CreateBuffer, context_, 0, size, nullptr);
       cl_mem handle = buffer.get();
       check(cl.EnqueueMigrateMemObjects(
           queue_.get(), 1, &handle, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, nullptr, nullptr));

@@ -10,14 +10,14 @@
 namespace keel::bench {
 namespace {
 
-constexpr std::string_view kAction = "run the Vulkan baseline";
+constexpr std::string_view kVulkanAction = "run the Vulkan baseline";
 constexpr uint32_t kRing = 1024;  // Command buffers. Only every quarter of them signals.
 constexpr uint32_t kMostSets = 256;
 constexpr VkPipelineStageFlags kCompute = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
 constexpr VkPipelineStageFlags kTransfer = VK_PIPELINE_STAGE_TRANSFER_BIT;
 constexpr VkAccessFlags kShaderUses = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT;
 
-void check(VkResult result) { vulkan::check(result, kAction); }
+void check(VkResult result) { vulkan::check(result, kVulkanAction); }
 
 class DirectVulkan final : public Contender {
  public:
@@ -110,7 +110,7 @@ class DirectVulkan final : public Contender {
       Memory made{.memory = {vk_, vk_.AllocateMemory,
                              VkMemoryAllocateInfo{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr,
                                                   size, type},
-                             kAction}};
+                             kVulkanAction}};
       if (!relay) continue;
       made.buffer = create_buffer(last_word(size) + 4);
       check(vk_.BindBufferMemory(vk_.device, made.buffer, made.memory, 0));
@@ -159,11 +159,12 @@ class DirectVulkan final : public Contender {
     const VkSemaphoreTypeCreateInfo type{VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO, nullptr,
                                          VK_SEMAPHORE_TYPE_TIMELINE};
     timeline_ = {vk_, vk_.CreateSemaphore,
-                 VkSemaphoreCreateInfo{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type}, kAction};
+                 VkSemaphoreCreateInfo{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type},
+                 kVulkanAction};
     pool_ = {vk_, vk_.CreateCommandPool,
              VkCommandPoolCreateInfo{VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, nullptr,
                                      VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT, family},
-             kAction};
+             kVulkanAction};
     const VkCommandBufferAllocateInfo buffers{VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                               nullptr, pool_, VK_COMMAND_BUFFER_LEVEL_PRIMARY,
                                               kRing + 1};
@@ -175,7 +176,7 @@ class DirectVulkan final : public Contender {
     descriptors_ = {vk_, vk_.CreateDescriptorPool,
                     VkDescriptorPoolCreateInfo{VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
                                                nullptr, 0, kMostSets, 1, &size},
-                    kAction};
+                    kVulkanAction};
     std::array<VkDescriptorSetLayoutBinding, kMostBuffers> bindings{};
     for (uint32_t index = 0; index < kMostBuffers; ++index)
       bindings[index] = {index, size.type, 1, VK_SHADER_STAGE_COMPUTE_BIT};
@@ -183,20 +184,20 @@ class DirectVulkan final : public Contender {
         vk_, vk_.CreateDescriptorSetLayout,
         VkDescriptorSetLayoutCreateInfo{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
                                         nullptr, 0, kMostBuffers, bindings.data()},
-        kAction};
+        kVulkanAction};
     VkDescriptorSetLayout set_layout = set_layout_;
     const VkPushConstantRange range{VK_SHADER_STAGE_COMPUTE_BIT, 0, 8};
     layout_ = {vk_, vk_.CreatePipelineLayout,
                VkPipelineLayoutCreateInfo{VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, nullptr, 0,
                                           1, &set_layout, 1, &range},
-               kAction};
+               kVulkanAction};
     for (const KernelSpec& kernel : kKernels) {
       const std::string_view spirv = code_of(kernel, "vulkan");
       const vulkan::ShaderModule shader(
           vk_, vk_.CreateShaderModule,
           VkShaderModuleCreateInfo{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0,
                                    spirv.size(), reinterpret_cast<const uint32_t*>(spirv.data())},
-          kAction);
+          kVulkanAction);
       const VkSpecializationMapEntry entry{0, 0, 4};
       const VkSpecializationInfo constants{1, &entry, 4, &kernel.size};
       const VkComputePipelineCreateInfo info{
@@ -230,7 +231,7 @@ class DirectVulkan final : public Contender {
                                           VK_BUFFER_USAGE_TRANSFER_DST_BIT;
     return {vk_, vk_.CreateBuffer,
             VkBufferCreateInfo{VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, nullptr, 0, size, kUsage},
-            kAction};
+            kVulkanAction};
   }
 
   Memory create_memory(uint64_t size, bool pinned) const {
@@ -240,7 +241,7 @@ class DirectVulkan final : public Contender {
     made.memory = {vk_, vk_.AllocateMemory,
                    VkMemoryAllocateInfo{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size,
                                         memory_type(needs.memoryTypeBits, pinned)},
-                   kAction};
+                   kVulkanAction};
     check(vk_.BindBufferMemory(vk_.device, made.buffer, made.memory, 0));
     if (pinned) check(vk_.MapMemory(vk_.device, made.memory, 0, VK_WHOLE_SIZE, 0, &made.host));
     return made;

@@ -68,7 +68,7 @@ class FeatureRun {
   std::vector<uint32_t> expected_ = std::vector<uint32_t>(kMostGroups, 1);
 };
 
-constexpr auto kCases = std::to_array<FeatureCase>({
+constexpr auto kFeatureCases = std::to_array<FeatureCase>({
     {"assert_launch", FeatureCase::kAssert, false},
     {"assert_mixed", FeatureCase::kAssert, true},
     {"indirect_launch", FeatureCase::kIndirect, false},
@@ -77,7 +77,7 @@ constexpr auto kCases = std::to_array<FeatureCase>({
 
 }  // namespace
 
-std::span<const FeatureCase> feature_cases() { return kCases; }
+std::span<const FeatureCase> feature_cases() { return kFeatureCases; }
 
 Trial feature_trial(const Device& device, const FeatureCase& subject, bool with_feature,
                     const Workload& workload) {

@@ -52,12 +52,12 @@ Trial matmul(const Device& device, const Module& module, const Workload& workloa
           2.0 * size * size * size * kRepeats};
 }
 
-constexpr auto kCases = std::to_array<PortableCase>(
+constexpr auto kPortableCases = std::to_array<PortableCase>(
     {{"portable_saxpy", "GB/s", saxpy}, {"portable_matmul", "GFLOP/s", matmul}});
 
 }  // namespace
 
-std::span<const PortableCase> portable_cases() { return kCases; }
+std::span<const PortableCase> portable_cases() { return kPortableCases; }
 
 double microseconds_per_host_call(const Device& device, uint64_t shrink) {
   const uint32_t calls = 1 + 20'000 / shrink;

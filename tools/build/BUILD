@@ -37,3 +37,9 @@ keel_binary(
         "//compiler",
     ],
 )
+
+config_setting(
+    name = "unity",
+    define_values = {"unity": "1"},
+    visibility = ["//visibility:public"],
+)

@@ -13,17 +13,47 @@ COPTS = [
     "-fvisibility-inlines-hidden",
 ]
 
-def _with_checked_includes(rule, name, copts = [], data = [], **kwargs):
+def _joined(name, srcs, apart, testonly):
+    """With `--define=unity=1`, replaces the C++ files among `srcs` by one that holds them all.
+
+    Most of a file's compile time goes into the standard headers and their templates. Joined, a
+    target pays for those once. So a name that is private to a file must be unique in its target,
+    unless the file is listed in `apart`.
+    """
+    files = [it for it in srcs if it.endswith(".cc") and it not in apart]
+    if len(files) < 2:
+        return srcs
+    native.genrule(
+        name = name + "_joined",
+        srcs = files,
+        outs = ["joined_%s.cc" % name],
+        cmd = """awk 'FNR == 1 { printf "#line 1 \\"%s\\"\\n", FILENAME } 1' $(SRCS) >$@""",
+        testonly = testonly,
+        tags = ["manual"],
+        visibility = ["//visibility:private"],
+    )
+    return [it for it in srcs if it not in files] + select({
+        Label("//tools/build:unity"): [name + "_joined"],
+        "//conditions:default": files,
+    })
+
+def _with_checked_includes(rule, name, srcs = [], apart = [], copts = [], data = [], **kwargs):
     declared_includes(
         name = name + "_includes",
         checked = "//%s:%s" % (native.package_name(), name),
-        srcs = kwargs.get("srcs", []) + kwargs.get("hdrs", []),
+        srcs = srcs + kwargs.get("hdrs", []),
         deps = kwargs.get("deps", []),
         testonly = kwargs.get("testonly"),
         tags = ["manual"],
         visibility = ["//visibility:private"],
     )
-    rule(name = name, copts = COPTS + copts, data = data + [name + "_includes"], **kwargs)
+    rule(
+        name = name,
+        srcs = _joined(name, srcs, apart, kwargs.get("testonly")),
+        copts = COPTS + copts,
+        data = data + [name + "_includes"],
+        **kwargs
+    )
 
 def keel_library(name, **kwargs):
     _with_checked_includes(cc_library, name, **kwargs)

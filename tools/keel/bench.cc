@@ -13,7 +13,7 @@
 namespace keel::tool {
 namespace {
 
-struct Options {
+struct BenchOptions {
   std::vector<std::string> devices;
   bench::Settings settings;
   bool json = false;
@@ -68,7 +68,7 @@ void print_json(const Results& results) {
   json.end().end();
 }
 
-std::vector<Device> choose_devices(const Instance& instance, const Options& options) {
+std::vector<Device> choose_devices(const Instance& instance, const BenchOptions& options) {
   std::vector<Device> devices;
   devices.reserve(options.devices.size());
   for (const std::string& id : options.devices) devices.push_back(instance.device(id.c_str()));
@@ -80,7 +80,7 @@ std::vector<Device> choose_devices(const Instance& instance, const Options& opti
   return devices;
 }
 
-void run(const Options& options) {
+void run(const BenchOptions& options) {
   const std::vector<std::string> names = bench::case_names();
   for (const std::string& pattern : options.settings.cases) {
     if (std::ranges::none_of(names, std::bind_front(bench::matches, pattern)))
@@ -104,7 +104,7 @@ void run(const Options& options) {
 }  // namespace
 
 Command bench_command() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<BenchOptions>();
   return {
       "bench",
       "Compare Keel with the same work written against the vendor's API",

@@ -12,7 +12,7 @@
 namespace keel::tool {
 namespace {
 
-struct Options {
+struct CompileOptions {
   std::string source;
   std::string output;
   std::vector<std::string> targets;
@@ -24,7 +24,7 @@ struct Options {
   bool json = false;
 };
 
-std::string all_options(const Options& options) {
+std::string all_options(const CompileOptions& options) {
   std::string text;
   const auto add = [&](const char* flag, const std::string& value) {
     text += flag;
@@ -38,7 +38,7 @@ std::string all_options(const Options& options) {
   return text + options.compiler_options;
 }
 
-void report(const Options& options, std::string_view bundle) {
+void report(const CompileOptions& options, std::string_view bundle) {
   const keel_code_object_desc_t desc{sizeof(desc), 0, nullptr, bundle.data(), bundle.size()};
   const std::unique_ptr<keel_code_object_t, void (*)(keel_code_object_t*)> object(
       result_of<keel_code_object_t*>(keel_code_object_open, &desc), keel_code_object_release);
@@ -64,7 +64,7 @@ void report(const Options& options, std::string_view bundle) {
   }
 }
 
-void run(const Options& options) {
+void run(const CompileOptions& options) {
   PendingFile output(options.output);
   if (output.replaces(options.source))
     throw UsageError("the output would replace the source, " + options.source);
@@ -89,7 +89,7 @@ void run(const Options& options) {
 }  // namespace
 
 Command compile_command() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<CompileOptions>();
   return {
       "compile",
       "Compile one source for many targets, into a file that loads with no compiler",

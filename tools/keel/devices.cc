@@ -12,7 +12,7 @@ namespace {
 
 constexpr uint64_t kTimeoutSeconds = 60;
 
-struct Options {
+struct DevicesOptions {
   std::string device;
   bool json = false;
 };
@@ -84,7 +84,7 @@ void print_list(const std::vector<ProbedDriver>& drivers) {
   }
 }
 
-void run(const Options& options) {
+void run(const DevicesOptions& options) {
   if (!options.device.empty()) return show_one(open_device(options.device), options.json);
   const std::vector<ProbedDriver> drivers = probe_drivers(kTimeoutSeconds);
   options.json ? print_json(drivers) : print_list(drivers);
@@ -93,7 +93,7 @@ void run(const Options& options) {
 }  // namespace
 
 Command devices_command() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<DevicesOptions>();
   return {"devices",
           "List the devices, and why a driver is unavailable",
           "",

@@ -19,7 +19,7 @@ base::EmbeddedFiles doctor_code();
 
 namespace {
 
-struct Options {
+struct DoctorOptions {
   uint64_t timeout = 60;
   bool json = false;
 };
@@ -133,7 +133,7 @@ void print(const std::vector<Finding>& findings, bool as_json) {
   as_json ? void(json.end().end()) : table.print();
 }
 
-void run(const Options& options) {
+void run(const DoctorOptions& options) {
   if (options.timeout == 0 || options.timeout > 86'400)
     throw UsageError("--timeout takes 1 to 86400 seconds");
   std::vector<Finding> findings;
@@ -162,7 +162,7 @@ void run(const Options& options) {
 }  // namespace
 
 Command doctor_command() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<DoctorOptions>();
   return {"doctor",
           "Try each driver and device, and say how to mend what fails",
           "Exits with 1 if a check fails or there is no device. What is only absent is no failure.",

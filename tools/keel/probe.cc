@@ -107,7 +107,7 @@ Outcome run_in_child(const std::string& variable, uint64_t timeout_seconds,
   while (!ended && Clock::now() < deadline) {
     pollfd readable{ends[0], POLLIN};
     if (poll(&readable, 1, 100) <= 0) continue;
-    const ssize_t count = read(ends[0], bytes.data(), bytes.size());
+    const ssize_t count = ::read(ends[0], bytes.data(), bytes.size());
     text.append(bytes.data(), std::max<ssize_t>(count, 0));
     ended = count == 0;
   }

@@ -27,7 +27,7 @@ namespace {
 // Every Vulkan device binds a storage buffer of this size.
 constexpr uint64_t kLeastBindingLimit = 1 << 27;
 
-struct Options {
+struct RunOptions {
   std::string file;
   std::vector<std::string> arguments;
   std::string device;
@@ -192,7 +192,7 @@ void check_types(const Kernel& kernel, const std::vector<RunArgument>& given) {
   }
 }
 
-Kernel load_kernel(const Device& device, const Options& options) {
+Kernel load_kernel(const Device& device, const RunOptions& options) {
   Module module;
   try {
     module = device.load_file(options.file.c_str(), or_null(options.compiler_options));
@@ -235,7 +235,7 @@ class FaultsAreFailures {
   std::map<int, struct sigaction> earlier_;
 };
 
-void run(const Options& options) {
+void run(const RunOptions& options) {
   const std::vector<uint32_t> grid = parse_dimensions(options.grid, "--grid");
   const auto block =
       options.block.empty() ? std::vector<uint32_t>() : parse_dimensions(options.block, "--block");
@@ -288,7 +288,7 @@ void run(const Options& options) {
 }  // namespace
 
 Command run_command() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<RunOptions>();
   return {
       "run",
       "Run one kernel on NumPy files",

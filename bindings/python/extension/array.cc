@@ -53,7 +53,7 @@ PyObject* make_view(const Array& of, const Layout& layout, int64_t offset = 0) {
                     of.is_writeable);
 }
 
-void destroy(PyObject* self) {
+void destroy_array(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   const Array array = self_of(self);
   reinterpret_cast<freefunc>(PyType_GetSlot(type, Py_tp_free))(self);
@@ -388,7 +388,7 @@ bool add_arrays(PyObject* module) {
                                     method("quick_reshape", quick_reshape, METH_FASTCALL),
                                     method("quick_transpose", quick_transpose, METH_FASTCALL),
                                     {}};
-  PyType_Slot slots[] = {slot(Py_tp_dealloc, destroy),
+  PyType_Slot slots[] = {slot(Py_tp_dealloc, destroy_array),
                          slot(Py_tp_members, members),
                          slot(Py_tp_getset, properties),
                          {}};

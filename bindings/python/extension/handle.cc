@@ -14,7 +14,7 @@ HandleKind* const kKinds[] = {&instance_kind,   &device_kind, &buffer_kind,     
 
 Handle& handle(PyObject* object) { return *reinterpret_cast<Handle*>(object); }
 
-void destroy(PyObject* self) {
+void destroy_handle(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   handle(self).kind->release(handle(self).pointer);
   reinterpret_cast<freefunc>(PyType_GetSlot(type, Py_tp_free))(self);
@@ -155,9 +155,9 @@ bool add_handles(PyObject* module) {
                                     method("address_of", address_of, METH_O),
                                     method("bytes_at", bytes_at, METH_VARARGS),
                                     {}};
-  PyType_Slot slots[] = {slot(Py_tp_dealloc, destroy),     slot(Py_tp_hash, hash),
-                         slot(Py_tp_richcompare, compare), slot(Py_tp_getset, properties),
-                         slot(Py_tp_methods, methods),     {}};
+  PyType_Slot slots[] = {slot(Py_tp_dealloc, destroy_handle), slot(Py_tp_hash, hash),
+                         slot(Py_tp_richcompare, compare),    slot(Py_tp_getset, properties),
+                         slot(Py_tp_methods, methods),        {}};
   PyType_Slot memory_slots[] = {slot(Py_bf_getbuffer, get_buffer), {}};
   PyType_Slot launcher_slots[] = {slot(Py_tp_methods, launcher_methods), {}};
   PyObject* base = add_type(module, "keel._keel.Handle", slots, nullptr);

@@ -44,6 +44,7 @@ keel_binary(
         ],
     ),
     additional_linker_inputs = ["exports.lds"],
+    apart = ["thunk_absent.cc"],  # It defines functions that the others know by other types.
     copts = ["-ffp-contract=off"],
     linkopts = [
         "-pthread",

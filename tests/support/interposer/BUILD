@@ -23,6 +23,7 @@ keel_library(
         ":libkeel_interposed.so",
     ],
     hdrs = ["interposer.h"],
+    apart = glob(["*.cc"]),  # Each defines the same macro for its vendor.
     copts = ["-O0"],
     visibility = ["//:__subpackages__"],
     deps = [
