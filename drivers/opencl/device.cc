@@ -4,6 +4,7 @@
 
 #include "base/settings.h"
 #include "drivers/opencl/driver.h"
+#include "drivers/support/held_addresses.h"
 
 namespace keel::opencl {
 namespace {
@@ -202,6 +203,7 @@ Device::Handles Device::open() {
   if (!context_)
     context_ = make<Context>("create a context", cl.CreateContext, properties.data(), 1, &device_,
                              nullptr, nullptr);
+  if (vendor_ == kNvidia) driver::HeldAddresses::watch("libnvidia-opencl.so");
   pocl_ = Pocl::of(platform_, device_);
   housekeeping_ = create_command_queue();
   return {reinterpret_cast<uint64_t>(context()), reinterpret_cast<uint64_t>(device_)};

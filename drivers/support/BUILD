@@ -5,11 +5,13 @@ keel_library(
     srcs = [
         "batch_content.cc",
         "driver.cc",
+        "held_addresses.cc",
         "table.cc",
     ],
     hdrs = [
         "batch_content.h",
         "driver.h",
+        "held_addresses.h",
         "host_mappings.h",
         "regions.h",
         "remembered.h",

@@ -4,6 +4,7 @@
 #include "base/descriptor.h"
 #include "base/thread_message.h"
 #include "drivers/support/driver.h"
+#include "drivers/support/held_addresses.h"
 
 namespace keel::driver::detail {
 namespace {
@@ -25,6 +26,7 @@ Bytes bytes_at(const void* code, uint64_t size) {
 
 template <typename T, typename Handle>
 void destroy(Handle* handle) {
+  const HeldAddresses held;
   delete &as<T>(handle);
 }
 

@@ -1,5 +1,6 @@
 // The kinds of buffer, their lifetimes and their pools.
 #include <sys/mman.h>
+#include <sys/uio.h>
 
 #include <array>
 #include <atomic>
@@ -205,6 +206,38 @@ TEST_P(Conformance, ReleaseReturnsWhileAQueueWaitsForTheHost) {
   EXPECT_TRUE(eventually([&] { return pages.released == 1; }));
   gate.raise(1);
   queue.finish();
+}
+
+// Another thread takes a freed buffer's addresses as soon as it can, as malloc might.
+TEST_P(Conformance, FreeLeavesAloneWhatAnotherThreadMapsMeanwhile) {
+  constexpr size_t kPage = 4096;
+  for (int round = 0; round < 8; ++round) {
+    const keel_memory_kind_t kind = round % 2 ? KEEL_MEMORY_PINNED : KEEL_MEMORY_DEVICE;
+    Buffer buffer = device.allocate(64 * kMebibyte, kind, KEEL_BUFFER_UNPOOLED);
+    const keel_buffer_info_t info = buffer.info();
+    const uintptr_t start =
+        info.host_pointer ? reinterpret_cast<uintptr_t>(info.host_pointer) : info.device_address;
+    if (start == 0) continue;
+    void* const wanted = reinterpret_cast<void*>(start / kPage * kPage + kMebibyte);
+    std::atomic<bool> is_freed = false;
+    void* page = MAP_FAILED;
+    std::thread other([&] {
+      while (!is_freed) {
+        page = mmap(wanted, kPage, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (page == wanted) return;
+        munmap(std::exchange(page, MAP_FAILED), kPage);
+      }
+    });
+    buffer = {};
+    device.trim(kind);
+    is_freed = true;
+    other.join();
+    if (page == MAP_FAILED) continue;
+    char byte = 0;
+    const iovec to{&byte, 1}, from{page, 1};
+    EXPECT_EQ(process_vm_readv(getpid(), &to, 1, &from, 1, 0), 1) << "in round " << round;
+    munmap(page, kPage);
+  }
 }
 
 TEST_P(Conformance, MemoryIsRetainedUntilAPoint) {
