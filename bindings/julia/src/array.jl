@@ -25,9 +25,14 @@ KeelArray{T,N}(::UndefInitializer, dims::Vararg{Integer,N}; options...) where {T
     KeelArray{T}(undef, dims...; options...)
 KeelArray{T,N}(::UndefInitializer, dims::Dims{N}; options...) where {T,N} =
     KeelArray{T}(undef, dims; options...)
-KeelArray{T}(array::AbstractArray; on = array isa KeelArray ? array.queue : device()) where {T} =
-    copyto!(KeelArray{T}(undef, size(array); on), array)
+KeelArray{T}(array::AbstractArray; on = nothing) where {T} =
+    copyto!(KeelArray{T}(undef, size(array); on = @something(on, default_place(array))), array)
+KeelArray{T,N}(array::AbstractArray{<:Any,N}; options...) where {T,N} = KeelArray{T}(array; options...)
 KeelArray(array::AbstractArray{T}; options...) where {T} = KeelArray{T}(array; options...)
+
+Base.convert(::Type{A}, array::AbstractArray) where {A<:KeelArray} = array isa A ? array : A(array)
+
+default_place(array::AbstractArray) = array isa OnDevice ? storage(array).queue : device()
 
 device(array::KeelArray) = array.queue.device
 Base.wait(array::KeelArray; timeout::Real = Inf) = wait(array.queue; timeout)

@@ -56,7 +56,7 @@ end
 end
 
 function check_capabilities(device::Device, source::String)
-    if contains(source, "double") && device["float64"] == :absent
+    if contains(source, r"\bdouble\b") && device["float64"] == :absent
         unsupported("$(device.id) has no Float64. Use Float32, in constants too: 0.5f0.")
     end
     if contains(source, "keel_call_host") && device["host_calls"] == :absent

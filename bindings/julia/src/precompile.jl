@@ -23,9 +23,9 @@ if Base.generating_output()
         Compiler.is_current(sample.dependencies, Base.get_world_counter())
         Compiler.exception_of(sample.sites[1], Base.zeros(UInt64, 8))
         Compiler.stack_frames(sample.sites[1].calls)
-        formula = Formula{typeof(+),Tuple{array(Float32, 1),Int}}
+        Tree = Fused{typeof(+),Tuple{array(Float32, 1),Int}}
         for Position in (Linear, CartesianIndex)
-            source(typeof(broadcast_kernel), TypeArgument{Position}, array(Float32, 1), formula)
+            source(typeof(broadcast_kernel), TypeArgument{Position}, array(Float32, 1), Tree)
         end
         Sum = Tuple{typeof(load_total),typeof(combine_totals),typeof(store_total),
                     TypeArgument{Float32},typeof(identity),typeof(Base.add_sum)}

@@ -139,12 +139,12 @@ function test_variations(device)
         for flags in (mask, zero(mask), Bool[])
             @test agrees(a -> (findfirst(a), findlast(a)), device, flags)
         end
-        @test agrees(a -> filter(isodd, a), device, vec(matrix))
+        @test agrees(a -> filter(isodd, clamp!(a, -5, 5)), device, vec(matrix))
     end
 
     @testset "blocks are joined and repeated, and bad axes are named" begin
         @test agrees(a -> [a a; a[1:1, :] a[3:3, :]], device, matrix)
-        @test agrees(a -> stack([a, a]), device, matrix)
+        @test agrees(a -> (stack([a, a]), [a;;; a], diagm(a[:, 1])), device, matrix)
         @test agrees(a -> reverse(vec(a), 2, 5), device, matrix)
         @test agrees(a -> permutedims!(similar(a, 5, 7), a, [2, 1]), device, matrix)
         @test agrees(a -> (repeat(a; inner = (2, 1)), repeat(a[:, 1], 0, 2)), device, matrix)
@@ -183,8 +183,10 @@ function test_variations(device)
     @testset "products that scale or have other types, bands, and random integers" begin
         @test agrees((a, c) -> mul!(c, a, a, 2, -1), device, square, square; by = ==)
         @test agrees((a, b) -> a' * b, device, complex.(square, square'), square[:, 1]; by = ==)
+        @test agrees(a -> (issymmetric(a), issymmetric(a * a')), device, square)
+        @test agrees(a -> a * a, device, rand(Bool, 3, 3))
         @test agrees(a -> a * a, device, complex.(rand(Int, 3, 3), 1))
-        @test agrees(a -> (diag(a, -1), a + 2I, triu(a, 1)), device, square; by = ==)
+        @test agrees(a -> (diag(a, -1), a + 2I, triu(a, 1), kron(a, a[1:3, :])), device, square; by = ==)
         @test agrees((a, d) -> Diagonal(d) * a, device, square, square[:, 1]; by = ==)
         dice = Keel.ones(Int, 2, 99; on)
         rand!(view(dice, 2, :), -3:2)

@@ -17,6 +17,8 @@ function test_arrays(device)
         @test Array(x) == collect(copy(x)) == Array(deepcopy(x)) == matrix
         @test Array(KeelArray(matrix'; on)) == matrix'
         @test Array{Float64}(x) == matrix
+        @test convert(KeelArray, x) === x && is_same(convert(typeof(x), [1 2]), Float32[1 2])
+        @test KeelArray(x').queue === x.queue && repr(x[1:2, 1:2]') == repr(copy(matrix[1:2, 1:2]'))
         @test agrees((a, b) -> copyto!(a, 5, b, 2, 30), device, matrix, column)
         @test agrees(a -> copyto!(a, 3, a, 1, 100), device, matrix)
         @test agrees(a -> reshape(a[:, 2:3], :)[3:70], device, matrix)

@@ -157,6 +157,30 @@ function swapping(n)
     return a.count
 end
 
+function stepping(n)
+    old = fill!(private_array(Int, 2), 1)
+    for _ in 1:n
+        new = private_array(Int, 2)
+        new[1], new[2] = 2old[2], 3old[1]
+        old = new
+    end
+    return old[1]
+end
+
+# The two arrays go from round to round, but the counter does not.
+function alternating(n)
+    old, new = fill!(private_array(Int, 2), 1), private_array(Int, 2)
+    for _ in 1:n
+        new[1] = old[2] + add!(Counter(1, 0), 1).count
+        new[2] = 3old[1]
+        old, new = new, old
+    end
+    return old[1]
+end
+
+@noinline first_of(x) = x[1]
+late_reading_kernel(x) = x[1] > 0 && error(repr(x[1]), first_of(x))
+
 every_third!(x, check::Val) = for i in 1:3:length(x)
     @inbounds x[i] = checked(check, x, i + 1)
 end
@@ -173,7 +197,8 @@ Keel.to_device(::Keel.Operands, percent::Percent) = percent.value / 100
 
 module Redefined
 helper(x) = 1
-store!(x) = (x[1] = @noinline(helper(x[1])); nothing)
+const FACTOR = 1
+store!(x) = (x[1] = FACTOR * @noinline(helper(x[1])); nothing)
 end
 
 function test_compiler()
@@ -192,7 +217,8 @@ function test_compiler()
             (n -> @ccall abs(n::Cint)::Cint) => "C function",
             (n -> local_array(Int, n)[1]) => "must be a constant",
             boxing => "assigned more than once",
-            swapping => "outlives a round", (n -> (@atomic local_array(Int8, 1)[1] += 1)) => "4 or 8"]
+            swapping => "outlives a round", stepping => "outlives a round",
+            (n -> (@atomic local_array(Int8, 1)[1] += 1)) => "4 or 8"]
             message = refusal(f)
             @test startswith(message, "unsupported") && contains(message, why)
             @test contains(message,
@@ -210,6 +236,17 @@ function test_compiler()
         @test is_unsupported(global_id, "only in a kernel")
         @keel local_bytes = 8 through_calls!(x, n -> length(dynamic_local_array(Int, n)))
         @test_throws "needs local_bytes = 24, but the launch has 8" wait(x)
+    end
+
+    @testset "private arrays are swapped, and a lazy broadcast is an argument" begin
+        y = KeelArray([3])
+        lazy = Broadcast.instantiate(Broadcast.broadcasted(*, KeelArray([5, 7]), 100))
+        @keel through_calls!(y, n -> alternating(n) + lazy[2])
+        @test Array(y) == [711]
+    end
+
+    @testset "an exception that the host cannot build says why" begin
+        @test is_unsupported(() -> wait(@keel late_reading_kernel(x)), "variables first")
     end
 
     @testset "an argument goes through its own method of to_device" begin
@@ -231,6 +268,10 @@ function test_compiler()
         @test (run(), compilations()) == (1, before)
         @eval Redefined helper(x::Int) = 2
         @test run() == 2
+        @eval Redefined const FACTOR = 5
+        @test (run(), invokelatest(sum, Redefined.helper, x)) == (10, 2)
+        @eval Redefined helper(x::Int) = 4
+        @test invokelatest(sum, Redefined.helper, x) == 4
         @eval Redefined store!(x::AbstractVector) = x[1] = 3
         @test run() == 3
     end

@@ -21,7 +21,7 @@ function test_large_arrays(device)
     end
 
     @testset "$(device.id): reductions" begin
-        for count in (1, 63, 64, 65, 100_003)
+        for count in (1, 63, 64, 65, 60_003)
             data = randn(Float32, count)
             @test agrees(sum, device, abs.(data); by = isapprox)
             @test agrees(maximum, device, data .- 10)

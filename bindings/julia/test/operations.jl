@@ -16,33 +16,41 @@ widened(::Type{Wide}, x) where {Wide} = Wide <: Integer ? x % Wide : convert(Wid
     return :($(calls...); error("there is no function ", n))
 end
 
+"The calls that return on the host, their results, and for each function the calls that throw."
+function on_the_host(functions, xs, ys, Wide)
+    returning, expected, throwing = [], [], [[] for _ in 1:length(functions)]
+    for (n, f) in enumerate(functions), x in xs, y in ys
+        try
+            push!(expected, widened(Wide, f(x, y)))
+            push!(returning, (n, x, y))
+        catch exception
+            push!(throwing[n], (n, x, y) => typeof(exception))
+        end
+    end
+    return returning, expected, throwing
+end
+
+const HOST_RESULTS = Dict()  # The same for every device.
+
 "Compares the results for every pair of the numbers, and the exceptions for a few of each function."
 function test_functions(device, functions, xs, ys; by = isequal,
                         Wide = eltype(xs) <: Integer ? Int128 : eltype(xs))
-    functions = (functions...,)
-    all = OneOf{Wide,typeof(functions)}(functions)
+    all = OneOf{Wide,typeof((functions...,))}((functions...,))
     function run(calls)
         columns = [KeelArray([call[i] for call in calls]; on = device) for i in 1:3]
         return Array(all.(columns...))
     end
-    returning, expected, wrong = [], [], []
-    for (n, f) in enumerate(functions)
-        throwing = []
-        for x in xs, y in ys
-            try
-                push!(expected, widened(Wide, f(x, y)))
-                push!(returning, (n, x, y))
-            catch exception
-                push!(throwing, (n, x, y) => typeof(exception))
-            end
-        end
-        for (call, Exception) in first(shuffle(throwing), 4)
-            got = first(outcome(() -> run([call])))
-            got isa Exception || push!(wrong, (f, call, got, Exception))
-        end
+    key = Any[typeof(all), typeof(xs), typeof(ys), xs, ys]
+    haskey(HOST_RESULTS, key) || (HOST_RESULTS[key] = on_the_host(functions, xs, ys, Wide))
+    returning, expected, throwing = HOST_RESULTS[key]
+    wrong = []
+    for calls in throwing, (call, Exception) in first(shuffle(calls), 4)
+        got = first(outcome(() -> run([call])))
+        got isa Exception || push!(wrong, (functions[call[1]], call, got, Exception))
     end
-    for (call, got, wanted) in zip(returning, run(returning), expected)
-        by(got, wanted) || push!(wrong, (functions[call[1]], call, got, wanted))
+    results = Vector{Any}(run(returning))
+    for i in findall(!, map(by, results, expected))
+        push!(wrong, (functions[returning[i][1]], returning[i], results[i], expected[i]))
     end
     @test !isempty(returning)
     @test first(wrong, 5) == []

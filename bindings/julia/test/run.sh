@@ -12,7 +12,7 @@ export KEEL_TEST_REPORT=$TEST_TMPDIR/cases.xml
 export GALLIVM_PERF=nopt
 julia=("$KEEL_JULIA" --startup-file=no "--threads=3,0" --gcthreads=1 -O0 -g0)
 status=0
-"${julia[@]}" bindings/julia/test/runtests.jl kernels operations runtime || status=$?
-"${julia[@]}" --compile=min bindings/julia/test/runtests.jl arrays algorithms || status=$?
+"${julia[@]}" bindings/julia/test/runtests.jl operations runtime || status=$?
+"${julia[@]}" --compile=min bindings/julia/test/runtests.jl kernels arrays algorithms || status=$?
 echo "<testsuite>$(cat "$KEEL_TEST_REPORT")</testsuite>" >"$XML_OUTPUT_FILE"
 exit $status

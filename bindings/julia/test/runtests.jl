@@ -17,7 +17,7 @@ include("support.jl")
 wanted("kernels") && (include("kernels.jl"); include("exceptions.jl"))
 wanted("operations") && (include("operations.jl"); include("generated.jl"))
 wanted("runtime") && foreach(include, ["c_api.jl", "signals.jl", "launches.jl", "lifetimes.jl",
-                                       "captures.jl", "large_arrays.jl"])
+                                       "captures.jl", "large_arrays.jl", "examples.jl"])
 wanted("arrays") && include("arrays.jl")
 wanted("algorithms") && include("algorithms.jl")
 
@@ -39,8 +39,8 @@ const collector = Threads.@spawn while !finished[]
 end
 
 @testset "Keel" verbose = true begin
-    wanted("kernels") && (test_compiler(); test_examples())
-    wanted("runtime") && (test_c_api(); test_signals(); test_devices())
+    wanted("kernels") && test_compiler()
+    wanted("runtime") && (test_c_api(); test_signals(); test_devices(); test_examples())
     wanted("algorithms") && test_variations(first(Keel.devices()))
     for device in Keel.devices()
         wanted("kernels") && (test_kernels(device); test_exceptions(device))

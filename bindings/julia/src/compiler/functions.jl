@@ -72,7 +72,7 @@ end
 struct LoopHeader
     block::Int
     incoming::Vector{Pair{PhiNode,Value}}
-    objects::Int  # The unit's count before the loop.
+    arrays::Int  # How many the unit had declared before the loop.
 end
 
 statement_at(ir::CC.IRCode, index::Int) = ir.stmts.stmt[index]
@@ -92,7 +92,7 @@ function body!(unit::Unit)
         isempty(arrivals[number]) && continue  # A constant condition has cut it off.
         start = enter!(unit, Edge[arrival.second for arrival in arrivals[number]])
         incoming = phi_nodes!(unit, number, arrivals[number], is_header)
-        is_header && (headers[number] = LoopHeader(start, incoming, unit.objects))
+        is_header && (headers[number] = LoopHeader(start, incoming, length(unit.arrays)))
         statements!(unit, number) || continue
         ending = statement_at(frame.ir, frame.index)
         if ending isa ReturnNode
@@ -133,18 +133,35 @@ function phi_nodes!(unit::Unit, number::Int, arrivals::Vector{Pair{Int,Edge}}, i
     return incoming
 end
 
-holds_object(value::Value)::Bool =
-    value isa Scalar ? ismutabletype(value.type) :
-    value isa Record ? any(holds_object, value.fields) :
-    value isa Choice && any(case -> holds_object(case.second), value.cases)
+"Whether the value can point into private memory that was declared after the first `count` arrays."
+function points_past(unit::Unit, value::Value, count::Int)::Bool
+    value isa Record && return any(field -> points_past(unit, field, count), value.fields)
+    value isa Choice && return any(case -> points_past(unit, case.second, count), value.cases)
+    value isa Scalar && is_pointer(value.type) && space_of(value.type) == "private" || return false
+    texts, seen = [value.text], BitSet()
+    while !isempty(texts)
+        text = pop!(texts)
+        any(name -> parse(Int, name[1]) > count, eachmatch(r"\barray(\d+)", text)) && return true
+        for variable in variables_in(text)
+            endswith(unit.types[variable], '*') && !(variable in seen) || continue
+            push!(seen, variable)
+            for block in unit.blocks, lines in line_lists(block), line in lines
+                line.variable == variable && push!(texts, line.text)
+            end
+        end
+    end
+    return false
+end
 
 function jump_back!(unit::Unit, header::LoopHeader, from::Int, edge::Edge)
     edge.target = header.block
     for (phi, next) in header.incoming
+        value = phi_operand(current_frame(unit), phi, from)
         # Each round makes its object in the same memory, so the last round's must not be needed.
-        unit.objects > header.objects && holds_object(next) &&
-            refuse("it allocates memory for a mutable object that outlives a round of its loop")
-        assign!(edge.lines, next, phi_operand(current_frame(unit), phi, from))
+        length(unit.arrays) > header.arrays && points_past(unit, value, header.arrays) &&
+            refuse("it allocates memory for a mutable object or a private array that outlives a ",
+                   "round of its loop. Make two before the loop, and swap them")
+        assign!(edge.lines, next, value)
     end
 end
 

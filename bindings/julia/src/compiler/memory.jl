@@ -79,7 +79,6 @@ refuse_allocation(T) = refuse("it allocates memory for a ", T,
 
 function new_object!(unit::Unit, T, fields::Vector{Value})
     check_private_object(T)
-    unit.objects += 1
     object = Scalar(T, allocate!(unit, "private", T, 1))
     for (i, field) in enumerate(fields)
         store!(unit, field, after(Address(object), fieldoffset(T, i)))

@@ -25,7 +25,9 @@ function exception_of(site::ThrowSite, received::Vector{UInt64})
     try
         interpret(frame.ir, index, values)
     catch exception
-        return exception
+        exception == Keel.ONLY_IN_A_KERNEL || return exception
+        return KeelError(:unsupported, "a kernel threw, but the host cannot build its exception, " *
+                         "which reads a device's array. Read the values into variables first.")
     end
 end
 

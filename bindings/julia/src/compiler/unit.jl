@@ -61,7 +61,6 @@ mutable struct Unit
     const messages::Vector{Message}  # Of printing and of host calls.
     const atomic_reads::Vector{Pair{Int,Block}}  # A result, and the block that ends with it.
     const fast_products::Dict{String,Tuple{String,String}}  # May be fused with a sum.
-    objects::Int  # How many mutable ones have been made.
     has_effects::Bool  # Whether it does more than read, compute and throw.
 end
 
@@ -69,7 +68,7 @@ function Unit(inference::Inference, is_small::Bool, sites::Vector{ThrowSite} = T
               tables::Vector{String} = String[])
     entry = Block()
     return Unit(inference, is_small, Dict(), [entry], entry, nothing, [], [], [], tables, sites, [],
-                [], Dict(), 0, false)
+                [], Dict(), false)
 end
 
 "Why a device cannot run the statement that is being translated."

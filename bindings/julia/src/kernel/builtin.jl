@@ -10,8 +10,11 @@
 function builtin_on_host(name::Symbol, @nospecialize(arguments...))
     name === :print && return print(arguments...)
     name === :call_host && return first(arguments)(Base.tail(arguments)...)
-    unsupported("this function works only in a kernel. Launch its caller with @keel.")
+    throw(ONLY_IN_A_KERNEL)
 end
+
+const ONLY_IN_A_KERNEL =
+    KeelError(:unsupported, "this function works only in a kernel. Launch its caller with @keel.")
 
 "Calls a function of OpenCL C that has no effects."
 @inline opencl(name::Symbol, ::Type{R}, arguments...) where {R} =

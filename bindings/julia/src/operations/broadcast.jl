@@ -6,15 +6,27 @@ Broadcast.BroadcastStyle(::Type{<:OnDevice}) = KeelStyle()
 
 lazy(f, arguments...) = Broadcast.instantiate(Broadcasted(KeelStyle(), f, arguments))
 
-# Only the function and its arguments go to the device.
-struct Formula{F,Arguments<:Tuple}
+"Marks a tree as the one that `broadcast_kernel` computes. Any other argument stays a `Broadcasted`."
+struct ToFuse{Tree}
+    tree::Tree
+end
+
+# Only the functions and their arguments go to the device.
+struct Fused{F,Arguments<:Tuple}
     f::F
     arguments::Arguments
 end
 
-function to_device(operands::Operands, tree::Broadcasted)
-    f, arguments = to_device(operands, tree.f), device_call(operands, tree.args)
-    return Formula{Core.Typeof(f),typeof(arguments)}(f, arguments)
+to_device(operands::Operands, (; tree)::ToFuse) = fused(operands, tree)
+
+fused(operands::Operands, leaf) = to_device(operands, leaf)
+
+@generated function fused(operands::Operands, tree::Broadcasted)
+    parts = [:(fused(operands, tree.args[$i])) for i in 1:fieldcount(fieldtype(tree, :args))]
+    return quote
+        f, arguments = to_device(operands, tree.f), ($(parts...),)
+        Fused{Core.Typeof(f),typeof(arguments)}(f, arguments)
+    end
 end
 
 "Says that each array has the result's size, or one element, so that no coordinates are needed."
@@ -32,14 +44,14 @@ end
 
 # One expression for the whole tree. Inference would give up on a deep recursion.
 function element_expression(@nospecialize(T), path)
-    T <: Formula || return :(element($path, at))
+    T <: Fused || return :(element($path, at))
     arguments = fieldtypes(fieldtype(T, :arguments))
     return Expr(:call, :($path.f), (element_expression(A, :($path.arguments[$i]))
                                     for (i, A) in enumerate(arguments))...)
 end
 
-@generated element(formula::Formula, at) =
-    Expr(:block, Expr(:meta, :inline), element_expression(formula, :formula))
+@generated element(call::Fused, at) =
+    Expr(:block, Expr(:meta, :inline), element_expression(call, :call))
 
 is_linear(tree::Broadcasted, dims::Dims) = all(argument -> is_linear(argument, dims), tree.args)
 is_linear(array::AbstractArray, dims::Dims) =
@@ -64,11 +76,11 @@ end
     return quotient, x - quotient * y
 end
 
-function broadcast_kernel(::Type{Position}, target, formula) where {Position}
+function broadcast_kernel(::Type{Position}, target, call) where {Position}
     index = item_index()
     index <= length(target) || return
     at = position_of(Position, size(target), index)
-    @inbounds target[IndexStyle(target) isa IndexLinear ? index : at] = element(formula, at)
+    @inbounds target[IndexStyle(target) isa IndexLinear ? index : at] = element(call, at)
     return
 end
 
@@ -78,11 +90,11 @@ function element_type(@nospecialize(T))
     return isbitstype(promoted) && sizeof(promoted) > 0 ? promoted : nothing
 end
 
-first_element_kernel(formula) = item_index() == 1 && element(formula, CartesianIndex(1))
+first_element_kernel(call) = item_index() == 1 && element(call, CartesianIndex(1))
 
 # A function that gives nothing to store may also have a deeper fault, which is the one to report.
 function refuse_result(queue::Queue, tree::Broadcasted, @nospecialize(T))
-    point = launch_items(queue, min(1, length(tree)), (first_element_kernel, tree))
+    point = launch_items(queue, min(1, length(tree)), (first_element_kernel, ToFuse(tree)))
     T === Union{} && wait(point)  # It always throws.
     unsupported("the function gives a $T, which an array on a device cannot hold")
 end
@@ -90,8 +102,8 @@ end
 "The queue of the tree's first array, and the type of its elements."
 function queue_and_type(tree::Broadcasted)
     operands = Operands()
-    formula = to_device(operands, tree)
-    T = Base.promote_op(element, typeof(formula), CartesianIndex{length(axes(tree))})
+    call = fused(operands, tree)
+    T = Base.promote_op(element, typeof(call), CartesianIndex{length(axes(tree))})
     queue = queue_for(operands, nothing)
     recycle!(operands)
     return queue, T
@@ -115,7 +127,8 @@ function broadcast_into!(target::OnDevice, tree::Broadcasted)
     linear = IndexStyle(target) isa IndexLinear && is_linear(tree, size(target))
     # Only the one that is needed should be compiled.
     position = Base.inferencebarrier(linear ? as_argument(Linear) : as_argument(CartesianIndex))
-    launch_items(storage(target).queue, length(target), (broadcast_kernel, position, target, tree))
+    launch_items(storage(target).queue, length(target),
+                 (broadcast_kernel, position, target, ToFuse(tree)))
     return target
 end
 
@@ -150,3 +163,5 @@ function Base.map!(f, target::OnDevice, array::AbstractArray, others::AbstractAr
     foreach(other -> promote_shape(target, other), (array, others...))
     return target .= f.(map(source -> reshape(source, size(target)), (array, others...))...)
 end
+
+Base.clamp!(array::OnDevice, low, high) = array .= clamp.(array, Ref(low), Ref(high))

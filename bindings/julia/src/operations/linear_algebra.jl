@@ -5,7 +5,8 @@ const Multipliable = Union{Base.BitInteger64,Base.IEEEFloat,ComplexF32,ComplexF6
 
 "The factor with elements of the type `T`. Integers wrap round, as they do in a product."
 @unspecialized as_factor(T, array) =
-    T <: Integer && eltype(array) !== T ? copy(lazy(rem, array, Ref(T))) : converted(T, array, array)
+    T <: Integer && eltype(array) !== T ? copy(lazy(rem, array, Ref{Type{T}}(T))) :
+                                          converted(T, array, array)
 
 "Sets the `product`, which has a layout."
 @unspecialized function multiply_into!(product, a, b)
@@ -48,10 +49,12 @@ for N in 1:2
                              alpha::Number, beta::Number) = (multiply!(c, a, b, alpha, beta); c)
 end
 
-for Row in (Adjoint, Transpose)  # LinearAlgebra has methods of its own for these.
-    @eval Base.copy(array::$Row{<:Any,<:Union{KeelArray{<:Any,2},SubArray{<:Any,2,<:KeelArray}}}) =
-        typed_copy(array)
-    @eval Base.map(f, row::$Row{<:Any,<:KeelArray{<:Any,1}}, others::$Row{<:Any,<:AbstractVector}...) =
+const WholeOrView{N} = Union{KeelArray{<:Any,N},SubArray{<:Any,N,<:KeelArray}}
+
+for Flip in (Adjoint, Transpose)  # LinearAlgebra has methods of its own for these.
+    @eval Base.copy(array::$Flip{<:Any,<:WholeOrView{2}}) = typed_copy(array)
+    @eval Base.show(io::IO, array::$Flip{<:Any,<:WholeOrView{2}}) = show(io, collect(array))
+    @eval Base.map(f, row::$Flip{<:Any,<:WholeOrView{1}}, others::$Flip{<:Any,<:AbstractVector}...) =
         map(f, typed_copy(row), others...)
 end
 
@@ -100,7 +103,24 @@ same_size(x::OnDevice, y::OnDevice) = size(x) == size(y) ? x : reshape(dense(x),
 diagonal(matrix::KeelArray, k::Integer = 0) = view(matrix, LinearAlgebra.diagind(size(matrix)..., k))
 
 LinearAlgebra.diag(matrix::KeelArray{<:Any,2}, k::Integer = 0) = copy(diagonal(matrix, k))
-LinearAlgebra.tr(matrix::KeelArray{<:Any,2}) = (LinearAlgebra.checksquare(matrix); sum(diagonal(matrix)))
+LinearAlgebra.tr(matrix::KeelArray{<:Any,2}) =
+    (LinearAlgebra.checksquare(matrix); sum(diagonal(matrix)))
+
+function LinearAlgebra.diagm(vector::KeelArray{T,1}) where {T}
+    matrix = fill!(similar(vector, length(vector), length(vector)), zero(T))
+    copyto!(diagonal(matrix), vector)
+    return matrix
+end
+
+LinearAlgebra.issymmetric(matrix::KeelArray{<:Any,2}) = matrix == transpose(matrix)
+LinearAlgebra.ishermitian(matrix::KeelArray{<:Any,2}) = matrix == matrix'
+
+for N in 1:2
+    @eval function Base.kron(a::KeelArray{<:Any,$N}, b::KeelArray{<:Any,$N})
+        blocks = reshape(a, 1, size(a, 1), 1, size(a, 2)) .* reshape(b, size(b, 1), 1, size(b, 2))
+        return reshape(blocks, size(a) .* size(b))
+    end
+end
 
 # Each element is kept if its column minus its row is in the range.
 keep_band!(matrix::KeelArray, band::UnitRange{Int}) =

@@ -1,5 +1,5 @@
 # Functions that only move elements. Each is a copy between two layouts. Base's `cat`, `circshift`
-# and `stack` need nothing here, since they assign whole blocks.
+# and `stack` work as they are, since they assign whole blocks.
 
 @unspecialized function permute_into!(target, source, order)
     axes = integers(order)
@@ -63,6 +63,9 @@ end
 function Base._cat_t(dims, ::Type{T}, first::Number, second::OnDevice, rest...) where {T}
     return Base._cat_t(dims, T, fill!(similar(storage(second), T, ()), first), second, rest...)
 end
+
+# `[a ;; b]`.
+Base.hvncat(dims::Int, first::OnDevice, rest...) = cat(first, rest...; dims)
 
 # `[a b; c d]`. The blocks follow each other along the axis `fast`, then `slow`, then the others.
 function Base.hvncat_fill!(result::KeelArray{T,N}, ::Vector{Int}, ::Vector{Int}, fast::Int,

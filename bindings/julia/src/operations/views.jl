@@ -74,7 +74,8 @@ end
 
 "The array with elements of the type `T`, on the device of `like`."
 @unspecialized function converted(T, array, like)
-    array isa OnDevice || return KeelArray{T}(array; on = array_queue(like))
+    on = array_queue(like)
+    array isa OnDevice && array_queue(array).device === on.device || return KeelArray{T}(array; on)
     eltype(array) === T && return array
     result = new_array(array, T, dims_of(array))
     return Base.inferencebarrier(broadcast_into!)(result, lazy(identity, array))
@@ -99,7 +100,7 @@ Base.unaliascopy(array::Wrapped) = typed_copy(array)
 Base.collect(array::Wrapped) = Array(typed_copy(array))
 Base.Array{T,N}(array::Wrapped) where {T,N} = Array{T,N}(typed_copy(array))
 Base.print_array(io::IO, array::Wrapped) = Base.print_array(io, collect(array))
-Base.show(io::IO, array::Wrapped) = show(io, collect(array))
+Base.show(io::IO, array::Reindexed{<:Any,Parent}) = show(io, collect(array))
 
 "Copies `count` elements between any two arrays, of which at least one is a wrapper on a device."
 @unspecialized function copy_wrapped!(target, to::Int, source, from::Int, count::Int)
@@ -117,8 +118,8 @@ for (Target, Source) in (OnDevice => OnDevice, OnDevice => AbstractArray, Abstra
         count == 0 && return target
         checkbounds(target, to:to+count-1)
         checkbounds(source, from:from+count-1)
-        copy! = target isa Wrapped || source isa Wrapped ? copy_wrapped! : copy_elements!
-        copy!(target, Int(to), source, Int(from), Int(count))
+        copier! = target isa Wrapped || source isa Wrapped ? copy_wrapped! : copy_elements!
+        copier!(target, Int(to), source, Int(from), Int(count))
         return target
     end
     @eval function Base.copyto!(target::$Target, source::$Source)
