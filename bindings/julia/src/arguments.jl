@@ -9,7 +9,7 @@ mutable struct Operands
     const buffers::Vector{Buffer}  # Keeps them alive.
     const queues::Vector{Any}  # Of its arrays, in their order.
     device::Union{Device,Nothing}
-    is_small::Bool  # Whether 32 bits are enough for its indices. See compiler/narrowing.jl.
+    is_small::Bool  # Whether 32 bits are enough for its indices. See compiler/index32.jl.
     const arguments::Vector{C.keel_argument_t}
     const numbers::Memory{UInt64}  # The arguments that are not part of the call.
 end

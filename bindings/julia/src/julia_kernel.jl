@@ -64,9 +64,9 @@ function check_capabilities(device::Device, source::String)
     end
 end
 
-function load_translation(device::Device, (; source, is_quicker_in_3)::Translation)
+function load_translation(device::Device, (; source, prefers_opencl3)::Translation)
     check_capabilities(device, source)
-    options = is_quicker_in_3 && device["ordered_atomics"] != :absent ? "-w -cl-std=CL3.0" : "-w"
+    options = prefers_opencl3 && device["ordered_atomics"] != :absent ? "-w -cl-std=CL3.0" : "-w"
     try
         return load(device, source; options = options * " -cl-fp32-correctly-rounded-divide-sqrt")
     catch cause  # OpenCL lets a vendor refuse that option.

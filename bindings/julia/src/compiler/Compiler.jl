@@ -7,7 +7,7 @@ The input is Julia's own typed and optimised IR. It goes through these steps:
    Each statement becomes a few lines of C on scalars: structs and tuples exist only while
    translating (values.jl).
 2. throws.jl cuts off the code that leads only to an exception. The host runs that part later.
-3. graph.jl drops the lines whose results are unused.
+3. flow_graph.jl drops the lines whose results are unused.
 4. structure.jl writes the graph as loops and conditions, since Vulkan has no `goto`.
 5. source.jl puts the kernel round it: its parameters, and what a work-item does once it has thrown.
    Or steps.jl makes it a function, for a kernel of libkeel_primitives to call.
@@ -28,17 +28,17 @@ const CC = Core.Compiler
 @nospecialize
 
 include("inference.jl")
-include("graph.jl")
+include("flow_graph.jl")
 include("unit.jl")
 include("values.jl")
-include("narrowing.jl")
+include("index32.jl")
 include("memory.jl")
 include("intrinsics.jl")
 include("builtins.jl")
 include("statements.jl")
 include("functions.jl")
 include("throws.jl")
-include("replay.jl")
+include("messages.jl")
 include("scopes.jl")
 include("structure.jl")
 include("source.jl")

@@ -24,7 +24,7 @@ function builtin!(unit::Unit, name::Symbol, R, operands::Vector{Value})::Value
     elseif name === :local_bytes
         return define!(unit, R, shared_parameter!(unit, :local_bytes, "ulong"))
     elseif name === :barrier
-        meet!(unit, :workgroup)
+        synchronize!(unit, :workgroup)
     elseif name === :fence
         emit!(unit, known(operands[1]) === :local ? "mem_fence(CLK_LOCAL_MEM_FENCE)" :
                                                     "device_fence()")
@@ -35,7 +35,7 @@ function builtin!(unit::Unit, name::Symbol, R, operands::Vector{Value})::Value
     elseif name === :call_host
         return call_host!(unit, operands)
     else
-        meet!(unit, :subgroup)
+        synchronize!(unit, :subgroup)
         return subgroup_operation!(unit, name, R, operands)
     end
     return NOTHING

@@ -1,10 +1,10 @@
 # Julia's intrinsics in OpenCL C.
 #
-# In a formula, A, B and C are the operands. SA and SB are those as signed integers, and WA is A in
+# In a template, A, B and C are the operands. SA and SB are those as signed integers, and WA is A in
 # a type that C does not promote to a signed one. S and U are A's signed and unsigned C types, and N
-# is its number of bits. A second formula, after a semicolon, tells whether the first overflowed.
+# is its number of bits. A second template, after a semicolon, tells whether the first overflowed.
 
-const FORMULAS = Dict{Symbol,String}(
+const TEMPLATES = Dict{Symbol,String}(
     :add_int => "WA + B", :sub_int => "WA - B", :mul_int => "WA * B", :neg_int => "0 - WA",
     :and_int => "A & B", :or_int => "A | B", :xor_int => "A ^ B", :not_int => "~A",
     :eq_int => "A == B", :ne_int => "A != B", :ult_int => "A < B", :ule_int => "A <= B",
@@ -32,7 +32,7 @@ const FORMULAS = Dict{Symbol,String}(
     :sqrt_llvm => "sqrt(A)", :floor_llvm => "floor(A)", :ceil_llvm => "ceil(A)",
     :trunc_llvm => "trunc(A)", :rint_llvm => "rint(A)")
 
-const BOOL_FORMULAS = Dict{Symbol,String}(
+const BOOL_TEMPLATES = Dict{Symbol,String}(
     :and_int => "A && B", :or_int => "A || B", :xor_int => "A != B", :not_int => "!A")
 
 const CONVERSIONS = (:bitcast, :sext_int, :zext_int, :trunc_int, :sitofp, :uitofp, :fptosi, :fptoui,
@@ -44,7 +44,7 @@ const CHECKED_DIVISIONS = Dict{Symbol,Symbol}(
     :checked_sdiv_int => :sdiv_int, :checked_srem_int => :srem_int,
     :checked_udiv_int => :udiv_int, :checked_urem_int => :urem_int)
 
-function expand(formula::String, T, operands::Vector{String})
+function expand(template::String, T, operands::Vector{String})
     size = is_pointer(T) ? 8 : sizeof(T)::Int
     function expanded(word::SubString{String})
         word == "N" && return string(8size)
@@ -54,7 +54,7 @@ function expand(formula::String, T, operands::Vector{String})
         word[1] == 'S' && return "($(signed_type(size)))$operand"
         return word[1] == 'W' && size < 4 ? "(uint)$operand" : operand
     end
-    return replace(formula, r"[A-Z]+" => expanded)
+    return replace(template, r"[A-Z]+" => expanded)
 end
 
 "Gives the result, or `nothing` if the intrinsic always throws."
@@ -64,8 +64,8 @@ function intrinsic!(unit::Unit, f::Core.IntrinsicFunction, operands::Vector{Valu
     name === :llvmcall && return llvmcall(operands)
     name in (:pointerref, :pointerset) && return pointer_access!(unit, name, operands)
     is_fast = endswith(string(name), "_fast")
-    is_fast && !haskey(FORMULAS, name) && (name = Symbol(chopsuffix(string(name), "_fast")))
-    haskey(FORMULAS, name) || haskey(CHECKED_DIVISIONS, name) || name in CONVERSIONS ||
+    is_fast && !haskey(TEMPLATES, name) && (name = Symbol(chopsuffix(string(name), "_fast")))
+    haskey(TEMPLATES, name) || haskey(CHECKED_DIVISIONS, name) || name in CONVERSIONS ||
         name === :bswap_int || refuse("a device lacks the intrinsic ", name)
     all(operand -> operand isa Known, operands) && return evaluate!(unit, f, operands)
     name in CONVERSIONS && return conversion!(unit, name, known(operands[1]), operands[2])
@@ -81,25 +81,25 @@ function intrinsic!(unit::Unit, f::Core.IntrinsicFunction, operands::Vector{Valu
         name = CHECKED_DIVISIONS[name]
         check_division!(unit, name, operands, texts)
     end
-    formula = special_formula(name, T, operands, is_fast)
+    template = special_template(name, T, operands, is_fast)
     if is_fast && name in (:add_float, :sub_float)
         fused = fused_sum(unit, name, texts[1], texts[2])
         fused === nothing || return define!(unit, T, fused)
     end
-    narrowed = name in COMPARISONS ? narrow_operands(unit, operands) : nothing
-    narrowed === nothing || return define!(unit, Bool, expand(formula, UInt32, narrowed))
-    parts = split(expand(formula, T, texts), ';')
+    short = name in COMPARISONS ? operands_in_32_bits(unit, operands) : nothing
+    short === nothing || return define!(unit, Bool, expand(template, UInt32, short))
+    parts = split(expand(template, T, texts), ';')
     R = name in COMPARISONS ? Bool : T
-    is_arithmetic = R === Bool && !(name in COMPARISONS) && !haskey(BOOL_FORMULAS, name)
+    is_arithmetic = R === Bool && !(name in COMPARISONS) && !haskey(BOOL_TEMPLATES, name)
     result = define!(unit, R, is_arithmetic ? from_raw_bits(R, "($(parts[1]))") : String(parts[1]))
-    add_twin!(unit, name, result, operands)
+    derive_index32!(unit, name, result, operands)
     is_fast && name === :mul_float && (unit.fast_products[result.text] = (texts[1], texts[2]))
     length(parts) == 1 && return result
     return Record(Tuple{T,Bool}, Value[result, define!(unit, Bool, String(parts[2]))])
 end
 
-function special_formula(name::Symbol, T, operands::Vector{Value}, is_fast::Bool)
-    T === Bool && haskey(BOOL_FORMULAS, name) && return BOOL_FORMULAS[name]
+function special_template(name::Symbol, T, operands::Vector{Value}, is_fast::Bool)
+    T === Bool && haskey(BOOL_TEMPLATES, name) && return BOOL_TEMPLATES[name]
     T === Float16 && name === :mul_float && !is_fast && return "half_product(A, B)"
     if is_fast && T === Float32
         name === :div_float && return "native_divide(A, B)"
@@ -113,7 +113,7 @@ function special_formula(name::Symbol, T, operands::Vector{Value}, is_fast::Bool
     end
     name === :bswap_int && return join(
         String["(WA >> $(8i) & 255) << $(8 * (size - 1 - i))" for i in 0:size-1], " | ")
-    return FORMULAS[name]
+    return TEMPLATES[name]
 end
 
 # `@fastmath` allows a product and a sum to be rounded once.
@@ -160,7 +160,7 @@ function conversion!(unit::Unit, name::Symbol, T, operand::Value)::Value
         whole = (name === :fptosi ? signed_type : unsigned_type)(max(4, sizeof(T)::Int))
         return define!(unit, T, "($type)($whole)$text")
     end
-    return define!(unit, T, "($type)" * expand(FORMULAS[name], S, [text]))
+    return define!(unit, T, "($type)" * expand(TEMPLATES[name], S, [text]))
 end
 
 function wide_intrinsic!(unit::Unit, name::Symbol, T, operands::Vector{Value})

@@ -139,12 +139,12 @@ function argument!(unit::Unit, T, offset::Int, path::String)::Value
         size = sizeof(T)::Int
         name = parameter!(unit, :value, size < 4 ? "uint" : c_type(T), offset, max(size, 4))
         return size < 4 ? define!(unit, T, from_raw_bits(T, name)) :
-                          start_twin!(unit, Scalar(T, name), false)
+                          start_index32!(unit, Scalar(T, name), false)
     end
     fields = Value[argument!(unit, F, offset + field_offset(T, i),
                              is_wide(T) ? path : "the field $(fieldname(T, i)) of $path")
                    for (i, F) in enumerate(field_types(T))]
-    T <: Keel.DeviceArray && foreach(size -> start_twin!(unit, size, true), fields_of(fields[2]))
+    T <: Keel.DeviceArray && foreach(size -> start_index32!(unit, size, true), fields_of(fields[2]))
     return Record(T, fields)
 end
 

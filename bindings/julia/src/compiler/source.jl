@@ -23,7 +23,7 @@ struct Translation
     source::String
     calls::Vector{String}  # The expression that calls each step.
     has_effects::Bool
-    is_quicker_in_3::Bool  # Whether it gains from OpenCL C 3.0.
+    prefers_opencl3::Bool  # It has fences or atomic sums of floats, which are quicker there.
     parameters::Vector{Parameter}
     sites::Vector{ThrowSite}
     messages::Vector{Message}
@@ -33,7 +33,7 @@ end
 """
 Translates the call whose function and arguments make up a tuple of the type `Call`. Throws a
 `KeelError` that names the cause and the chain of calls if a device cannot run it. For
-`is_small`, see narrowing.jl.
+`is_small`, see index32.jl.
 """
 function translate(Call, world::UInt, interpreter, is_small::Bool)
     unit = Unit(Inference(interpreter, world), is_small)
@@ -84,14 +84,14 @@ function finish_body!(unit::Unit, most_parameters::Int)
         add_polls!(unit, used, report, number, last_block)
     else
         for block in blocks, edge in block.edges
-            edge.meeting === :workgroup && push!(edge.lines, effect(BARRIER))
+            edge.sync === :workgroup && push!(edge.lines, effect(BARRIER))
         end
     end
     parameters = choose_parameters!(unit, used, most_parameters)
     scopes, entries = Scopes(blocks, unit.types, parameters), [1]
-    meetings = can_throw ? break_at_meetings!(blocks, entries, last_block) : Symbol[]
+    syncs = can_throw ? break_at_syncs!(blocks, entries, last_block) : Symbol[]
     body = structured_lines(blocks, entries, scopes)
-    can_throw && (body = with_throws(unit, body, meetings, last_block))
+    can_throw && (body = with_throws(unit, body, syncs, last_block))
     body = [unit.arrays; declare!(scopes, collect(eachindex(blocks)), Int[]); "uint next = 1;"; body]
     return parameters, body
 end
@@ -115,9 +115,10 @@ function add_polls!(unit::Unit, used::BitSet, report::String, number::String, la
     end
 end
 
-# Where lanes run in step, a vendor's compiler may put off a branch that never comes back until the
-# other lanes have left their loop. So the branch announces its throw in a block that seems able to
-# come back: no kernel has the number that it tests for.
+# A work-item that throws must tell those that poll, or they wait for ever. But where lanes run in step,
+# a vendor's compiler may put off a branch that leaves a loop until the other lanes have left it too.
+# So the branch tells them in a block that seems able to stay in the loop, behind a test that always
+# passes: no kernel has the number 0xffffffff.
 function announce_throws!(blocks::Vector{Block}, announce::String, last_block::Int)
     predecessors = [Int[] for _ in blocks]
     for (number, block) in enumerate(blocks), edge in block.edges
@@ -135,36 +136,36 @@ function announce_throws!(blocks::Vector{Block}, announce::String, last_block::I
     end
 end
 
-"Makes each meeting leave the body, adds where it resumes to the entries, and gives their kinds."
-function break_at_meetings!(blocks::Vector{Block}, entries::Vector{Int}, last_block::Int)
-    meetings = Symbol[]
+"Makes each edge with a `sync` leave the body, and adds its target to the entries. Gives the `sync`s."
+function break_at_syncs!(blocks::Vector{Block}, entries::Vector{Int}, last_block::Int)
+    syncs = Symbol[]
     for block in blocks, edge in block.edges
-        edge.meeting === :none && continue
+        edge.sync === :none && continue
         push!(edge.lines, effect("resume = $(edge.target)"),
-              effect("at_barrier = $(edge.meeting === :workgroup)"))
+              effect("at_barrier = $(edge.sync === :workgroup)"))
         push!(entries, edge.target)
-        push!(meetings, edge.meeting)
+        push!(syncs, edge.sync)
         edge.target = STOP
     end
-    isempty(meetings) || push!(entries, last_block)  # For a work-item that has nothing to do.
-    return meetings
+    isempty(syncs) || push!(entries, last_block)  # For a work-item that has nothing to do.
+    return syncs
 end
 
-# Mesa turns the breaks before one that is sure to come into nested conditions, too many of which
-# lavapipe miscompiles. So a long body is left, at its end and at each meeting, behind a test that
-# always holds, but not plainly.
+# If a loop always ends in a `break`, Mesa turns its earlier breaks into nested conditions, and lavapipe
+# miscompiles too many of those. So in a long body, the last break and those at barriers stand behind a
+# test that is always true, which Mesa cannot know.
 function with_last_breaks(body::Vector{String}, number::String)
     count(endswith("break;"), body) <= 30 && return [body; "break;"]
     leave = ["#ifdef KEEL_TARGET_VULKAN", "if ($number != 0)", "#endif", "break;"]
-    lines, is_meeting = String[], false
+    lines, is_sync = String[], false
     for line in body
-        is_meeting && line == "break;" ? append!(lines, leave) : push!(lines, line)
-        is_meeting = startswith(line, "at_barrier = ") || is_meeting && line != "break;"
+        is_sync && line == "break;" ? append!(lines, leave) : push!(lines, line)
+        is_sync = startswith(line, "at_barrier = ") || is_sync && line != "break;"
     end
     return [lines; leave]
 end
 
-function with_throws(unit::Unit, body::Vector{String}, meetings::Vector{Symbol}, idle::Int)
+function with_throws(unit::Unit, body::Vector{String}, syncs::Vector{Symbol}, idle::Int)
     report, number = report_parameters!(unit)
     count = maximum(site -> length(site.message.expressions), unit.sites)
     lines = ["uint site = 0;"; String["ulong thrown$i = 0;" for i in 1:count];
@@ -176,16 +177,16 @@ function with_throws(unit::Unit, body::Vector{String}, meetings::Vector{Symbol},
              String["words[$(2 + i)] = thrown$i;" for i in 1:count];
              "device_fence();"; "atomic_xchg($report + $REPORT_SITE, site);"; "}"]
     state = ["uint reads = 0;", "bool stopped = false;"]
-    isempty(meetings) && return any(contains("++reads"), body) ? [state; lines] : lines
+    isempty(syncs) && return any(contains("++reads"), body) ? [state; lines] : lines
     push!(state, "uint resume = 0;", "bool at_barrier = false;")
     push!(lines, "stopped = stopped || site != 0;")
-    if :subgroup in meetings
+    if :subgroup in syncs
         lines = ["for (;;) {"; lines; "stopped = sub_group_any(stopped) != 0;";
                  "const bool goes_on = !stopped && resume != 0 && !at_barrier;";
                  "if (sub_group_any(goes_on) == 0) break;";
                  "next = goes_on ? resume : $idle;"; "resume = goes_on ? 0 : resume;"; "}"]
     end
-    :workgroup in meetings || return [state; lines]
+    :workgroup in syncs || return [state; lines]
     # Each round has words of its own, so that a quick work-item cannot change what a slow one reads.
     return [state; "local uint stopped_in[2], resumed_in[2];";
             "if (get_local_id(0) + get_local_id(1) + get_local_id(2) == 0) {";

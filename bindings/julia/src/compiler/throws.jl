@@ -2,7 +2,7 @@
 #
 # Building an exception takes strings and allocation, so the device does not. A work-item stops at
 # the first statement that it cannot run on the way to a throw, and sends the host the values that
-# the rest needs. The host runs that rest (replay.jl), and so gets the very exception that the same
+# the rest needs. The host runs that rest (messages.jl), and so gets the very exception that the same
 # code throws there.
 
 # A larger value, such as a long tuple that was indexed out of bounds, reaches the host as zeros.

@@ -38,8 +38,8 @@ struct Parameter
     size::Int
 end
 
-"The low 32 bits of an `Int` as `text + constant`, and its bounds. See narrowing.jl."
-struct Twin
+"The low 32 bits of an `Int` as `text + constant`, and its bounds. See index32.jl."
+struct Index32
     text::String
     constant::Int
     least::Float64
@@ -49,7 +49,7 @@ end
 mutable struct Unit
     const inference::Inference
     const is_small::Bool
-    const twins::Dict{String,Twin}  # By variable.
+    const indices32::Dict{String,Index32}  # By variable.
     const blocks::Vector{Block}
     current::Block
     frame::Union{Frame,Nothing}
@@ -124,9 +124,9 @@ function enter!(unit::Unit, edges::Vector{Edge})
     return length(unit.blocks)
 end
 
-function meet!(unit::Unit, meeting::Symbol)
+function synchronize!(unit::Unit, sync::Symbol)
     edge = leave!(unit)
-    edge.meeting = meeting
+    edge.sync = sync
     enter!(unit, [edge])
 end
 

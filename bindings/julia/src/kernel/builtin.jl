@@ -1,4 +1,4 @@
-# The one door from Julia code to the device.
+# How Julia code asks for an operation of the device.
 #
 # Everything that a kernel can do and a host function cannot is a call of `builtin`. Inference sees
 # only its result type and that it has effects, so Julia neither removes nor folds it. The compiler

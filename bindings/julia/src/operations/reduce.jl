@@ -86,8 +86,11 @@ end
     end
 end
 
-@unspecialized reduced_axes(array, dims) =
-    intersect(1:ndims(array)::Int, named_axes(dims, ndims(array)::Int))::Vector{Int}
+@unspecialized function reduced_axes(array, dims)
+    rank = ndims(array)::Int
+    named = named_axes(dims, rank)
+    return Int[axis for axis in 1:rank if axis in named]
+end
 
 "The one element of an array."
 @unspecialized function only_element(array)
@@ -110,8 +113,9 @@ end
     # Julia adds each element to `init`, whose type may be wide enough where the elements' is not.
     result = reduce_along(f, op, arrays, reduced_axes(array, dims),
                           op isa Arithmetic ? typeof(init) : NoInit)
-    dims isa Colon || return init isa NoInit ? result : Base.inferencebarrier(with_init)(op, init, result)
-    return init isa NoInit ? only_element(result) : plain(op)(init, only_element(result))
+    init isa NoInit && return dims isa Colon ? only_element(result) : result
+    return dims isa Colon ? plain(op)(init, only_element(result)) :
+                            Base.inferencebarrier(with_init)(op, init, result)
 end
 
 with_init(op, init, totals::KeelArray) = similar(totals, typeof(init)) .= plain(op).(Ref(init), totals)

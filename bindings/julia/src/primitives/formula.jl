@@ -152,9 +152,17 @@ end
 refuse_effects() = unsupported("a function that combines or compares elements must not print, call ",
                                "the host, write to an array or use a workgroup")
 
+# By signature, with the world in which each was inferred. Asking Julia takes longer than a launch.
+const inferred_types = Base.Lockable(IdDict{Any,Pair{UInt,Any}}())
+
 "The type of `f(arguments...)` on a device, where its arrays have other types than on the host."
 @unspecialized function result_type(f, arguments...)
     F = f isa Type || Base.issingletontype(typeof(f)) ? Core.Typeof(f) :
         typeof(to_device(Operands(), f))
-    return Core.Compiler.return_type(Tuple{F,arguments...})
+    signature, world = Tuple{F,arguments...}, Base.tls_world_age()
+    found = @lock inferred_types get(inferred_types[], signature, nothing)
+    found !== nothing && found.first == world && return found.second
+    T = Core.Compiler.return_type(signature, world)
+    @lock inferred_types inferred_types[][signature] = Pair{UInt,Any}(world, T)
+    return T
 end

@@ -14,13 +14,13 @@ effect(text::String) = Line(0, text, true)
 const STOP = 0
 
 """
-The `lines` run only if the edge is taken. At a `meeting`, which is `:workgroup` or `:subgroup`,
-work-items wait for each other.
+The `lines` run only if the edge is taken. `sync` says which work-items wait for each other on it:
+those of the `:workgroup` at a barrier, those of the `:subgroup` at a subgroup operation, or `:none`.
 """
 mutable struct Edge
     target::Int
     const lines::Vector{Line}
-    meeting::Symbol
+    sync::Symbol
 end
 
 Edge(target::Int = STOP) = Edge(target, Line[], :none)
@@ -68,7 +68,7 @@ end
 function shorten_throws!(blocks::Vector{Block})
     for number in Iterators.reverse(reverse_postorder(successors_of(blocks), [1]))
         for edge in blocks[number].edges
-            edge.target != STOP && edge.meeting === :none || continue
+            edge.target != STOP && edge.sync === :none || continue
             next = blocks[edge.target]
             length(next.edges) == 1 && next.edges[1].target == STOP || continue
             append!(append!(edge.lines, next.lines), next.edges[1].lines)
