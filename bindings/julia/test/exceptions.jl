@@ -178,6 +178,14 @@ function alternating(n)
     return old[1]
 end
 
+# Two of each result's three cases are constants, and none is of a bits type.
+@noinline labelled(n) = n == 1 ? (:one, 10) : n == 2 ? (:two, 20) : (:many, n)
+@noinline optional(n) = n == 1 ? Some{Union{Nothing,Int,Float32}}(nothing) :
+                        n == 2 ? Some{Union{Nothing,Int,Float32}}(50f0) :
+                                 Some{Union{Nothing,Int,Float32}}(n)
+merged_constants(n) =
+    1000 * (first(labelled(n)) === :two) + last(labelled(n)) + Int(something(optional(n).value, 700))
+
 @noinline first_of(x) = x[1]
 late_reading_kernel(x) = x[1] > 0 && error(repr(x[1]), first_of(x))
 
@@ -243,6 +251,14 @@ function test_compiler()
         lazy = Broadcast.instantiate(Broadcast.broadcasted(*, KeelArray([5, 7]), 100))
         @keel through_calls!(y, n -> alternating(n) + lazy[2])
         @test Array(y) == [711]
+    end
+
+    @testset "constants that hold symbols or unions merge with other values" begin
+        for n in 1:3
+            y = KeelArray([n])
+            @keel through_calls!(y, merged_constants)
+            @test Array(y) == [merged_constants(n)]
+        end
     end
 
     @testset "an exception that the host cannot build says why" begin

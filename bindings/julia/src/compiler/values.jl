@@ -51,7 +51,6 @@ end
 is_wide(T) = isprimitivetype(T) && sizeof(T) == 16 && !(T <: DevicePointer)
 is_float(T) = T === Float32 || T === Float64 || T === Float16
 is_pointer(T) = T <: Union{DevicePointer,Ptr} || ismutabletype(T)
-is_plain(value::Value) = !(value isa Known) || isbits(value.object)
 
 unsigned_type(bytes::Int) = bytes == 1 ? "uchar" : bytes == 2 ? "ushort" : bytes == 4 ? "uint" :
                             bytes == 8 ? "ulong" : refuse("a device has no type of ", bytes, " bytes")
@@ -170,10 +169,12 @@ function variables_for_type!(unit::Unit, inferred)::Value
     return Record(T, Value[variables_for_type!(unit, part) for part in parts])
 end
 
-# Whether one set of variables can hold both. Strings, symbols and types differ by their value.
-same_shape(a::Value, b::Value) = is_plain(a) && is_plain(b) ? type_of(a) === type_of(b) :
-                                 a isa Known && b isa Known ? a === b :
-                                 type_of(a) === type_of(b) && !ismutabletype(type_of(a))
+"Whether it is a constant that no variables can hold, such as a string, a symbol or a type."
+is_opaque(value::Value) = value isa Known && (ismutable(value.object) || value.object isa Type)
+
+# Whether one set of variables can hold both. This must be an equivalence, or a value could be assigned
+# to the variables of another group than its own.
+same_shape(a::Value, b::Value) = is_opaque(a) || is_opaque(b) ? a === b : type_of(a) === type_of(b)
 
 "Sorts the cases into groups of the same shape."
 function group_cases(cases::Vector{Case})
