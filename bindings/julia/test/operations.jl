@@ -36,10 +36,7 @@ const HOST_RESULTS = Dict()  # The same for every device.
 function test_functions(device, functions, xs, ys; by = isequal,
                         Wide = eltype(xs) <: Integer ? Int128 : eltype(xs))
     all = OneOf{Wide,typeof((functions...,))}((functions...,))
-    function run(calls)
-        columns = [KeelArray([call[i] for call in calls]; on = device) for i in 1:3]
-        return Array(all.(columns...))
-    end
+    run(calls) = Array(splat(all).(KeelArray([call for call in calls]; on = device)))
     key = Any[typeof(all), typeof(xs), typeof(ys), xs, ys]
     haskey(HOST_RESULTS, key) || (HOST_RESULTS[key] = on_the_host(functions, xs, ys, Wide))
     returning, expected, throwing = HOST_RESULTS[key]
