@@ -251,8 +251,11 @@ void check_target_name(std::string_view name) {
   if (const Architecture architecture = parse_architecture(name); architecture.number >= 10) {
     valid = architecture.suffix.empty() || architecture.suffix == "a" || architecture.suffix == "f";
   } else if (name.starts_with("gfx")) {
-    rest.remove_prefix(std::min(name.find_first_not_of("0123456789abcdef", 3), name.size()));
-    valid = name.size() - rest.size() >= 6;
+    const std::string_view processor = name.substr(0, name.find(':'));
+    rest.remove_prefix(processor.size());
+    valid =
+        std::ranges::count(kProcessors, processor, &Processor::name) > 0 ||
+        (processor.size() >= 6 && processor.find_first_not_of("0123456789abcdef", 3) == name.npos);
     while (valid && !rest.empty()) {
       const std::string_view feature = rest.substr(0, rest.find(':', 1));
       valid = feature == ":xnack+" || feature == ":xnack-" || feature == ":sramecc+" ||

@@ -95,9 +95,18 @@ Product ir_with_clang(const Compilation& compilation) {
   }
   Product product;
   Clang clang(compilation, product);
-  const std::string image = clang.back_end(text);
-  const std::string comments =
-      codeobj::write_annotations(read_plain_signatures(clang.reprint(text)));
+  std::string image = clang.back_end(text);
+  const std::string printed = clang.reprint(text);
+  if (compilation.target.is_amd()) {
+    LlvmModule module(printed);
+    const std::string unchanged = module.text();
+    module.safeguard_for_amd();
+    if (const std::string changed = module.text(); changed != unchanged) {
+      product.log.clear();
+      image = clang.back_end(changed);
+    }
+  }
+  const std::string comments = codeobj::write_annotations(read_plain_signatures(printed));
   product.entries.push_back({entry_id(compilation.target),
                              compilation.target.is_nvidia() ? comments + image : image + comments});
   return product;

@@ -7,7 +7,9 @@
 #include <algorithm>
 
 #include "base/failure.h"
+#include "base/settings.h"
 #include "codeobj/bytes.h"
+#include "compiler/amd_processors.h"
 #include "compiler/cache.h"
 #include "keel/status.h"
 
@@ -37,7 +39,7 @@ Route choose_route(Compilation& compilation) {
     fail(KEEL_ERROR_WRONG_TARGET, language_name(language), " cannot be compiled for ",
          compilation.target.name, ". OpenCL C reaches every device.");
   }
-  compilation.clang = find_clang();
+  compilation.clang = find_clang(amd);
   if (language == Language::kIr) return ir_with_clang;
   if (vulkan) {
     compilation.glslang = find_glslang();
@@ -50,8 +52,12 @@ Route choose_route(Compilation& compilation) {
         concat(compilation.clang.absence, " Or else: ", compilation.nvrtc.absence);
     return opencl_with_nvrtc;
   }
-  compilation.library =
-      find_libclc(compilation.clang, amd ? "amdgcn--amdhsa.bc" : "nvptx64--nvidiacl.bc");
+  if (amd && is_rocms(compilation.clang) && !base::text_setting("KEEL_LIBCLC"))
+    compilation.library = find_rocm_library(compilation.clang);
+  if (!compilation.library) {
+    compilation.library =
+        find_libclc(compilation.clang, amd ? "amdgcn--amdhsa.bc" : "nvptx64--nvidiacl.bc");
+  }
   if (amd && !compilation.library)
     compilation.library.path = find_rocm_library(compilation.clang).path;
   return opencl_with_clang;
@@ -103,7 +109,7 @@ Product checked(Product product) {
   return product;
 }
 
-Product compile_target(const Source& source, const Target& target) {
+Product compile_or_recall(const Source& source, const Target& target) {
   Compilation compilation{source, target};
   const Route route = choose_route(compilation);
   const std::string fingerprint = source.fingerprint();
@@ -125,6 +131,16 @@ Product compile_target(const Source& source, const Target& target) {
   return product;
 }
 
+Product compile_target(const Source& source, const Target& target) {
+  try {
+    return compile_or_recall(source, target);
+  } catch (const base::Failure& failure) {
+    const std::string advice = advise_newer_clang(target.name, failure);
+    if (advice.empty()) throw;
+    fail(failure.status(), advice, ". ", failure.what());
+  }
+}
+
 void require_kernel(const Source& source, const Product& product) {
   if (!codeobj::read_contents(codeobj::as_bytes(product.entries[0].bytes)).kernels.empty()) return;
   fail(KEEL_ERROR_COMPILE_FAILED, source.name,
@@ -133,10 +149,9 @@ void require_kernel(const Source& source, const Product& product) {
 }
 
 Strings usual_targets(const Source& source) {
-  const Strings amd = {"gfx90a", "gfx942", "gfx1030", "gfx1100"};
   switch (source.language) {
     case Language::kOpenclC:
-      return Strings{"sm_75"} + amd + Strings{"vulkan", "opencl"};
+      return Strings{"sm_75"} + usual_amd_processors() + Strings{"vulkan", "opencl"};
     case Language::kCuda:
       return {"sm_75"};
     case Language::kGlsl:
@@ -177,7 +192,9 @@ Bundle compile_bundle(const Source& source, const Strings& target_names) {
       for (Entry& entry : product.entries) entries.push_back(std::move(entry));
       if (bundle.log.find(product.log) == std::string::npos) bundle.log += product.log;
     } catch (const base::Failure& failure) {
-      fail(failure.status(), "for ", name, ": ", failure.what());
+      const std::string advice = names.empty() ? advise_newer_clang(name, failure) : "";
+      if (advice.empty()) fail(failure.status(), "for ", name, ": ", failure.what());
+      bundle.log += concat("note: the bundle has no code for ", name, ", since ", advice, ".\n");
     }
   }
   bundle.bytes = write_bundle(entries);

@@ -80,6 +80,12 @@ void guard_tables(std::vector<std::string>& lines) {
   }
 }
 
+// A line that gives `name` the value, in a way that the compiler for AMD's GPUs cannot see through.
+std::string hide_value(View name, View type, View value) {
+  return concat("  ", name, " = call ", type, " asm \"\", \"=v,0\"(", type, ' ', value,
+                ") memory(none) nounwind willreturn\n");
+}
+
 // LLVM 19 divides in fewer bits on AMD's GPUs if both numbers have many equal top bits, even if
 // those are the ones of a large unsigned number. Empty assembly keeps it from knowing the
 // dividend's.
@@ -98,9 +104,31 @@ void hide_unsigned_dividends(std::vector<std::string>& lines) {
         number_at(operands.substr(dividend.data() - operands.data() + dividend.size() + 2));
     if (type == "i32" ? divisor > 0 : std::has_single_bit(divisor)) continue;
     const std::string name = concat("%keel.dividend.", ++count);
-    const std::string hiding = concat("  ", name, " = call ", type, " asm \"\", \"=v,0\"(", type,
-                                      ' ', dividend, ") memory(none) nounwind willreturn\n");
+    const std::string hiding = hide_value(name, type, dividend);
     line.replace(dividend.data() - line.data(), dividend.size(), name);
+    line.insert(0, hiding);
+  }
+}
+
+// LLVM 19 makes one instruction of a product and its rounding to half, which adds +0 and so loses
+// the sign of a product that is -0. Empty assembly keeps the two apart.
+void hide_floats_before_rounding(std::vector<std::string>& lines) {
+  size_t count = 0;
+  for (std::string& line : lines) {
+    const View operation = line.starts_with("  %") ? after(line, " = ") : "";
+    if (!operation.starts_with("fptrunc ")) continue;
+    const size_t value_start = operation.find(" %");
+    const size_t value_end = operation.rfind(" to ");
+    if (value_start >= value_end || !has_word(before(operation.substr(value_end), ">,"), "half"))
+      continue;
+    const View before_value = operation.substr(0, value_start);
+    const View type = before_value.substr(
+        before_value.ends_with('>') ? before_value.rfind('<') : before_value.rfind(' ') + 1);
+    if (type.find("float") == View::npos) continue;
+    const View value = operation.substr(value_start + 1, value_end - value_start - 1);
+    const std::string name = concat("%keel.unrounded.", ++count);
+    const std::string hiding = hide_value(name, type, value);
+    line.replace(value.data() - line.data(), value.size(), name);
     line.insert(0, hiding);
   }
 }
@@ -268,7 +296,83 @@ void LlvmModule::adapt_to_cuda() {
         concat("@keel_local = external addrspace(3) global [0 x i8], align ", alignment));
 }
 
+// AMD's GPUs let a stack run on into that of the next wave. So where calls can nest without a
+// bound, each function first compares the top of the stack with the size in the dispatch packet.
+void LlvmModule::check_unbounded_stacks() {
+  Strings roots;
+  const auto note_if_function = [&](View symbol) {
+    const auto found = functions_.find(concat(symbol));
+    if (found != functions_.end() && found->second.lines.size() > 1 &&
+        found->second.lines[0].find(" amdgpu_kernel ") == View::npos) {
+      roots.emplace_back(symbol);
+    }
+  };
+  for (const std::string& line : other_lines_) {
+    if (line.starts_with('@') && !line.starts_with("@llvm."))
+      for_each_symbol(line, note_if_function);
+  }
+  // Those whose address is taken, and one in each circle of calls.
+  std::map<std::string, bool> is_in_chain;  // For each function that has been visited.
+  const auto visit = [&](const auto& self, const std::string& name) -> void {
+    const auto function = functions_.find(name);
+    if (function == functions_.end()) return;
+    const auto [entry, is_new] = is_in_chain.emplace(name, true);
+    if (!is_new && entry->second) roots.push_back(name);
+    if (!is_new) return;
+    for (const std::string& line : std::span(function->second.lines).subspan(1)) {
+      for_each_symbol(line, [&](View symbol) {
+        symbol.data()[symbol.size()] == '(' ? self(self, concat(symbol)) : note_if_function(symbol);
+      });
+    }
+    entry->second = false;
+  };
+  for (const std::string& name : order_) visit(visit, name);
+  if (roots.empty()) return;
+
+  for (const std::string& name : reachable_from(std::move(roots))) {
+    std::vector<std::string>& lines = functions_.at(name).lines;
+    if (lines.size() < 3) continue;
+    const bool has_label = !lines[1].starts_with(' ');
+    lines.insert(lines.begin() + 1 + has_label, "  call void @keel.check_stack()");
+  }
+  const auto add = [&](const std::string& name, std::string text) {
+    if (functions_.try_emplace(name, Function{{std::move(text)}}).second &&
+        !std::ranges::count(order_, name))
+      order_.push_back(name);
+  };
+  add("llvm.trap", "declare void @llvm.trap()");
+  add("llvm.amdgcn.dispatch.ptr", "declare ptr addrspace(4) @llvm.amdgcn.dispatch.ptr()");
+  // The margin is a variable, so that the compiler counts it where it can bound the stack after
+  // all.
+  add("keel.check_stack", R"(define internal void @keel.check_stack() noinline nounwind {
+  %top = alloca [128 x i8], addrspace(5)
+  %used = ptrtoint ptr addrspace(5) %top to i32
+  %packet = call ptr addrspace(4) @llvm.amdgcn.dispatch.ptr()
+  %field = getelementptr i8, ptr addrspace(4) %packet, i64 24
+  %size = load i32, ptr addrspace(4) %field
+  %wanted = add i32 %used, 128
+  %fits = icmp ule i32 %wanted, %size
+  br i1 %fits, label %done, label %overflow
+overflow:
+  call void @llvm.trap()
+  unreachable
+done:
+  ret void
+})");
+  for (std::string& line : other_lines_) {
+    if (!line.starts_with("attributes #")) continue;
+    replace_all(line, " \"amdgpu-no-dispatch-ptr\"", "");
+    replace_all(line, " norecurse", "");  // Clang says so of all OpenCL C.
+  }
+}
+
+void LlvmModule::safeguard_for_amd() {
+  check_unbounded_stacks();
+  for (auto& [name, function] : functions_) hide_floats_before_rounding(function.lines);
+}
+
 void LlvmModule::adapt_to_amd(View code_object_version) {
+  safeguard_for_amd();
   constexpr View kFlag = "_code_object_version\", i32 ";
   for (auto& [name, function] : functions_) {
     if (function.is_from_source) hide_unsigned_dividends(function.lines);

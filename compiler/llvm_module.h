@@ -32,6 +32,8 @@ class LlvmModule {
   // becomes global memory, and a local parameter an offset into the launch's shared memory.
   void adapt_to_cuda();
   void adapt_to_amd(std::string_view code_object_version);
+  // The part of that which IR from any compiler needs, since it would else give wrong results.
+  void safeguard_for_amd();
 
   std::string text() const;
 
@@ -42,6 +44,7 @@ class LlvmModule {
   };
 
   std::set<std::string> reachable_from(Strings roots) const;
+  void check_unbounded_stacks();
   void change_parameters(const std::string& kernel, std::string_view reason, const Strings& list,
                          const std::string& prologue);
 

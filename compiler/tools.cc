@@ -133,13 +133,22 @@ const std::string& Tool::require() const {
   return path;
 }
 
-Tool find_clang() {
+// ROCm's knows newer AMD processors than another of the same version.
+Tool find_clang(bool for_amd) {
   Strings names;
-  for (int version = kNewestClang; version >= kOldestClang; --version)
+  for (int version = kNewestClang; version >= kOldestClang; --version) {
+    if (for_amd) names = names + under(rocm_roots(), concat("llvm/bin/clang-", version));
     names.push_back(concat("clang-", version));
+  }
   return find("clang", "KEEL_CLANG",
               names + under(rocm_roots(), "llvm/bin/clang") + Strings{"clang"}, folders_in("PATH"),
               X_OK, "install clang 17 or later (Debian: clang-19, lld-19 and libclc-19)");
+}
+
+bool is_rocms(const Tool& clang) {
+  return std::ranges::any_of(under(rocm_roots(), "llvm/bin/"), [&](const std::string& folder) {
+    return clang.path.starts_with(folder);
+  });
 }
 
 Tool find_glslang() {

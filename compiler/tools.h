@@ -17,7 +17,9 @@ struct Tool {
 };
 
 // Each takes its variable, such as KEEL_CLANG, if that is set. "none" hides the tool.
-Tool find_clang();
+Tool find_clang(bool for_amd);
+// Whether it came with ROCm, whose device library is then the one that fits it.
+bool is_rocms(const Tool& clang);
 Tool find_glslang();
 Tool find_nvrtc();
 Tool find_nvcc();

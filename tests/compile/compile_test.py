@@ -66,10 +66,16 @@ OUTSIDE_THE_SUBSET = {
 class Routes(CompileTest):
     def test_one_source_gives_an_image_for_every_usual_target(self):
         self.write("set.cl", SET)
-        report = json.loads(self.keel("compile", "set.cl", "-o", "out", "--json")[0])
-        expected = ["sm_75", "gfx90a", "gfx942", "gfx1030", "gfx1100", "vulkan", "opencl"]
+        output, notes = self.keel("compile", "set.cl", "-o", "out", "--json")
+        report = json.loads(output)
+        amd = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1151", "gfx1201"]
+        if "gfx950 needs clang 20" in notes + output:
+            amd.remove("gfx950")
+        expected = ["sm_75", *amd, "vulkan", "opencl"]
         self.assertEqual([image["target"] for image in report["images"]], expected)
-        self.assertEqual([image["kernels"] for image in report["images"]], [["set"]] * 7)
+        self.assertEqual(
+            [image["kernels"] for image in report["images"]], [["set"]] * len(expected)
+        )
         self.keel("compile", "set.cl", "-o", "again", KEEL_CACHE="0")
         self.assertEqual((self.folder / "again").read_bytes(), (self.folder / "out").read_bytes())
         for driver in "opencl", "vulkan":
@@ -247,6 +253,31 @@ class Refusals(CompileTest):
     def test_cuda_refuses_a_call_of_a_kernel_that_takes_local_memory(self):
         self.write("k.cl", "kernel void a(local int* p) {} kernel void b(local int* p) { a(p); }")
         self.assertIn("the kernel a cannot be called", self.failure("k.cl", "sm_75"))
+
+    def test_a_generic_amd_target_gives_version_6_for_its_family(self):
+        self.write("sine.cl", SET.replace("77", "sin(1.0f * *out)"))
+        self.compile("sine.cl", "gfx11-generic")
+        self.assertEqual(self.images("--for", "gfx1151")[0]["target"], "gfx11-generic")
+        refusal = self.keel(
+            "compile", "sine.cl", "--target", "gfx7-generic", "-o", "out", status=2
+        )[1]
+        self.assertIn("is not a device's target", refusal)
+
+    def test_a_processor_that_clang_lacks_names_the_clang_that_has_it(self):
+        self.write("set.cl", SET)
+        message = self.failure("set.cl", "gfx950:xnack-", KEEL_CLANG="clang-19")
+        self.assertIn("gfx950 needs clang 20 or later", message)
+
+    def test_rocms_clang_wins_for_amd_unless_it_is_older(self):
+        self.write("set.cl", SET)
+        folder = self.folder / "rocm/llvm/bin"
+        folder.mkdir(parents=True)
+        rocm = {"ROCM_PATH": str(self.folder / "rocm")}
+        (folder / "clang-17").symlink_to("/bin/false")
+        self.compile("set.cl", "gfx90a", **rocm)
+        (folder / "clang-24").symlink_to("/bin/false")
+        self.assertIn("rocm/llvm/bin/clang-24 failed", self.failure("set.cl", "gfx90a", **rocm))
+        self.compile("set.cl", "sm_75", **rocm)
 
     def test_a_missing_tool_says_what_to_install(self):
         self.write("set.cl", SET)
