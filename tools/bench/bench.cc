@@ -88,6 +88,7 @@ bool was_built_with_nvcc() { return !code().find("twins.fatbin").empty(); }
 std::unique_ptr<Contender> baseline_for(const Device& device) {
   const std::string_view driver = device.text("driver");
   return driver == "cuda"     ? direct_cuda(device)
+         : driver == "hsa"    ? direct_hip(device)
          : driver == "opencl" ? direct_opencl(device)
          : driver == "vulkan" ? direct_vulkan(device)
                               : nullptr;

@@ -95,6 +95,8 @@ Module load_portable(const Device& device, const std::string& stem);
 
 std::unique_ptr<Contender> through_keel(const Device& device);
 std::unique_ptr<Contender> direct_cuda(const Device& device);
+// Null if HIP is not installed.
+std::unique_ptr<Contender> direct_hip(const Device& device);
 std::unique_ptr<Contender> direct_opencl(const Device& device);
 std::unique_ptr<Contender> direct_vulkan(const Device& device);
 
