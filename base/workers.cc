@@ -7,6 +7,7 @@
 #include <csignal>
 #include <utility>
 
+#include "base/blocked_signals.h"
 #include "base/clock.h"
 #include "base/lifetime.h"
 
@@ -19,21 +20,6 @@ constexpr Time kBlockedAfter = 10 * kMillisecond;
 thread_local bool is_worker = false;
 thread_local bool is_reaping = false;
 thread_local TaskGroup* current_group = nullptr;
-
-// A thread inherits its mask, and the program's signals should go to the program's own threads.
-class AsynchronousSignalsBlocked {
- public:
-  AsynchronousSignalsBlocked() {
-    sigset_t blocked;
-    sigfillset(&blocked);
-    for (const int fault : {SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP}) sigdelset(&blocked, fault);
-    pthread_sigmask(SIG_BLOCK, &blocked, &previous_);
-  }
-  ~AsynchronousSignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-
- private:
-  sigset_t previous_{};
-};
 
 }  // namespace
 

@@ -1,5 +1,6 @@
 // AMD's code objects, as LLVM's AMDGPU user guide describes them.
 #include <algorithm>
+#include <cstring>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -93,6 +94,32 @@ void read_version2_header(const Elf& elf, const Elf::Symbol& symbol, Kernel& ker
   kernel.subgroup_size = 1u << (header[103] & 31);
 }
 
+// Up to gfx90a and gfx10, a grid meets at a barrier in hardware, which the metadata does not show.
+// This is the instruction ds_gws_barrier in both encodings, whose second word is a register.
+bool uses_grid_barrier(Elf& elf, const Elf::Symbol& function) {
+  constexpr std::array<uint32_t, 2> kBarriers = {0xd93b0000, 0xd8760000};
+  const Bytes section = function.section->bytes;
+  const uint64_t start = function.value - function.section->header.sh_addr;
+  if (start > section.size() || function.size > section.size() - start) return false;
+  elf.budget().spend(function.size);
+  for (uint64_t at = start; at + 8 <= start + function.size; at += 4) {
+    std::array<uint32_t, 2> words{};
+    std::memcpy(words.data(), &section[at], sizeof words);
+    if (words[1] < 256 && std::ranges::count(kBarriers, words[0])) return true;
+  }
+  return false;
+}
+
+// No real kernel takes both of these arguments, since one is HIP's and the other OpenCL's.
+void find_services(Kernel& kernel) {
+  const auto takes = [&](std::string_view kind) {
+    return std::ranges::count(kernel.hidden_parameters, kind, &Parameter::detail) > 0;
+  };
+  const bool takes_grid_state = takes("hidden_multigrid_sync_arg");
+  kernel.lists_every_service = takes_grid_state && takes("hidden_default_queue");
+  kernel.synchronises_grid = takes_grid_state && !kernel.lists_every_service;
+}
+
 std::vector<Kernel> read_metadata(Elf& elf) {
   std::vector<Kernel> kernels;
   // A file that was linked from several objects has a note from each.
@@ -107,6 +134,7 @@ std::vector<Kernel> read_metadata(Elf& elf) {
       elf.budget().spend(sizeof kernel + sizeof(Parameter) * (kernel.parameters.size() +
                                                               kernel.hidden_parameters.size()));
       if (kernel.descriptor_symbol.empty()) kernel.descriptor_symbol = kernel.name;
+      find_services(kernel);
       kernels.push_back(std::move(kernel));
     }
   }
@@ -145,6 +173,7 @@ Contents read_amdgpu(Bytes image) {
   for (const Kernel& kernel : contents.kernels) described.insert(kernel.descriptor_symbol);
 
   std::unordered_map<std::string_view, Elf::Symbol> descriptors;
+  std::unordered_map<std::string_view, Elf::Symbol> functions;
   for (const Elf::Symbol& symbol : elf.symbols()) {
     if (!symbol.section) {
       contents.needs_linking |= symbol.binding == STB_GLOBAL && symbol.undefined;
@@ -156,6 +185,8 @@ Contents read_amdgpu(Bytes image) {
           {.name = std::string(symbol.name.substr(0, symbol.name.size() - suffix)),
            .parameters_known = false,
            .descriptor_symbol = std::string(symbol.name)});
+    } else if (symbol.type == STT_FUNC) {
+      functions.emplace(symbol.name, symbol);
     } else if (is_variable(symbol)) {
       contents.variables.push_back({std::string(symbol.name), symbol.size});
     }
@@ -169,6 +200,9 @@ Contents read_amdgpu(Bytes image) {
       read_version2_header(elf, found->second, kernel);
     } else {
       read_descriptor(elf, found->second, kernel);
+    }
+    if (const auto code = functions.find(kernel.name); code != functions.end()) {
+      kernel.synchronises_grid |= uses_grid_barrier(elf, code->second);
     }
   }
   return contents;

@@ -100,6 +100,10 @@ struct Kernel {
   std::string descriptor_symbol;
   std::optional<uint32_t> argument_block_size;
   std::optional<uint32_t> argument_block_alignment;
+  // AMD: the compiler could not see all that the kernel calls, so its hidden parameters do not tell
+  // which services it uses.
+  bool lists_every_service = false;
+  bool synchronises_grid = false;  // AMD: it is known to need a cooperative launch.
 };
 
 struct Variable {

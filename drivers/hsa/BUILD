@@ -1,7 +1,7 @@
 load("//drivers:defs.bzl", "keel_driver")
-load("//tests/support/amd_gpu:defs.bzl", "amd_code_object", "simulated_tests")
+load("//tests/support/amd_gpu:defs.bzl", "amd_code_objects", "simulated_tests")
 load("//tools/build:defs.bzl", "embedded_files", "keel_binary")
-load(":processors.bzl", "code_for_each_processor")
+load(":processors.bzl", "code_for_each_processor", "relabelled_for_gfx950")
 
 # On any other processor, DMA engines do all copies and fills.
 code_for_each_processor(
@@ -10,9 +10,18 @@ code_for_each_processor(
     hdrs = ["transfer_arguments.h"],
 )
 
+relabelled_for_gfx950(
+    name = "transfer_gfx950",
+    src = "gfx942.hsaco",
+    out = "gfx950.hsaco",
+)
+
 embedded_files(
     name = "transfer_code",
-    srcs = [":transfer_objects"],
+    srcs = [
+        ":transfer_gfx950",
+        ":transfer_objects",
+    ],
     function = "keel::hsa::transfer_code",
 )
 
@@ -21,10 +30,8 @@ keel_driver(
     deps = [":transfer_code"],
 )
 
-exports_files(["testdata/kernels.cl"])
-
 [
-    amd_code_object(
+    amd_code_objects(
         name = name,
         src = "testdata/kernels.cl",
         flags = flags,
@@ -33,7 +40,7 @@ exports_files(["testdata/kernels.cl"])
     for name, version, flags in [
         ("v4", 4, ""),
         ("v5", 5, "-DHIDDEN_BLOCK"),
-        ("v6", 6, "-DHIDDEN_BLOCK -Wno-error"),
+        ("v6", 6, "-DHIDDEN_BLOCK -Wno-error -mllvm -amdgpu-kernarg-preload-count=8"),
         ("unoptimised", 5, "-DHIDDEN_BLOCK -O0"),
     ]
 ]

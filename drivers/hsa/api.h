@@ -20,6 +20,7 @@ namespace keel::hsa {
   X(hsa_amd_agent_memory_pool_get_info)        \
   X(hsa_amd_agents_allow_access)               \
   X(hsa_amd_memory_async_copy)                 \
+  X(hsa_amd_memory_fill)                       \
   X(hsa_amd_memory_lock)                       \
   X(hsa_amd_memory_pool_allocate)              \
   X(hsa_amd_memory_pool_free)                  \
@@ -30,6 +31,8 @@ namespace keel::hsa {
   X(hsa_amd_profiling_set_profiler_enabled)    \
   X(hsa_amd_queue_set_priority)                \
   X(hsa_amd_register_system_event_handler)     \
+  X(hsa_amd_svm_attributes_get)                \
+  X(hsa_amd_svm_attributes_set)                \
   X(hsa_code_object_reader_create_from_memory) \
   X(hsa_code_object_reader_destroy)            \
   X(hsa_executable_create_alt)                 \
@@ -121,6 +124,9 @@ enum : uint32_t {
   kAgentMemoryProperties = 0xA114,
   kPoolRecommendedGranule = 18,
 };
+
+// The flag of hsa_amd_memory_pool_allocate, likewise.
+constexpr uint32_t kAllocateExecutable = 1 << 2;
 
 struct System {};
 

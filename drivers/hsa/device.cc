@@ -67,7 +67,7 @@ bool can_access(hsa_agent_t agent, hsa_amd_memory_pool_t pool) {
   hsa_amd_memory_pool_access_t access{};
   check(api().hsa_amd_agent_memory_pool_get_info(agent, pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS,
                                                  &access),
-        "tell whether two GPUs are linked");
+        "tell whether two agents are linked");
   return access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
 }
 
@@ -89,13 +89,31 @@ std::string rocr_version() {
                       find_info(System{}, kSystemExtensionMinor).value_or(0));
 }
 
-// ROCm 6.2 brought both code object v6 and extension 1.6.
-uint32_t newest_code_object() {
+// ROCm 6.2 brought extension 1.6 and code object v6. It also ignores the flags of an allocation
+// that it does not know, where earlier ones refuse them. 6.3 has the flag for executable memory.
+bool is_rocm_6_2_or_later() {
   return std::pair(find_info(System{}, kSystemExtensionMajor).value_or(1),
                    find_info(System{}, kSystemExtensionMinor).value_or(0)) >=
-                 std::pair<uint64_t, uint64_t>(1, 6)
-             ? 6
-             : 5;
+         std::pair<uint64_t, uint64_t>(1, 6);
+}
+
+// Any others are generic ones.
+hsa_isa_t first_isa(hsa_agent_t gpu) {
+  const auto isas = collect<hsa_isa_t>(api().hsa_agent_iterate_isas, gpu);
+  if (isas.empty()) base::fail(KEEL_ERROR_UNAVAILABLE, "ROCr knows no instruction set for it");
+  return isas.front();
+}
+
+bool has_atomics(hsa_agent_t gpu, hsa_amd_memory_pool_t host_pool) {
+  const auto ask = [&](hsa_amd_agent_memory_pool_info_t key, void* value) {
+    check(api().hsa_amd_agent_memory_pool_get_info(gpu, host_pool, key, value),
+          "describe the link between the GPU and the host");
+  };
+  uint32_t hops = 0;
+  ask(HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS, &hops);
+  std::vector<hsa_amd_memory_pool_link_info_t> links(hops);
+  if (hops > 0) ask(HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO, links.data());
+  return hops == 0 || links.front().atomic_support_64bit;
 }
 
 }  // namespace
@@ -104,23 +122,36 @@ Device::Device(hsa_agent_t gpu, std::span<const hsa_agent_t> cpus)
     : agent(gpu),
       host(choose_host(gpu, cpus)),
       pools(choose_pools(gpu, host)),
+      isa(first_isa(gpu)),
+      processor(target_of(isa)),
+      has_executable_memory(is_rocm_6_2_or_later()),
+      // The host reaches all of device memory only through a large BAR.
+      arguments_on_device(base::switch_setting("KEEL_HSA_DEVICE_ARGUMENTS") &&
+                          processor.is_cdna3_or_4() && pools.device.handle != pools.pinned.handle &&
+                          can_access(host, pools.device)),
+      host_path_flush(
+          read_info<hsa_amd_hdp_flush_t>(gpu, HSA_AMD_AGENT_INFO_HDP_FLUSH).HDP_MEM_FLUSH_CNTL),
       ticks_per_second(read_info(System{}, HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY)),
-      stack_bytes(number_setting("KEEL_HSA_STACK_BYTES", 4096, 0, 128 << 10)),
+      stack_bytes(number_setting("KEEL_HSA_STACK_BYTES", 1024, 0, 128 << 10)),
       scheduler(gpu, number_setting("KEEL_HSA_QUEUES", 4, 1, 128)) {
-  const auto isas = collect<hsa_isa_t>(api().hsa_agent_iterate_isas, agent);
-  if (isas.empty()) base::fail(KEEL_ERROR_UNAVAILABLE, "ROCr knows no instruction set for it");
-  info.target = keep(target_of(isas.front()));
+  info.target = keep(target_of(isa));
   const std::string product = read_text(agent, HSA_AMD_AGENT_INFO_PRODUCT_NAME);
-  info.name = keep(product.empty() ? std::string(processor()) : product);
+  info.name = keep(product.empty() ? processor.name : product);
   info.vendor = keep(read_text(agent, HSA_AGENT_INFO_VENDOR_NAME));
   info.driver_version = keep(rocr_version());
   const uint32_t location = read_info(agent, HSA_AMD_AGENT_INFO_BDFID);
   info.physical_id = keep(driver::pci_id(read_info(agent, HSA_AMD_AGENT_INFO_DOMAIN),
                                          location >> 8 & 0xff, location >> 3 & 31, location & 7));
-  info.newest_code_version[0] = newest_code_object();
+  info.newest_code_version[0] = is_rocm_6_2_or_later() ? 6 : 5;
   const bool apu = read_info(agent, HSA_AGENT_INFO_PROFILE) == HSA_PROFILE_FULL ||
                    find_info(agent, kAgentMemoryProperties).value_or(0) & 1;
   info.type = apu ? KEEL_DRIVER_INTEGRATED : KEEL_DRIVER_DISCRETE;
+  read_features();
+  read_limits();
+  list_properties();
+}
+
+void Device::read_features() {
   info.features =
       KEEL_DRIVER_IMPORTED_MEMORY | KEEL_DRIVER_IMPORTED_QUEUES | KEEL_DRIVER_NATIVE_WAITS |
       KEEL_DRIVER_NATIVE_SIGNALS | KEEL_DRIVER_FINE_GRAINED_MEMORY | KEEL_DRIVER_REGISTERED_MEMORY |
@@ -132,9 +163,14 @@ Device::Device(hsa_agent_t gpu, std::span<const hsa_agent_t> cpus)
   info.features |= KEEL_DRIVER_FLOAT16 | KEEL_DRIVER_SUBGROUPS | KEEL_DRIVER_INT64_ATOMICS |
                    KEEL_DRIVER_ORDERED_ATOMICS | KEEL_DRIVER_LARGE_ARGUMENTS;
   set_feature(KEEL_DRIVER_FREE_MEMORY, find_info(agent, kAgentFreeMemory).has_value());
-  set_feature(KEEL_DRIVER_OCCUPANCY, knows_occupancy(processor()));
-  read_limits();
-  list_properties(isas.front());
+  set_feature(KEEL_DRIVER_MANAGED_MEMORY,
+              find_info(System{}, HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED).value_or(0));
+  const bool knows_occupancy = processor.unit_resources().has_value();
+  set_feature(KEEL_DRIVER_OCCUPANCY, knows_occupancy);
+  set_feature(KEEL_DRIVER_COOPERATIVE_LAUNCH,
+              knows_occupancy &&
+                  find_info(agent, HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES).value_or(0) &&
+                  (!processor.has_grid_barrier() || TransferKernels::exist_for(processor)));
 }
 
 void Device::read_limits() {
@@ -152,22 +188,29 @@ void Device::read_limits() {
                     info.max_workgroup_extent);
   std::ranges::copy(read_info<std::array<uint32_t, 3>>(agent, HSA_AGENT_INFO_GRID_MAX_DIM),
                     info.max_grid);
+  for (const int axis : {1, 2}) {
+    info.max_grid[axis] = std::min(info.max_grid[axis], processor.most_groups_in_y_and_z());
+  }
   info.max_work_items = UINT32_MAX;
   info.batch_size = Queue::kBatchSize;
   info.window = Queue::kWindow;
 }
 
-std::string_view Device::processor() const {
-  const std::string_view target = info.target;
-  return target.substr(0, target.find(':'));
-}
-
 Device::Handles Device::open() {
   report_faults_to(scheduler);
-  if (base::switch_setting("KEEL_HSA_TRANSFER_KERNELS")) {
-    transfer_kernels_ = TransferKernels::load(*this);
-  }
+  uses_transfer_kernels_ = base::switch_setting("KEEL_HSA_TRANSFER_KERNELS");
+  if (TransferKernels::exist_for(processor))
+    own_kernels_ = std::make_unique<TransferKernels>(*this);
   return {agent.handle};
+}
+
+std::shared_ptr<Hostcalls> Device::hostcalls() {
+  const std::lock_guard lock(hostcalls_mutex_);
+  std::shared_ptr<Hostcalls> shared = hostcalls_.lock();
+  if (!shared && has_atomics(agent, pools.fine_grained)) {
+    hostcalls_ = shared = std::make_shared<Hostcalls>(*this);
+  }
+  return shared;
 }
 
 uint64_t Device::free_memory() { return read_info(agent, kAgentFreeMemory); }
@@ -180,6 +223,7 @@ bool Device::reaches(driver::Device& peer) {
 
 std::unique_ptr<driver::Memory> Device::allocate(keel_memory_kind_t kind, uint64_t size) {
   if (kind == KEEL_MEMORY_DEVICE) return Memory::allocate(*this, pools.device, size, false);
+  if (kind == KEEL_MEMORY_MANAGED) return Memory::allocate_managed(*this, size);
   const bool fine = kind == KEEL_MEMORY_FINE_GRAINED;
   return Memory::allocate(*this, fine ? pools.fine_grained : pools.pinned, size, true);
 }

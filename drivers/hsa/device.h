@@ -1,9 +1,13 @@
 // One GPU agent, with the host's memory pools that are nearest to it.
 #pragma once
 
+#include <mutex>
 #include <span>
 
 #include "drivers/hsa/api.h"
+#include "drivers/hsa/device_heap.h"
+#include "drivers/hsa/hostcall.h"
+#include "drivers/hsa/processor.h"
 #include "drivers/hsa/scheduler.h"
 #include "drivers/hsa/transfer.h"
 #include "drivers/support/driver.h"
@@ -36,26 +40,41 @@ class Device final : public driver::Device {
     return native.handles[0] == agent.handle;
   }
 
-  // "gfx90a".
-  std::string_view processor() const;
-  // Null if Keel has no such kernels for this processor.
-  const TransferKernels* transfer_kernels() const { return transfer_kernels_.get(); }
+  // Null if Keel has no kernels for this processor.
+  const TransferKernels* own_kernels() const { return own_kernels_.get(); }
+  // Null too if they are not to do copies and fills.
+  const TransferKernels* transfer_kernels() const {
+    return uses_transfer_kernels_ ? own_kernels() : nullptr;
+  }
+  // Null if the bus cannot carry them. Thread-safe.
+  std::shared_ptr<Hostcalls> hostcalls();
 
   const hsa_agent_t agent;
   const hsa_agent_t host;
   const Pools pools;
+  const hsa_isa_t isa;
+  const Processor processor;
+  const bool has_executable_memory;
+  const bool arguments_on_device;
+  // The register that flushes the host's writes to device memory, or null.
+  uint32_t* const host_path_flush;
   const uint64_t ticks_per_second;
   // What each work-item gets for a stack whose size the compiler could not tell.
   const uint32_t stack_bytes;
   Scheduler scheduler;
+  DeviceHeap heap{*this};
 
  private:
+  void read_features();
   void read_limits();
   // In properties.cc.
-  void list_properties(hsa_isa_t isa);
+  void list_properties();
   void list_pools(std::string_view prefix, hsa_agent_t owner);
 
-  std::unique_ptr<TransferKernels> transfer_kernels_;
+  std::unique_ptr<TransferKernels> own_kernels_;
+  bool uses_transfer_kernels_ = false;
+  std::mutex hostcalls_mutex_;  // Guards `hostcalls_`.
+  std::weak_ptr<Hostcalls> hostcalls_;
 };
 
 }  // namespace keel::hsa

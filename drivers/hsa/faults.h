@@ -11,6 +11,6 @@ class Scheduler;
 void report_faults_to(Scheduler& scheduler);
 
 // What the status in a hardware queue's callback means. Only a kernel's fault is "device lost".
-base::Failure queue_failure(hsa_status_t status) noexcept;
+base::Failure queue_failure(hsa_status_t status, Scheduler& scheduler) noexcept;
 
 }  // namespace keel::hsa

@@ -1,4 +1,5 @@
-// The memory that one queue's kernels read their arguments from.
+// The memory that one queue's kernels read their arguments from. On MI300 and MI350 it is device
+// memory, which the host writes over the bus, so that a kernel does not start with a read over it.
 #pragma once
 
 #include <atomic>
@@ -13,11 +14,16 @@ namespace keel::hsa {
 class KernargRing {
  public:
   static constexpr uint64_t kMaxAlignment = 4096;
+  static constexpr uint64_t kCacheLine = 64;
 
   explicit KernargRing(const Device& device) : device_(device) {}
 
-  // `alignment` is a power of two, or zero.
+  static uint64_t whole_lines(uint64_t size) { return (size + kCacheLine - 1) & -kCacheLine; }
+
+  // The host must only write to what this gives. `alignment` is a power of two, or zero.
   std::byte* allocate(uint64_t size, uint64_t alignment);
+  // Makes what has been written arrive before any packet that is written later.
+  void flush();
   // The end of all that has been allocated.
   uint64_t position() const { return head_; }
   // What lies before `position` may be used again. May overlap the other calls.
@@ -32,6 +38,7 @@ class KernargRing {
   uint64_t capacity_ = 0;  // Of the last block, and a power of two.
   uint64_t origin_ = 0;    // The position at which that block came into use.
   uint64_t head_ = 0;
+  uint64_t flushed_ = 0;
   std::atomic<uint64_t> tail_ = 0;
 };
 

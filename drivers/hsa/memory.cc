@@ -1,5 +1,6 @@
 #include "drivers/hsa/memory.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -100,6 +101,27 @@ void add_agents(void* allocation, std::vector<hsa_agent_t> agents) {
         kAction);
 }
 
+void share_pages(void* start, uint64_t size, hsa_agent_t gpu) {
+  hsa_amd_svm_attribute_pair_t access{HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE, gpu.handle};
+  const hsa_status_t status = api().hsa_amd_svm_attributes_set(start, size, &access, 1);
+  // ROCr has no status of its own for the kernel driver's limit on such memory.
+  check(status == HSA_STATUS_ERROR ? HSA_STATUS_ERROR_OUT_OF_RESOURCES : status,
+        "open " + base::byte_count(size) + " of managed memory to the GPU");
+}
+
+// With the kernel driver's SVM interface, only that driver knows of locked and managed memory. It
+// answers for the pages of a range that it knows, so the two ends are asked about on their own.
+bool are_shared_pages(uint64_t first, uint64_t size, hsa_agent_t gpu) {
+  const auto is_open = [&](uint64_t start, uint64_t bytes) {
+    hsa_amd_svm_attribute_pair_t access{HSA_AMD_SVM_ATTRIB_ACCESS_QUERY, gpu.handle};
+    return answered(api().hsa_amd_svm_attributes_get(reinterpret_cast<void*>(start), bytes, &access,
+                                                     1)) &&
+           access.attribute != HSA_AMD_SVM_ATTRIB_AGENT_NO_ACCESS;
+  };
+  return first + size > first && is_open(first, 1) && is_open(first + size - 1, 1) &&
+         is_open(first, size);
+}
+
 }  // namespace
 
 Memory::Memory(const Device& device, uint64_t address, uint64_t size, void* host_pointer)
@@ -109,10 +131,10 @@ Memory::Memory(const Device& device, uint64_t address, uint64_t size, void* host
 }
 
 std::unique_ptr<Memory> Memory::allocate(const Device& device, hsa_amd_memory_pool_t pool,
-                                         uint64_t size, bool on_host) {
+                                         uint64_t size, bool on_host, uint32_t flags) {
   void* start = nullptr;
   const std::string action = "allocate " + base::byte_count(size);
-  check(api().hsa_amd_memory_pool_allocate(pool, size, 0, &start), action);
+  check(api().hsa_amd_memory_pool_allocate(pool, size, flags, &start), action);
   std::shared_ptr<void> storage(start, api().hsa_amd_memory_pool_free);
   // A GPU starts with access to its own pool only.
   if (on_host || pool.handle == device.pools.pinned.handle) {
@@ -123,6 +145,35 @@ std::unique_ptr<Memory> Memory::allocate(const Device& device, hsa_amd_memory_po
       new Memory(device, reinterpret_cast<uint64_t>(start), size, on_host ? start : nullptr));
   memory->storage_ = std::move(storage);
   memory->allocation_ = start;
+  return memory;
+}
+
+std::unique_ptr<Memory> Memory::allocate_for_arguments(const Device& device, uint64_t size) {
+  // Newer packet processors fetch arguments as they fetch code.
+  const uint32_t flags = device.has_executable_memory ? kAllocateExecutable : 0;
+  if (!device.arguments_on_device) return allocate(device, device.pools.kernarg, size, true, flags);
+  std::unique_ptr<Memory> memory = allocate(device, device.pools.device, size, false, flags);
+  const std::array agents = {device.agent, device.host};
+  check(
+      api().hsa_amd_agents_allow_access(agents.size(), agents.data(), nullptr, memory->allocation_),
+      "map device memory for the host");
+  memory->info.host_pointer = memory->allocation_;
+  return memory;
+}
+
+std::unique_ptr<Memory> Memory::allocate_managed(const Device& device, uint64_t size) {
+  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) {
+    base::fail(KEEL_ERROR_OUT_OF_MEMORY, "the host has no ", base::byte_count(size),
+               " for managed memory");
+  }
+  std::shared_ptr<void> storage(start, [size](void* pages) { munmap(pages, size); });
+  share_pages(start, size, device.agent);
+  std::unique_ptr<Memory> memory(
+      new Memory(device, reinterpret_cast<uint64_t>(start), size, start));
+  memory->storage_ = std::move(storage);
+  memory->allocation_ = start;
+  memory->is_managed_ = true;
   return memory;
 }
 
@@ -149,12 +200,20 @@ std::unique_ptr<driver::Memory> Device::import_memory(const keel_native_t& nativ
   hsa_amd_pointer_info_t around{.size = sizeof around};
   const bool known = answered(api().hsa_amd_pointer_info(reinterpret_cast<void*>(first), &around,
                                                          nullptr, nullptr, nullptr));
-  const auto start = reinterpret_cast<uint64_t>(around.agentBaseAddress);
+  const bool is_rocrs = known && around.type != HSA_EXT_POINTER_TYPE_UNKNOWN;
+  const auto start = is_rocrs ? reinterpret_cast<uint64_t>(around.agentBaseAddress) : first;
   // ROCr also knows locked memory by its host address, which a GPU cannot use.
-  if (!known || around.type == HSA_EXT_POINTER_TYPE_UNKNOWN || first < native.offset ||
-      first - start > around.sizeInBytes || size > around.sizeInBytes - (first - start)) {
+  const bool is_reachable =
+      is_rocrs
+          ? first - start <= around.sizeInBytes && size <= around.sizeInBytes - (first - start)
+          : (info.features & KEEL_DRIVER_MANAGED_MEMORY) && are_shared_pages(first, size, agent);
+  if (!is_reachable || first < native.offset) {
     base::fail(KEEL_ERROR_INVALID_ARGUMENT, "the ", size, " bytes at ", base::hex(first),
                " are not in one of ROCr's allocations, as a GPU sees them");
+  }
+  if (is_rocrs && around.type == HSA_EXT_POINTER_TYPE_HSA &&
+      around.agentOwner.handle != agent.handle) {
+    add_agents(around.agentBaseAddress, {agent});
   }
   std::unique_ptr<Memory> memory = Memory::borrow(*this, start, size);
   // From an aligned base, so that the runtime's checks of offsets hold for locked memory too.
@@ -170,7 +229,7 @@ void Memory::open_to(const Device& user) {
   if (std::ranges::count(users_, user.agent.handle, &hsa_agent_t::handle)) return;
   std::vector<hsa_agent_t> users = users_;
   users.push_back(user.agent);
-  add_agents(allocation_, users);
+  is_managed_ ? share_pages(allocation_, info.size, user.agent) : add_agents(allocation_, users);
   users_ = std::move(users);
 }
 

@@ -1,4 +1,5 @@
-// Memory from ROCr's pools, the caller's memory locked in place, and global variables.
+// Memory from ROCr's pools, managed memory, the caller's memory locked in place, and global
+// variables.
 #pragma once
 
 #include <memory>
@@ -15,7 +16,11 @@ class Device;
 class Memory final : public driver::Memory {
  public:
   static std::unique_ptr<Memory> allocate(const Device& device, hsa_amd_memory_pool_t pool,
-                                          uint64_t size, bool on_host);
+                                          uint64_t size, bool on_host, uint32_t flags = 0);
+  // Both the host and the GPU can use its address.
+  static std::unique_ptr<Memory> allocate_for_arguments(const Device& device, uint64_t size);
+  // The host's own pages, which the kernel driver may move to a GPU and back.
+  static std::unique_ptr<Memory> allocate_managed(const Device& device, uint64_t size);
   static std::unique_ptr<Memory> lock(const Device& device, void* pointer, uint64_t size);
   // Device memory that something else keeps alive.
   static std::unique_ptr<Memory> borrow(const Device& device, uint64_t address, uint64_t size);
@@ -34,6 +39,7 @@ class Memory final : public driver::Memory {
   std::shared_ptr<void> storage_;
   // The start of ROCr's allocation. Null for locked memory, which is open to every GPU.
   void* allocation_ = nullptr;
+  bool is_managed_ = false;
   std::mutex mutex_;  // Guards `users_`.
   std::vector<hsa_agent_t> users_;
 };

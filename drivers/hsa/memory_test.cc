@@ -146,7 +146,7 @@ struct Import {
   keel_status_t status;
 };
 
-TEST(Memory, ImportsLockedMemoryByItsGpuAddressAlone) {
+void expect_import_by_gpu_address_alone() {
   TestGpu gpu;
   // On the stack, it lies above its mapping for the GPU.
   alignas(4096) std::array<char, 8192> bytes{};
@@ -165,6 +165,43 @@ TEST(Memory, ImportsLockedMemoryByItsGpuAddressAlone) {
     EXPECT_STREQ(&bytes[4096], "keel");
   }
   table().memory_destroy(locked.memory.handle);
+}
+
+TEST(Memory, ImportsLockedMemoryByItsGpuAddressAlone) {
+  in_own_process({{"KEEL_SIMULATOR", "svm=0"}}, expect_import_by_gpu_address_alone);
+}
+
+TEST(Memory, ImportsLockedMemoryThatOnlyTheKernelDriverKnows) {
+  in_own_process({{"KEEL_SIMULATOR", "svm=1"}}, [] {
+    TestGpu gpu;
+    alignas(4096) static std::array<char, 3 * 4096> bytes;
+    const auto address = reinterpret_cast<uint64_t>(&bytes[4096]);
+    EXPECT_EQ(Import(gpu, address, 0, 8).status, KEEL_ERROR_INVALID_ARGUMENT);
+    const Registration locked(gpu, &bytes[4096], 4096);
+    require(locked.status);
+    EXPECT_EQ(Import(gpu, address, 8, 4089).status, KEEL_ERROR_INVALID_ARGUMENT);
+    EXPECT_EQ(Import(gpu, address - 8, 0, 16).status, KEEL_ERROR_INVALID_ARGUMENT);
+    const Import part(gpu, address, 300, 4);
+    require(part.status);
+    gpu.new_queue().run({fill(part.memory, part.memory.info.offset, 4, "keel")});
+    EXPECT_STREQ(&bytes[4096 + 300], "keel");
+    table().memory_destroy(locked.memory.handle);
+  });
+}
+
+TEST(Memory, IsManagedWhereTheKernelDriverCan) {
+  in_own_process({{"KEEL_SIMULATOR", "svm=0"}},
+                 [] { EXPECT_FALSE(TestGpu().info->features & KEEL_DRIVER_MANAGED_MEMORY); });
+  in_own_process({{"KEEL_SIMULATOR", "svm=1,gpus=2"}}, [] {
+    std::array gpus = {TestGpu(0), TestGpu(1)};
+    const TestMemory managed = gpus[0].allocate(KEEL_MEMORY_MANAGED);
+    const TestMemory out = gpus[1].allocate(KEEL_MEMORY_PINNED);
+    std::ranges::fill(managed.host(), 2);
+    gpus[0].new_queue().run({gpus[0].launch("mix", {managed.address(), 1})});
+    gpus[1].new_queue().run({copy(out, managed, 256)});
+    EXPECT_EQ(managed.host()[63], 7u);
+    EXPECT_EQ(out.host()[63], 7u);
+  });
 }
 
 TEST(Memory, RunsOutAndRecovers) {
@@ -227,6 +264,18 @@ TEST(Peers, KeepTheirAccessWhenAnImportIsMappedForAnother) {
       gpus[visitor].new_queue().run({copy(out, visitor == 1 ? whole : part.memory, 256)});
       EXPECT_EQ(out.host()[63], 0x01010101u);
     }
+  });
+}
+
+TEST(Peers, ImportEachOthersMemory) {
+  in_own_process({{"KEEL_SIMULATOR", "gpus=2"}}, [] {
+    std::array gpus = {TestGpu(0), TestGpu(1)};
+    const TestMemory words = gpus[0].allocate(KEEL_MEMORY_DEVICE);
+    const TestMemory out = gpus[0].allocate(KEEL_MEMORY_PINNED);
+    require(Import(gpus[1], words.address(), 0, 256).status);
+    gpus[1].new_queue().run({gpus[1].launch("set", {words.address(), 4})});
+    gpus[0].new_queue().run({copy(out, words, 256)});
+    EXPECT_EQ(out.host()[63], 4u);
   });
 }
 

@@ -1,7 +1,7 @@
 // The rules are those of LLVM's AMDGPU user guide.
 #include "drivers/hsa/module.h"
 
-#include <hsa/amd_hsa_queue.h>
+#include <elf.h>
 
 #include <algorithm>
 #include <bit>
@@ -16,45 +16,6 @@ namespace {
 
 constexpr uint64_t kMaxArgumentBytes = base::kMebibyte;
 
-// The hidden arguments that are not zero, in the order of hidden_values.
-constexpr auto kHiddenNames = std::to_array<std::string_view>(
-    {"hidden_block_count_x", "hidden_block_count_y", "hidden_block_count_z", "hidden_group_size_x",
-     "hidden_group_size_y", "hidden_group_size_z", "hidden_grid_dims", "hidden_dynamic_lds_size",
-     "hidden_private_base", "hidden_shared_base", "hidden_queue_ptr"});
-
-std::array<uint64_t, kHiddenNames.size()> hidden_values(const keel_driver_launch_t& launch,
-                                                        const hsa_queue_t* queue) {
-  const auto& amd_queue = *reinterpret_cast<const amd_queue_t*>(queue);
-  return {launch.grid[0],
-          launch.grid[1],
-          launch.grid[2],
-          launch.workgroup_size[0],
-          launch.workgroup_size[1],
-          launch.workgroup_size[2],
-          launch.dimensions,
-          launch.local_bytes,
-          amd_queue.private_segment_aperture_base_hi,
-          amd_queue.group_segment_aperture_base_hi,
-          reinterpret_cast<uint64_t>(queue)};
-}
-
-// Keel's grids start at zero and hold whole workgroups.
-bool is_always_zero(std::string_view kind) {
-  return kind == "hidden_none" || kind.starts_with("hidden_global_offset_") ||
-         kind.starts_with("hidden_remainder_");
-}
-
-// Services of HIP's and OpenCL's runtimes. Where the compiler cannot see all that a kernel calls,
-// as at -O0, it lists all of them. The first then tells of that, since hardly any kernel uses it.
-constexpr auto kServices = std::to_array<std::string_view>(
-    {"hidden_multigrid_sync_arg", "hidden_hostcall_buffer", "hidden_heap_v1",
-     "hidden_default_queue", "hidden_completion_action"});
-
-// Host and GPU are both little-endian.
-void store(std::byte* slot, uint64_t value, uint32_t size) {
-  std::memcpy(slot, &value, std::min<size_t>(size, sizeof value));
-}
-
 // A packet's unused dimensions must be 1, even where the grid has fewer than its workgroups.
 uint32_t dimensions_of(const keel_driver_launch_t& launch) {
   for (uint32_t axis = 2; axis >= launch.dimensions; --axis) {
@@ -63,14 +24,35 @@ uint32_t dimensions_of(const keel_driver_launch_t& launch) {
   return launch.dimensions;
 }
 
-}  // namespace
-
-bool knows_occupancy(std::string_view processor) {
-  return processor.starts_with("gfx90") || processor.starts_with("gfx94");
+// ROCr loads code for a generic processor only from 6.4 on, where it lists that as a second
+// instruction set. An older one gets a copy that is labelled like Keel's own kernels.
+std::vector<uint8_t> relabel_if_generic(const Device& device, driver::Bytes code) {
+  constexpr size_t kProcessor = offsetof(Elf64_Ehdr, e_flags);
+  constexpr size_t kGenericVersion = kProcessor + 3;
+  const driver::Bytes own = TransferKernels::code_for(device.processor);
+  if (code[kGenericVersion] == 0 || own.empty() ||
+      collect<hsa_isa_t>(api().hsa_agent_iterate_isas, device.agent).size() > 1) {
+    return {};
+  }
+  std::vector<uint8_t> copy(code.begin(), code.end());
+  copy[kProcessor] = own[kProcessor];
+  copy[kGenericVersion] = 0;
+  return copy;
 }
 
-Kernel::Kernel(const Device& device, const codeobj::Kernel& description, uint64_t descriptor)
-    : device_(device), description_(description), descriptor_(descriptor) {
+// Code object v4 has no flag for a stack without a bound. LLVM allows 16 KiB for one instead.
+bool has_guessed_stack(const codeobj::Kernel& kernel, driver::Bytes code) {
+  constexpr uint8_t kVersion4 = 2;
+  return code[EI_ABIVERSION] <= kVersion4 && kernel.scratch_bytes >= 16 * base::kKibibyte;
+}
+
+}  // namespace
+
+Kernel::Kernel(Device& device, const codeobj::Kernel& description, uint64_t descriptor)
+    : device_(device),
+      description_(description),
+      descriptor_(descriptor),
+      hidden_(device, description) {
   const uint32_t alignment = description.argument_block_alignment.value_or(1);
   if (description.argument_block_size > kMaxArgumentBytes ||
       alignment > KernargRing::kMaxAlignment || std::popcount(alignment) > 1) {
@@ -79,7 +61,6 @@ Kernel::Kernel(const Device& device, const codeobj::Kernel& description, uint64_
                alignment, ". The limits are ", kMaxArgumentBytes, ", and a power of two up to ",
                KernargRing::kMaxAlignment, ".");
   }
-  plan_hidden_arguments();
   for (uint32_t index = 0; index < description.parameters.size(); ++index) {
     const codeobj::Parameter& parameter = description.parameters[index];
     if (parameter.kind != KEEL_PARAMETER_LOCAL) continue;
@@ -90,29 +71,13 @@ Kernel::Kernel(const Device& device, const codeobj::Kernel& description, uint64_
       UINT32_MAX);
 }
 
-void Kernel::plan_hidden_arguments() {
-  const auto& hidden = description_.hidden_parameters;
-  const bool lists_all = std::ranges::count(hidden, kServices.front(), &codeobj::Parameter::detail);
-  for (const codeobj::Parameter& parameter : hidden) {
-    const std::string& kind = parameter.detail;
-    if (const auto known = std::ranges::find(kHiddenNames, kind); known != kHiddenNames.end()) {
-      hidden_slots_.push_back(
-          {*parameter.offset, *parameter.size, static_cast<size_t>(known - kHiddenNames.begin())});
-    } else if (!is_always_zero(kind) && !(lists_all && std::ranges::count(kServices, kind))) {
-      base::fail(KEEL_ERROR_UNSUPPORTED, "kernel \"", description_.name, "\" takes ", kind,
-                 ", which Keel does not provide. Build it without the printf, assert, malloc and "
-                 "device-side launches of HIP and OpenCL.");
-    }
-  }
-}
-
 // Dynamic local memory must follow the static part directly: the compiler has fixed its address.
 uint32_t Kernel::place_local_arguments(const keel_driver_launch_t& launch, std::byte* block) const {
   uint64_t end = description_.local_bytes.value_or(0) + launch.local_bytes;
   for (const auto [index, alignment] : local_slots_) {
     const codeobj::Parameter& parameter = description_.parameters[index];
     end = base::round_up(end, alignment);
-    store(block + *parameter.offset, end, *parameter.size);
+    store_argument(block + *parameter.offset, end, *parameter.size);
     end += launch.arguments[index].size;
   }
   if (end > device_.info.max_local_bytes) {
@@ -125,16 +90,13 @@ uint32_t Kernel::place_local_arguments(const keel_driver_launch_t& launch, std::
 
 hsa_kernel_dispatch_packet_t Kernel::encode(const keel_driver_launch_t& launch,
                                             KernargRing& kernarg, const hsa_queue_t* queue) const {
-  const uint32_t size = std::max(description_.argument_block_size.value_or(0), launch.packed_size);
+  // Scalar loads may read past the last argument, to the end of its line.
+  const uint32_t size = KernargRing::whole_lines(
+      std::max(description_.argument_block_size.value_or(0), launch.packed_size));
   std::byte* block = kernarg.allocate(size, description_.argument_block_alignment.value_or(1));
   std::copy_n(static_cast<const std::byte*>(launch.packed), launch.packed_size, block);
   std::memset(block + launch.packed_size, 0, size - launch.packed_size);
-  if (!hidden_slots_.empty()) {
-    const auto values = hidden_values(launch, queue);
-    for (const HiddenSlot& slot : hidden_slots_) {
-      store(block + slot.offset, values[slot.value], slot.size);
-    }
-  }
+  hidden_.write(block, launch, kernarg, queue);
   const auto& group = launch.workgroup_size;
   return {.setup = static_cast<uint16_t>(dimensions_of(launch)),
           .workgroup_size_x = static_cast<uint16_t>(group[0]),
@@ -149,37 +111,42 @@ hsa_kernel_dispatch_packet_t Kernel::encode(const keel_driver_launch_t& launch,
           .kernarg_address = block};
 }
 
-// The least that waves, registers, barriers and local memory allow, on GCN 5 and CDNA 1 to 3.
+// The least that waves, registers, barriers and local memory allow. On RDNA a workgroup may spread
+// over a pair of compute units, which can hold a few more than twice this.
 uint32_t Kernel::occupancy(uint32_t workgroup_size, uint64_t local_bytes) {
   constexpr uint64_t kBarriers = 16;
-  constexpr uint64_t kScalarRegisters = 800;
-  constexpr uint64_t kLocalGranule = 512;
-  const std::string_view processor = device_.processor();
-  // These keep vector and matrix registers in one file of twice the size.
-  const uint64_t scale = processor == "gfx90a" || processor.starts_with("gfx94") ? 2 : 1;
-  const uint64_t vectors = std::max(description_.registers.value_or(0), 1u);
-  const uint64_t scalars = std::max(description_.scalar_registers.value_or(0), 1u);
-  const uint64_t waves_per_simd =
-      std::min(256 * scale / base::round_up(vectors, 4 * scale), kScalarRegisters / scalars);
+  constexpr uint64_t kScalarGranule = 16;
+  const UnitResources unit = device_.processor.unit_resources().value();
+  const uint64_t lanes =
+      std::max(description_.subgroup_size.value_or(0), device_.info.subgroup_size);
+  const uint64_t vectors =
+      std::max(description_.registers.value_or(0), 1u) * lanes / device_.info.subgroup_size;
+  uint64_t waves_per_simd = unit.vector_registers / base::round_up(vectors, unit.vector_granule);
+  if (unit.scalar_registers != 0) {
+    const uint64_t scalars = std::max(description_.scalar_registers.value_or(0), 1u);
+    waves_per_simd =
+        std::min(waves_per_simd, unit.scalar_registers / base::round_up(scalars, kScalarGranule));
+  }
   const uint64_t waves =
       std::min(waves_per_simd * read_info(device_.agent, HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU),
                read_info(device_.agent, HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU));
-  const uint64_t group_waves = base::divide_up(workgroup_size, device_.info.subgroup_size);
+  const uint64_t group_waves = base::divide_up(workgroup_size, lanes);
   const uint64_t groups = group_waves > 1 ? std::min(waves / group_waves, kBarriers) : waves;
   const uint64_t local = base::saturating_add(description_.local_bytes.value_or(0), local_bytes);
   if (local == 0) return groups;
-  return std::min(
-      groups, device_.info.max_local_bytes / kLocalGranule / base::divide_up(local, kLocalGranule));
+  return std::min(groups, device_.info.max_local_bytes / unit.local_granule /
+                              base::divide_up(local, unit.local_granule));
 }
 
-Module::Module(const Device& device, driver::Bytes code)
+Module::Module(Device& device, driver::Bytes code)
     : device_(device),
       code_(code),
       contents_(codeobj::read_contents(code)),
+      relabelled_(relabel_if_generic(device, code)),
       reader_("read the code object",
               [&](auto* out) {
-                return api().hsa_code_object_reader_create_from_memory(code.data(), code.size(),
-                                                                       out);
+                return api().hsa_code_object_reader_create_from_memory(
+                    relabelled_.empty() ? code.data() : relabelled_.data(), code.size(), out);
               }),
       executable_("make an executable", [&](auto* out) {
         return api().hsa_executable_create_alt(
@@ -210,8 +177,10 @@ std::unique_ptr<driver::Kernel> Module::create_kernel(const char* name, driver::
   if (found == contents_.kernels.end()) {
     base::fail(KEEL_ERROR_NOT_FOUND, "the module has no kernel \"", name, '"');
   }
+  codeobj::Kernel description = *found;
+  description.dynamic_stack |= has_guessed_stack(description, code_);
   return std::make_unique<Kernel>(
-      device_, *found,
+      device_, description,
       read_info(find_symbol(found->descriptor_symbol), HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT));
 }
 

@@ -6,7 +6,9 @@
 
 #include "base/failure.h"
 #include "drivers/hsa/test_gpu.h"
+#include "tests/support/amd_gpu/chip.h"
 #include "tests/support/amd_gpu/own_process.h"
+#include "tests/support/amd_gpu/statistics.h"
 
 namespace keel::hsa {
 namespace {
@@ -26,10 +28,10 @@ std::vector<uint32_t> words(const TestMemory& memory, size_t count) {
   return {memory.host().begin(), memory.host().begin() + count};
 }
 
-// The ROCr versions that run on the simulator refuse v6 by its number alone.
+// An older ROCr refuses v6 by its number alone.
 void load_version(TestGpu& gpu, const std::string& version) {
-  std::string code(test_file(version + ".hsaco"));
-  if (version == "v6") --code[EI_ABIVERSION];
+  std::string code(test_file(version));
+  if (version == "v6" && gpu.info->newest_code_version[0] < 6) --code[EI_ABIVERSION];
   gpu.load_bytes(code);
 }
 
@@ -79,13 +81,13 @@ TEST_P(Versions, HaveGlobalVariables) {
 TEST_P(Versions, GetScratchMemoryAndAStack) {
   queue.run({gpu.launch("use_scratch", {out.address(), 4000})});
   EXPECT_EQ(out.host()[63], 68u);
-  queue.run({gpu.launch("recurse", {out.address(), 30})});
-  EXPECT_THAT(words(out, 64), Each(30 * 31 / 2));
+  queue.run({gpu.launch("recurse", {out.address(), 8})});
+  EXPECT_THAT(words(out, 64), Each(8 * 9 / 2));
 }
 
 TEST_P(Versions, RefuseAServiceThatAKernelNeedsByName) {
-  EXPECT_THAT([&] { gpu.kernel("call_host"); },
-              FailsWith(KEEL_ERROR_UNSUPPORTED, "hidden_hostcall_buffer"));
+  EXPECT_THAT([&] { gpu.kernel("launch_another"); },
+              FailsWith(KEEL_ERROR_UNSUPPORTED, "hidden_default_queue"));
 }
 
 INSTANTIATE_TEST_SUITE_P(, Versions, testing::Values("v4", "v5", "v6"),
@@ -107,10 +109,34 @@ TEST(Module, FillsTheHiddenArguments) {
   }
 }
 
+TEST(Module, RunsCodeWhoseArgumentsArePreloaded) {
+  TestGpu gpu;
+  const TestMemory out = gpu.allocate(KEEL_MEMORY_PINNED);
+  load_version(gpu, "v6");
+  const uint64_t before = amd_gpu::read_statistics().preloaded_words;
+  gpu.new_queue().run({gpu.launch("set", {out.address(), 6})});
+  EXPECT_THAT(words(out, 64), Each(6));
+  EXPECT_GE(amd_gpu::read_statistics().preloaded_words - before, 3u);
+}
+
+// The simulator checks that they are executable, and flushed.
+TEST(Module, KeepsArgumentsInDeviceMemoryOnAnMi300ThatTheHostCanReach) {
+  const auto expect = [](bool on_device) {
+    TestGpu gpu;
+    gpu.new_queue().run({gpu.launch("set", {gpu.allocate(KEEL_MEMORY_DEVICE).address(), 6})});
+    EXPECT_EQ(amd_gpu::take_dispatches().at(0).arguments_on_device, on_device);
+  };
+  amd_gpu::in_own_process({{"KEEL_SIMULATOR", "record=1,large_bar=1"}},
+                          [&] { expect(amd_gpu::chip_name() == "gfx942"); });
+  amd_gpu::in_own_process({{"KEEL_SIMULATOR", "record=1,large_bar=0"}}, [&] { expect(false); });
+  amd_gpu::in_own_process({{"KEEL_SIMULATOR", "record=1"}, {"KEEL_HSA_DEVICE_ARGUMENTS", "0"}},
+                          [&] { expect(false); });
+}
+
 TEST(Module, RunsUnoptimisedCodeThatListsEveryService) {
   TestGpu gpu;
   const TestMemory out = gpu.allocate(KEEL_MEMORY_PINNED);
-  gpu.load("unoptimised.hsaco");
+  gpu.load("unoptimised");
   gpu.new_queue().run({gpu.launch("set", {out.address(), 6})});
   EXPECT_THAT(words(out, 64), Each(6));
 }
@@ -126,7 +152,7 @@ TEST(Module, TakesTheStackSizeFromTheEnvironment) {
 
 TEST(Module, RefusesDamagedCodeBeforeRocrSeesIt) {
   TestGpu gpu;
-  EXPECT_THAT([&] { gpu.load_bytes(std::string(test_file("v5.hsaco").substr(0, 3000))); },
+  EXPECT_THAT([&] { gpu.load_bytes(std::string(test_file("v5").substr(0, 3000))); },
               FailsWith(KEEL_ERROR_BAD_CODE_OBJECT, ""));
 }
 
@@ -137,7 +163,7 @@ TEST(Module, CountsTheWorkgroupsThatFitOnAComputeUnit) {
     require(table().kernel_occupancy(gpu.kernel(kernel), size, local_bytes, &groups));
     return groups;
   };
-  // A gfx90a has 4 SIMDs of 8 waves and 512 registers, 16 barriers and 64 KiB of local memory.
+  // Both chips have 4 SIMDs of 8 waves and 512 registers, 16 barriers and 64 KiB of local memory.
   EXPECT_EQ(occupancy("set", 64, 0), 32u);
   EXPECT_EQ(occupancy("set", 256, 0), 8u);
   EXPECT_EQ(occupancy("set", 64, 20000), 3u);

@@ -22,9 +22,11 @@ constexpr uint16_t release(hsa_fence_scope_t scope) {
 void Packets::add_kernel(const hsa_kernel_dispatch_packet_t& kernel) {
   uint16_t& header = packets_.emplace_back(Packet{.dispatch = kernel}).dispatch.header;
   header = HSA_PACKET_TYPE_KERNEL_DISPATCH | release(HSA_FENCE_SCOPE_AGENT);
-  if (!may_overlap_) {
-    header |=
-        kBarrierBit | acquire(acquired_system_ ? HSA_FENCE_SCOPE_AGENT : HSA_FENCE_SCOPE_SYSTEM);
+  if (!may_overlap_) header |= kBarrierBit;
+  if (always_system_ || !acquired_system_) {
+    header |= acquire(HSA_FENCE_SCOPE_SYSTEM);
+  } else if (!may_overlap_) {
+    header |= acquire(HSA_FENCE_SCOPE_AGENT);
   }
   may_overlap_ = acquired_system_ = true;
 }

@@ -13,6 +13,9 @@ namespace keel::hsa {
 // agent scope carries one kernel's writes to the next, and kernels that overlap acquire nothing.
 class Packets {
  public:
+  // With `always_system`, every kernel acquires at system scope.
+  explicit Packets(bool always_system) : always_system_(always_system) {}
+
   bool empty() const { return packets_.empty(); }
   // Whether the run must end, for a command's packets and the closing one to fit in it.
   bool full() const { return packets_.size() + 3 > Ring::kLongestRun; }
@@ -31,6 +34,7 @@ class Packets {
  private:
   void add_barrier(hsa_fence_scope_t fences);
 
+  const bool always_system_;
   std::vector<Packet> packets_;
   bool may_overlap_ = false;
   bool acquired_system_ = false;

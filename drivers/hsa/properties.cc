@@ -75,7 +75,7 @@ std::string names_of(uint64_t flags, Names names, int width = 1) {
 
 }  // namespace
 
-void Device::list_properties(hsa_isa_t isa) {
+void Device::list_properties() {
   const auto list = [&](auto object, std::span<const Attribute> attributes) {
     for (const auto& [name, key, type] : attributes) {
       if (const auto value = find_info(object, key)) {
@@ -110,6 +110,7 @@ void Device::list_properties(hsa_isa_t isa) {
            names_of(read_info(isa, HSA_ISA_INFO_PROFILES), {"base", "full"}, 8));
   add_text("hsa.isa.rounding",
            names_of(read_info(isa, HSA_ISA_INFO_DEFAULT_FLOAT_ROUNDING_MODES), rounding, 8));
+  add_text("hsa.argument_memory", arguments_on_device ? "device" : "host");
   list_pools("hsa.pool.", agent);
   list_pools("hsa.host_pool.", host);
 }

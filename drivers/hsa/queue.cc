@@ -18,7 +18,10 @@ const Device* gpu_of(const Memory& memory) { return memory.on_host() ? nullptr :
 }  // namespace
 
 Queue::Queue(Device& device, bool urgent, std::optional<hsa_queue_t*> borrowed)
-    : device_(device), kernarg_(device), timeline_(device, urgent, borrowed, kernarg_) {}
+    : device_(device),
+      kernarg_(device),
+      timeline_(device, urgent, borrowed, kernarg_),
+      packets_(device.processor.needs_system_acquires()) {}
 
 void Queue::submit(driver::Commands commands, uint64_t value) {
   timeline_.begin();
@@ -67,8 +70,38 @@ void Queue::encode(const driver::Command& command) {
 }
 
 void Queue::launch(const keel_driver_launch_t& launch) {
-  const auto& kernel = driver::as<const Kernel>(launch.kernel);
-  run().add_kernel(kernel.encode(launch, kernarg_, timeline_.ring()->queue()));
+  if (launch.flags & KEEL_LAUNCH_COOPERATIVE) [[unlikely]]
+    return launch_cooperatively(launch);
+  run();
+  add_kernel(launch, *timeline_.ring());
+}
+
+void Queue::add_kernel(const keel_driver_launch_t& launch, const Ring& ring) {
+  packets_.add_kernel(
+      driver::as<const Kernel>(launch.kernel).encode(launch, kernarg_, ring.queue()));
+}
+
+// Two grids that each held half of the GPU would wait for ever. So all cooperative launches go to
+// one ring, which ROCr shares among the libraries of the process, and signals order it with ours.
+void Queue::launch_cooperatively(const keel_driver_launch_t& launch) {
+  Scheduler& scheduler = device_.scheduler;
+  const std::shared_ptr<Ring> ring = scheduler.claim_cooperative();
+  send_run();
+  StepNode node = timeline_.new_step();
+  node.front().other_ring = ring;
+  const std::shared_ptr<Marker> done = node.front().marker;
+  const std::shared_ptr<Marker> before = timeline_.last(/*dma=*/false);
+  if (before) await(before);
+  if (device_.processor.has_grid_barrier()) {
+    uint32_t argument = 0;
+    add_kernel(device_.own_kernels()->plan_grid_barrier(launch, argument), *ring);
+    packets_.separate();
+  }
+  add_kernel(launch, *ring);
+  if (before) scheduler.add_wait(ring, timeline_.ring(), before);
+  scheduler.add_wait(timeline_.ring(), ring, done);
+  publish(*ring, std::move(node));
+  await(done);
 }
 
 void Queue::copy(const keel_driver_copy_t& copy) {
@@ -108,7 +141,10 @@ void Queue::fill(const keel_driver_fill_t& fill) {
   }
   const auto& memory = driver::as<const Memory>(fill.memory);
   const Side start{memory.address(fill.offset), gpu_of(memory)};
-  send_dma(start, {reinterpret_cast<uint64_t>(seed), nullptr}, std::min(kFillSeedBytes, fill.size));
+  kernarg_.flush();
+  send_dma(start,
+           {reinterpret_cast<uint64_t>(seed), device_.arguments_on_device ? &device_ : nullptr},
+           std::min(kFillSeedBytes, fill.size));
   for (uint64_t done = kFillSeedBytes; done < fill.size; done *= 2) {
     send_dma({start.address + done, start.gpu}, start, std::min(done, fill.size - done));
   }
@@ -135,12 +171,17 @@ void Queue::await(std::shared_ptr<Marker> marker) {
 
 void Queue::send_run(uint64_t* timestamp) {
   StepNode node = timeline_.new_step();
-  Step& step = node.front();
-  step.timestamp = timestamp;
-  timeline_.ring()->publish(run().close(step.marker->signal()));
+  node.front().timestamp = timestamp;
+  run();
+  publish(*timeline_.ring(), std::move(node));
+}
+
+void Queue::publish(Ring& ring, StepNode step) {
+  kernarg_.flush();
+  ring.publish(packets_.close(step.front().marker->signal()));
   packets_.clear();
-  step.awaited.swap(awaited_);
-  timeline_.add(std::move(node));
+  step.front().awaited.swap(awaited_);
+  timeline_.add(std::move(step));
 }
 
 // Copies that follow each other touch no ring, so they overlap the kernels of other queues.

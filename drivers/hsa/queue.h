@@ -29,6 +29,8 @@ class Queue final : public driver::Queue {
 
   void encode(const driver::Command& command);
   void launch(const keel_driver_launch_t& launch);
+  void launch_cooperatively(const keel_driver_launch_t& launch);
+  void add_kernel(const keel_driver_launch_t& launch, const Ring& ring);
   void copy(const keel_driver_copy_t& copy);
   void fill(const keel_driver_fill_t& fill);
   void wait(const keel_driver_wait_t& wait);
@@ -37,6 +39,8 @@ class Queue final : public driver::Queue {
   Packets& run();
   void await(std::shared_ptr<Marker> marker);
   void send_run(uint64_t* timestamp = nullptr);
+  // Closes `packets_`, which `step` then stands for.
+  void publish(Ring& ring, StepNode step);
   void send_dma(Side target, Side source, uint64_t size);
 
   Device& device_;

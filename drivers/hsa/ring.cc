@@ -51,6 +51,19 @@ std::shared_ptr<Ring> Ring::borrow(Scheduler& scheduler, hsa_queue_t* queue) {
   return std::shared_ptr<Ring>(new Ring(scheduler, queue));
 }
 
+std::shared_ptr<Ring> Ring::cooperative(Scheduler& scheduler) {
+  hsa_queue_t* queue = nullptr;
+  check(api().hsa_queue_create(scheduler.agent, kPackets, HSA_QUEUE_TYPE_COOPERATIVE, nullptr,
+                               nullptr, UINT32_MAX, UINT32_MAX, &queue),
+        "create the queue for cooperative launches");
+  try {
+    return std::shared_ptr<Ring>(new Ring(scheduler, queue));
+  } catch (...) {
+    api().hsa_queue_destroy(queue);
+    throw;
+  }
+}
+
 Ring::Ring(Scheduler& scheduler, hsa_queue_t* borrowed) : scheduler_(scheduler), queue_(borrowed) {
   enable_timestamps();
 }
@@ -78,7 +91,7 @@ void Ring::enable_timestamps() {
 
 void Ring::on_error(hsa_status_t status, hsa_queue_t*, void* ring) noexcept {
   Ring& self = *static_cast<Ring*>(ring);
-  self.scheduler_.report(self, queue_failure(status));
+  self.scheduler_.report(self, queue_failure(status, self.scheduler_));
 }
 
 void Ring::publish(std::span<const Packet> packets) {
@@ -106,6 +119,20 @@ void Ring::write(uint64_t first, std::span<const Packet> packets) {
   const std::lock_guard lock(doorbell_mutex_);
   last_rung_ = std::max(last_rung_, last);
   if (active_) api().hsa_signal_store_screlease(ring->doorbell_signal, last_rung_);
+}
+
+void Ring::report_if_suspended() noexcept try {
+  const std::lock_guard lock(doorbell_mutex_);
+  if (!active_ || api().hsa_amd_queue_set_priority(queue(), HSA_AMD_QUEUE_PRIORITY_NORMAL) !=
+                      HSA_STATUS_ERROR_INVALID_QUEUE) {
+    return;
+  }
+  scheduler_.report(*this,
+                    {KEEL_ERROR_INTERNAL,
+                     "ROCr has stopped the imported hsa_queue_t, after a trap, a packet that "
+                     "the GPU refused or a lack of scratch memory. Its callback was told which."});
+} catch (...) {
+  scheduler_.report(*this, base::current_failure());
 }
 
 void Ring::inactivate() {

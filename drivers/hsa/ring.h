@@ -42,6 +42,8 @@ class Ring {
   static std::shared_ptr<Ring> create(Scheduler& scheduler, bool urgent);
   // The caller's queue, whose errors go to the caller. Refuses one that Keel cannot write to.
   static std::shared_ptr<Ring> borrow(Scheduler& scheduler, hsa_queue_t* queue);
+  // ROCr's one queue for cooperative launches, which is then kept for good.
+  static std::shared_ptr<Ring> cooperative(Scheduler& scheduler);
 
   hsa_queue_t* queue() const { return queue_; }
 
@@ -52,6 +54,8 @@ class Ring {
   // Takes it off the GPU for good, with any kernel that is running. The caller's queue is left
   // alone unless it holds work of Keel's.
   void inactivate();
+  // For the caller's queue. The only call that tells also gives it the normal priority.
+  void report_if_suspended() noexcept;
 
   std::atomic<uint32_t> busy_queues = 0;
   // Why it cannot go on, as soon as that is known.

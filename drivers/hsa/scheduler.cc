@@ -49,6 +49,32 @@ std::shared_ptr<Ring> Scheduler::claim(bool urgent) {
   return ring;
 }
 
+std::shared_ptr<Ring> Scheduler::claim_cooperative() {
+  const std::lock_guard lock(mutex_);
+  refuse_if_lost();
+  if (!cooperative_) {
+    std::vector<std::shared_ptr<Ring>>& borrowed = classes_[kBorrowed].rings;
+    borrowed.reserve(borrowed.size() + 1);
+    cooperative_ = borrowed.emplace_back(Ring::cooperative(*this));
+  }
+  if (const base::Failure* failure = cooperative_->error.get()) {
+    base::fail(
+        failure->status(),
+        "the GPU's one queue for cooperative launches was stopped by this: ", failure->what());
+  }
+  ++cooperative_->busy_queues;
+  return {cooperative_.get(), [](Ring* ring) { --ring->busy_queues; }};
+}
+
+void Scheduler::end_work() {
+  work_ended_ = Clock::now();
+  --working_queues_;
+}
+
+bool Scheduler::has_worked_within(std::chrono::seconds time) const {
+  return working_queues_ > 0 || work_ended_.load() > Clock::now() - time;
+}
+
 void Scheduler::add_wait(std::shared_ptr<Ring> waiter, std::shared_ptr<Ring> source,
                          std::shared_ptr<Marker> marker) {
   const std::lock_guard lock(mutex_);
@@ -67,6 +93,25 @@ void Scheduler::prune_waits() {
 void Scheduler::report(Ring& ring, const base::Failure& failure) {
   (failure.status() == KEEL_ERROR_DEVICE_LOST ? lost_ : ring.error).set(failure);
   unsettled_ = true;
+}
+
+void Scheduler::lose(const base::Failure& cause) noexcept {
+  try {
+    lost_.set({KEEL_ERROR_DEVICE_LOST, cause.what()});
+  } catch (const std::bad_alloc&) {
+    lost_.set(cause);
+  }
+  unsettled_ = true;
+}
+
+void Scheduler::set_last_complaint(std::string text) {
+  const std::lock_guard lock(complaint_mutex_);
+  last_complaint_ = std::move(text);
+}
+
+std::string Scheduler::last_complaint() {
+  const std::lock_guard lock(complaint_mutex_);
+  return last_complaint_;
 }
 
 // A copy may still write for as long as it runs, so its failure must not be reported before then.

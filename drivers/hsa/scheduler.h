@@ -26,6 +26,14 @@ class Scheduler {
   void give_back(const std::shared_ptr<Ring>& ring);
   // The ring with the fewest busy queues, which counts one more from then on.
   std::shared_ptr<Ring> claim(bool urgent);
+  // Likewise the ring for cooperative launches, until the last copy of the pointer is gone.
+  std::shared_ptr<Ring> claim_cooperative();
+
+  // A queue gets work in flight, or has none any more.
+  void begin_work() { ++working_queues_; }
+  void end_work();
+  // Whether one has had work in flight within this time before now.
+  bool has_worked_within(std::chrono::seconds time) const;
 
   // Records that `waiter` is about to wait for a marker of work on `source`. Throws the failure of
   // `source` if that work has already failed.
@@ -33,6 +41,11 @@ class Scheduler {
                 std::shared_ptr<Marker> marker);
 
   void report(Ring& ring, const base::Failure& failure);
+  // Loses the device, for a kernel that cannot go on.
+  void lose(const base::Failure& cause) noexcept;
+  // What a kernel last printed on standard error, as an assert does before it traps.
+  void set_last_complaint(std::string text);
+  std::string last_complaint();
   // The kernel driver has taken the process's queues off a GPU, DMA queues included. The engines of
   // other GPUs go on, and may have `running_dma_bytes` left to copy.
   void halt(const base::Failure& failure, uint64_t running_dma_bytes);
@@ -70,10 +83,15 @@ class Scheduler {
   FirstFailure lost_;
   std::atomic<Clock::time_point> dma_deadline_ = Clock::time_point::max();
   std::atomic<bool> unsettled_ = false;
+  std::atomic<uint32_t> working_queues_ = 0;
+  std::atomic<Clock::time_point> work_ended_ = Clock::time_point::min();
+  std::mutex complaint_mutex_;  // Guards `last_complaint_`.
+  std::string last_complaint_;
 
   std::mutex mutex_;  // Guards the members below.
   std::array<Class, kBorrowed + 1> classes_;
-  std::vector<Wait> waits_;  // Some may be over.
+  std::shared_ptr<Ring> cooperative_;  // Also among the borrowed ones.
+  std::vector<Wait> waits_;            // Some may be over.
   size_t prune_at_ = 0;
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/embedded_files.h"
 #include "base/failure.h"
+#include "tests/support/amd_gpu/chip.h"
 
 namespace keel::hsa {
 
@@ -36,7 +37,9 @@ void require(keel_status_t status) {
   if (status != KEEL_OK) base::fail(status, table().error_message());
 }
 
-std::string_view test_file(std::string_view name) { return test_code().find(name); }
+std::string_view test_file(std::string_view stem) {
+  return test_code().find(amd_gpu::code_file(stem));
+}
 
 uint64_t TestQueue::submit(const std::vector<Command>& commands) {
   std::vector<const Command*> pointers;
@@ -58,7 +61,7 @@ void TestQueue::run(const std::vector<Command>& commands) {
 }
 
 TestGpu::TestGpu(uint32_t index) : device(open_device(index)), info(table().device_info(device)) {
-  load("v5.hsaco");
+  load("v5");
   flag_ = allocate(KEEL_MEMORY_FINE_GRAINED);
 }
 

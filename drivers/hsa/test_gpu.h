@@ -74,7 +74,7 @@ class TestGpu {
 const keel_driver_t& table();
 // Throws a base::Failure with the driver's message.
 void require(keel_status_t status);
-std::string_view test_file(std::string_view name);
+std::string_view test_file(std::string_view stem);
 
 Command copy(const TestMemory& target, const TestMemory& source, uint64_t size);
 Command fill(const TestMemory& target, uint64_t offset, uint64_t size, std::string_view pattern);

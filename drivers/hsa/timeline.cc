@@ -1,6 +1,7 @@
 #include "drivers/hsa/timeline.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "drivers/hsa/device.h"
 
@@ -30,7 +31,10 @@ Timeline::Timeline(Device& device, bool urgent, std::optional<hsa_queue_t*> borr
 
 Timeline::~Timeline() {
   for (const Step& step : pending_) device_.scheduler.dma_bytes -= step.dma_bytes;
-  if (busy_) --ring_->busy_queues;
+  if (busy_) {
+    --ring_->busy_queues;
+    device_.scheduler.end_work();
+  }
   borrows_ ? device_.scheduler.give_back(ring_) : device_.scheduler.leave(urgent_);
 }
 
@@ -48,6 +52,7 @@ void Timeline::begin() {
       ring_ = device_.scheduler.claim(urgent_);
     }
   }
+  if (!busy_) device_.scheduler.begin_work();
   busy_ = adding_ = true;
 }
 
@@ -140,6 +145,8 @@ void Timeline::advance() {
   if (stopped && !pending_.empty()) {
     failure_ = *stopped;
     abandon_steps();
+  } else if (borrows_ && !pending_.empty()) {
+    watch_borrowed_ring();
   }
   leave_ring_if_idle();
 }
@@ -157,6 +164,7 @@ void Timeline::retire(Step& step) noexcept {
   kernarg_.release(step.kernarg_position);
   device_.scheduler.dma_bytes -= step.dma_bytes;
   step.awaited.clear();
+  step.other_ring.reset();
   if (!failure_) reached_ = std::max(reached_, step.value);
 }
 
@@ -165,14 +173,26 @@ void Timeline::retire(Step& step) noexcept {
 void Timeline::abandon_steps() {
   for (const Step& step : pending_) step.marker->abandon();
   for (const Step& step : pending_) {
-    if (step.dma_bytes == 0 && !step.marker->finished()) step.marker->finish();
+    const bool may_run = step.dma_bytes > 0 || (step.other_ring && !step.other_ring->stopped.get());
+    if (!may_run && !step.marker->finished()) step.marker->finish();
   }
+}
+
+// ROCr reports the errors of a ring only to its owner.
+void Timeline::watch_borrowed_ring() {
+  const auto now = std::chrono::steady_clock::now();
+  const bool moved =
+      std::exchange(watched_step_, pending_.front().number) != pending_.front().number;
+  if (!moved && now < ask_at_) return;
+  ask_at_ = now + std::chrono::seconds(1);
+  if (!moved) ring_->report_if_suspended();
 }
 
 void Timeline::leave_ring_if_idle() {
   if (!busy_ || adding_ || !pending_.empty()) return;
   busy_ = false;
   --ring_->busy_queues;
+  device_.scheduler.end_work();
 }
 
 void Timeline::throw_if_failed() const {

@@ -1,6 +1,7 @@
 // The work that one queue has in flight, and the ring that it is on.
 #pragma once
 
+#include <chrono>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -15,8 +16,9 @@ namespace keel::hsa {
 // A run of packets, or one DMA copy. Each step of a queue starts after the one before has finished.
 struct Step {
   std::shared_ptr<Marker> marker;
-  uint64_t dma_bytes = 0;         // 0 for a run.
-  uint64_t* timestamp = nullptr;  // Gets the time at which it finished.
+  uint64_t dma_bytes = 0;            // 0 for a run.
+  std::shared_ptr<Ring> other_ring;  // The cooperative one, if the run is there.
+  uint64_t* timestamp = nullptr;     // Gets the time at which it finished.
   uint64_t kernarg_position = 0;
   std::vector<std::shared_ptr<Marker>> awaited;
   uint64_t value = 0;  // Of the last batch that ends with it, or 0.
@@ -58,6 +60,7 @@ class Timeline {
   void advance();
   void retire(Step& step) noexcept;
   void abandon_steps();
+  void watch_borrowed_ring();
   void leave_ring_if_idle();
   void throw_if_failed() const;
 
@@ -76,6 +79,9 @@ class Timeline {
   uint64_t reached_ = 0;
   uint64_t last_timestamp_ = 0;
   std::optional<base::Failure> failure_;
+  // The oldest pending step as of the last look, and when to ask about its ring if it stays so.
+  uint64_t watched_step_ = 0;
+  std::chrono::steady_clock::time_point ask_at_;
 };
 
 }  // namespace keel::hsa

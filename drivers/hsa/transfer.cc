@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/embedded_files.h"
+#include "codeobj/bytes.h"
 #include "drivers/hsa/device.h"
 #include "drivers/hsa/memory.h"
 
@@ -44,17 +45,28 @@ uint64_t address_of(const auto& place) {
 
 }  // namespace
 
-std::unique_ptr<TransferKernels> TransferKernels::load(const Device& device) {
-  const std::string_view code = transfer_code().find(base::concat(device.processor(), ".hsaco"));
-  if (code.empty()) return nullptr;
-  return std::make_unique<TransferKernels>(
-      device, driver::Bytes(reinterpret_cast<const uint8_t*>(code.data()), code.size()));
+driver::Bytes TransferKernels::code_for(const Processor& processor) {
+  return codeobj::as_bytes(transfer_code().find(processor.name + ".hsaco"));
 }
 
-TransferKernels::TransferKernels(const Device& device, driver::Bytes code)
-    : module_(device, code),
+TransferKernels::TransferKernels(Device& device)
+    : module_(device, code_for(device.processor)),
       copy_(module_.create_kernel("copy", {})),
-      fill_(module_.create_kernel("fill", {})) {}
+      fill_(module_.create_kernel("fill", {})),
+      set_up_barrier_(device.processor.has_grid_barrier()
+                          ? module_.create_kernel("set_up_barrier", {})
+                          : nullptr) {}
+
+keel_driver_launch_t TransferKernels::plan_grid_barrier(const keel_driver_launch_t& launch,
+                                                        uint32_t& argument) const {
+  argument = launch.grid[0] * launch.grid[1] * launch.grid[2] - 1;
+  return {.kernel = set_up_barrier_.get(),
+          .dimensions = 1,
+          .grid = {1, 1, 1},
+          .workgroup_size = {1, 1, 1},
+          .packed_size = sizeof argument,
+          .packed = &argument};
+}
 
 keel_driver_launch_t TransferKernels::plan(const keel_driver_copy_t& copy,
                                            TransferArguments& arguments) const {

@@ -37,3 +37,8 @@ static inline __attribute__((always_inline)) void transfer(struct TransferArgume
 
 kernel void copy(struct TransferArguments job) { transfer(job, false); }
 kernel void fill(struct TransferArguments job) { transfer(job, true); }
+
+#if __has_builtin(__builtin_amdgcn_ds_gws_init)
+// Before a cooperative launch. `others` is its number of workgroups, less one.
+kernel void set_up_barrier(uint others) { __builtin_amdgcn_ds_gws_init(others, 0); }
+#endif

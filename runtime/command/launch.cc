@@ -185,6 +185,9 @@ uint64_t check_grid(const keel_driver_launch_t& launch, const Kernel& kernel) {
     check_clusters(launch);
   if (launch.flags & KEEL_LAUNCH_COOPERATIVE) [[unlikely]]
     check_cooperative_grid(launch, kernel);
+  else if (kernel.variant.signature.synchronises_grid) [[unlikely]]
+    fail(KEEL_ERROR_INVALID_ARGUMENT, kernel.name,
+         " synchronises its grid, so its launch needs the flag KEEL_LAUNCH_COOPERATIVE");
   return work_items;
 }
 

@@ -14,7 +14,7 @@ const Scenario kMisuse("misuse", [](const char* id) {
     const Buffer buffer = device.allocate(400);
     keel_set_label(buffer.get(), label);
     // A Vulkan binding ends with its range, so this goes by address.
-    queue.launch(device.load(code().find("services.bundle")).kernel("store_below"), 1, 101,
+    queue.launch(device.load(bundle_for(device, "services")).kernel("store_below"), 1, 101,
                  {buffer, 101u});
     queue.finish();
   };

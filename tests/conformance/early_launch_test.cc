@@ -180,7 +180,9 @@ class Chain {
 Module load_chains(const Device& device, const std::string& file) {
   static auto* const kModules = new std::map<std::string, Module>;
   Module& module = (*kModules)[device.id() + file];
-  if (!module) module = device.load(code().find(file));
+  if (!module)
+    module =
+        device.load(file == "chains.bundle" ? bundle_for(device, "chains") : code().find(file));
   return module;
 }
 

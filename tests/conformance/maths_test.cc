@@ -120,7 +120,7 @@ long double low_quotient(long double x, long double y) {
 TEST_P(Conformance, MoreMathsIsAsExactAsOpenclRequires) {
   REQUIRE("float64");
   const std::vector<Function> functions = {MORE_MATHS_FUNCTIONS(FUNCTION)};
-  const Module module = device.load(code().find("more_maths.bundle"));
+  const Module module = device.load(bundle_for(device, "more_maths"));
   check_maths<float>(device, queue, module.kernel("maths_float"), functions, random);
   check_maths<double>(device, queue, module.kernel("maths_double"), functions, random);
 }

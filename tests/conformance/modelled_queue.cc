@@ -35,7 +35,7 @@ Step random_step(std::mt19937& random, Step::Kind kind) {
   return {kind, to, (to + 1 + next() % (kCells - 1)) % kCells, next(), next()};
 }
 
-Module load_steps(const Device& device) { return device.load(code().find("steps.bundle")); }
+Module load_steps(const Device& device) { return device.load(bundle_for(device, "steps")); }
 
 ModelledQueue::ModelledQueue(const Device& on, Module module)
     : device(on),

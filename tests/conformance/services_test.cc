@@ -10,7 +10,7 @@ namespace keel::conformance {
 namespace {
 
 Kernel service_kernel(const Device& device, const char* name) {
-  return device.load(code().find("services.bundle")).kernel(name);
+  return device.load(bundle_for(device, "services")).kernel(name);
 }
 
 struct Host {

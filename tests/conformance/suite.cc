@@ -3,6 +3,7 @@
 #include <chrono>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <thread>
 
 namespace keel::conformance {
@@ -12,12 +13,53 @@ const Instance& instance() {
   return *kInstance;
 }
 
+namespace {
+
+bool has_prebuilt_code(const Device& device) {
+  const std::string_view target = device.text("target");
+  return !target.starts_with("gfx") || target.starts_with("gfx90a");
+}
+
+// With its own header in place.
+std::string source_of(const std::string& stem) {
+  std::string source(code().find(stem + ".cl"));
+  const std::string include = "#include \"" + stem + ".h\"";
+  if (const size_t at = source.find(include); at != std::string::npos)
+    source.replace(at, include.size(), code().find(stem + ".h"));
+  return source;
+}
+
+}  // namespace
+
+// The options are those of kernels/BUILD.
+std::string_view bundle_for(const Device& device, const std::string& stem) {
+  if (has_prebuilt_code(device)) return code().find(stem + ".bundle");
+  static auto* const kBundles = new std::map<std::string, std::string>;
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  const std::string target(device.text("target"));
+  std::string& bundle = (*kBundles)[target + stem];
+  const auto build = [&](const std::string& file, const char* options) {
+    const std::string source = "#line 1 \"" + file + ".cl\"\n" + source_of(file);
+    bundle = compile(source, {target.c_str()}, options).bytes();
+  };
+  if (!bundle.empty()) return bundle;
+  if (stem == "more_maths") {
+    build("maths", "-DMORE -cl-single-precision-constant");
+  } else if (stem == "native") {
+    build("kernels", "-DNATIVE -cl-std=CL2.0");
+  } else {
+    build(stem, stem == "version2" ? "-cl-std=CL2.0" : nullptr);
+  }
+  return bundle;
+}
+
 std::string_view code_for(const Device& device, const std::string& name) {
   const std::string target(device.text("target"));
   if (target == "opencl") return code().find("kernels.cl");
   if (target == "vulkan") return code().find(name + ".spv");
   if (target.starts_with("sm_")) return code().find("kernels.ptx");
-  return code().find(target.substr(0, target.find(':')) + ".hsaco");
+  return has_prebuilt_code(device) ? code().find("gfx90a.hsaco") : bundle_for(device, "native");
 }
 
 Kernel load_kernel(const Device& device, const std::string& name) {
@@ -90,11 +132,8 @@ Kernel Conformance::kernel(const std::string& name) const {
 namespace {
 
 Module load_portable(const Device& device, const std::string& route, const std::string& file) {
-  if (route == "bundle") return device.load(code().find(file + ".bundle"));
-  std::string source(code().find(file + ".cl"));
-  const std::string include = "#include \"" + file + ".h\"";
-  if (const size_t at = source.find(include); at != std::string::npos)
-    source.replace(at, include.size(), code().find(file + ".h"));
+  if (route == "bundle") return device.load(bundle_for(device, file));
+  const std::string source = source_of(file);
   const char* const options = file == "version2" ? "-cl-std=CL3.0" : nullptr;
   if (route != "nvrtc") return device.load(source, options);
   setenv("KEEL_CLANG", "none", 1);

@@ -26,6 +26,8 @@ constexpr uint64_t kPatience = 60'000 * kMillisecond;
 base::EmbeddedFiles code();
 const Instance& instance();
 
+// The file STEM.bundle. Those have code for one AMD GPU, so for any other this compiles the source.
+std::string_view bundle_for(const Device& device, const std::string& stem);
 // The code that holds one of the kernels of kernels.cl, in this device's own format.
 std::string_view code_for(const Device& device, const std::string& name);
 Kernel load_kernel(const Device& device, const std::string& name);

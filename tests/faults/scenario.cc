@@ -39,9 +39,10 @@ Module load(const Device& device) {
         "  if (i < count) words[i] = words[i] * 3 + value;"
         "}");
   }
-  return device.load(conformance::code().find(target == "vulkan"          ? "stir.spv"
-                                              : target.starts_with("sm_") ? "kernels.ptx"
-                                                                          : "gfx90a.hsaco"));
+  return device.load(conformance::code().find(
+      target == "vulkan"          ? "stir.spv"
+      : target.starts_with("sm_") ? "kernels.ptx"
+                                  : std::string(target.substr(0, target.find(':'))) + ".hsaco"));
 }
 
 // Each word becomes three times itself, plus `value`.

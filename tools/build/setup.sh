@@ -132,12 +132,13 @@ need_cuda_headers() {
   export KEEL_CUDA_HOME
 }
 
-# Exports KEEL_CONDA_ROCR, a second ROCr for the HSA tests. Without a conda, those tests skip.
+# Exports KEEL_CONDA_ROCR, a second ROCr for the HSA tests, with HIP. They use the system's LLVM 19.
+# Without a conda, those tests skip.
 need_conda_rocr() {
-  if conda_prefix rocr --no-deps rocr-runtime=6.1.0; then
-    export KEEL_CONDA_ROCR=$TOOLS/rocr
+  if conda_prefix rocm --no-deps {rocr-runtime,hip-runtime-amd,rocm-comgr}=6.3.3 libstdcxx; then
+    export KEEL_CONDA_ROCR=$TOOLS/rocm
   elif command -v micromamba mamba conda >/dev/null; then
-    die "could not install ROCr 6.1 from conda-forge"
+    die "could not install ROCr and HIP from conda-forge"
   fi
 }
 

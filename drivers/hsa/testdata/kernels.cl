@@ -66,13 +66,52 @@ kernel void hidden(global uint* to) {
 }
 #endif
 
-// Takes hidden_hostcall_buffer, as a kernel with HIP's printf does.
-kernel void call_host(global ulong* to) {
+// The addresses among the hidden arguments. The compiler tells which one a kernel takes.
+#define HIDDEN_ADDRESS(index) (((constant ulong*)__builtin_amdgcn_implicitarg_ptr())[index])
 #ifdef HIDDEN_BLOCK
-  *to = ((constant ulong*)__builtin_amdgcn_implicitarg_ptr())[10];
+#define HOSTCALL_BUFFER HIDDEN_ADDRESS(10)
+#define GRID_STATE HIDDEN_ADDRESS(11)
+#define DEFAULT_QUEUE HIDDEN_ADDRESS(13)
 #else
-  *to = ((constant ulong*)__builtin_amdgcn_implicitarg_ptr())[3];
+#define HOSTCALL_BUFFER HIDDEN_ADDRESS(3)
+#define GRID_STATE HIDDEN_ADDRESS(6)
+#define DEFAULT_QUEUE HIDDEN_ADDRESS(4)
 #endif
+
+kernel void launch_another(global ulong* to) { *to = *(global ulong*)DEFAULT_QUEUE; }
+
+// One work-item makes one call, in the buffer's first packet. The words are the service and the
+// request, and become the answer. The tests beside HIP have the real device library.
+kernel void call_host(global ulong* words) {
+  global ulong* buffer = (global ulong*)HOSTCALL_BUFFER;
+  __atomic_fetch_add(&buffer[3], 0, __ATOMIC_ACQUIRE);
+  global ulong* header = (global ulong*)buffer[0];
+  global ulong* payload = (global ulong*)buffer[1];
+  global ulong* doorbell = (global ulong*)buffer[2];
+  for (int word = 0; word < 8; ++word) payload[word] = words[1 + word];
+  header[0] = 0;
+  header[1] = 1;
+  header[2] = words[0] | 1ul << 32;
+  __atomic_exchange_n(&buffer[4], buffer[5] + 1, __ATOMIC_RELEASE);
+  __atomic_fetch_add(&doorbell[1], 1, __ATOMIC_RELEASE);
+  __atomic_store_n((global ulong*)doorbell[2], (uint)doorbell[3], __ATOMIC_RELEASE);
+  __builtin_amdgcn_s_sendmsg(1, 0);
+  while (__atomic_load_n(&header[2], __ATOMIC_ACQUIRE) >> 32) __builtin_amdgcn_s_sleep(1);
+  words[0] = payload[0];
+}
+
+// Each workgroup, of one work-item, takes the word of the next one.
+kernel void rotate_across_grid(global uint* words, uint groups) {
+  const uint group = __builtin_amdgcn_workgroup_id_x();
+  const uint next = words[(group + 1) % groups];
+#ifdef __gfx90a__
+  __builtin_amdgcn_ds_gws_barrier(groups - 1, 0);
+#else
+  global uint* state = (global uint*)GRID_STATE;
+  __atomic_fetch_add(&state[8], 1, __ATOMIC_SEQ_CST);
+  while (__atomic_load_n(&state[8], __ATOMIC_SEQ_CST) != state[10]) __builtin_amdgcn_s_sleep(1);
+#endif
+  words[group] = next;
 }
 
 kernel void many_registers(void) { __asm__ volatile("" ::: "v150"); }

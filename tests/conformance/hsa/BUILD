@@ -1,6 +1,8 @@
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
-load("//tests/support/amd_gpu:defs.bzl", "amd_code_object", "simulated_tests")
-load("//tools/build:defs.bzl", "embedded_files", "keel_binary", "keel_test")
+load("//drivers/hsa:processors.bzl", "relabelled_for_gfx950")
+load("//tests/support/amd_gpu:defs.bzl", "amd_code_objects", "simulated_tests")
+load("//tools/build:defs.bzl", "embedded_files", "keel_binary", "keel_library", "keel_test")
+load("//tools/build:kernels.bzl", "kernel_bundle")
 
 package(default_testonly = True)
 
@@ -26,7 +28,7 @@ simulated_tests(
     },
 )
 
-# The same suite on the AMD GPUs of this machine.
+# The same suite on the AMD GPUs of this machine, for which it compiles its kernels when it runs.
 sh_test(
     name = "hardware_test",
     srcs = ["//tests/conformance:run.sh"],
@@ -35,8 +37,10 @@ sh_test(
     env = {"KEEL_DRIVERS": "hsa"},
     env_inherit = [
         "HSA_OVERRIDE_GFX_VERSION",
+        "KEEL_CLANG",
         "KEEL_HSA_LIBRARY",
         "LD_LIBRARY_PATH",
+        "PATH",
         "ROCM_PATH",
         "ROCR_VISIBLE_DEVICES",
     ],
@@ -47,37 +51,71 @@ sh_test(
     ],
 )
 
+RADEONS = [
+    "gfx1100",
+    "gfx1151",
+    "gfx1201",
+]
+
 [
-    amd_code_object(
+    amd_code_objects(
         name = name,
-        src = "//drivers/hsa:testdata/kernels.cl",
-        processor = processor,
+        src = "small.cl",
+        flags = flags,
+        targets = targets,
     )
-    for name, processor in [
-        ("gfx1100", "gfx1100"),
-        ("no_xnack", "gfx90a:xnack-"),
-        ("xnack", "gfx90a:xnack+"),
+    for name, targets, flags in [
+        (
+            "other",
+            RADEONS + ["gfx942"],
+            "",
+        ),
+        ("wave64", RADEONS, "-mwavefrontsize64"),
+        (
+            "no_xnack",
+            [
+                "gfx90a:xnack-",
+                "gfx942:xnack-",
+            ],
+            "",
+        ),
+        (
+            "xnack",
+            [
+                "gfx90a:xnack+",
+                "gfx942:xnack+",
+            ],
+            "",
+        ),
     ]
 ]
+
+relabelled_for_gfx950(
+    name = "other_gfx950",
+    src = "other.gfx942.hsaco",
+    out = "other.gfx950.hsaco",
+)
+
+BUNDLED = {
+    "gfx1100": "other.gfx1100.hsaco",
+    "gfx90a:xnack+": "xnack.gfx90a.hsaco",
+    "gfx90a:xnack-": "no_xnack.gfx90a.hsaco",
+    "gfx942:xnack+": "xnack.gfx942.hsaco",
+    "gfx942:xnack-": "no_xnack.gfx942.hsaco",
+}
 
 [
     genrule(
         name = name,
-        srcs = [
-            ":gfx1100",
-            ":no_xnack",
-            ":xnack",
-        ],
+        srcs = BUNDLED.values(),
         outs = [name + ".hsaco"],
         cmd = " ".join([
             "clang-offload-bundler-19 -type=o -output=$@",
             flags,
-            "-targets=host-x86_64-unknown-linux-gnu," + ",".join([
-                "hipv4-amdgcn-amd-amdhsa--" + target
-                for target in ("gfx1100", "gfx90a:xnack+", "gfx90a:xnack-")
-            ]),
-            "-input=/dev/null -input=$(location :gfx1100) -input=$(location :xnack) -input=$(location :no_xnack)",
-        ]),
+            "-targets=host-x86_64-unknown-linux-gnu," +
+            ",".join(["hipv4-amdgcn-amd-amdhsa--" + target for target in BUNDLED]),
+            "-input=/dev/null",
+        ] + ["-input=$(location %s)" % file for file in BUNDLED.values()]),
     )
     for name, flags in [
         ("bundle", ""),
@@ -85,36 +123,104 @@ sh_test(
     ]
 ]
 
+# For the targets that `keel compile` has by default.
+kernel_bundle(
+    name = "usual",
+    src = "set.cl",
+)
+
 embedded_files(
     name = "other_code",
     testonly = True,
     srcs = [
         ":bundle",
         ":compressed",
-        ":gfx1100",
+        ":other",
+        ":other_gfx950",
+        ":usual",
+        ":wave64",
         ":xnack",
     ],
     function = "keel::hsa::other_code",
 )
 
 keel_binary(
-    name = "hsa_tests",
-    srcs = ["hsa_test.cc"],
+    name = "librocr_7_stand_in.so",
+    srcs = ["rocr_7_stand_in.cc"],
+    linkopts = [
+        "-ldl",
+        "-Wl,--no-as-needed",
+        "-lhsa-runtime64",
+    ],
+    linkshared = True,
+)
+
+keel_library(
+    name = "gpu",
+    hdrs = ["gpu.h"],
     deps = [
-        ":other_code",
         "//:keel",
         "//base",
         "//drivers/hsa:test_code",
         "//tests/support:fails_with",
         "//tests/support/amd_gpu:testing",
+    ],
+)
+
+keel_binary(
+    name = "hsa_tests",
+    srcs = [
+        "chips_test.cc",
+        "hsa_test.cc",
+        "services_test.cc",
+    ],
+    deps = [
+        ":gpu",
+        ":other_code",
         "//third_party:gtest_main",
     ],
 )
 
 simulated_tests(
     name = "hsa_test",
-    size = "small",
     binary = ":hsa_tests",
+    data = [":librocr_7_stand_in.so"],
+)
+
+embedded_files(
+    name = "hip_source",
+    testonly = True,
+    srcs = ["kernels.hip"],
+    function = "keel::hsa::hip_source",
+)
+
+keel_binary(
+    name = "hip_tests",
+    srcs = [
+        "hip.cc",
+        "hip.h",
+        "hip_test.cc",
+    ],
+    copts = ["-O0"],
+    deps = [
+        ":gpu",
+        ":hip_source",
+        "//:keel",
+        "//codeobj",
+        "//third_party:gtest_main",
+        "//tools/bench:hip_api",
+    ],
+)
+
+# The system's ROCr comes with no HIP. HIP 6.3 does not yet ask for executable argument memory.
+simulated_tests(
+    name = "hip_test",
+    automatic = [
+        "conda",
+        "conda_gfx90a",
+    ],
+    binary = ":hip_tests",
+    env = {"KEEL_SIMULATOR": "record=1,executable_arguments=0"},
 )
 
 keel_test(

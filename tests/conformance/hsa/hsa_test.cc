@@ -1,35 +1,15 @@
 // What only an AMD GPU does, through the public API. Each test has its own simulated machine.
-#include <dlfcn.h>
-#include <gmock/gmock.h>
-#include <hsa/hsa.h>
-
 #include <algorithm>
 #include <string>
 #include <thread>
 
-#include "base/embedded_files.h"
-#include "keel/keel.hpp"
-#include "tests/support/amd_gpu/own_process.h"
-#include "tests/support/amd_gpu/statistics.h"
-#include "tests/support/fails_with.h"
+#include "tests/conformance/hsa/gpu.h"
 
 namespace keel::hsa {
 
-base::EmbeddedFiles test_code();
 base::EmbeddedFiles other_code();
 
 namespace {
-
-using amd_gpu::in_own_process;
-using amd_gpu::read_statistics;
-using testing::Each;
-using testing::HasSubstr;
-
-Device gpu(const char* id = "hsa:0") { return Instance::create("hsa").device(id); }
-
-Kernel kernel(const Device& device, const char* name) {
-  return device.load(test_code().find("v5.hsaco")).kernel(name);
-}
 
 std::string reason() { return Instance::create("hsa").drivers().at(0).reason; }
 
@@ -43,18 +23,20 @@ void expect_runs(const Device& device, const Kernel& set) {
 TEST(Hsa, DescribesTheSimulatedGpu) {
   in_own_process({{"KEEL_SIMULATOR", "memory_mib=512"}}, [] {
     const Device device = gpu();
-    EXPECT_EQ(device.text("name"), "Simulated gfx90a");
-    EXPECT_EQ(device.text("target"), "gfx90a:sramecc+:xnack-");
+    EXPECT_EQ(device.text("name"), "Simulated " + chip_name());
+    EXPECT_EQ(device.text("target"), chip_name() + ":sramecc+:xnack-");
     EXPECT_EQ(device.text("physical_id"), "pci:0000:41:00.0");
     EXPECT_EQ(device.text("hsa.uuid"), "GPU-0000000000005101");
     EXPECT_EQ(device.text("hsa.profile"), "base");
     EXPECT_EQ(device.text("hsa.pool.0.flags"), "coarse-grained");
-    EXPECT_EQ(device.text("hsa.host_pool.1.flags"), "kernarg, fine-grained");
+    EXPECT_THAT(
+        (std::array{device.text("hsa.host_pool.1.flags"), device.text("hsa.host_pool.2.flags")}),
+        testing::Contains("kernarg, fine-grained"));
     for (const auto& [key, number] : {std::pair("compute_units", 4),
                                       {"total_memory", 512 << 20},
                                       {"max_local_memory", 64 << 10},
                                       {"max_workgroup_size_z", 1024},
-                                      {"hsa.chip_id", 0x740f},
+                                      {"hsa.chip_id", chip_name() == "gfx90a" ? 0x740f : 0x74a1},
                                       {"hsa.cache.l1", 16 << 10},
                                       {"hsa.cache.l2", 8 << 20},
                                       {"hsa.max_work_items_per_compute_unit", 2048},
@@ -91,14 +73,16 @@ TEST(Hsa, PicksItsImageFromPlainAndCompressedBundles) {
 TEST(Hsa, SaysWhyCodeDoesNotFit) {
   in_own_process({}, [] {
     const Device device = gpu();
-    EXPECT_THAT([&] { device.load(test_code().find("v6.hsaco")); },
-                FailsWith(KEEL_ERROR_WRONG_TARGET, "v6", "up to v5", "-mcode-object-version=5"));
-    EXPECT_THAT([&] { device.load(other_code().find("gfx1100.hsaco")); },
-                FailsWith(KEEL_ERROR_WRONG_TARGET, "gfx1100", "gfx90a:sramecc+:xnack-"));
-    EXPECT_THAT([&] { device.load(other_code().find("xnack.hsaco")); },
+    if (!is_rocr_6_3()) {
+      EXPECT_THAT([&] { kernel(device, "set", "v6"); },
+                  FailsWith(KEEL_ERROR_WRONG_TARGET, "v6", "up to v5", "-mcode-object-version=5"));
+    } else {
+      expect_runs(device, kernel(device, "set", "v6"));
+    }
+    EXPECT_THAT([&] { device.load(other_code().find("other.gfx1100.hsaco")); },
+                FailsWith(KEEL_ERROR_WRONG_TARGET, "gfx1100", chip_name() + ":sramecc+:xnack-"));
+    EXPECT_THAT([&] { device.load(other_code().find(code_file("xnack"))); },
                 FailsWith(KEEL_ERROR_WRONG_TARGET, "needs xnack+", "has xnack-"));
-    EXPECT_THAT([&] { kernel(device, "call_host"); },
-                FailsWith(KEEL_ERROR_UNSUPPORTED, "hidden_hostcall_buffer"));
   });
 }
 
@@ -238,9 +222,6 @@ TEST(Hsa, BranchesOfAGraphHaveNoBarrierBetweenThem) {
   });
 }
 
-#define ROCR(name) \
-  reinterpret_cast<decltype(&(name))>(dlsym(dlopen("libhsa-runtime64.so.1", RTLD_NOW), #name))
-
 TEST(Hsa, ImportsAnAgentThatKeelHasNotUsed) {
   in_own_process({{"KEEL_SIMULATOR", "gpus=2"}}, [] {
     const Device second = gpu("hsa:1");
@@ -261,10 +242,11 @@ TEST(Hsa, ImportsAnAgentThatKeelHasNotUsed) {
 }
 
 // Of the smallest size, as another library would make it.
-hsa_queue_t* foreign_queue(const Device& device) {
+hsa_queue_t* foreign_queue(const Device& device,
+                           void (*on_error)(hsa_status_t, hsa_queue_t*, void*) = nullptr) {
   const hsa_agent_t agent{result_of<keel_native_t>(keel_device_native, device.get()).handles[0]};
   hsa_queue_t* queue = nullptr;
-  EXPECT_EQ(ROCR(hsa_queue_create)(agent, 64, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, UINT32_MAX,
+  EXPECT_EQ(ROCR(hsa_queue_create)(agent, 64, HSA_QUEUE_TYPE_MULTI, on_error, nullptr, UINT32_MAX,
                                    UINT32_MAX, &queue),
             HSA_STATUS_SUCCESS);
   return queue;
@@ -351,6 +333,29 @@ TEST(Hsa, AMemoryFaultOnAnImportedRingLosesTheDevice) {
     queue.launch(kernel(device, "set"), 1, 64, {device.allocate(256), 1u});
     EXPECT_THAT([&] { queue.finish(); }, FailsWith(KEEL_ERROR_DEVICE_LOST, "memory fault"));
   });
+}
+
+TEST(Hsa, ATrapOnAnImportedRingFailsItsQueue) {
+  in_own_process({}, [] {
+    const Device device = gpu();
+    const Queue queue =
+        import(device, foreign_queue(device, [](hsa_status_t, hsa_queue_t*, void*) {}));
+    queue.launch(kernel(device, "trap"), 1, 64, {});
+    EXPECT_THAT([&] { queue.finish(); },
+                FailsWith(KEEL_ERROR_INTERNAL, "stopped the imported", "trap"));
+    expect_runs(device, kernel(device, "set"));
+  });
+}
+
+TEST(Hsa, LeavesAFaultToRocrWhenItHasHadNoWork) {
+  const auto fault_on_foreign_ring = [] {
+    const Device device = gpu();
+    const Queue idle = device.create_queue();
+    put_barrier(foreign_queue(device), {0x123000}, {});
+    std::this_thread::sleep_for(std::chrono::seconds(30));
+  };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_DEATH(fault_on_foreign_ring(), "Memory access fault by GPU .* 0x123000");
 }
 
 TEST(Hsa, AnImportedRingDoesNotRunWorkThatWaitsForAFailure) {

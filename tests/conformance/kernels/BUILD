@@ -135,6 +135,10 @@ code_for_each_processor(
     src = "kernels.cl",
     hdrs = ["builtins.cl"],
     flags = "-include $(location builtins.cl)",
+    processors = [
+        "90a",
+        "942",
+    ],
 )
 
 spirv_shaders(
@@ -200,7 +204,11 @@ embedded_files(
     testonly = True,
     srcs = [
         "c_rules.cl",
+        "chains.cl",
+        "chains.h",
         "maths.h",
+        "services.cl",
+        "steps.cl",
         ":amd",
         ":chains",
         ":clusters",

@@ -1,7 +1,7 @@
-"""A simulated gfx90a under the real ROCr. For tests only: see docs/hsa.md."""
+"""Simulated AMD GPUs under the real ROCr. For tests only: see docs/hsa.md."""
 
 load("//tools/build:defs.bzl", "embedded_files", "keel_binary", "keel_library")
-load(":defs.bzl", "amd_code_object", "simulated_tests")
+load(":defs.bzl", "amd_code_objects", "simulated_tests")
 
 package(default_testonly = True)
 
@@ -21,6 +21,7 @@ exports_files(
 keel_library(
     name = "testing",
     hdrs = [
+        "chip.h",
         "own_process.h",
         "statistics.h",
     ],
@@ -35,7 +36,7 @@ keel_binary(
         [
             "*.cc",
             "*.h",
-            "gfx90a/*",
+            "cdna/*",
         ],
         exclude = [
             "*_test.cc",
@@ -47,6 +48,7 @@ keel_binary(
     apart = ["thunk_absent.cc"],  # It defines functions that the others know by other types.
     copts = ["-ffp-contract=off"],
     linkopts = [
+        "-ldl",
         "-pthread",
         "-Wl,-soname,libhsakmt.so.1",
         "-Wl,--version-script=$(location exports.lds)",
@@ -56,13 +58,13 @@ keel_binary(
     deps = ["//base"],
 )
 
-amd_code_object(
+amd_code_objects(
     name = "kernels",
     src = "testdata/kernels.cl",
     version = 5,
 )
 
-amd_code_object(
+amd_code_objects(
     name = "expressions",
     src = "testdata/expressions.cl",
     flags = "-cl-no-stdinc -ffp-contract=off -cl-fp32-correctly-rounded-divide-sqrt",
@@ -94,6 +96,7 @@ keel_binary(
     linkopts = ["-lhsa-runtime64"],
     deps = [
         ":test_code",
+        ":testing",
         "//base",
         "//third_party:gtest_main",
     ],

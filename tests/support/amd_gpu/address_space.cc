@@ -15,11 +15,24 @@ constexpr uint64_t kPoisonFileSize = 4 << 20;
 
 uint64_t whole_pages(uint64_t size) { return (size + kPageSize - 1) & -kPageSize; }
 
-// Addresses that nobody can touch. One more page follows, so that an overrun faults.
+bool is_mapped(uint64_t page, uint64_t size) {
+  return msync(reinterpret_cast<void*>(page), size, MS_ASYNC) == 0;
+}
+
+// Addresses that nobody can touch. One more page follows, so that an overrun faults. As in the
+// real library, a range that can hold a huge page is aligned to one.
 std::byte* reserve(uint64_t size) {
-  void* start = mmap(nullptr, size + kPageSize, PROT_NONE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  return start == MAP_FAILED ? nullptr : static_cast<std::byte*>(start);
+  constexpr uint64_t kHugePage = 2 << 20;
+  const uint64_t slack = size >= kHugePage ? kHugePage : 0;
+  void* mapped = mmap(nullptr, size + kPageSize + slack, PROT_NONE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  auto* start = static_cast<std::byte*>(mapped);
+  if (slack == 0) return start;
+  const uint64_t before = -reinterpret_cast<uint64_t>(start) % kHugePage;
+  munmap(start, before);
+  munmap(start + before + size + kPageSize, slack - before);
+  return start + before;
 }
 
 void unreserve(void* start, uint64_t size) { munmap(start, size + kPageSize); }
@@ -51,12 +64,13 @@ Allocation* AddressSpace::allocate(Allocation allocation) {
   allocation.size = whole_pages(allocation.size);
   allocation.backing = map_poison(allocation.size);
   if (!allocation.backing) return nullptr;
-  std::byte* start = allocation.on_host() ? allocation.backing : reserve(allocation.size);
+  std::byte* start = allocation.host_access ? allocation.backing : reserve(allocation.size);
   if (!start) {
     unreserve(allocation.backing, allocation.size);
     return nullptr;
   }
   allocation.address = reinterpret_cast<uint64_t>(start);
+  forget_shared(allocation.address, allocation.size + kPageSize);
   return &(allocations_[allocation.address] = allocation);
 }
 
@@ -69,7 +83,7 @@ Allocation* AddressSpace::lock(std::byte* start, uint64_t size, Allocation alloc
   allocation.backing = start - offset;
   allocation.size = whole_pages(offset + size);
   // Like pinning, this fails where a page is not mapped.
-  if (msync(allocation.backing, allocation.size, MS_ASYNC) != 0) return nullptr;
+  if (!is_mapped(reinterpret_cast<uint64_t>(allocation.backing), allocation.size)) return nullptr;
   allocation.address = reinterpret_cast<uint64_t>(reserve(allocation.size));
   if (!allocation.address) return nullptr;
   allocation.locked_start = start;
@@ -81,9 +95,68 @@ Allocation* AddressSpace::lock(std::byte* start, uint64_t size, Allocation alloc
 void AddressSpace::free(const Allocation& allocation) {
   const uint64_t address = allocation.address;
   unreserve(reinterpret_cast<void*>(address), allocation.size);
-  if (!allocation.on_host()) unreserve(allocation.backing, allocation.size);
+  if (!allocation.host_access && !allocation.locked_start)
+    unreserve(allocation.backing, allocation.size);
   locks_.erase({allocation.locked_start, allocation.locked_size});
   allocations_.erase(address);
+}
+
+void AddressSpace::expose(std::span<std::byte> bytes) {
+  const auto address = reinterpret_cast<uint64_t>(bytes.data());
+  allocations_[address] = {.size = bytes.size(),
+                           .fine_grained = true,
+                           .uncached = true,
+                           .address = address,
+                           .backing = bytes.data(),
+                           .mapped_nodes = ~0u};
+}
+
+void AddressSpace::split_shared(uint64_t address) {
+  const auto next = shared_.lower_bound(address);
+  if (next == shared_.begin() || std::prev(next)->second.end <= address) return;
+  SharedPages& before = std::prev(next)->second;
+  shared_.emplace(address, before);
+  before.end = address;
+}
+
+void AddressSpace::forget_shared(uint64_t address, uint64_t size) {
+  split_shared(address);
+  split_shared(address + size);
+  shared_.erase(shared_.lower_bound(address), shared_.lower_bound(address + size));
+}
+
+bool AddressSpace::share(const void* start, uint64_t size,
+                         const std::function<void(SharedPages&)>& change) {
+  const uint64_t first = reinterpret_cast<uint64_t>(start) & -kPageSize;
+  const uint64_t end = whole_pages(reinterpret_cast<uint64_t>(start) + size);
+  if (!is_mapped(first, end - first)) return false;
+  split_shared(first);
+  split_shared(end);
+  for (uint64_t at = first; at < end;) {
+    const auto next = shared_.upper_bound(at);
+    const uint64_t gap_end = next == shared_.end() ? end : std::min(end, next->first);
+    SharedPages& pages = shared_.try_emplace(at, SharedPages{gap_end}).first->second;
+    change(pages);
+    at = pages.end;
+  }
+  return true;
+}
+
+std::optional<Allocation> AddressSpace::shared(uint64_t address, uint64_t size) const {
+  auto range = shared_.upper_bound(address);
+  if (range == shared_.begin()) return std::nullopt;
+  --range;
+  if (range->second.end <= address) return std::nullopt;
+  Allocation whole{.fine_grained = true, .address = range->first, .mapped_nodes = ~0u};
+  for (; !whole.contains(address, size); ++range) {
+    if (range == shared_.end() || range->first != whole.address + whole.size) return std::nullopt;
+    whole.size = range->second.end - whole.address;
+    whole.fine_grained &= range->second.fine_grained;
+    whole.mapped_nodes &= range->second.mapped_nodes;
+  }
+  if (!is_mapped(address & -kPageSize, address % kPageSize + size)) return std::nullopt;
+  whole.backing = reinterpret_cast<std::byte*>(whole.address);
+  return whole;
 }
 
 Allocation* AddressSpace::holder(uint64_t address, uint64_t size) {
@@ -119,8 +192,9 @@ uint64_t AddressSpace::device_bytes(uint32_t node) const {
   return bytes;
 }
 
-const Allocation& AddressSpace::resolve(uint32_t node, uint64_t address, uint64_t size) {
-  const Allocation* allocation = holder(address, size);
+Allocation AddressSpace::resolve(uint32_t node, uint64_t address, uint64_t size) {
+  const Allocation* held = holder(address, size);
+  const std::optional<Allocation> allocation = held ? *held : shared(address, size);
   if (!allocation) throw MemoryFault{address};
   if (!(allocation->mapped_nodes >> node & 1)) {
     report("forbidden access: GPU node ", node, " touched ", base::hex(address),

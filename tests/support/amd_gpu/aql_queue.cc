@@ -2,12 +2,25 @@
 
 #include <bit>
 #include <cstring>
+#include <utility>
 
 namespace keel::amd_gpu {
 namespace {
 
 constexpr uint64_t kSilent = UINT64_MAX;  // A doorbell that has not rung.
 constexpr uint16_t kVendorCacheInvalidation = 1;
+constexpr uint16_t kVendorBarrierValue = 2;
+
+// AMD's packet that waits until a signal's value meets a condition.
+struct BarrierValuePacket {
+  uint64_t header;
+  hsa_signal_t signal;
+  int64_t value;
+  int64_t mask;
+  uint32_t condition;
+  uint64_t reserved[2];
+  hsa_signal_t completion_signal;
+};
 
 // What firmware asks of ROCr through the queue's inactive signal.
 constexpr int64_t kNeedScratch = 1;
@@ -71,9 +84,9 @@ std::vector<std::byte> AqlQueue::read_kernarg(const hsa_kernel_dispatch_packet_t
     const Allocation* allocation = machine_.memory.holder(address, size);
     return allocation ? allocation->backing + (address - allocation->address) : nullptr;
   };
-  const std::byte* descriptor = read(fields.kernel_object, sizeof(gfx90a::KernelDescriptor));
+  const std::byte* descriptor = read(fields.kernel_object, sizeof(cdna::KernelDescriptor));
   if (!descriptor) return {};
-  const uint32_t size = reinterpret_cast<const gfx90a::KernelDescriptor*>(descriptor)->kernarg_size;
+  const uint32_t size = cdna::read_descriptor(descriptor, machine_.settings.chip).kernarg_size;
   const std::byte* bytes = read(reinterpret_cast<uint64_t>(fields.kernarg_address), size);
   return bytes ? std::vector(bytes, bytes + size) : std::vector<std::byte>();
 }
@@ -91,6 +104,8 @@ void AqlQueue::read_doorbell() {
     Packet packet{slot(next_index_), next_index_, machine_.history.tick()};
     if (packet.type() == HSA_PACKET_TYPE_KERNEL_DISPATCH) {
       packet.kernarg = read_kernarg(packet.fields);
+      packet.flushed = machine_.host_paths[node].has_delivered(
+          reinterpret_cast<uint64_t>(packet.fields.kernarg_address), packet.kernarg);
     }
     waiting_.push_back(std::move(packet));
   }
@@ -142,7 +157,9 @@ bool AqlQueue::launch_next() {
       break;
     case HSA_PACKET_TYPE_VENDOR_SPECIFIC:
       if (packet.fields.setup == kVendorCacheInvalidation) break;
-      [[fallthrough]];
+      if (packet.fields.setup != kVendorBarrierValue) throw QueueError::kBadPacket;
+      if (!value_met(packet)) return false;
+      break;
     default:
       throw QueueError::kBadPacket;
   }
@@ -177,9 +194,22 @@ bool AqlQueue::dependencies_met(const Packet& packet) {
   return true;
 }
 
+bool AqlQueue::value_met(const Packet& packet) {
+  const auto barrier = std::bit_cast<BarrierValuePacket>(packet.fields);
+  if (barrier.signal.handle == 0) return true;
+  const int64_t value = load(signal(barrier.signal).value) & barrier.mask;
+  // In the order of hsa_signal_condition_t.
+  const std::array met = {value == barrier.value, value != barrier.value, value < barrier.value,
+                          value >= barrier.value};
+  if (!met.at(barrier.condition)) return false;
+  order_.waited();
+  return true;
+}
+
 bool AqlQueue::scratch_ready(const Packet& packet) {
-  const uint64_t needed = uint64_t{packet.fields.private_segment_size} * gfx90a::kLanes;
-  if (needed <= gfx90a::scratch_bytes_per_wave(shared_)) return true;
+  if (!machine_.settings.chip.is_cdna()) return true;
+  const uint64_t needed = uint64_t{packet.fields.private_segment_size} * cdna::kLanes;
+  if (needed <= cdna::scratch_bytes_per_wave(shared_)) return true;
   // ROCr frees the old scratch memory, so nothing may be running.
   if (launched_.empty()) ask_runtime(kNeedScratch);
   return false;
@@ -193,19 +223,42 @@ void AqlQueue::ask_runtime(int64_t request) {
 }
 
 void AqlQueue::launch_kernel(Packet& packet) {
-  packet.dispatch = std::make_unique<gfx90a::Dispatch>(machine_.memory, node, shared_,
-                                                       slot(packet.index), packet.index);
+  packet.dispatch =
+      std::make_unique<cdna::Dispatch>(machine_, node, shared_, slot(packet.index), packet.index,
+                                       grid_barrier_ ? &*grid_barrier_ : nullptr);
   if (!packet.kernarg.empty() && packet.work->acquired[HSA_FENCE_SCOPE_AGENT] < packet.submitted) {
     report("weak fence: ", packet.work->name(),
            " has kernel arguments, which need an acquire at agent scope");
   }
   if (!packet.dispatch->compiled()) return;
+  check_arguments(packet);
+  if (machine_.settings.record) {
+    machine_.dispatches.push_back(
+        {packet.fields, packet.kernarg, device_arguments_ != 0, grid_barrier_.has_value()});
+  }
   Statistics& statistics = machine_.statistics;
+  statistics.preloaded_words += packet.dispatch->preloaded_words();
   ++statistics.acquires[packet.acquire_scope()];
   ++statistics.releases[packet.release_scope()];
   if (++statistics.dispatches == machine_.settings.fail_dispatch) {
     if (machine_.settings.queue_error == 0) throw MemoryFault{packet.fields.kernel_object};
     throw static_cast<QueueError>(machine_.settings.queue_error);
+  }
+}
+
+void AqlQueue::check_arguments(const Packet& packet) {
+  device_arguments_ = 0;
+  if (packet.kernarg.empty()) return;
+  const auto address = reinterpret_cast<uint64_t>(packet.fields.kernarg_address);
+  const Allocation memory = machine_.memory.resolve(node, address, packet.kernarg.size());
+  if (machine_.settings.executable_arguments && !memory.executable) {
+    report("the arguments of ", packet.work->name(), " are not in executable memory");
+  }
+  if (memory.on_host()) return;
+  device_arguments_ = address;
+  if (!packet.flushed) {
+    report("missing flush: the arguments of ", packet.work->name(),
+           " are in device memory, and the host data path was not flushed after they were written");
   }
 }
 
@@ -216,7 +269,8 @@ void AqlQueue::finish_kernel(Packet& packet) {
   }
   // Else a recycled block would hide an unset argument behind an earlier launch's value.
   const auto kernarg = reinterpret_cast<uint64_t>(packet.fields.kernarg_address);
-  if (const size_t words = packet.kernarg.size() / sizeof kPoison) {
+  if (const size_t words = packet.kernarg.size() / sizeof kPoison;
+      words != 0 && !machine_.settings.keep_arguments) {
     std::fill_n(machine_.memory.translate<uint32_t>(node, kernarg), words, kPoison);
   }
   order_.ran(packet.work, packet.dispatch->footprint());
@@ -236,6 +290,9 @@ void AqlQueue::complete(const Packet& packet) {
   const bool interrupts = completion.event_mailbox_ptr != 0;
   const uint32_t event = completion.event_id;
   machine_.read_doorbells();
+  if (const Allocation* memory = machine_.memory.holder(std::exchange(device_arguments_, 0), 1)) {
+    machine_.host_paths[node].end_batch(memory->address, {memory->backing, memory->size});
+  }
   order_.announce(*packet.work, interrupts);
   if (shared_.queue_properties & AMD_QUEUE_PROPERTIES_ENABLE_PROFILING) {
     completion.start_ts = packet.start_time;

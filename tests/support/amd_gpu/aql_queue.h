@@ -5,8 +5,9 @@
 #include <hsa/amd_hsa_signal.h>
 
 #include <deque>
+#include <optional>
 
-#include "tests/support/amd_gpu/gfx90a/dispatch.h"
+#include "tests/support/amd_gpu/cdna/dispatch.h"
 #include "tests/support/amd_gpu/machine.h"
 
 namespace keel::amd_gpu {
@@ -21,6 +22,8 @@ class AqlQueue final : public Queue {
 
   void read_doorbell() override;
   bool step() override;
+  // From now on its kernels can synchronise their grids.
+  void make_cooperative() { grid_barrier_.emplace(); }
 
  private:
   struct Packet {
@@ -33,9 +36,10 @@ class AqlQueue final : public Queue {
     uint64_t index = 0;
     Moment submitted = 0;
     std::vector<std::byte> kernarg;  // As it was when the doorbell rang.
+    bool flushed = true;  // False if the host may not have delivered those to device memory.
     uint64_t start_time = 0;
     std::shared_ptr<Work> work;
-    std::unique_ptr<gfx90a::Dispatch> dispatch;
+    std::unique_ptr<cdna::Dispatch> dispatch;
   };
 
   hsa_kernel_dispatch_packet_t& slot(uint64_t index) const;
@@ -44,9 +48,11 @@ class AqlQueue final : public Queue {
 
   bool launch_next();
   bool dependencies_met(const Packet& packet);
+  bool value_met(const Packet& packet);
   bool scratch_ready(const Packet& packet);
   void ask_runtime(int64_t request);
   void launch_kernel(Packet& packet);
+  void check_arguments(const Packet& packet);
   void finish_kernel(Packet& packet);
   void complete(const Packet& packet);
 
@@ -60,6 +66,8 @@ class AqlQueue final : public Queue {
   QueueOrder order_;
   std::deque<Packet> waiting_;
   std::vector<Packet> launched_;
+  std::optional<cdna::GridBarrier> grid_barrier_;
+  uint64_t device_arguments_ = 0;  // Of the last kernel, if they were in device memory.
   bool mid_kernel_ = false;
   bool asked_runtime_ = false;
   bool returning_scratch_ = false;

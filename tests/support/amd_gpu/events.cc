@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <utility>
 
 namespace keel::amd_gpu {
 
@@ -28,6 +29,12 @@ void Events::set(uint32_t id) {
     if (const auto event = events_.find(id); event != events_.end()) ++event->second.age;
   }
   changed_.notify_all();
+}
+
+void Events::set_from_mailboxes() {
+  for (uint64_t& mailbox : mailboxes_) {
+    if (mailbox != 0) set(std::exchange(mailbox, 0));
+  }
 }
 
 void Events::set_memory_fault(uint32_t node, uint64_t address) {

@@ -23,7 +23,10 @@ class Events {
   // one waiter cannot take a wake-up from another. All of ROCr's queues share one event.
   bool wait_any(std::span<HsaEvent* const> events, uint32_t milliseconds);
 
-  // GPUs write to an event's mailbox before they interrupt.
+  // GPUs write to an event's mailbox before they interrupt. A kernel's interrupt does not tell the
+  // event, so this sets each one whose mailbox is filled.
+  void set_from_mailboxes();
+  std::span<std::byte> mailboxes() { return std::as_writable_bytes(std::span(mailboxes_)); }
   bool is_mailbox(uint64_t address) const {
     return address - reinterpret_cast<uint64_t>(mailboxes_.data()) < sizeof mailboxes_;
   }

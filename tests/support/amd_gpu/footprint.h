@@ -51,8 +51,7 @@ struct Footprint {
   RangeSet reads;
   RangeSet writes;
   RangeSet atomics;
-  // Whether host memory was among them, through a cache.
-  bool reads_host = false;
+  RangeSet cached_host_reads;  // Those of coarse-grained host memory again.
   bool writes_host = false;
 };
 

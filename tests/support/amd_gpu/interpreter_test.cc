@@ -51,7 +51,7 @@ uint64_t interesting_word(std::mt19937_64& random) {
 
 class Interpreter : public testing::TestWithParam<std::string> {
  protected:
-  static void SetUpTestSuite() { client = new TestClient("expressions.hsaco"); }
+  static void SetUpTestSuite() { client = new TestClient("expressions"); }
   static void TearDownTestSuite() { delete client; }
 
   static void compare(const char* unit, uint16_t workgroup_size, uint32_t count) {
@@ -93,6 +93,20 @@ TEST(Lanes, ExchangeWordsAsTheInstructionSetSays) {
     EXPECT_EQ(out[192 + lane], lane % 16 == 0 ? -1 : lane - 1);
     EXPECT_EQ(out[256 + lane], lane / 16 % 2 == 1 ? lane / 16 * 16 - 1 : -1);
     EXPECT_EQ(out[320 + lane], 15);
+  }
+}
+
+// The layout is that of "Matrix Arithmetic Instructions" in AMD's guide.
+TEST(Lanes, MultiplyMatrices) {
+  TestClient client;
+  auto* out = reinterpret_cast<float*>(client.host_memory());
+  ASSERT_TRUE(client.run({client.dispatch("multiply_matrices", {out})}));
+  for (int row = 0; row < 16; ++row) {
+    for (int column = 0; column < 16; ++column) {
+      int sum = 1;
+      for (int k = 0; k < 16; ++k) sum += (row + 2 * k) * (3 * column - k);
+      EXPECT_EQ(out[(row / 4 * 16 + column) * 4 + row % 4], sum) << row << ", " << column;
+    }
   }
 }
 

@@ -19,6 +19,7 @@ Machine& Machine::get() {
 }
 
 Machine::Machine() {
+  memory.expose(events.mailboxes());
   const auto unlock = [] { get().mutex_.unlock(); };
   pthread_atfork([] { get().lock().release(); }, unlock, unlock);
 }
@@ -28,6 +29,7 @@ void Machine::start() {
   if (running_) return;
   settings = Settings::from_environment();
   statistics = {};
+  host_paths = {};
   running_ = true;
   faulted_nodes_ = 0;
   engine_ = std::thread([this] { run(); });

@@ -10,6 +10,7 @@
 
 #include "tests/support/amd_gpu/address_space.h"
 #include "tests/support/amd_gpu/events.h"
+#include "tests/support/amd_gpu/host_path.h"
 #include "tests/support/amd_gpu/ordering.h"
 #include "tests/support/amd_gpu/report.h"
 #include "tests/support/amd_gpu/settings.h"
@@ -24,6 +25,8 @@ uint64_t timestamp();
 inline constexpr uint64_t kLocalAperture = uint64_t{1} << 48;
 inline constexpr uint64_t kScratchAperture = uint64_t{2} << 48;
 inline constexpr uint32_t kLocalMemorySize = 64 << 10;
+inline constexpr uint32_t kComputeUnits = 4;
+inline constexpr uint32_t kWavesPerUnit = 32;
 
 class Queue {
  public:
@@ -56,9 +59,11 @@ class Machine {
 
   Settings settings;
   Statistics statistics;
+  std::vector<DispatchRecord> dispatches;
   AddressSpace memory;
   History history;
   Events events;
+  std::array<HostPath, kMostNodes> host_paths;
   std::list<std::unique_ptr<Queue>> queues;
 
  private:

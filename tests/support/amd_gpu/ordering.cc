@@ -34,7 +34,12 @@ void require_fences(const Work& writer, const Work& later, bool reads) {
     report("weak fence: ", later.name(), " touches what ", writer.name(),
            " wrote, which needs a release at ", scope_name(scope), " scope");
   }
-  if (reads && later.acquired[scope] < writer.released[scope]) {
+  // The queues of a GPU share its second cache, so any of them may have made the wider acquire.
+  const Moment acquired =
+      later.dma ? later.acquired[scope]
+                : std::max(later.acquired[scope],
+                           std::min(later.acquired[HSA_FENCE_SCOPE_AGENT], later.cache_emptied));
+  if (reads && acquired < writer.released[scope]) {
     report("weak fence: ", later.name(), " reads what ", writer.name(),
            " wrote, which needs an acquire at ", scope_name(scope), " scope");
   }
@@ -47,9 +52,26 @@ std::string Work::name() const {
 }
 
 void History::record(const std::shared_ptr<Work>& work, Footprint& footprint) {
+  for (const auto& range : footprint.cached_host_reads.merged()) require_fresh_cache(*work, range);
   for (const auto& range : footprint.reads.merged()) touch(work, range, Access::kRead);
   for (const auto& range : footprint.atomics.merged()) touch(work, range, Access::kAtomic);
   for (const auto& range : footprint.writes.merged()) touch(work, range, Access::kWrite);
+}
+
+void History::require_fresh_cache(const Work& work, RangeSet::Range range) {
+  for (auto entry = split(range.begin); entry != spans_.end() && entry->first < range.end;
+       ++entry) {
+    for (const auto* users : {&entry->second.writers, &entry->second.readers}) {
+      for (const auto& earlier : *users) {
+        if (earlier->dma || earlier->node != work.node || earlier->ended < work.cache_emptied ||
+            earlier->announced > work.horizon) {
+          continue;
+        }
+        report("weak fence: ", work.name(), " reads host memory that ", earlier->name(),
+               " left in the cache, which needs an acquire at system scope");
+      }
+    }
+  }
 }
 
 // Returns the first span at or after `at`, having cut the one that straddles it.
@@ -113,6 +135,7 @@ QueueOrder::~QueueOrder() {
 std::shared_ptr<Work> QueueOrder::start(Moment submitted, bool barrier_bit) {
   next_.horizon = std::max(next_.horizon, submitted);
   if (barrier_bit) next_.waited_below = next_.index;
+  next_.cache_emptied = history_.caches_emptied[next_.node];
   auto work = std::make_shared<Work>(next_);
   ++next_.index;
   return work;
@@ -122,13 +145,13 @@ void QueueOrder::waited() { next_.horizon = history_.tick(); }
 
 void QueueOrder::acquire(hsa_fence_scope_t scope) {
   std::fill_n(next_.acquired.begin(), scope + 1, history_.tick());
+  if (scope == HSA_FENCE_SCOPE_SYSTEM && !next_.dma) {
+    history_.caches_emptied[next_.node] = history_.tick();
+  }
 }
 
 void QueueOrder::ran(const std::shared_ptr<Work>& work, Footprint& footprint) {
-  if (footprint.reads_host && work->acquired[HSA_FENCE_SCOPE_SYSTEM] < work->horizon) {
-    report("weak fence: ", work->name(),
-           " reads host memory, which needs an acquire at system scope");
-  }
+  work->ended = history_.tick();
   work->writes_host = footprint.writes_host;
   history_.record(work, footprint);
   unreleased_[HSA_FENCE_SCOPE_AGENT].push_back(work);

@@ -2,7 +2,10 @@
 //
 // Simulated memory is coherent, so a missing fence changes no result. Instead each finished packet
 // is compared with the last ones that touched its bytes. What the host does cannot be seen: it is
-// taken to know of every completion that a signal has announced.
+// taken to know of every completion that a signal has announced, and then to write its own memory.
+//
+// The rules for host memory are those that HIP relies on. A GPU does not cache fine-grained memory.
+// Other host memory needs an acquire at system scope only if the GPU may still have it cached.
 #pragma once
 
 #include <hsa/hsa.h>
@@ -36,6 +39,8 @@ struct Work {
   Moment horizon = 0;         // It started after whatever was announced before this.
   ByScope acquired = {};      // Its queue's latest acquire fences when it started.
   ByScope released = {kNever, kNever, kNever};
+  Moment cache_emptied = 0;  // The latest acquire at system scope on its GPU, when it started.
+  Moment ended = 0;
   Moment announced = kNever;
   bool writes_host = false;
 };
@@ -46,6 +51,8 @@ class History {
 
   // Reports the first conflict between `work` and earlier packets, then remembers its accesses.
   void record(const std::shared_ptr<Work>& work, Footprint& footprint);
+
+  std::map<uint32_t, Moment> caches_emptied;  // By node.
 
  private:
   enum class Access { kRead, kWrite, kAtomic };
@@ -60,6 +67,7 @@ class History {
   using Spans = std::map<const std::byte*, Span>;
 
   void touch(const std::shared_ptr<Work>& work, RangeSet::Range range, Access access);
+  void require_fresh_cache(const Work& work, RangeSet::Range range);
   Spans::iterator split(const std::byte* at);
 
   Moment now_ = 0;

@@ -14,6 +14,7 @@ enum Opcode : uint16_t {
   kTrap = 6,
   kPoll = 8,
   kAtomicAdd = 10,
+  kCacheRequest = 17 | 1 << 8,
   kTimestamp = 13 | 2 << 8,
 };
 
@@ -84,6 +85,8 @@ uint32_t SdmaQueue::execute(const uint32_t* packet) {
     case kTimestamp:
       *memory.translate<uint64_t>(node, wide(packet + 1)) = timestamp();
       return 3;
+    case kCacheRequest:
+      return 5;
     default:
       report("unknown SDMA packet ", base::hex(packet[0]));
   }

@@ -5,6 +5,7 @@
 #include <array>
 #include <functional>
 
+#include "tests/support/amd_gpu/chip.h"
 #include "tests/support/amd_gpu/test_client.h"
 
 namespace keel::amd_gpu {
@@ -20,7 +21,7 @@ const void* number(uint64_t value) { return reinterpret_cast<const void*>(value)
 void expect_caught(const char* report, const std::function<uint32_t(TestClient&, bool)>& program,
                    const char* settings = "") {
   const auto run = [&](bool mistake) {
-    TestClient client("kernels.hsaco", settings);
+    TestClient client("kernels", settings);
     return program(client, mistake);
   };
   GTEST_FLAG_SET(death_test_style, "threadsafe");
@@ -84,11 +85,14 @@ TEST(Simulator, CatchesAMissingAcquireBetweenKernels) {
 TEST(Simulator, CatchesFencesTooWeakForTheHost) {
   const auto add = [](TestClient& client, Ordering ordering) {
     uint32_t* words = client.host_memory();
-    std::fill_n(words, 64, 7);
-    client.run({client.dispatch("add_one", {words, words}, ordering)});
+    // The first kernel finds nothing in the cache, as HIP relies on.
+    for (const Ordering each : {Ordering{.acquire = kAgent}, ordering}) {
+      std::fill_n(words, 64, 7);
+      client.run({client.dispatch("add_one", {words, words}, each)});
+    }
     return words[0];
   };
-  expect_caught("reads host memory, which needs an acquire at system scope",
+  expect_caught("reads host memory .* in the cache, which needs an acquire at system scope",
                 [&](TestClient& client, bool mistake) {
                   return add(client, {.acquire = mistake ? kAgent : kSystem});
                 });
@@ -231,16 +235,89 @@ TEST(Simulator, CatchesAnUnknownOpcode) {
 }
 
 TEST(Simulator, KeepsDeviceMemoryFromTheHost) {
-  expect_caught("", [](TestClient& client, bool mistake) {
-    volatile uint32_t* word = mistake ? client.device_memory() : client.host_memory();
-    *word = 8;
-    return *word;
+  expect_caught(
+      "",
+      [](TestClient& client, bool mistake) {
+        volatile uint32_t* word = mistake ? client.device_memory() : client.host_memory();
+        *word = 8;
+        return *word;
+      },
+      "large_bar=0");
+}
+
+// A launch of `set` whose arguments are in `memory`.
+Packet set_from(TestClient& client, void* memory, uint32_t* out, uint64_t value) {
+  Packet packet = client.dispatch("set", {});
+  packet.kernarg_address = memory;
+  std::ranges::copy(std::array<const void*, 2>{out, number(value)},
+                    static_cast<const void**>(memory));
+  return packet;
+}
+
+TEST(Simulator, CatchesArgumentsThatAreNotExecutable) {
+  if (chip_name() == "gfx90a") GTEST_SKIP() << "the oldest ROCr has no executable memory to offer";
+  expect_caught("not in executable memory", [](TestClient& client, bool mistake) {
+    uint32_t* out = client.host_memory();
+    client.run({set_from(client, client.argument_memory(false, !mistake), out, 8)});
+    return out[0];
+  });
+}
+
+TEST(Simulator, CatchesArgumentsInDeviceMemoryThatWereNotFlushed) {
+  for (const uint64_t forgotten : {7, 8}) {
+    const auto program = [&](TestClient& client, bool mistake) {
+      hsa_amd_hdp_flush_t flush{};
+      hsa_agent_get_info(client.gpus[0],
+                         static_cast<hsa_agent_info_t>(HSA_AMD_AGENT_INFO_HDP_FLUSH), &flush);
+      uint32_t* out = client.host_memory();
+      void* memory = client.argument_memory(true);
+      for (const uint64_t value : {7, 8}) {
+        const Packet packet = set_from(client, memory, out, value);
+        if (!mistake || value != forgotten) *flush.HDP_MEM_FLUSH_CNTL = 1;
+        client.run({packet});
+      }
+      return out[0];
+    };
+    expect_caught("missing flush", program, "large_bar=1");
+  }
+}
+
+TEST(Simulator, LocksMemoryInBothWays) {
+  for (const bool svm : {false, true}) {
+    TestClient client("kernels", svm ? "svm=1" : "svm=0");
+    alignas(4096) static std::array<uint32_t, 1024> words;
+    void* for_gpu = nullptr;
+    ASSERT_EQ(hsa_amd_memory_lock(&words, sizeof words, nullptr, 0, &for_gpu), HSA_STATUS_SUCCESS);
+    hsa_amd_pointer_info_t info{.size = sizeof info};
+    hsa_amd_pointer_info(for_gpu, &info, nullptr, nullptr, nullptr);
+    EXPECT_EQ(info.type, svm ? HSA_EXT_POINTER_TYPE_UNKNOWN : HSA_EXT_POINTER_TYPE_LOCKED);
+    EXPECT_EQ(for_gpu == &words, svm);
+    client.run({client.dispatch("set", {for_gpu, number(8 + svm)})});
+    EXPECT_EQ(words[63], 8u + svm);
+    hsa_amd_memory_unlock(&words);
+  }
+}
+
+TEST(Simulator, CatchesAGridBarrierThatCannotWork) {
+  if (chip_name() != "gfx90a") GTEST_SKIP() << "later chips synchronise through memory";
+  const auto program = [](TestClient& client, hsa_queue_type_t type, bool set_up) {
+    client.queue = client.new_queue(type);
+    Packet meet = client.dispatch("meet", {number(2)});
+    meet.grid_size_x = 3 * 64;
+    if (set_up) client.run({client.dispatch("set_up_barrier", {number(2)})});
+    return client.run({meet}) ? 8 : 0;
+  };
+  expect_caught("outside the cooperative queue", [&](TestClient& client, bool mistake) {
+    return program(client, mistake ? HSA_QUEUE_TYPE_MULTI : HSA_QUEUE_TYPE_COOPERATIVE, true);
+  });
+  expect_caught("no kernel before it has set up", [&](TestClient& client, bool mistake) {
+    return program(client, HSA_QUEUE_TYPE_COOPERATIVE, !mistake);
   });
 }
 
 TEST(Simulator, RefusesAnUnknownSetting) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_DEATH(TestClient("kernels.hsaco", "gpu=2"), "holds \"gpu=2\"; .* gpus");
+  EXPECT_DEATH(TestClient("kernels", "gpu=2"), "holds \"gpu=2\"; .* gpus");
 }
 
 TEST(Simulator, FaultsOnAWildAddress) {
@@ -264,14 +341,14 @@ TEST(Simulator, RefusesAnOversizedWorkgroup) {
 }
 
 TEST(Simulator, InjectsAQueueError) {
-  TestClient client("kernels.hsaco", "fail_dispatch=2,queue_error=4");
+  TestClient client("kernels", "fail_dispatch=2,queue_error=4");
   EXPECT_TRUE(client.run({client.dispatch("set", {client.device_memory(), number(1)})}));
   EXPECT_FALSE(client.run({client.dispatch("set", {client.device_memory(), number(1)})}));
   EXPECT_EQ(client.queue_error, static_cast<hsa_status_t>(HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION));
 }
 
 TEST(Simulator, LimitsTheNumberOfQueues) {
-  TestClient client("kernels.hsaco", "queues=3");  // ROCr and the client each have one.
+  TestClient client("kernels", "queues=3");  // ROCr and the client each have one.
   EXPECT_NE(client.new_queue(), nullptr);
   EXPECT_EQ(client.new_queue(), nullptr);
 }

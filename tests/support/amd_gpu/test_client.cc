@@ -7,6 +7,7 @@
 
 #include "base/embedded_files.h"
 #include "base/text.h"
+#include "tests/support/amd_gpu/chip.h"
 
 namespace keel::amd_gpu {
 
@@ -33,7 +34,7 @@ uint16_t header(hsa_packet_type_t type, Ordering ordering) {
 
 }  // namespace
 
-TestClient::TestClient(const char* code_file, const char* settings) {
+TestClient::TestClient(const char* stem, const char* settings) {
   setenv("KEEL_SIMULATOR", settings, 1);
   check(hsa_init());
   check(hsa_iterate_agents(collect<hsa_agent_t>, &gpus));
@@ -46,7 +47,7 @@ TestClient::TestClient(const char* code_file, const char* settings) {
       },
       this));
   queue = new_queue();
-  const std::string_view code = test_code().find(code_file);
+  const std::string_view code = test_code().find(code_file(stem));
   check(hsa_code_object_reader_create_from_memory(code.data(), code.size(), &reader_));
   check(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT,
                                   nullptr, &executable_));
@@ -63,8 +64,8 @@ TestClient::~TestClient() {
   hsa_shut_down();
 }
 
-void* TestClient::allocate(hsa_agent_t owner, uint32_t pool_flags, size_t bytes,
-                           bool allow_access) {
+void* TestClient::allocate(hsa_agent_t owner, uint32_t pool_flags, size_t bytes, bool allow_access,
+                           uint32_t allocation_flags) {
   std::vector<hsa_amd_memory_pool_t> pools;
   check(hsa_amd_agent_iterate_memory_pools(owner, collect<hsa_amd_memory_pool_t>, &pools));
   for (const hsa_amd_memory_pool_t pool : pools) {
@@ -72,7 +73,7 @@ void* TestClient::allocate(hsa_agent_t owner, uint32_t pool_flags, size_t bytes,
     check(hsa_amd_memory_pool_get_info(pool, HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, &flags));
     if (!(flags & pool_flags)) continue;
     void*& block = memory_.emplace_back();
-    check(hsa_amd_memory_pool_allocate(pool, bytes, 0, &block));
+    check(hsa_amd_memory_pool_allocate(pool, bytes, allocation_flags, &block));
     if (allow_access) check(hsa_amd_agents_allow_access(1, gpus.data(), nullptr, block));
     return block;
   }
@@ -89,19 +90,32 @@ uint32_t* TestClient::device_memory(size_t gpu) {
       allocate(gpus.at(gpu), HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED, 4096, false));
 }
 
+bool TestClient::offers_executable_memory() {
+  uint16_t extension_minor = 0;
+  hsa_system_get_info(static_cast<hsa_system_info_t>(0x208), &extension_minor);
+  return extension_minor >= 6;
+}
+
+void* TestClient::argument_memory(bool on_device, bool executable) {
+  const uint32_t flags = executable && offers_executable_memory() ? 4 : 0;
+  return on_device
+             ? allocate(gpus[0], HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED, 4096, false, flags)
+             : allocate(cpu, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT, 4096, true, flags);
+}
+
 hsa_signal_t TestClient::signal() {
   hsa_signal_t& made = signals_.emplace_back();
   check(hsa_signal_create(1, 0, nullptr, &made));
   return made;
 }
 
-hsa_queue_t* TestClient::new_queue() {
+hsa_queue_t* TestClient::new_queue(hsa_queue_type_t type) {
   const auto on_error = [](hsa_status_t status, hsa_queue_t* /*queue*/, void* self) {
     static_cast<TestClient*>(self)->queue_error = status;
   };
   hsa_queue_t* made = nullptr;
-  if (hsa_queue_create(gpus[0], 64, HSA_QUEUE_TYPE_MULTI, on_error, this, UINT32_MAX, UINT32_MAX,
-                       &made) != HSA_STATUS_SUCCESS) {
+  if (hsa_queue_create(gpus[0], 64, type, on_error, this, UINT32_MAX, UINT32_MAX, &made) !=
+      HSA_STATUS_SUCCESS) {
     return nullptr;
   }
   return queues_.emplace_back(made);
@@ -119,7 +133,7 @@ Packet TestClient::dispatch(const std::string& kernel, const std::vector<const v
   get(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT, &packet.kernel_object);
   get(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE, &packet.group_segment_size);
   get(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE, &packet.private_segment_size);
-  packet.kernarg_address = allocate(cpu, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT, 4096, true);
+  packet.kernarg_address = argument_memory(false);
   std::copy(arguments.begin(), arguments.end(), static_cast<const void**>(packet.kernarg_address));
   return packet;
 }

@@ -22,16 +22,18 @@ using Packet = hsa_kernel_dispatch_packet_t;
 // Throws where ROCr fails.
 class TestClient {
  public:
-  // `settings` becomes KEEL_SIMULATOR.
-  explicit TestClient(const char* code_file = "kernels.hsaco", const char* settings = "");
+  // `code` is the stem of a file in testdata. `settings` becomes KEEL_SIMULATOR.
+  explicit TestClient(const char* code = "kernels", const char* settings = "");
   ~TestClient();
 
   // Both are opened to the first GPU alone.
   uint32_t* host_memory(size_t bytes = 4096, bool allow_access = true);
   uint32_t* device_memory(size_t gpu = 0);
+  // For arguments. It is executable if ROCr offers that, unless told otherwise.
+  void* argument_memory(bool on_device, bool executable = true);
   hsa_signal_t signal();
   // Null at the limit.
-  hsa_queue_t* new_queue();
+  hsa_queue_t* new_queue(hsa_queue_type_t type = HSA_QUEUE_TYPE_MULTI);
 
   // For 64 work-items. Leaves hidden arguments unset.
   Packet dispatch(const std::string& kernel, const std::vector<const void*>& arguments,
@@ -43,6 +45,8 @@ class TestClient {
   bool run(std::vector<Packet> packets);
   bool wait(hsa_signal_t signal) const;
 
+  static bool offers_executable_memory();
+
   hsa_agent_t cpu = {};
   std::vector<hsa_agent_t> gpus;
   hsa_queue_t* queue = nullptr;
@@ -50,7 +54,8 @@ class TestClient {
   std::atomic<uint64_t> fault_address = 0;
 
  private:
-  void* allocate(hsa_agent_t owner, uint32_t pool_flags, size_t bytes, bool allow_access);
+  void* allocate(hsa_agent_t owner, uint32_t pool_flags, size_t bytes, bool allow_access,
+                 uint32_t allocation_flags = 0);
 
   hsa_code_object_reader_t reader_ = {};
   hsa_executable_t executable_ = {};

@@ -9,11 +9,20 @@ using keel::amd_gpu::kHostNode;
 using keel::amd_gpu::kPageSize;
 using keel::amd_gpu::Machine;
 using keel::amd_gpu::report;
+using keel::amd_gpu::SharedPages;
 
 namespace {
 
 Allocation describe(Allocation::Kind kind, uint32_t node, uint64_t size, HsaMemFlags flags) {
-  return {kind, node, size, !flags.ui32.CoarseGrain, flags.ui32.Uncached != 0, flags.Value};
+  return {.kind = kind,
+          .node = node,
+          .size = size,
+          .fine_grained = !flags.ui32.CoarseGrain,
+          .uncached = flags.ui32.Uncached != 0,
+          .executable = flags.ui32.ExecuteAccess != 0,
+          .host_access = kind == Allocation::Kind::kHost ||
+                         (kind == Allocation::Kind::kDevice && flags.ui32.HostAccess),
+          .flags = flags.Value};
 }
 
 uint64_t free_device_bytes(Machine& machine, uint32_t node) {
@@ -29,10 +38,31 @@ Allocation* find_to_undo(Machine& machine, void* pointer) {
   return machine.memory.find(pointer);
 }
 
+HSAKMT_STATUS share(void* start, uint64_t size, const std::function<void(SharedPages&)>& change) {
+  return Machine::get().memory.share(start, size, change) ? HSAKMT_STATUS_SUCCESS
+                                                          : HSAKMT_STATUS_ERROR;
+}
+
+void set_attribute(SharedPages& pages, HSA_SVM_ATTRIBUTE attribute) {
+  const auto [type, value] = attribute;
+  if (type == HSA_SVM_ATTR_ACCESS || type == HSA_SVM_ATTR_ACCESS_IN_PLACE) {
+    pages.mapped_nodes |= 1u << value;
+  } else if (type == HSA_SVM_ATTR_NO_ACCESS) {
+    pages.mapped_nodes &= ~(1u << value);
+  } else if ((type == HSA_SVM_ATTR_SET_FLAGS || type == HSA_SVM_ATTR_CLR_FLAGS) &&
+             (value & HSA_SVM_FLAG_COHERENT)) {
+    pages.fine_grained = type == HSA_SVM_ATTR_SET_FLAGS;
+  }
+}
+
 HSAKMT_STATUS map(void* pointer, uint64_t size, uint32_t nodes, HSAuint64* gpu_address) {
   Machine& machine = Machine::get();
   const auto lock = machine.lock();
   Allocation* allocation = machine.memory.find(pointer, size);
+  if (!allocation && machine.settings.svm) {
+    if (gpu_address) *gpu_address = reinterpret_cast<uint64_t>(pointer);
+    return share(pointer, size, [&](SharedPages& pages) { pages.mapped_nodes |= nodes; });
+  }
   if (!allocation) return HSAKMT_STATUS_INVALID_PARAMETER;
   if (allocation->kind == Allocation::Kind::kScratch &&
       size > std::min(machine.settings.scratch_mib << 20,
@@ -68,6 +98,14 @@ HSAKMT_STATUS hsaKmtAllocMemory(HSAuint32 node, HSAuint64 size, HsaMemFlags flag
   return HSAKMT_STATUS_SUCCESS;
 }
 
+// ROCr asks for no alignment but in its functions for virtual memory, which are not simulated.
+KEEL_THUNK_EXPORT HSAKMT_STATUS hsaKmtAllocMemoryAlign(HSAuint32 node, HSAuint64 size,
+                                                       HSAuint64 alignment, HsaMemFlags flags,
+                                                       void** address) {
+  if (alignment > kPageSize) return HSAKMT_STATUS_NOT_SUPPORTED;
+  return hsaKmtAllocMemory(node, size, flags, address);
+}
+
 HSAKMT_STATUS hsaKmtFreeMemory(void* address, HSAuint64 /*size*/) {
   Machine& machine = Machine::get();
   const auto lock = machine.lock();
@@ -87,6 +125,10 @@ KEEL_THUNK_EXPORT HSAKMT_STATUS hsaKmtAvailableMemory(HSAuint32 node, HSAuint64*
 HSAKMT_STATUS hsaKmtRegisterMemoryWithFlags(void* start, HSAuint64 size, HsaMemFlags flags) {
   Machine& machine = Machine::get();
   const auto lock = machine.lock();
+  if (machine.settings.svm) {
+    return share(start, size,
+                 [&](SharedPages& pages) { pages.fine_grained = !flags.ui32.CoarseGrain; });
+  }
   return machine.memory.lock(static_cast<std::byte*>(start), size,
                              describe(Allocation::Kind::kLocked, kHostNode, size, flags))
              ? HSAKMT_STATUS_SUCCESS
@@ -97,6 +139,8 @@ HSAKMT_STATUS hsaKmtDeregisterMemory(void* start) {
   Machine& machine = Machine::get();
   const auto lock = machine.lock();
   Allocation* allocation = find_to_undo(machine, start);
+  // Shared pages stay open to the GPUs until the host unmaps them.
+  if (machine.settings.svm) return HSAKMT_STATUS_SUCCESS;
   if (!allocation || !allocation->locked_start) return HSAKMT_STATUS_MEMORY_NOT_REGISTERED;
   if (--allocation->registrations == 0) machine.memory.free(*allocation);
   return HSAKMT_STATUS_SUCCESS;
@@ -118,12 +162,38 @@ HSAKMT_STATUS hsaKmtUnmapMemoryToGPU(void* pointer) {
   Machine& machine = Machine::get();
   const auto lock = machine.lock();
   Allocation* allocation = find_to_undo(machine, pointer);
-  if (!allocation) return HSAKMT_STATUS_INVALID_PARAMETER;
+  if (!allocation) {
+    return machine.settings.svm ? HSAKMT_STATUS_SUCCESS : HSAKMT_STATUS_INVALID_PARAMETER;
+  }
   // Scratch is mapped piece by piece, and other queues may hold other pieces.
   if (allocation->kind != Allocation::Kind::kScratch && allocation->registrations <= 1) {
     allocation->mapped_nodes = 0;
   }
   return HSAKMT_STATUS_SUCCESS;
+}
+
+HSAKMT_STATUS hsaKmtSVMSetAttr(void* start, HSAuint64 size, unsigned count,
+                               HSA_SVM_ATTRIBUTE* attributes) {
+  const auto lock = Machine::get().lock();
+  if (!Machine::get().settings.svm) return HSAKMT_STATUS_NOT_SUPPORTED;
+  return share(start, size, [&](SharedPages& pages) {
+    for (const auto attribute : std::span(attributes, count)) set_attribute(pages, attribute);
+  });
+}
+
+// Tells only which GPUs have access.
+HSAKMT_STATUS hsaKmtSVMGetAttr(void* start, HSAuint64 size, unsigned count,
+                               HSA_SVM_ATTRIBUTE* attributes) {
+  Machine& machine = Machine::get();
+  const auto lock = machine.lock();
+  const auto pages = machine.memory.shared(reinterpret_cast<uint64_t>(start), size);
+  for (HSA_SVM_ATTRIBUTE& attribute : std::span(attributes, count)) {
+    if (attribute.type != HSA_SVM_ATTR_ACCESS) return HSAKMT_STATUS_NOT_SUPPORTED;
+    if (!pages || !(pages->mapped_nodes >> attribute.value & 1)) {
+      attribute.type = HSA_SVM_ATTR_NO_ACCESS;
+    }
+  }
+  return machine.settings.svm ? HSAKMT_STATUS_SUCCESS : HSAKMT_STATUS_NOT_SUPPORTED;
 }
 
 HSAKMT_STATUS hsaKmtQueryPointerInfo(const void* pointer, HsaPointerInfo* info) {

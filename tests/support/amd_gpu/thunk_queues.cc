@@ -29,6 +29,23 @@ HSAKMT_STATUS hsaKmtCreateQueue(HSAuint32 node, HSA_QUEUE_TYPE type, HSAuint32 /
   return HSAKMT_STATUS_SUCCESS;
 }
 
+KEEL_THUNK_EXPORT HSAKMT_STATUS hsaKmtCreateQueueExt(HSAuint32 node, HSA_QUEUE_TYPE type,
+                                                     HSAuint32 percentage,
+                                                     HSA_QUEUE_PRIORITY priority,
+                                                     HSAuint32 /*engine*/, void* ring,
+                                                     HSAuint64 ring_size, HsaEvent* error_event,
+                                                     HsaQueueResource* resource) {
+  return hsaKmtCreateQueue(node, type, percentage, priority, ring, ring_size, error_event,
+                           resource);
+}
+
+HSAKMT_STATUS hsaKmtAllocQueueGWS(HSA_QUEUEID id, HSAuint32 /*count*/, HSAuint32* first) {
+  const auto lock = Machine::get().lock();
+  static_cast<AqlQueue*>(reinterpret_cast<Queue*>(id))->make_cooperative();
+  *first = 0;
+  return HSAKMT_STATUS_SUCCESS;
+}
+
 HSAKMT_STATUS hsaKmtUpdateQueue(HSA_QUEUEID id, HSAuint32 percentage,
                                 HSA_QUEUE_PRIORITY /*priority*/, void* /*ring*/,
                                 HSAuint64 /*ring_size*/, HsaEvent* /*event*/) {
@@ -87,6 +104,11 @@ KEEL_THUNK_EXPORT HSAKMT_STATUS hsaKmtWaitOnMultipleEvents_Ext(HsaEvent** events
                                                                bool all, HSAuint32 milliseconds,
                                                                uint64_t* /*ages*/) {
   return hsaKmtWaitOnMultipleEvents(events, count, all, milliseconds);
+}
+
+KEEL_THUNK_EXPORT void keel_simulator_dispatches(std::vector<keel::amd_gpu::DispatchRecord>* none) {
+  const auto lock = Machine::get().lock();
+  Machine::get().dispatches.swap(*none);
 }
 
 KEEL_THUNK_EXPORT void keel_simulator_statistics(keel::amd_gpu::Statistics* statistics) {

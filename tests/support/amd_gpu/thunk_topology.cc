@@ -1,4 +1,4 @@
-// libhsakmt's account of the machine: a CPU, and small gfx90a GPUs on PCI Express.
+// libhsakmt's account of the machine: a CPU, and small GPUs on PCI Express.
 #include <algorithm>
 #include <cstring>
 #include <string_view>
@@ -10,47 +10,54 @@
 #include "tests/support/amd_gpu/machine.h"
 #include "tests/support/amd_gpu/thunk.h"
 
+using keel::amd_gpu::kComputeUnits;
 using keel::amd_gpu::kHostNode;
+using keel::amd_gpu::kWavesPerUnit;
 using keel::amd_gpu::Machine;
 
 namespace {
 
-constexpr uint32_t kComputeUnits = 4;
-constexpr uint32_t kSimdsPerUnit = 4;
 constexpr uint64_t kClockHertz = 1'000'000'000;
 
 std::atomic<HSAint32> xnack_mode = 0;
 
+// The nodes whose memory this one reaches.
 std::vector<uint32_t> neighbours(uint32_t node) {
   const keel::amd_gpu::Settings& settings = Machine::get().settings;
   std::vector<uint32_t> nodes;
   for (uint32_t other = 0; other <= settings.gpus; ++other) {
-    if (other != node && (node == kHostNode || other == kHostNode || settings.peers)) {
-      nodes.push_back(other);
-    }
+    const bool linked =
+        node == kHostNode ? settings.large_bar : other == kHostNode || settings.peers;
+    if (other != node && linked) nodes.push_back(other);
   }
   return nodes;
 }
 
 void describe_gpu(uint32_t node, HsaNodeProperties& gpu) {
-  gpu.NumFComputeCores = kComputeUnits * kSimdsPerUnit;
-  gpu.NumSIMDPerCU = kSimdsPerUnit;
+  const keel::amd_gpu::Settings& settings = Machine::get().settings;
+  const keel::amd_gpu::Chip& chip = settings.chip;
+  gpu.NumSIMDPerCU = chip.is_cdna() ? 4 : 2;
+  gpu.NumFComputeCores = kComputeUnits * gpu.NumSIMDPerCU;
   gpu.NumCUPerArray = kComputeUnits;
   gpu.NumShaderBanks = 1;
   gpu.NumArrays = 1;
-  gpu.MaxWavesPerSIMD = 8;
-  gpu.MaxSlotsScratchCU = 32;
-  gpu.WaveFrontSize = 64;
+  gpu.MaxWavesPerSIMD = kWavesPerUnit / gpu.NumSIMDPerCU;
+  gpu.MaxSlotsScratchCU = kWavesPerUnit;
+  gpu.WaveFrontSize = chip.is_cdna() ? 64 : 32;
   gpu.LDSSizeInKB = keel::amd_gpu::kLocalMemorySize >> 10;
-  gpu.NumMemoryBanks = 3;
+  gpu.NumMemoryBanks = 4;
+  gpu.NumGws = settings.cooperative ? 64 : 0;
   gpu.NumCaches = 2;
   gpu.NumSdmaEngines = 2;
   gpu.MaxEngineClockMhzFCompute = 1000;
-  gpu.EngineId.ui32 = {.uCode = 1000, .Major = 9, .Minor = 0, .Stepping = 10};
+  // With newer microcode, ROCr would expect a gfx942 to have two areas of scratch memory.
+  gpu.EngineId.ui32 = {
+      .uCode = 999, .Major = chip.major, .Minor = chip.minor, .Stepping = chip.stepping};
   gpu.Capability.ui32.DoorbellType = 2;
-  gpu.Capability.ui32.SRAM_EDCSupport = 1;
+  gpu.Capability.ui32.SRAM_EDCSupport = chip.is_cdna();
+  gpu.Capability.ui32.SVMAPISupported = settings.svm;
   gpu.VendorId = 0x1002;
-  gpu.DeviceId = 0x740f;
+  gpu.DeviceId = chip.pci_device;
   gpu.LocationId = (0x40 + node) << 8;
   gpu.UniqueID = 0x5100 + node;
   // ROCr 6 reads its count of compute dies, NumXcc, from what Debian's header calls reserved.
@@ -93,8 +100,8 @@ HSAKMT_STATUS hsaKmtAcquireSystemProperties(HsaSystemProperties* system) {
 HSAKMT_STATUS hsaKmtGetNodeProperties(HSAuint32 node, HsaNodeProperties* properties) {
   *properties = {};
   properties->NumIOLinks = neighbours(node).size();
-  std::ranges::copy(std::string_view(node == kHostNode ? "Simulated CPU" : "Simulated gfx90a"),
-                    properties->MarketingName);
+  const std::string_view name = node == kHostNode ? "CPU" : Machine::get().settings.chip.name;
+  std::ranges::copy(keel::base::concat("Simulated ", name), properties->MarketingName);
   if (node == kHostNode) {
     properties->NumCPUCores = 2;
     properties->NumMemoryBanks = 1;
@@ -110,10 +117,15 @@ HSAKMT_STATUS hsaKmtGetNodeMemoryProperties(HSAuint32 node, HSAuint32 /*count*/,
     heaps[0] = heap(HSA_HEAPTYPE_SYSTEM, uint64_t{4} << 30);
     return HSAKMT_STATUS_SUCCESS;
   }
-  heaps[0] = heap(HSA_HEAPTYPE_FRAME_BUFFER_PRIVATE, Machine::get().settings.memory_mib << 20);
+  Machine& machine = Machine::get();
+  heaps[0] = heap(machine.settings.large_bar ? HSA_HEAPTYPE_FRAME_BUFFER_PUBLIC
+                                             : HSA_HEAPTYPE_FRAME_BUFFER_PRIVATE,
+                  machine.settings.memory_mib << 20);
   heaps[1] =
       heap(HSA_HEAPTYPE_GPU_LDS, keel::amd_gpu::kLocalMemorySize, keel::amd_gpu::kLocalAperture);
   heaps[2] = heap(HSA_HEAPTYPE_GPU_SCRATCH, uint64_t{4} << 30, keel::amd_gpu::kScratchAperture);
+  heaps[3] = heap(HSA_HEAPTYPE_MMIO_REMAP, keel::amd_gpu::kPageSize,
+                  machine.host_paths.at(node).registers());
   return HSAKMT_STATUS_SUCCESS;
 }
 
@@ -133,8 +145,10 @@ HSAKMT_STATUS hsaKmtGetNodeCacheProperties(HSAuint32 /*node*/, HSAuint32 /*proce
 HSAKMT_STATUS hsaKmtGetNodeIoLinkProperties(HSAuint32 node, HSAuint32 /*count*/,
                                             HsaIoLinkProperties* links) {
   for (const uint32_t other : neighbours(node)) {
-    *links++ = {
+    HsaIoLinkProperties& link = *links++ = {
         .IoLinkType = HSA_IOLINKTYPE_PCIEXPRESS, .NodeFrom = node, .NodeTo = other, .Weight = 20};
+    auto& flags = link.Flags.ui32;
+    flags.Override = flags.NoAtomics32bit = flags.NoAtomics64bit = !Machine::get().settings.atomics;
   }
   return HSAKMT_STATUS_SUCCESS;
 }

@@ -34,3 +34,20 @@ kernel void exchange_lanes(global int* to) {
   to[256 + lane] = __builtin_amdgcn_update_dpp(-1, lane, 0x142, 0xa, 0xf, false);
   to[320 + lane] = __builtin_amdgcn_readlane(3 * lane, 5);
 }
+
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+kernel void multiply_matrices(global float4* to) {
+  const int line = LOCAL_ID % 16;
+  half4 a, b;
+  for (int place = 0; place < 4; ++place) {
+    const int k = LOCAL_ID / 16 * 4 + place;
+    a[place] = line + 2 * k;
+    b[place] = 3 * line - k;
+  }
+  to[LOCAL_ID] = __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, (float4)1, 0, 0, 0);
+}
+
+#ifdef __gfx90a__
+kernel void set_up_barrier(uint others) { __builtin_amdgcn_ds_gws_init(others, 0); }
+kernel void meet(uint others) { __builtin_amdgcn_ds_gws_barrier(others, 0); }
+#endif

@@ -1,10 +1,10 @@
-#include "tests/support/amd_gpu/gfx90a/instruction.h"
+#include "tests/support/amd_gpu/cdna/instruction.h"
 
 #include <bit>
 
 #include "tests/support/amd_gpu/machine.h"
 
-namespace keel::amd_gpu::gfx90a {
+namespace keel::amd_gpu::cdna {
 namespace {
 
 uint64_t float_constant(double value, Type type) {
@@ -36,8 +36,8 @@ Execute decode_family(Encoding& encoding) {
 
 }  // namespace
 
-Instruction decode(uint32_t first_word, uint32_t second_word) {
-  Encoding encoding{first_word, second_word};
+Instruction decode(uint32_t first_word, uint32_t second_word, bool cdna3) {
+  Encoding encoding{first_word, second_word, cdna3};
   Execute execute = decode_family(encoding);
   return {std::move(execute), encoding.size};
 }
@@ -81,4 +81,4 @@ void report_poison(const Wave& wave, char bank, uint32_t index) {
          index, ", which comes from an unset kernel argument or from memory that nobody wrote");
 }
 
-}  // namespace keel::amd_gpu::gfx90a
+}  // namespace keel::amd_gpu::cdna

@@ -3,11 +3,11 @@
 #include <map>
 #include <utility>
 
-#include "tests/support/amd_gpu/gfx90a/arithmetic.h"
-#include "tests/support/amd_gpu/gfx90a/instruction.h"
-#include "tests/support/amd_gpu/report.h"
+#include "tests/support/amd_gpu/cdna/arithmetic.h"
+#include "tests/support/amd_gpu/cdna/instruction.h"
+#include "tests/support/amd_gpu/machine.h"
 
-namespace keel::amd_gpu::gfx90a {
+namespace keel::amd_gpu::cdna {
 namespace {
 
 using I32 = int32_t;
@@ -301,6 +301,10 @@ Execute decode_sopp(const Encoding& encoding) {
       return become(Wave::State::kAtBarrier);
     case 0x0e:
       return become(Wave::State::kSleeping);
+    case 0x10:  // s_sendmsg
+      if (bits(encoding.first, 0, 16) != 1)
+        encoding.unknown("message", bits(encoding.first, 0, 16));
+      return [](Wave&) { Machine::get().events.set_from_mailboxes(); };
     case 0x12:
       return [](Wave&) { throw QueueError::kTrap; };
     case 0x1c:
@@ -331,4 +335,4 @@ Execute decode_scalar(Encoding& encoding) {
   }
 }
 
-}  // namespace keel::amd_gpu::gfx90a
+}  // namespace keel::amd_gpu::cdna

@@ -1,15 +1,16 @@
-// Decodes gfx90a machine code into functions that execute it.
+// Decodes gfx90a and gfx942 machine code into functions that execute it.
 //
-// The encodings are those of AMD's "Instinct MI200 Instruction Set Architecture".
+// The encodings are those of AMD's "Instruction Set Architecture" guides for Instinct MI200 and
+// MI300.
 #pragma once
 
 #include <concepts>
 #include <functional>
 #include <string_view>
 
-#include "tests/support/amd_gpu/gfx90a/wave.h"
+#include "tests/support/amd_gpu/cdna/wave.h"
 
-namespace keel::amd_gpu::gfx90a {
+namespace keel::amd_gpu::cdna {
 
 struct Instruction {
   std::function<void(Wave&)> execute;
@@ -17,7 +18,7 @@ struct Instruction {
 };
 
 // Reports an instruction that the interpreter does not know.
-Instruction decode(uint32_t first_word, uint32_t second_word);
+Instruction decode(uint32_t first_word, uint32_t second_word, bool cdna3);
 
 // What follows is for the decoders of the families of encodings.
 
@@ -69,6 +70,7 @@ struct Encoding {
 
   uint32_t first = 0;
   uint32_t second = 0;
+  bool cdna3 = false;
   uint32_t size = 4;
 };
 
@@ -78,9 +80,11 @@ using Execute = std::function<void(Wave&)>;
 Execute decode_scalar(Encoding& encoding);
 Execute decode_vector(Encoding& encoding);
 Execute decode_packed(Encoding& encoding);
+// Null unless it is one of the matrix instructions that are known.
+Execute decode_matrix(Encoding& encoding);
 Execute decode_scalar_memory(Encoding& encoding);
 Execute decode_local_memory(Encoding& encoding);
 Execute decode_flat_memory(Encoding& encoding);
 Execute decode_buffer_memory(Encoding& encoding);
 
-}  // namespace keel::amd_gpu::gfx90a
+}  // namespace keel::amd_gpu::cdna

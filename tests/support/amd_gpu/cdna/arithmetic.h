@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
-namespace keel::amd_gpu::gfx90a {
+namespace keel::amd_gpu::cdna {
 
 template <typename T>
 inline constexpr uint32_t kWidth = 8 * sizeof(T);
@@ -68,4 +68,4 @@ bool satisfies(uint32_t condition, auto a, auto b) {
   return condition & (a < b ? 1 : a == b ? 2 : a > b ? 4 : 8);
 }
 
-}  // namespace keel::amd_gpu::gfx90a
+}  // namespace keel::amd_gpu::cdna

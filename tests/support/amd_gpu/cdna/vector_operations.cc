@@ -1,13 +1,13 @@
-#include "tests/support/amd_gpu/gfx90a/vector_operations.h"
+#include "tests/support/amd_gpu/cdna/vector_operations.h"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numbers>
 
-#include "tests/support/amd_gpu/gfx90a/arithmetic.h"
+#include "tests/support/amd_gpu/cdna/arithmetic.h"
 
-namespace keel::amd_gpu::gfx90a {
+namespace keel::amd_gpu::cdna {
 namespace {
 
 using I16 = int16_t;
@@ -342,9 +342,6 @@ constexpr Entry kFloats[] = {
     {0x105, [](F32 a, F32 b) { return a * b; }},
     {0x10a, [](F32 a, F32 b) { return least(a, b); }},
     {0x10b, [](F32 a, F32 b) { return greatest(a, b); }},
-    {0x116, [](F32 a, F32 b, F32 c) { return a * b + c; }},
-    {0x117, [](F32 a, F32 b, F32 c) { return a * c + b; }},
-    {0x118, [](F32 a, F32 b, F32 c) { return a * b + c; }},
     {0x13b, [](F32 a, F32 b, F32 c) { return std::fma(a, b, c); }},
     {0x15b, [](F32 a) { return fraction(a); }},
     {0x15c, [](F32 a) { return std::trunc(a); }},
@@ -361,7 +358,6 @@ constexpr Entry kFloats[] = {
     {0x16a, [](F32 a) -> F32 { return std::cos(2 * std::numbers::pi * a); }},
     {0x173, [](F32 a) { return split_exponent(a).second; }},
     {0x174, [](F32 a) { return split_exponent(a).first; }},
-    {0x1c1, [](F32 a, F32 b, F32 c) { return a * b + c; }},
     {0x1cb, [](F32 a, F32 b, F32 c) { return std::fma(a, b, c); }},
     {0x1d0, [](F32 a, F32 b, F32 c) { return least(least(a, b), c); }},
     {0x1d3, [](F32 a, F32 b, F32 c) { return greatest(greatest(a, b), c); }},
@@ -450,6 +446,21 @@ constexpr Entry kConversions[] = {
     {0x17c, [](F16 a) { return truncate_to<I16>(F64(a)); }},
 };
 
+// CDNA 3 has no multiply-add that rounds twice.
+constexpr Entry kOnlyCdna2[] = {
+    {0x116, [](F32 a, F32 b, F32 c) { return a * b + c; }},
+    {0x117, [](F32 a, F32 b, F32 c) { return a * c + b; }},
+    {0x118, [](F32 a, F32 b, F32 c) { return a * b + c; }},
+    {0x1c1, [](F32 a, F32 b, F32 c) { return a * b + c; }},
+};
+
+constexpr Entry kOnlyCdna3[] = {
+    {0x117, [](F32 a, F32 b, F32 c) { return std::fma(a, c, b); }},
+    {0x118, [](F32 a, F32 b, F32 c) { return std::fma(a, b, c); }},
+    {0x178, [](U64 a) { return a; }, kMoves},
+    {0x208, [](U64 a, U32 b, U64 c) { return (a << (b & 7)) + c; }},
+};
+
 // Leaves out the forms that also write EXEC, which compilers do not use on this processor.
 U32 comparison_group(U32 opcode) {
   if (opcode < 0x20) return opcode;
@@ -458,14 +469,15 @@ U32 comparison_group(U32 opcode) {
 
 }  // namespace
 
-const VectorOperation* find_vector_operation(uint32_t opcode) {
+const VectorOperation* find_vector_operation(uint32_t opcode, bool cdna3) {
   if (opcode < kVop2) opcode = comparison_group(opcode);
+  const std::span<const Entry> own = cdna3 ? std::span<const Entry>(kOnlyCdna3) : kOnlyCdna2;
   for (const auto table : std::initializer_list<std::span<const Entry>>{
-           kComparisons, kIntegers, kShorts, kFloats, kDoubles, kHalves, kConversions}) {
+           kComparisons, kIntegers, kShorts, kFloats, kDoubles, kHalves, kConversions, own}) {
     const auto entry = std::ranges::find(table, opcode, &Entry::opcode);
     if (entry != table.end()) return &entry->operation;
   }
   return nullptr;
 }
 
-}  // namespace keel::amd_gpu::gfx90a
+}  // namespace keel::amd_gpu::cdna

@@ -4,9 +4,9 @@
 #include <bit>
 #include <optional>
 
-#include "tests/support/amd_gpu/gfx90a/vector_operations.h"
+#include "tests/support/amd_gpu/cdna/vector_operations.h"
 
-namespace keel::amd_gpu::gfx90a {
+namespace keel::amd_gpu::cdna {
 namespace {
 
 constexpr uint32_t kSdwaCode = 249;
@@ -99,7 +99,6 @@ class Evaluation {
     if (operation.result == Type::kNone) return;
     const uint32_t destination = indexed(wave, form_.destination, 3);
     if (!form_.part.whole()) place_part(wave.vectors[destination]);
-    const uint64_t poisoned = operation.moves ? moved_poison() : 0;
     for (uint32_t word = 0; word <= uint32_t{is_wide(operation.result)}; ++word) {
       Lanes& target = wave.vectors[destination + word];
       if (active_ == ~uint64_t{0}) {
@@ -107,7 +106,8 @@ class Evaluation {
       } else {
         for_each_lane(active_, [&](uint32_t lane) { target[lane] = frame_.result[word][lane]; });
       }
-      (wave.poisoned_lanes[destination + word] &= ~active_) |= poisoned;
+      (wave.poisoned_lanes[destination + word] &= ~active_) |=
+          operation.moves ? moved_poison(word) : 0;
     }
   }
 
@@ -203,13 +203,11 @@ class Evaluation {
     }
   }
 
-  uint64_t moved_poison() const {
+  uint64_t moved_poison(uint32_t word) const {
     uint64_t moved = 0;
-    for (uint32_t position = 0; position < 2; ++position) {
-      for_each_lane(poisoned_[position] & active_, [&](uint32_t lane) {
-        moved |= uint64_t{frame_.sources[position][0][lane] == frame_.result[0][lane]} << lane;
-      });
-    }
+    for_each_lane((poisoned_[0] | poisoned_[1]) & active_, [&](uint32_t lane) {
+      moved |= uint64_t{frame_.result[word][lane] == kPoison} << lane;
+    });
     return moved;
   }
 
@@ -239,11 +237,11 @@ Execute bind(const Form& first, const Form& second) {
 
 Form make_form(Encoding& encoding, uint32_t opcode, uint32_t destination,
                const std::array<uint32_t, 3>& codes, bool clamp = false) {
-  Form form{.operation = find_vector_operation(opcode), .opcode = opcode};
+  Form form{.operation = find_vector_operation(opcode, encoding.cdna3), .opcode = opcode};
   if (clamp && form.operation) {
     const Type result = form.operation->result;
     form.clamp = result == Type::kHalf || result == Type::kFloat || result == Type::kDouble;
-    if (!form.clamp) form.operation = find_vector_operation(opcode + kSaturating);
+    if (!form.clamp) form.operation = find_vector_operation(opcode + kSaturating, encoding.cdna3);
   }
   if (!form.operation) encoding.unknown(clamp ? "clamped VOP3" : "VOP3", opcode);
   form.destination = destination;
@@ -436,6 +434,7 @@ Execute decode_packed(Encoding& encoding) {
                             bits(encoding.second, 18, 9)};
   if (opcode == 0x58) return bind(make_move(encoding, destination, kFirstAccumulator + codes[0]));
   if (opcode == 0x59) return bind(make_move(encoding, kFirstAccumulator + destination, codes[0]));
+  if (Execute matrix = decode_matrix(encoding)) return matrix;
   const bool on_words = opcode - 0x30 < kOnWords.size();
   if (!on_words && opcode >= kOnHalves.size()) {
     const Form form = make_form(encoding, bits(encoding.first, 16, 10), destination, codes, clamp);
@@ -470,4 +469,4 @@ Execute decode_packed(Encoding& encoding) {
   return bind(forms[0], forms[1]);
 }
 
-}  // namespace keel::amd_gpu::gfx90a
+}  // namespace keel::amd_gpu::cdna

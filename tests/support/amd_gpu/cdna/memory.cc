@@ -7,10 +7,10 @@
 #include <optional>
 #include <utility>
 
-#include "tests/support/amd_gpu/gfx90a/instruction.h"
+#include "tests/support/amd_gpu/cdna/instruction.h"
 #include "tests/support/amd_gpu/machine.h"
 
-namespace keel::amd_gpu::gfx90a {
+namespace keel::amd_gpu::cdna {
 namespace {
 
 enum class Atomic {
@@ -194,6 +194,22 @@ Place scratch_place(Wave& wave, uint64_t base, uint32_t offset, uint32_t lane, u
   return {wave.global->untracked(address, extent), kStride};
 }
 
+// CDNA 3 reaches scratch memory at any alignment, and then each byte may be in another word.
+void move_scratch(Wave& wave, const Transfer& transfer, uint32_t lane, uint32_t offset,
+                  bool cdna3) {
+  const uint64_t base = wave.pair(kFlatScratch);
+  if (!cdna3 || offset % 4 + std::min(transfer.size, 4u) <= 4) {
+    return move(wave, transfer, lane, scratch_place(wave, base, offset, lane, transfer.size));
+  }
+  const auto byte = [&](uint32_t at) {
+    return scratch_place(wave, base, offset + at, lane, 1).bytes;
+  };
+  alignas(8) std::array<std::byte, 16> bytes{};
+  for (uint32_t at = 0; at < transfer.size; ++at) bytes[at] = *byte(at);
+  move(wave, transfer, lane, {bytes.data()});
+  for (uint32_t at = 0; at < transfer.size; ++at) *byte(at) = bytes[at];
+}
+
 Transfer load_of(uint32_t size, bool sign_extend = false, std::optional<uint32_t> half = {}) {
   return {Access::kLoad, size, sign_extend, half};
 }
@@ -221,12 +237,14 @@ std::optional<Transfer> find_global_transfer(uint32_t opcode) {
 }
 
 Transfer decode_global_transfer(const Encoding& encoding, std::string_view family, bool glc,
-                                uint32_t destination) {
+                                bool sc1, uint32_t destination) {
   const uint32_t opcode = bits(encoding.first, 18, 7);
   std::optional<Transfer> transfer = find_global_transfer(opcode);
   if (!transfer) encoding.unknown(family, opcode);
   const uint32_t bank = kFirstAccumulator * bits(encoding.second, 23, 1);
-  transfer->returns = transfer->coherent = glc;
+  // CDNA 3 renames glc to sc0, and gives the scope in that bit and sc1.
+  transfer->returns = glc;
+  transfer->coherent = glc || (encoding.cdna3 && sc1);
   transfer->data = bank + bits(encoding.second, 8, 8);
   transfer->compare = transfer->data + transfer->words();
   transfer->destination = bank + destination;
@@ -269,6 +287,7 @@ std::optional<Transfer> find_local_transfer(uint32_t opcode, uint32_t& pair_stri
   return std::nullopt;
 }
 
+constexpr uint32_t kNoBase = 0x7f;
 constexpr uint32_t kSwizzle = 0x3d;
 constexpr uint32_t kPermute = 0x3e;
 constexpr uint32_t kBackwardPermute = 0x3f;
@@ -298,6 +317,45 @@ Execute decode_lane_exchange(const Encoding& encoding, uint32_t opcode) {
     });
     for_each_lane(wave.exec(),
                   [&](uint32_t lane) { write_lane(wave, destination, lane, result[lane], false); });
+  };
+}
+
+constexpr uint32_t kGridBarrierInit = 0x99;
+constexpr uint32_t kGridBarrier = 0x9d;
+
+// Both take the number of waves that meet at the barrier, less one.
+Execute decode_grid_barrier(const Encoding& encoding, uint32_t opcode) {
+  const uint32_t data = bits(encoding.second, 0, 8);
+  return [=](Wave& wave) {
+    if (!wave.grid_barrier)
+      report("a kernel uses the grid's barrier outside the cooperative queue");
+    GridBarrier& barrier = *wave.grid_barrier;
+    const uint32_t others = read_lane(wave, data, std::countr_zero(wave.exec()) % kLanes, false);
+    if (opcode == kGridBarrierInit) {
+      barrier.missing = others;
+    } else if (!barrier.missing) {
+      report("a kernel uses the grid's barrier, which no kernel before it has set up");
+    } else if ((*barrier.missing)-- == 0) {
+      barrier = {others, barrier.openings + 1};
+    } else {
+      wave.state = Wave::State::kAtGridBarrier;
+      wave.openings_seen = barrier.openings;
+    }
+  };
+}
+
+// The scratch form of FLAT, which compilers use from CDNA 3 on.
+Execute decode_scratch(Encoding& encoding, const Transfer& transfer, uint32_t base_code) {
+  const Operand base =
+      encoding.operand(base_code, base_code == kNoBase ? Type::kNone : Type::kWord);
+  const int32_t offset = signed_bits(encoding.first, 0, 13);
+  const bool has_lane_offset = bits(encoding.first, 13, 1);
+  const uint32_t lane_offset = bits(encoding.second, 0, 8);
+  return [=](Wave& wave) {
+    for_each_lane(wave.exec(), [&](uint32_t lane) {
+      const uint32_t own = has_lane_offset ? read_lane(wave, lane_offset, lane, false) : 0;
+      move_scratch(wave, transfer, lane, base.uniform(wave) + offset + own, true);
+    });
   };
 }
 
@@ -333,6 +391,9 @@ Execute decode_local_memory(Encoding& encoding) {
   if (opcode >= kSwizzle && opcode <= kBackwardPermute) {
     return decode_lane_exchange(encoding, opcode);
   }
+  if (!encoding.cdna3 && (opcode == kGridBarrierInit || opcode == kGridBarrier)) {
+    return decode_grid_barrier(encoding, opcode);
+  }
   uint32_t pair_stride = 0;
   const std::optional<Transfer> found = find_local_transfer(opcode, pair_stride);
   if (!found || bits(encoding.first, 16, 1)) encoding.unknown("DS", opcode);
@@ -360,16 +421,20 @@ Execute decode_local_memory(Encoding& encoding) {
 }
 
 Execute decode_flat_memory(Encoding& encoding) {
+  constexpr uint32_t kScratchSegment = 1;
   constexpr uint32_t kGlobalSegment = 2;
-  constexpr uint32_t kNoBase = 0x7f;
   const uint32_t segment = bits(encoding.first, 14, 2);
   const bool global = segment == kGlobalSegment;
-  if (segment != 0 && !global) encoding.unknown("FLAT segment", segment);
+  const bool cdna3 = encoding.cdna3;
+  const bool scratch = cdna3 && segment == kScratchSegment;
+  if (segment != 0 && !global && !scratch) encoding.unknown("FLAT segment", segment);
   const Transfer transfer =
-      decode_global_transfer(encoding, "FLAT", bits(encoding.first, 16, 1), encoding.second >> 24);
+      decode_global_transfer(encoding, "FLAT", bits(encoding.first, 16, 1),
+                             bits(encoding.first, 25, 1), encoding.second >> 24);
   const int64_t offset =
       global ? signed_bits(encoding.first, 0, 13) : int64_t{bits(encoding.first, 0, 12)};
   const uint32_t base_code = bits(encoding.second, 16, 7);
+  if (scratch) return decode_scratch(encoding, transfer, base_code);
   const bool has_base = global && base_code != kNoBase;
   const Operand base = encoding.operand(base_code, has_base ? Type::kLong : Type::kNone);
   const uint32_t address_register = bits(encoding.second, 0, 8);
@@ -379,25 +444,26 @@ Execute decode_flat_memory(Encoding& encoding) {
     for_each_lane(wave.exec(), [&](uint32_t lane) {
       const uint64_t address = start + read_lane(wave, address_register, lane, !has_base);
       const uint64_t aperture = global ? 0 : address >> 32 << 32;
+      if (aperture == kScratchAperture) return move_scratch(wave, transfer, lane, address, cdna3);
       move(wave, transfer, lane,
-           aperture == kLocalAperture ? local_place(wave, address, transfer.size)
-           : aperture == kScratchAperture
-               ? scratch_place(wave, wave.pair(kFlatScratch), address, lane, transfer.size)
+           aperture == kLocalAperture
+               ? local_place(wave, address, transfer.size)
                : Place{wave.global->access(address, transfer.size, transfer.access,
                                            transfer.coherent)});
     });
   };
 }
 
-// Compute kernels use buffers only for scratch memory.
+// A buffer is either the scratch memory, or a plain range outside which a load gives zero.
 Execute decode_buffer_memory(Encoding& encoding) {
   const uint32_t opcode = bits(encoding.first, 18, 7);
   if (opcode - 0x28 < 2 || opcode - 0x3e < 2) return [](Wave&) {};  // Cache control.
   if (bits(encoding.first, 13, 1) || bits(encoding.first, 16, 1)) {
     encoding.unknown("indexed MUBUF", opcode);
   }
-  const Transfer transfer = decode_global_transfer(encoding, "MUBUF", bits(encoding.first, 14, 1),
-                                                   bits(encoding.second, 8, 8));
+  const Transfer transfer =
+      decode_global_transfer(encoding, "MUBUF", bits(encoding.first, 14, 1),
+                             bits(encoding.first, 15, 1), bits(encoding.second, 8, 8));
   const Operand resource = encoding.operand(4 * bits(encoding.second, 16, 5), Type::kLong);
   const Operand wave_offset = encoding.operand(encoding.second >> 24, Type::kWord);
   const bool has_lane_offset = bits(encoding.first, 12, 1);
@@ -405,12 +471,21 @@ Execute decode_buffer_memory(Encoding& encoding) {
   const uint32_t offset = bits(encoding.first, 0, 12);
   return [=](Wave& wave) {
     const uint64_t base = (resource.uniform(wave) << 16 >> 16) + wave_offset.uniform(wave);
+    const bool interleaved = resource.uniform(wave) >> 63;
     for_each_lane(wave.exec(), [&](uint32_t lane) {
       const uint32_t at =
           offset + (has_lane_offset ? read_lane(wave, lane_offset, lane, false) : 0);
-      move(wave, transfer, lane, scratch_place(wave, base, at, lane, transfer.size));
+      if (interleaved) {
+        move(wave, transfer, lane, scratch_place(wave, base, at, lane, transfer.size));
+      } else if (uint64_t{at} + transfer.size <= wave.scalars[resource.index + 2]) {
+        move(wave, transfer, lane,
+             {wave.global->access(base + at, transfer.size, transfer.access, transfer.coherent)});
+      } else {
+        alignas(8) std::array<std::byte, 16> nothing{};
+        move(wave, transfer, lane, {nothing.data()});
+      }
     });
   };
 }
 
-}  // namespace keel::amd_gpu::gfx90a
+}  // namespace keel::amd_gpu::cdna

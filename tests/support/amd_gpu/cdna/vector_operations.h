@@ -1,9 +1,9 @@
 // What each vector instruction computes, apart from how it is encoded.
 #pragma once
 
-#include "tests/support/amd_gpu/gfx90a/instruction.h"
+#include "tests/support/amd_gpu/cdna/instruction.h"
 
-namespace keel::amd_gpu::gfx90a {
+namespace keel::amd_gpu::cdna {
 
 // The inputs and outputs of all lanes. 64-bit values have a low and a high word.
 struct VectorFrame {
@@ -30,6 +30,6 @@ inline constexpr uint32_t kVop1 = 0x140;
 inline constexpr uint32_t kSaturating = 0x1000;
 
 // Null if unknown.
-const VectorOperation* find_vector_operation(uint32_t opcode);
+const VectorOperation* find_vector_operation(uint32_t opcode, bool cdna3);
 
-}  // namespace keel::amd_gpu::gfx90a
+}  // namespace keel::amd_gpu::cdna

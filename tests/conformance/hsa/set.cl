@@ -1,0 +1,1 @@
+kernel void set(global uint* to, uint value) { to[get_global_id(0)] = value; }
