@@ -197,6 +197,33 @@ sh_test(
     env_inherit = ["KEEL_PYTHON"],
 )
 
+sh_test(
+    name = "hip_test",
+    srcs = ["//tests/support/amd_gpu:simulate.sh"],
+    args = [
+        "conda",
+        "$(rootpath //tests/support/amd_gpu:libhsakmt.so.1)",
+        "$(rootpath tests/run.sh)",
+        "$(rootpath tests/hip_test.py)",
+    ],
+    data = TEST_DATA + [
+        "tests/hip_test.py",
+        "tests/run.sh",
+        "//tests/support:skip.sh",
+        "//tests/support/amd_gpu:libhsakmt.so.1",
+    ],
+    env = {
+        "HIP_VISIBLE_DEVICES": "1",
+        "KEEL_DRIVERS": "hsa",
+        "KEEL_SIMULATOR": "gpus=2,executable_arguments=0",
+        "KEEL_SIMULATOR_CHIP": "gfx942",
+    },
+    env_inherit = [
+        "KEEL_CONDA_ROCR",
+        "KEEL_PYTHON",
+    ],
+)
+
 # Builds all of Keel again, so it runs only on request.
 sh_test(
     name = "git_install_test",

@@ -9,13 +9,13 @@ import numpy as np
 from .. import _devices, _keel
 from .._devices import Device
 from .._errors import Error
-from . import _layout, _libcuda, _pinning, _streams
+from . import _hip, _layout, _libcuda, _pinning, _streams
 from ._context import Context, DeviceLike, Storage, context_of
 from ._dtypes import DType, storable
 from ._layout import Shape
 from ._ndarray import ndarray, over, upload
 
-_CPU, _CUDA, _CUDA_HOST, _ROCM, _CUDA_MANAGED = 1, 2, 3, 10, 13
+_CPU, _CUDA, _CUDA_HOST, _ROCM, _ROCM_HOST, _CUDA_MANAGED = 1, 2, 3, 10, 11, 13
 _DEVICE_TYPES = {"cuda": _CUDA, "opencl": 4, "vulkan": 7, "hsa": _ROCM}
 _OTHER_DEVICE = 12
 _KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
@@ -46,6 +46,8 @@ def dlpack_device(storage: Storage) -> tuple[int, int]:
         return _CUDA if kind == "device" else _CUDA_MANAGED, device["cuda.ordinal"]
     if kind != "device":
         return _CPU, 0
+    if device_type == _ROCM:
+        return _ROCM, _hip.ordinal_of(device)
     number = device.id.rpartition(":")[2]
     return device_type, int(number) if number.isdigit() else 0
 
@@ -94,8 +96,12 @@ def to_dlpack(
             raise ValueError("memory on the host takes no stream")
         array.queue.finish()
         address = _keel.address_of(storage.buffer) + array._offset * array.itemsize
-    elif stream != _NO_STREAM:
-        array.queue.finish()  # The consumer's stream is HIP's, which HSA cannot reach.
+    else:
+        if stream != _NO_STREAM:
+            array.queue.finish()  # The consumer's stream is HIP's, which HSA cannot reach.
+        if _hip.is_loaded():  # The memory is then held until the whole device has got that far.
+            storage.loan = storage.loan or _streams.Loan(storage.buffer)
+            storage.loan.streams[stream or 0] = None
     flags = (0 if array.writeable else _READ_ONLY) | (_COPIED if copy else 0)
     return _keel.dlpack_export(
         storage, address, device, dtype, array.shape, array._steps, flags, versioned
@@ -188,11 +194,7 @@ def _refuse_capture(source: Any, device: Device) -> None:
         )
 
 
-def _from_gpu(source: Any, device_type: int, number: int) -> ndarray:
-    if device_type == _ROCM:
-        raise BufferError("Keel cannot order its work after a HIP stream: use Device.import_buffer")
-    if device_type not in (_CUDA, _CUDA_MANAGED):
-        raise BufferError(f"DLPack cannot share the context of a device of type {device_type}")
+def _ask_cuda(source: Any, number: int) -> tuple[Context, object]:
     context = context_of(_cuda_device(number))
     _refuse_capture(source, context.device)
     # The arrays' own stream could be lent only once all of their work had started.
@@ -200,6 +202,19 @@ def _from_gpu(source: Any, device_type: int, number: int) -> ndarray:
     with handover.native() as stream:
         capsule = _ask(source, stream)
     context.wait_for(handover.last_point)
+    return context, capsule
+
+
+def _from_gpu(source: Any, device_type: int, number: int) -> ndarray:
+    if device_type in (_CUDA, _CUDA_MANAGED):
+        context, capsule = _ask_cuda(source, number)
+    elif device_type == _ROCM:
+        context = context_of(_hip.device_of(number))
+        capsule = _hip.after_producer(number, lambda stream: _ask(source, stream))
+    elif device_type == _ROCM_HOST:  # HIP has pinned it already. Memory on the host has no stream.
+        context, capsule = context_of(_hip.device_of(number)), _ask(source, None)
+    else:
+        raise BufferError(f"DLPack cannot share the context of a device of type {device_type}")
     owner, address, _, (code, bits, lanes), shape, steps, flags = _keel.dlpack_import(capsule)
     if code not in _KINDS or lanes != 1 or bits % 8:
         raise BufferError(f"NumPy has no type for DLPack's code {code} of {lanes} x {bits} bits")

@@ -13,7 +13,7 @@ from queue import Empty, SimpleQueue
 
 from .._buffers import Buffer
 from .._errors import Error
-from . import _libcuda
+from . import _hip, _libcuda
 
 PAUSE_SECONDS = 1.0
 _SHARE_OF_MEMORY = 1 / 16  # More than this is not held through a pause.
@@ -61,7 +61,7 @@ class _Holder:
     def _let_go(self, buffers: list[Buffer], asked: threading.Event | None) -> None:
         for device in {buffer.device for buffer in buffers}:
             try:
-                _libcuda.wait_for_all_streams(device)
+                (_hip if device["driver"] == "hsa" else _libcuda).wait_for_all_streams(device)
             except MemoryError:  # The wait takes a little memory itself.
                 time.sleep(PAUSE_SECONDS)
                 for buffer in buffers:
