@@ -265,6 +265,12 @@ void use_native_handles(const Program& program) {
   const auto words = result_of<Buffer>(keel_buffer_import, device.get(), &memory, kBytes, give_back,
                                        const_cast<Program*>(&program));
   ++program.loans;
+  if (device.text("driver") == "hsa" &&
+      device.has("managed_memory")) {  // ROCr has no record of it.
+    const Buffer managed = device.allocate(kBytes, KEEL_MEMORY_MANAGED);
+    const auto pages = result_of<keel_native_t>(keel_buffer_native, managed.get());
+    result_of<Buffer>(keel_buffer_import, device.get(), &pages, kBytes, nullptr, nullptr);
+  }
   queue.fill(words, 2u);
   result_of<keel_native_t>(keel_queue_begin_native, queue.get(), kPatience);
   stir(queue, program.stir, words, 1);

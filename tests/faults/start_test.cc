@@ -141,15 +141,15 @@ std::string run_stages_with_svm(Trial& trial) {
 
 TEST(CoverageDeathTest, TheSweepsReachEveryVendorFunctionThatCanFail) {
   interposer::Counts reached = {
-      {"clCreateProgramWithIL", 0},       // No device at hand takes SPIR-V.
-      {"clGetKernelSubGroupInfo", 0},     // Nor does one have subgroups.
-      {"cuLaunchKernel", 0},              // Only the benchmark's baseline calls it.
-      {"cuLinkAddFile", 0},               // It needs the toolkit's device runtime.
-      {"hsa_amd_memory_fill", 0},         // Only a kernel from HIP has a heap to clear.
-      {"hsa_amd_svm_attributes_get", 0},  // No stage imports memory that ROCr has no record of.
+      {"clCreateProgramWithIL", 0},    // No device at hand takes SPIR-V.
+      {"clGetKernelSubGroupInfo", 0},  // Nor does one have subgroups.
+      {"cuLaunchKernel", 0},           // Only the benchmark's baseline calls it.
+      {"cuLinkAddFile", 0},            // It needs the toolkit's device runtime.
+      {"hsa_amd_memory_fill", 0},      // Only a kernel from HIP has a heap to clear.
   };
+  // That machine's kernel driver has no SVM interface.
   if (const char* const chip = getenv("KEEL_SIMULATOR_CHIP"); chip && chip == std::string("gfx90a"))
-    reached["hsa_amd_svm_attributes_set"] = 0;  // Its kernel driver has no SVM interface.
+    reached.insert({{"hsa_amd_svm_attributes_get", 0}, {"hsa_amd_svm_attributes_set", 0}});
   for (const FirstUse use :
        {open, import_context, copy_between_devices, run_stages_with_svm, run_stages_without_svm})
     reached.merge(calls_of(use));

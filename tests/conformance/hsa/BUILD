@@ -223,6 +223,27 @@ simulated_tests(
     env = {"KEEL_SIMULATOR": "record=1,executable_arguments=0"},
 )
 
+# Between them, these cases make every call of the benchmark's baseline on HIP.
+simulated_tests(
+    name = "bench_test",
+    args = ["bench --device hsa:0 --shrink 1000 --rounds 1"] + ["--case " + case for case in [
+        "alloc_free",
+        "copy_pinned",
+        "download_64",
+        "fill_launch",
+        "launch_chain",
+        "two_queues",
+        "upload_64",
+        "upload_launch",
+    ]],
+    automatic = ["conda"],
+    binary = "//tools/keel",
+    env = {
+        "KEEL_DRIVERS": "hsa",
+        "KEEL_SIMULATOR": "executable_arguments=0,keep_arguments=1",
+    },
+)
+
 keel_test(
     name = "unavailable_test",
     size = "small",
