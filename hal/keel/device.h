@@ -38,8 +38,9 @@ typedef struct keel_property_t {
   uint64_t number;
 } keel_property_t;
 
-// List the properties, or find one by its key. The count is 0 for a bad handle. Blocks for
-// "free_memory" alone, which asks the vendor each time.
+// List the properties, or find one by its key. The count is 0 for a bad handle. "free_memory" and
+// the live properties, such as "load_percent", are read anew each time, which blocks. So does the
+// first listing. A live property is KEEL_UNKNOWN at a time when the device does not tell it.
 KEEL_API uint32_t keel_device_property_count(keel_device_t* device);
 KEEL_API keel_status_t keel_device_property_at(keel_device_t* device, uint32_t index,
                                                keel_property_t* property);
@@ -49,5 +50,16 @@ KEEL_API keel_status_t keel_device_property(keel_device_t* device, const char* k
 // Whether the device has a capability, such as one that a function "needs". Absent also for a key
 // that this version does not know, and for a bad handle.
 KEEL_API keel_capability_t keel_device_capability(keel_device_t* device, const char* key);
+
+// Blocks. Counts the processes that use the GPU, through any API. For up to `capacity` of them, it
+// gives the id, and the bytes of the GPU's memory that it holds or KEEL_UNKNOWN. The arrays may be
+// NULL if `capacity` is 0. Answers KEEL_ERROR_UNSUPPORTED where the system does not tell.
+KEEL_API keel_status_t keel_device_processes(keel_device_t* device, uint32_t* ids, uint64_t* bytes,
+                                             uint32_t capacity, uint32_t* count);
+
+// Blocks. Gives 1 if copies on `device` can use the memory of `peer` directly, and 0 if they go
+// through the host. It makes both devices' contexts.
+KEEL_API keel_status_t keel_device_reaches(keel_device_t* device, keel_device_t* peer,
+                                           uint32_t* reaches);
 
 #endif  // KEEL_DEVICE_H_

@@ -384,6 +384,15 @@ class Queue : public Handle<keel_queue_t, keel_queue_retain, keel_queue_release>
   uint64_t fill(const Buffer& buffer, const auto& pattern) const {
     return enqueue(keel::fill(buffer, pattern));
   }
+  // These move the whole buffer. For a part, give a view.
+  uint64_t copy_from_file(int descriptor, const Buffer& buffer, uint64_t position = 0) const {
+    return result_of<uint64_t>(keel_queue_copy_from_file, get(), descriptor, position, buffer.get(),
+                               uint64_t{0}, buffer.size());
+  }
+  uint64_t copy_to_file(const Buffer& buffer, int descriptor, uint64_t position = 0) const {
+    return result_of<uint64_t>(keel_queue_copy_to_file, get(), descriptor, position, buffer.get(),
+                               uint64_t{0}, buffer.size());
+  }
   uint64_t replay(const Graph& graph) const {
     return result_of<uint64_t>(keel_queue_replay, get(), graph.get());
   }
@@ -483,6 +492,27 @@ class Device : public Handle<keel_device_t, keel_device_retain, keel_device_rele
   uint64_t number(const char* key) const { return property(key).number; }
   bool has(const char* capability) const {
     return keel_device_capability(get(), capability) != KEEL_CAPABILITY_ABSENT;
+  }
+  bool reaches(const Device& peer) const {
+    return result_of<uint32_t>(keel_device_reaches, get(), peer.get()) != 0;
+  }
+
+  struct Process {
+    uint32_t id;
+    uint64_t bytes;  // Or KEEL_UNKNOWN.
+  };
+  std::vector<Process> processes() const {
+    std::vector<uint32_t> ids;
+    std::vector<uint64_t> bytes;
+    uint32_t count = 64;
+    do {
+      ids.resize(count);
+      bytes.resize(count);
+      count = result_of<uint32_t>(keel_device_processes, get(), ids.data(), bytes.data(), count);
+    } while (count > ids.size());
+    std::vector<Process> all(count);
+    for (uint32_t index = 0; index < count; ++index) all[index] = {ids[index], bytes[index]};
+    return all;
   }
 
   Buffer allocate(uint64_t size, keel_memory_kind_t kind = KEEL_MEMORY_DEVICE,

@@ -51,6 +51,17 @@ KEEL_API keel_status_t keel_queue_copy(keel_queue_t* queue, const keel_copy_t* c
 KEEL_API keel_status_t keel_queue_fill(keel_queue_t* queue, const keel_fill_t* fill,
                                        uint64_t* point);
 
+// Copy `size` bytes between a file, from its byte `position`, and a buffer of any device, from its
+// byte `offset`. Nothing need be aligned. The descriptor keeps its own position, and can be closed
+// as soon as the call returns. A file that is too short, a full disk or a descriptor that is not
+// open fails the queue with KEEL_ERROR_IO. What is written reaches the file, but not yet the disk.
+KEEL_API keel_status_t keel_queue_copy_from_file(keel_queue_t* queue, int32_t descriptor,
+                                                 uint64_t position, keel_buffer_t* buffer,
+                                                 uint64_t offset, uint64_t size, uint64_t* point);
+KEEL_API keel_status_t keel_queue_copy_to_file(keel_queue_t* queue, int32_t descriptor,
+                                               uint64_t position, keel_buffer_t* buffer,
+                                               uint64_t offset, uint64_t size, uint64_t* point);
+
 // Holds later operations until the point is reached. The signal may be any queue's timeline, on any
 // driver, and what raises it need not be enqueued yet.
 KEEL_API keel_status_t keel_queue_wait(keel_queue_t* queue, keel_signal_t* signal, uint64_t value,

@@ -80,6 +80,22 @@ keel_status_t keel_queue_fill(keel_queue_t* handle, const keel_fill_t* fill, uin
   return on_queue(handle, point, [&](Queue& queue) { return enqueue_or_capture(queue, fill); });
 }
 
+keel_status_t keel_queue_copy_from_file(keel_queue_t* handle, int32_t descriptor, uint64_t position,
+                                        keel_buffer_t* buffer, uint64_t offset, uint64_t size,
+                                        uint64_t* point) {
+  return outside_capture(handle, point, "a copy from a file", [&](Queue& queue) {
+    return enqueue_file_copy(queue, descriptor, {position, buffer, offset, size}, false);
+  });
+}
+
+keel_status_t keel_queue_copy_to_file(keel_queue_t* handle, int32_t descriptor, uint64_t position,
+                                      keel_buffer_t* buffer, uint64_t offset, uint64_t size,
+                                      uint64_t* point) {
+  return outside_capture(handle, point, "a copy to a file", [&](Queue& queue) {
+    return enqueue_file_copy(queue, descriptor, {position, buffer, offset, size}, true);
+  });
+}
+
 keel_status_t keel_queue_wait(keel_queue_t* handle, keel_signal_t* signal, uint64_t value,
                               uint64_t* point) {
   return on_queue(handle, point, [&](Queue& queue) {

@@ -10,5 +10,6 @@ runtime_layer(
         "//runtime/code",
         "//runtime/device",
         "//runtime/memory",
+        "//runtime/object",
     ],
 )

@@ -135,6 +135,15 @@ Copy::Copy(const keel_copy_t* given, PhysicalDevice& physical) {
   }
 }
 
+Copy::Copy(const File& file, const FileRange& range, bool to_file) : extent{range.size, 1, 1} {
+  Buffer::from(range.buffer);
+  source = read_side(range.buffer, nullptr, range.offset, {0, 0}, extent, "the range");
+  if (saturating_add(range.position, range.size) > INT64_MAX)
+    fail(KEEL_ERROR_INVALID_ARGUMENT, "no file has ", range.size, " bytes at ", range.position);
+  target = {.offset = range.position, .file = &file};
+  if (!to_file) std::swap(source, target);
+}
+
 void Copy::use_memory(Work& work) const {
   if (source.allocation) work.use(*source.allocation);
   if (target.allocation) work.use(*target.allocation);

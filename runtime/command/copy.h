@@ -2,6 +2,7 @@
 #pragma once
 
 #include "keel/operation.h"
+#include "runtime/command/file.h"
 #include "runtime/command/work.h"
 #include "runtime/device/physical_device.h"
 #include "runtime/memory/box.h"
@@ -18,16 +19,26 @@ struct CopySide {
             {pitch[0], pitch[1]}};
   }
 
-  Allocation* allocation;  // Null for plain host memory.
-  uint64_t offset;         // In the allocation.
+  Allocation* allocation;  // Null for plain host memory, and for a file.
+  uint64_t offset;         // In the allocation or the file.
   uint8_t* host;           // Of the first byte. Null if the host should not touch it.
   Pitch pitch;
   bool is_reached = false;  // The device that does the copy can use this memory directly.
+  const File* file = nullptr;
 };
 
-// It does not own the allocations.
+// The arguments of keel_queue_copy_from_file and keel_queue_copy_to_file.
+struct FileRange {
+  uint64_t position;
+  keel_buffer_t* buffer;
+  uint64_t offset;
+  uint64_t size;
+};
+
+// It does not own the allocations, nor the file.
 struct Copy {
   Copy(const keel_copy_t* given, PhysicalDevice& physical);
+  Copy(const File& file, const FileRange& range, bool to_file);
 
   uint64_t bytes() const { return volume(extent); }
   void use_memory(Work& work) const;

@@ -37,7 +37,7 @@ uint64_t piece_bytes(uint64_t bytes) {
 
 // Null if the host can use this side directly.
 PhysicalDevice* device_of(const CopySide& side) {
-  return side.host ? nullptr : side.allocation->physical;
+  return side.host || side.file ? nullptr : side.allocation->physical;
 }
 
 class StagedCopy {
@@ -46,8 +46,9 @@ class StagedCopy {
       : copy_(copy),
         physical_(physical),
         threads_(threads_for(copy.bytes())),
-        lanes_(copy.bytes() > kMostForOneLane ? threads_ : 1),
-        pieces_(copy.extent, piece_bytes(copy.bytes())) {}
+        lanes_(copy.bytes() > kMostForOneLane || copy.source.file || copy.target.file ? threads_
+                                                                                      : 1),
+        pieces_(copy.extent, piece_bytes(copy.bytes() / lanes_)) {}
 
   void run() {
     helping_ = lanes_ - 1;
@@ -115,11 +116,21 @@ class StagedCopy {
     CopyTeam team(physical_, threads_ - lanes_);
     int slot = 0;
     for (std::optional<Piece> piece = start_next_piece(from, slot); piece; slot ^= 1) {
-      const auto [position, extent] = *std::exchange(piece, start_next_piece(from, slot ^ 1));
-      team.copy(from ? from->wait_for_slot(slot, extent) : copy_.source.host_box(position),
-                to ? to->wait_for_slot(slot, extent) : copy_.target.host_box(position), extent,
-                to ? Reader::kDevice : Reader::kHost);
-      if (to) to->start_upload(slot, copy_.target.region(position), extent);
+      const Piece present = *std::exchange(piece, start_next_piece(from, slot ^ 1));
+      const Extent &position = present.position, &extent = present.extent;
+      const auto box_of = [&](const CopySide& side, Lane* lane) {
+        return lane ? lane->wait_for_slot(slot, extent) : side.host_box(position);
+      };
+      const CopySide &source = copy_.source, &target = copy_.target;
+      if (source.file) {
+        source.file->read(source.offset + position[0], box_of(target, to).bytes, extent[0]);
+      } else if (target.file) {
+        target.file->write(target.offset + position[0], box_of(source, from).bytes, extent[0]);
+      } else {
+        team.copy(box_of(source, from), box_of(target, to), extent,
+                  to ? Reader::kDevice : Reader::kHost);
+      }
+      if (to) to->start_upload(slot, target.region(position), extent);
     }
     if (to) to->wait_for_slot(slot ^ 1, {});
   }

@@ -10,5 +10,6 @@ runtime_layer(
         "//hal",
         "//hal:driver",
         "//runtime/object",
+        "//sensors",
     ],
 )

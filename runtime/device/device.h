@@ -52,9 +52,12 @@ class Device : public Handle<Device, keel_device_t> {
     return physical;
   }
 
+  // The driver's properties come first, and then the live ones, which make these block.
+  uint32_t property_count() const;
+  const keel_property_t& property_at(uint32_t index) const;
   // Null if the device has no such property.
   const keel_property_t* find_property(std::string_view key) const;
-  // Asks the driver again if the property is the free memory. Gives any other unchanged.
+  // Reads the free memory or a live property anew. Gives any other unchanged.
   keel_property_t refresh(keel_property_t property);
 
   InstanceState& instance;

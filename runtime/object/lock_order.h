@@ -32,6 +32,7 @@ inline constexpr base::LockRank kVariantsLock{35, "module's variants"};
 inline constexpr base::LockRank kStagedCopyLock{36, "staged copy"};
 inline constexpr base::LockRank kStagingLock{37, "staging"};
 inline constexpr base::LockRank kPoolLock{38, "pool"};
+inline constexpr base::LockRank kOpenFilesLock{39, "open files"};
 
 // Any code may create or destroy a handle, or add to the trace.
 inline constexpr base::LockRank kDebugLock{60, "debug records"};

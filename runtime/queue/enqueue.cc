@@ -153,6 +153,18 @@ uint64_t enqueue_with_host(Queue& queue, const Copy& copy) {
   });
 }
 
+uint64_t enqueue_file_copy(Queue& queue, int descriptor, const FileRange& range, bool to_file) {
+  const std::shared_ptr<const File> file = File::share(descriptor, to_file);
+  const Copy copy(*file, range, to_file);
+  PhysicalDevice& physical = queue.physical;
+  return queue.enqueue([&](Operation& operation) {
+    if (copy.bytes() == 0) return;
+    copy.use_memory(operation);
+    make_job(operation, to_file ? "copy to a file" : "copy from a file", physical.transfers,
+             [file, copy, &physical] { run_staged(copy, physical); });
+  });
+}
+
 uint64_t enqueue_with_host(Queue& queue, const Fill& fill) {
   return queue.enqueue([&](Operation& operation) {
     operation.use(*fill.allocation);

@@ -9,6 +9,7 @@ namespace keel::runtime {
 // For the commands that need the host.
 uint64_t enqueue_with_host(Queue& queue, const Launch& launch);
 uint64_t enqueue_with_host(Queue& queue, const Copy& copy);
+uint64_t enqueue_file_copy(Queue& queue, int descriptor, const FileRange& range, bool to_file);
 uint64_t enqueue_with_host(Queue& queue, const Fill& fill);
 
 // `given` is the caller's descriptor of a launch, a copy or a fill.

@@ -1,6 +1,7 @@
 // Every exported function refuses each of its arguments when that one alone is bad.
 #include <dlfcn.h>
 #include <elf.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
@@ -102,6 +103,10 @@ void try_devices(BadArguments& tries, const Objects& it) {
   TRY(keel_device_property_at, device, 0, kOut);
   TRY(keel_device_property, device, "name", kOut);
   TRY_ASKING(keel_device_capability, "0", device, "graphs");
+  TRY(keel_device_reaches, device, device, kOut);
+  uint32_t count = 0;
+  tries.expect(keel_device_processes(device, nullptr, nullptr, 0, &count) == KEEL_OK);
+  TRY(keel_device_processes, device, Any(nullptr), Any(nullptr), 0, kOut);
 }
 
 void try_buffers(BadArguments& tries, const Objects& it) {
@@ -190,6 +195,10 @@ void try_queues(BadArguments& tries, const Objects& it) {
   TRY(keel_queue_call, queue, succeed, Any(nullptr), Any(nullptr), Any(nullptr));
   tries.expect(it.device.has("timestamps"));
   TRY(keel_queue_timestamp, queue, &nanoseconds, Any(nullptr));
+  const int zeros = open("/dev/zero", O_RDWR);
+  TRY(keel_queue_copy_from_file, queue, Any(zeros), 0, buffer, 4, 4, Any(nullptr));
+  TRY(keel_queue_copy_to_file, queue, Any(zeros), 0, buffer, 4, 4, Any(nullptr));
+  close(zeros);
   TRY(keel_queue_write, queue, buffer, 4, &word, 4);
   TRY(keel_queue_read, queue, buffer, 4, &word, 4);
   TRY(keel_graph_create, it.device.get(), kOut);
@@ -203,7 +212,7 @@ void try_queues(BadArguments& tries, const Objects& it) {
   TRY(keel_queue_wait_for_room, queue, Any(UINT64_MAX - 1));
   TRY(keel_queue_statistics, queue, kOut);
   // Of all those calls, only the good ones have enqueued something.
-  EXPECT_EQ(own.statistics().last_point, 9 + it.device.has("timestamps"));
+  EXPECT_EQ(own.statistics().last_point, 11 + it.device.has("timestamps"));
   TRY(keel_queue_cancel, queue);
 }
 

@@ -20,6 +20,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/text.h"
 #include "tests/conformance/suite.h"
 
 namespace keel::conformance {
@@ -92,6 +93,24 @@ TEST_P(Conformance, PropertiesCanBeListedAndLookedUp) {
   }
   EXPECT_REFUSED(device.property("colour"), NOT_FOUND, "colour");
   EXPECT_FALSE(device.has("colour"));
+}
+
+TEST(AllDevices, OneGpuHasTheSameSensorsUnderEveryDriver) {
+  std::map<std::string, std::string> told;  // By physical id.
+  for (const Device& device : instance().devices()) {
+    std::string text;
+    for (const char* key : {"power_limit_milliwatts", "numa_node", "pcie_lanes", "load_percent"}) {
+      keel_property_t found{sizeof(found)};
+      if (keel_device_property(device.get(), key, &found) != KEEL_OK) continue;
+      const bool changes = std::string_view(key) == "load_percent";
+      text += base::concat(key, '=', changes ? uint64_t{found.number <= 100} : found.number, ' ');
+    }
+    EXPECT_EQ(told.try_emplace(std::string(device.text("physical_id")), text).first->second, text);
+    for (const Device& other : instance().devices()) {
+      if (other.text("driver") == device.text("driver") && other.get() != device.get()) continue;
+      EXPECT_EQ(device.reaches(other), other.get() == device.get()) << other.id();
+    }
+  }
 }
 
 TEST(AllDevices, OneDeviceHasOnePhysicalIdUnderEveryDriver) {

@@ -1,5 +1,10 @@
 // Blocking copies between the host and the device.
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdio>
 #include <cstring>
+#include <system_error>
 
 #include "base/arithmetic.h"
 #include "base/text.h"
@@ -75,6 +80,41 @@ Trial copy_pinned(Contender& contender, const Workload& workload) {
           2.0 * bytes};
 }
 
+void check_moved(ssize_t moved, uint64_t wanted) {
+  if (moved != static_cast<ssize_t>(wanted))
+    throw std::system_error(errno, std::generic_category(), "cannot use the benchmark's file");
+}
+
+// As when a model is loaded: a file of four arrays' size, into many buffers. It has no disk behind
+// it, so it is always in the page cache.
+Trial load_file(Contender& contender, const Workload& workload) {
+  const uint64_t size = std::min(workload.bytes, 16 * kMebibyte);
+  const auto* source = static_cast<const char*>(workload.plain->new_source(workload.bytes));
+  const auto part = [=, parts = workload.bytes / size](size_t index) {
+    return source + index % parts * size;
+  };
+  FILE* const opened = fdopen(memfd_create("keel-bench", MFD_CLOEXEC), "w");
+  if (!opened) check_moved(-1, 0);
+  const std::shared_ptr<FILE> file(opened, std::fclose);
+  std::vector<BufferId> buffers(4 * workload.bytes / size);
+  for (size_t index = 0; index < buffers.size(); ++index) {
+    buffers[index] = contender.allocate(size, false);
+    check_moved(write(fileno(opened), part(index), size), size);
+  }
+  void* const scratch = workload.plain->target();
+  return {[=, &contender] { contender.load_file(fileno(file.get()), buffers, size, scratch); },
+          [=, &contender] {
+            std::vector<char> expected(size);
+            for (size_t index = 0; index < buffers.size(); ++index) {
+              check_moved(pread(fileno(file.get()), expected.data(), size, index * size), size);
+              contender.download(buffers[index], scratch, size);
+              if (std::memcmp(expected.data(), scratch, size) != 0) return false;
+            }
+            return true;
+          },
+          static_cast<double>(buffers.size() * size)};
+}
+
 // "64", "4kib", "1gib".
 std::string size_name(uint64_t bytes) {
   return bytes >= kGibibyte   ? base::concat(bytes / kGibibyte, "gib")
@@ -84,6 +124,14 @@ std::string size_name(uint64_t bytes) {
 }
 
 }  // namespace
+
+void Contender::load_file(int descriptor, std::span<const BufferId> targets, uint64_t size,
+                          void* scratch) {
+  for (size_t index = 0; index < targets.size(); ++index) {
+    check_moved(pread(descriptor, scratch, size, index * size), size);
+    upload(scratch, targets[index], size);
+  }
+}
 
 std::vector<Case> copy_cases() {
   // The powers of four, and more sizes where one way of copying gives way to another.
@@ -97,6 +145,7 @@ std::vector<Case> copy_cases() {
     cases.push_back({"download_" + size_name(size), Measure::kRate, download_plain, false, size});
   }
   cases.push_back({"copy_pinned", Measure::kRate, copy_pinned});
+  cases.push_back({"load_file", Measure::kRate, load_file});
   for (Case older : {Case{"upload_pageable", Measure::kRate, upload_plain},
                      Case{"download_pageable", Measure::kRate, download_plain}}) {
     older.only_by_name = true;

@@ -5,8 +5,12 @@ KEEL_1.0 {
 };
 KEEL_1.1 {
   global:
+    keel_device_processes;
+    keel_device_reaches;
     keel_queue_begin_capture;
     keel_queue_capture_info;
+    keel_queue_copy_from_file;
+    keel_queue_copy_to_file;
     keel_queue_end_capture;
     keel_queue_wait_for_room;
 } KEEL_1.0;

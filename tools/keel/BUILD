@@ -15,6 +15,7 @@ keel_library(
     srcs = [
         "bench.cc",
         "compile.cc",
+        "completion.cc",
         "devices.cc",
         "doctor.cc",
         "main.cc",
@@ -37,6 +38,7 @@ keel_library(
         ":command",
         ":doctor_code",
         ":inspect",
+        ":top",
         "//:keel_static",
         "//base",
         "//hal",
@@ -73,6 +75,30 @@ keel_library(
         "//base",
         "//hal",
         "//third_party:demangler",
+    ],
+)
+
+keel_library(
+    name = "top",
+    srcs = glob(["top*.cc"]),
+    hdrs = glob(["top*.h"]),
+    deps = [
+        ":command",
+        "//base",
+        "//hal",
+    ],
+)
+
+py_test(
+    name = "top_test",
+    srcs = ["top_test.py"],
+    data = [
+        "//tests/support/fake:libkeel_fake.so",
+        "//tests/support/nvml:libnvidia-ml.so.1",
+    ],
+    deps = [
+        "//tests/support:programs",
+        "//tools/build:unittest_main",
     ],
 )
 

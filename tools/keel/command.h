@@ -35,9 +35,12 @@ struct Command {
 
 Command bench_command();
 Command compile_command();
+// `all` must outlive it.
+Command completion_command(const std::vector<Command>& all);
 Command devices_command();
 Command doctor_command();
 Command inspect_command();
 Command run_command();
+Command top_command();
 
 }  // namespace keel::tool

@@ -166,7 +166,9 @@ class Commands(FolderTest):
             self.keel(line, KEEL_TRACE="t.json")
             events = json.loads((self.folder / "t.json").read_text())
             spans = {event["name"]: event for event in events if event["ph"] == "X"}
-            self.assertLessEqual({"keel_queue_write", "keel_module_load", "wait"}, set(spans))
+            self.assertLessEqual(
+                {"keel_queue_copy_from_file", "keel_module_load", "wait"}, set(spans)
+            )
             kernel = spans["timestamp x2, saxpy"]  # `keel run` times the launch, in one batch.
             call, download = spans["keel_queue_launch"], spans["copy"]
             self.assertGreater(kernel["dur"], 0)

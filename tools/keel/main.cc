@@ -80,8 +80,10 @@ std::vector<std::string> words_of(int count, char** arguments,
 }
 
 void run(int count, char** arguments) {
-  const std::vector<Command> commands = {devices_command(), doctor_command(), inspect_command(),
-                                         compile_command(), run_command(),    bench_command()};
+  std::vector<Command> commands = {devices_command(), doctor_command(),  top_command(),
+                                   inspect_command(), compile_command(), run_command(),
+                                   bench_command()};
+  commands.push_back(completion_command(commands));
   CLI::App app("Runs and inspects GPU code on CUDA, HSA, OpenCL and Vulkan.", "keel");
   app.set_version_flag("--version", version());
   app.require_subcommand(0, 1);
@@ -102,8 +104,8 @@ void run(int count, char** arguments) {
   }
   for (const Command& command : commands) {
     if (!app.got_subcommand(command.name)) continue;
-    if (app.get_subcommand(command.name)->get_option("--json")->as<bool>())
-      reserve_standard_output();
+    const CLI::Option* json = app.get_subcommand(command.name)->get_option_no_throw("--json");
+    if (json && json->as<bool>()) reserve_standard_output();
     return command.run();
   }
   throw UsageError("give a command: " + names);

@@ -1,5 +1,7 @@
 #include "tools/keel/npy.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
@@ -96,7 +98,8 @@ uint64_t data_size(std::string_view header) {
   return size;
 }
 
-Array read_array(FILE* file) {
+Array read_array(const std::shared_ptr<FILE>& open) {
+  FILE* const file = open.get();
   std::string header = read(file, kMagic.size() + 2);
   if (header.starts_with("PK"))
     throw std::runtime_error("it is a zip archive, such as .npz. Save one array with numpy.save.");
@@ -118,22 +121,26 @@ Array read_array(FILE* file) {
   const uint64_t expected = data_size(fields);
   const std::string_view descr = value_of(fields, "descr");
   const keel_scalar_type_t type = scalar_type(descr[1], element_size(descr));
-  std::string data = read(file, expected);
-  if (data.size() < expected || !read(file, 1).empty()) {
-    throw std::runtime_error(
-        base::concat("its shape needs ", expected, " bytes of data, and it has ",
-                     data.size() < expected ? base::concat(data.size()) : "more"));
+  struct stat status{};
+  const bool is_regular = fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);
+  std::string data = is_regular ? "" : read(file, expected);
+  const uint64_t found =
+      is_regular ? status.st_size - header.size() : data.size() + read(file, 1).size();
+  if (found != expected) {
+    throw std::runtime_error(base::concat("its shape needs ", expected,
+                                          " bytes of data, and it has ",
+                                          found < expected ? base::concat(found) : "more"));
   }
-  return {std::move(header), std::move(data), type};
+  return {std::move(header), expected, is_regular ? open : nullptr, std::move(data), type};
 }
 
 }  // namespace
 
 Array read_npy(const std::string& path) {
   try {
-    const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+    FILE* const file = std::fopen(path.c_str(), "rb");
     if (!file) throw std::system_error(errno, std::generic_category());
-    return read_array(file.get());
+    return read_array({file, std::fclose});
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(base::concat("cannot read ", path, ": ", error.what()));
   }
@@ -146,7 +153,9 @@ Array make_array(char type, uint32_t element_size, uint64_t count) {
                    element_size == 1 ? '|' : '<', type, element_size,
                    "', 'fortran_order': False, 'shape': (", count, ",), }");
   header.resize(kHeaderBytes - 1, ' ');
-  return {header + '\n', std::string(count * element_size, '\0'), scalar_type(type, element_size)};
+  return {.header = header + '\n',
+          .size = base::saturating_multiply(count, element_size),
+          .type = scalar_type(type, element_size)};
 }
 
 }  // namespace keel::tool

@@ -187,7 +187,9 @@ void Table::print(size_t indent) const {
   for (const auto& row : rows_) print_row(row);
 }
 
-void JsonWriter::break_line() const { put('\n' + std::string(2 * closers_.size(), ' ')); }
+void JsonWriter::break_line() const {
+  if (layout_ == kIndented) put('\n' + std::string(2 * closers_.size(), ' '));
+}
 
 JsonWriter& JsonWriter::literal(std::string_view text) {
   if (!after_key_ && !closers_.empty()) {

@@ -86,6 +86,10 @@ class Table {
 //   json.begin_object().field("name", name).key("sizes").begin_array().value(1).end().end();
 class JsonWriter {
  public:
+  enum Layout { kIndented, kOneLine };
+
+  explicit JsonWriter(Layout layout = kIndented) : layout_(layout) {}
+
   JsonWriter& begin_object() { return begin('{', '}'); }
   JsonWriter& begin_array() { return begin('[', ']'); }
   JsonWriter& end();
@@ -111,6 +115,7 @@ class JsonWriter {
   JsonWriter& literal(std::string_view text);
   void break_line() const;
 
+  Layout layout_;
   std::string closers_;  // Of the objects and arrays that are open.
   bool empty_ = true;    // The innermost has nothing in it yet.
   bool after_key_ = false;

@@ -12,7 +12,9 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 
+#include "base/loaded_library.h"
 #include "base/settings.h"
 #include "keel/keel.hpp"
 #include "tools/keel/output.h"
@@ -21,8 +23,18 @@
 namespace keel::tool {
 namespace {
 
-constexpr std::array kMainKeys = {"id",   "driver", "name",        "vendor",
-                                  "type", "target", "physical_id", "total_memory"};
+constexpr std::array kMainKeys = {"id",
+                                  "driver",
+                                  "name",
+                                  "vendor",
+                                  "type",
+                                  "target",
+                                  "physical_id",
+                                  "total_memory",
+                                  "driver_version",
+                                  "numa_node",
+                                  "pcie_generation",
+                                  "pcie_lanes"};
 
 [[noreturn]] void be_the_child(int pipe, const std::string& variable,
                                const std::function<std::string()>& body) {
@@ -40,19 +52,34 @@ constexpr std::array kMainKeys = {"id",   "driver", "name",        "vendor",
   _exit(write(pipe, text.data(), text.size()) != static_cast<ssize_t>(text.size()));
 }
 
-// Fields that end in a zero byte: the driver's name and reason, then each device's main properties.
+// With links resolved, since the file's own name usually has its version.
+std::string library_of(const std::string& driver) {
+  const Fields names = {{"cuda", "libcuda.so"},
+                        {"hsa", "libhsa-runtime64.so"},
+                        {"opencl", "libOpenCL.so"},
+                        {"vulkan", "libvulkan.so"}};
+  const auto library = base::LoadedLibrary::find([&](const base::LoadedLibrary& loaded) {
+    return names.contains(driver) && loaded.file_name().starts_with(names.at(driver));
+  });
+  std::error_code ignored;
+  return library ? std::filesystem::canonical(library->path(), ignored) : "";
+}
+
+// Fields that end in a zero byte: the driver's name, reason and library, then each device's main
+// properties.
 std::string describe_driver(const std::string& name) {
   const Instance instance = Instance::create(name.c_str());
   const keel_driver_info_t driver = instance.drivers().at(0);
   std::string reason = driver.reason;
   for (const std::string& sentence : vendors_that_do_not_load(name))
     reason += (reason.empty() ? "" : reason.ends_with('.') ? " " : ". ") + sentence;
-  std::string text = base::concat(driver.name, '\0', reason);
+  std::string text = base::concat(driver.name, '\0', reason, '\0', library_of(name));
   for (const Device& device : instance.devices()) {
     for (const char* key : kMainKeys) {
-      const keel_property_t property = device.property(key);
-      text += '\0' + (property.type == KEEL_PROPERTY_TEXT ? property.text
-                                                          : std::to_string(property.number));
+      keel_property_t property{sizeof(property)};
+      text += '\0';
+      if (keel_device_property(device.get(), key, &property) != KEEL_OK) continue;
+      text += property.type == KEEL_PROPERTY_TEXT ? property.text : std::to_string(property.number);
     }
   }
   return text;
@@ -63,8 +90,8 @@ ProbedDriver probe(const std::string& name, const std::string& variable, uint64_
   if (outcome.broken) return {name, outcome.failure, true};
   if (!outcome.failure.empty()) throw std::runtime_error(outcome.failure);
   const std::vector<std::string> fields = base::split(outcome.text, '\0');
-  ProbedDriver driver{fields[0], fields[1]};
-  for (size_t at = 2; at < fields.size();) {
+  ProbedDriver driver{.name = fields[0], .reason = fields[1], .library = fields[2]};
+  for (size_t at = 3; at < fields.size();) {
     ProbedDevice& device = driver.devices.emplace_back(Fields(), variable);
     for (const char* key : kMainKeys) device.properties[key] = fields.at(at++);
   }

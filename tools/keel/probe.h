@@ -13,7 +13,7 @@ namespace keel::tool {
 using Fields = std::map<std::string, std::string>;
 
 struct ProbedDevice {
-  Fields properties;  // The main ones.
+  Fields properties;  // The main ones. One that it lacks is "".
   std::string
       variable;  // "NAME=file", if it was only found with the other vendors' files left out.
 };
@@ -23,6 +23,7 @@ struct ProbedDriver {
   std::string reason;   // Why it has no device, or lacks some.
   bool broken = false;  // It crashed or hung.
   std::vector<ProbedDevice> devices;
+  std::string library;  // The file of the vendor's API that it has opened, or "".
 };
 
 // The drivers of KEEL_DRIVERS, or else all.

@@ -71,14 +71,20 @@ class Run {
           keel_argument_t{.kind = given.kind, .value = &given.bits, .size = given.size});
       return;
     }
-    Array array = given.input.empty() ? Array() : read_npy(given.input);
-    const uint64_t size = given.input.empty() ? base::saturating_multiply(given.size, given.count)
-                                              : array.data.size();
+    Array array = given.input.empty() ? make_array(given.type, given.size, given.count)
+                                      : read_npy(given.input);
     const uint32_t index = arguments.size();
-    const Buffer& buffer = buffers_.try_emplace(index, device_, queue_, size, index, work_items_)
-                               .first->second.buffer();
-    if (given.input.empty()) array = make_array(given.type, given.size, given.count);
-    queue_.write(buffer, array.data);
+    const Buffer& buffer =
+        buffers_.try_emplace(index, device_, queue_, array.size, index, work_items_)
+            .first->second.buffer();
+    if (array.file) {
+      queue_.copy_from_file(fileno(array.file.get()), buffer, array.header.size());
+    } else if (given.input.empty()) {
+      queue_.fill(buffer, uint8_t{0});
+    } else {
+      queue_.write(buffer, array.data);
+    }
+    queue_.finish();  // So that the kernel's time does not include it.
     arguments.emplace_back(buffer).flags = array.type << KEEL_ARGUMENT_TYPE_SHIFT;
     if (given.output.empty()) return;
     for (const Output& output : outputs_) {
@@ -133,8 +139,8 @@ class Run {
   // Also lets go of the buffers.
   void write_outputs() {
     for (Output& output : outputs_) {
-      queue_.read(output.buffer, output.array.data);
-      output.file.write({output.array.header, output.array.data});
+      const std::vector<char> data = queue_.read<char>(output.buffer);
+      output.file.write({output.array.header, {data.data(), data.size()}});
       output.buffer = {};
     }
     buffers_.clear();

@@ -82,3 +82,17 @@ function properties(device::Device)
             for i in 1:count]
     return Dict{String,Any}(unsafe_string(property.key) => value(property) for property in list)
 end
+
+"Whether the device's copies use the peer's memory directly, and not through the host."
+reaches(device::Device, peer::Device) =
+    (@result UInt32 keel_device_reaches(device::Pointer, peer::Pointer)) != 0
+
+"A `Dict` from the id of each process that uses the GPU to the bytes that it holds, or `nothing`."
+function processes(device::Device, room::Integer = 64)
+    ids, bytes = Vector{UInt32}(undef, room), Vector{UInt64}(undef, room)
+    count = @result UInt32 keel_device_processes(device::Pointer, ids::Ptr{UInt32},
+                                                 bytes::Ptr{UInt64}, room::UInt32)
+    count > room && return processes(device, count)
+    return Dict{Int,Union{Int,Nothing}}(ids[i] => bytes[i] == C.KEEL_UNKNOWN ? nothing : bytes[i]
+                                        for i in 1:count)
+end

@@ -161,6 +161,22 @@ function test_launches(device)
         @test Array(x) == ones(32)
     end
 
+    @testset "$(device.id): arrays go to and from files, and a device tells of itself" begin
+        x = KeelArray{Int32}(undef, 3; on = device)
+        mktemp() do path, file
+            write(file, 0x00, Int32[5, 6, 7, 8])
+            Keel.copy_from_file!(x, file; position = 5)
+            wait(Keel.copy_to_file(file, x; position = 1))
+            @test reinterpret(Int32, read(path)[2:end]) == [6, 7, 8, 8]
+        end
+        @test Keel.reaches(device, device)
+        if haskey(Keel.properties(device), "load_percent")
+            @test all(>(0), keys(Keel.processes(device)))
+        else
+            @test contains(failure(() -> Keel.processes(device)), "which processes")
+        end
+    end
+
     @testset "$(device.id): a cancelled default queue is replaced" begin
         x, gate = KeelArray([1]; on = device), Signal()
         Keel.wait!(x.queue, Point(gate, 1))

@@ -82,11 +82,17 @@ PyObject* enqueuing(PyObject*, PyObject* const* given, Py_ssize_t count) {
   return invoke(kFunction, given, count, static_cast<keel_queue_t*>(queue), kMessage);
 }
 
-// The C types of these three would be misread: as a status, and as outputs.
+// The C types of these would be misread: as a status, and as outputs.
 int64_t waiter_descriptor(keel_waiter_t* waiter) { return keel_waiter_descriptor(waiter); }
 
 keel_status_t waiter_take(keel_waiter_t* waiter, void* tags, uint32_t capacity, uint32_t* count) {
   return keel_waiter_take(waiter, static_cast<uint64_t*>(tags), capacity, count);
+}
+
+keel_status_t device_processes(keel_device_t* device, void* ids, void* bytes, uint32_t capacity,
+                               uint32_t* count) {
+  return keel_device_processes(device, static_cast<uint32_t*>(ids), static_cast<uint64_t*>(bytes),
+                               capacity, count);
 }
 
 keel_status_t queue_timestamp(keel_queue_t* queue, void* nanoseconds, uint64_t* point) {
@@ -124,6 +130,8 @@ PyMethodDef functions[] = {
     BOUND(device_property_at),
     BOUND(device_property),
     BOUND(device_capability),
+    ADAPTED(device_processes),
+    BOUND(device_reaches),
     // buffer.h
     BOUND(buffer_allocate),
     BOUND(buffer_register),
@@ -165,6 +173,8 @@ PyMethodDef functions[] = {
     ENQUEUING(queue_launch),
     ENQUEUING(queue_copy),
     ENQUEUING(queue_fill),
+    ENQUEUING(queue_copy_from_file),
+    ENQUEUING(queue_copy_to_file),
     ENQUEUING(queue_wait),
     ENQUEUING(queue_signal),
     ENQUEUING(queue_call),

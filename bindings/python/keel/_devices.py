@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 import enum
 import os
 import threading
@@ -12,7 +13,7 @@ from typing import Any, final
 from . import _keel
 from ._blocking import in_background, nanoseconds
 from ._buffers import Buffer, MemoryKind, Pool, host_bytes, kind_number
-from ._handles import CodeSource, HostMemory, describe_code, wraps
+from ._handles import UNKNOWN, CodeSource, HostMemory, describe_code, wraps
 from ._modules import Module
 from ._queues import Queue
 
@@ -28,7 +29,9 @@ class Capability(enum.IntEnum):
 def _value_of(entry: dict[str, Any]) -> Any:
     if entry["type"] == _CAPABILITY:
         return Capability(entry["number"])
-    return entry["text" if entry["type"] == _TEXT else "number"]
+    if entry["type"] == _TEXT:
+        return entry["text"]
+    return None if entry["number"] == UNKNOWN else entry["number"]
 
 
 @final
@@ -50,6 +53,21 @@ class Device(_keel.Handle):
 
     def capability(self, key: str) -> Capability:
         return Capability(_keel.device_capability(self, key))
+
+    def reaches(self, peer: Device) -> bool:
+        """Whether this device's copies use the peer's memory directly, and not through the host."""
+        return bool(_keel.device_reaches(self, peer))
+
+    def processes(self) -> dict[int, int | None]:
+        """The id of each process that uses the GPU, and the bytes that it holds if that is told."""
+        room, count = 0, 64
+        while count > room:
+            room = count
+            ids, sizes = array.array("I", [0]) * room, array.array("Q", [0]) * room
+            count = _keel.device_processes(
+                self, _keel.address_of(ids), _keel.address_of(sizes), room
+            )
+        return {ids[at]: None if sizes[at] == UNKNOWN else sizes[at] for at in range(count)}
 
     def allocate(
         self,

@@ -4,6 +4,7 @@ import ctypes
 import dataclasses
 import enum
 import gc
+import gzip
 import os
 import re
 import struct
@@ -307,6 +308,27 @@ def test_copies_fills_and_views(device, queue):
 def test_copies_stay_inside_host_memory(device, queue, target, options, message):
     with pytest.raises(keel.InvalidArgumentError, match=message):
         queue.copy(device.allocate(16), target, **options)
+
+
+def test_files_are_copied_from_and_to(device, queue, tmp_path):
+    buffer = device.allocate(5)
+    with open(tmp_path / "data", "w+b") as file:
+        file.write(b"0123456789")
+        queue.copy_from_file(file, buffer, 2)
+        done = queue.copy_to_file(buffer[1:], file.fileno(), 9)
+        with pytest.raises(TypeError, match="plain binary file"):
+            queue.copy_from_file(gzip.GzipFile(fileobj=file, mode="r"), buffer)
+    done.wait()
+    assert (tmp_path / "data").read_bytes() == b"0123456783456"
+
+
+def test_a_device_tells_its_peers_and_its_processes_or_refuses(device):
+    assert device.reaches(device)
+    if "load_percent" in device.properties():
+        assert all(id > 0 for id in device.processes())
+    else:
+        with pytest.raises(keel.UnsupportedError, match="which processes"):
+            device.processes()
 
 
 def test_a_queued_copy_keeps_its_host_memory(device, queue):

@@ -127,10 +127,11 @@ class Queue final : public driver::Queue {
 class Device final : public driver::Device {
  public:
   Device() {
+    const char* place = base::text_setting("KEEL_FAKE_PHYSICAL_ID");
     info = {.name = "Fake device",
             .vendor = "Keel",
             .driver_version = "1",
-            .physical_id = "",
+            .physical_id = place ? keep(place) : "",
             .target = "fake",
             .features = KEEL_DRIVER_DEVICE_ADDRESSES | KEEL_DRIVER_SUBALLOCATION |
                         KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_NATIVE_STREAMS,

@@ -20,6 +20,9 @@ while (($#)) && [[ $1 != --static ]]; do
   shift
 done
 
+mkdir -p "$prefix/share/bash-completion/completions"
+"$prefix/bin/keel" completion bash >"$prefix/share/bash-completion/completions/keel"
+
 version=$(sed -n 's/^#define KEEL_VERSION_[A-Z]* //p' "$prefix/include/keel/status.h" | paste -sd.)
 for soname in "${sonames[@]}"; do
   mv "$prefix/lib/$soname" "$prefix/lib/${soname%.*}.$version"
