@@ -6,7 +6,6 @@
 
 #include "base/settings.h"
 #include "drivers/cuda/driver.h"
-#include "drivers/support/held_addresses.h"
 
 namespace keel::cuda {
 namespace {
@@ -43,7 +42,6 @@ std::array<uint32_t, 2> newest_ptx(uint32_t major, uint32_t minor) {
 
 driver::Discovery discover() {
   load_api();
-  driver::HeldAddresses::watch("libcuda.so");
   int count = 0;
   check(cu.DeviceGetCount(&count), "count the GPUs");
   driver::Discovery found;

@@ -1,8 +1,8 @@
 // Keeps a vendor's free from destroying another thread's memory.
 //
-// To free memory that the host can see, NVIDIA's libraries unmap its addresses and then reserve
-// them again with MAP_FIXED. Whatever another thread has mapped there in between, such as a heap of
-// malloc's, is overwritten. So while Keel destroys something, those libraries' `munmap` only drops
+// To free memory that the host can see, NVIDIA's OpenCL unmaps its addresses and then reserves them
+// again with MAP_FIXED. Whatever another thread has mapped there in between, such as a heap of
+// malloc's, is overwritten. So while Keel destroys something, that library's `munmap` only drops
 // the pages. The addresses go back at the end, unless the library has mapped them again.
 #pragma once
 

@@ -211,8 +211,10 @@ TEST_P(Conformance, ReleaseReturnsWhileAQueueWaitsForTheHost) {
 // Another thread takes a freed buffer's addresses as soon as it can, as malloc might.
 TEST_P(Conformance, FreeLeavesAloneWhatAnotherThreadMapsMeanwhile) {
   constexpr size_t kPage = 4096;
-  for (int round = 0; round < 8; ++round) {
-    const keel_memory_kind_t kind = round % 2 ? KEEL_MEMORY_PINNED : KEEL_MEMORY_DEVICE;
+  for (int round = 0; round < 9; ++round) {
+    const keel_memory_kind_t kind =
+        std::array{KEEL_MEMORY_DEVICE, KEEL_MEMORY_PINNED, KEEL_MEMORY_MANAGED}[round % 3];
+    if (kind == KEEL_MEMORY_MANAGED && !device.has("managed_memory")) continue;
     Buffer buffer = device.allocate(64 * kMebibyte, kind, KEEL_BUFFER_UNPOOLED);
     const keel_buffer_info_t info = buffer.info();
     const uintptr_t start =
