@@ -120,8 +120,12 @@ void Queue::check_usable() {
   throw_if_unusable();
 }
 
-// The bindings call this before each operation, so it reads the clock only if the queue is full.
+// The bindings call this before each operation, so with room to spare it takes no lock.
 void Queue::wait_for_room(uint64_t timeout_ns) {
+  const uint64_t reached = timeline().value();
+  if (last_point() - reached < max_pending_ && !timeline().failure() && !executor_.was_stopped() &&
+      device_->instance.in_use() && physical.is_usable()) [[likely]]
+    return;
   Lock lock(mutex_);
   make_room(lock, executor_.size() < max_pending_ ? kNever : base::deadline_after(timeout_ns));
 }
