@@ -37,8 +37,7 @@ const keel_driver_t* driver_table() { return driver::table<discover>("vulkan"); 
 
 Device::Device(const InstanceApi& api, VkPhysicalDevice handle, std::optional<uint32_t> family)
     : instance(api), physical(api, handle, family) {
-  if (physical.properties12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY)
-    guard_parent_from_exit("nvidia");
+  if (physical.is_nvidia()) guard_parent_from_exit("nvidia");
   if (physical.is_lavapipe()) mend_lavapipe_code();
   read_identity();
   read_limits();

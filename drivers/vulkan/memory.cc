@@ -46,6 +46,23 @@ uint32_t choose_type(const Physical& physical, keel_memory_kind_t kind, bool pre
                               VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
 }
 
+// When NVIDIA's driver cannot pin memory, such as a file's mapping, it takes every heap for full.
+// It then refuses all allocations from a heap until something there is freed. So these two are made
+// before an attempt, to be freed after it.
+std::array<std::unique_ptr<Memory>, 2> one_in_each_heap(const Device& device) {
+  std::array<std::unique_ptr<Memory>, 2> made;
+  for (const keel_memory_kind_t kind : {KEEL_MEMORY_DEVICE, KEEL_MEMORY_PINNED}) {
+    try {
+      if (device.physical.is_nvidia())
+        made[kind] = std::make_unique<Memory>(device, kind, base::kMebibyte);
+    } catch (const base::Failure& failure) {
+      // That heap is really full, and the other may still take the caller's memory.
+      if (failure.status() != KEEL_ERROR_OUT_OF_MEMORY) throw;
+    }
+  }
+  return made;
+}
+
 }  // namespace
 
 Memory::Memory(const Device& device, keel_memory_kind_t kind, uint64_t size, const Origin& origin)
@@ -175,6 +192,7 @@ std::unique_ptr<driver::Memory> Device::allocate(keel_memory_kind_t kind, uint64
 
 std::unique_ptr<driver::Memory> Device::register_memory(void* pointer, uint64_t size,
                                                         const driver::Loan&) {
+  const auto freed_afterwards = one_in_each_heap(*this);
   const uint64_t page = physical.host_memory.minImportedHostPointerAlignment;
   const uint64_t lead = reinterpret_cast<uintptr_t>(pointer) % page;
   auto memory =

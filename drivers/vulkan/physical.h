@@ -17,6 +17,7 @@ struct Physical {
   Physical(const Physical&) = delete;
 
   const VkPhysicalDeviceLimits& limits() const { return properties.properties.limits; }
+  bool is_nvidia() const { return properties12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY; }
   bool is_lavapipe() const { return properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE; }
   bool has_extension(std::string_view name) const;
   // Whether the device's compiler chooses among several sizes of subgroup.

@@ -208,6 +208,20 @@ TEST_P(Conformance, ReleaseReturnsWhileAQueueWaitsForTheHost) {
   queue.finish();
 }
 
+TEST_P(Conformance, MemoryThatCannotBePinnedSpoilsNoLaterAllocation) {
+  constexpr size_t kBytes = 1 << 16;
+  void* const read_only = mmap(nullptr, kBytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  Pages pages(kBytes);
+  keel_buffer_t* taken = nullptr;  // By some devices.
+  keel_buffer_register(device.get(), read_only, kBytes, nullptr, nullptr, &taken);
+  keel_buffer_release(taken);
+  for (const keel_memory_kind_t kind : {KEEL_MEMORY_DEVICE, KEEL_MEMORY_PINNED})
+    EXPECT_NO_THROW(device.allocate(kMebibyte, kind, KEEL_BUFFER_UNPOOLED)) << kind;
+  EXPECT_NO_THROW(pages.register_on(device, 0, kBytes));
+  EXPECT_TRUE(eventually([&] { return pages.released == 1; }));
+  expect_usable();
+}
+
 // Another thread takes a freed buffer's addresses as soon as it can, as malloc might.
 TEST_P(Conformance, FreeLeavesAloneWhatAnotherThreadMapsMeanwhile) {
   constexpr size_t kPage = 4096;
