@@ -147,8 +147,8 @@ class Top(FolderTest):
 
     def test_bash_completes_commands_options_and_devices(self):
         def answers(line):
-            script = f"""source <("$0" completion bash); COMP_LINE="$0 $1"
-                COMP_POINT=${{#COMP_LINE}}; _keel; echo "${{COMPREPLY[@]}}" """
+            script = """source <("$0" completion bash); COMP_LINE="$0 $1"
+                COMP_POINT=${#COMP_LINE}; _keel; echo "${COMPREPLY[@]}" """
             return self.output("bash", "-c", script, KEEL, line).split()
 
         self.assertEqual(answers("d"), ["devices", "doctor"])
