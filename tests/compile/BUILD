@@ -21,6 +21,7 @@ py_library(
         srcs = [file],
         env = {"KEEL_CUDA_HOME": CUDA_HOME},
         env_inherit = ["KEEL_TEST_SEEDS"],
+        tags = ["extended"] if file == "generated_test.py" else [],
         deps = [
             ":harness",
             "//tools/build:unittest_main",

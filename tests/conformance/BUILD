@@ -80,6 +80,7 @@ keel_binary(
             "//tests/support:skip.sh",
         ],
         env_inherit = ["KEEL_CONDA_DEVICES"],
+        tags = ["extended"],
     )
     for name in [
         "intel",

@@ -29,6 +29,7 @@ keel_binary(
         args = ["$(rootpath :faults)"],
         data = [":faults"] + data,
         env = env,
+        tags = ["extended"] if "KEEL_OPENCL_SVM" in env else [],
     )
     for name, data, env in [
         (

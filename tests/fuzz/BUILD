@@ -29,5 +29,6 @@ py_binary(
 
 sample_test(
     name = "fuzz_test",
+    tags = ["extended"],
     deps = [":fuzz"],
 )

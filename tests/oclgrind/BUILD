@@ -48,6 +48,7 @@ sh_test(
         "//tests/support:skip.sh",
     ],
     env = {"KEEL_MODEL_OPERATIONS": "1500"},
+    tags = ["extended"],
 )
 
 sh_test(
