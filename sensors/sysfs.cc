@@ -2,7 +2,7 @@
 // adds the rest.
 #include <algorithm>
 #include <array>
-#include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
@@ -114,9 +114,11 @@ class Sysfs final : public Source {
   // ROCm's kernel driver has a node for each partition of a GPU, and numbers those in place of the
   // PCI function.
   std::vector<uint64_t> find_kfd_ids(const std::string& address) const {
-    unsigned domain = 0, bus = 0, slot = 0;
+    const std::vector<std::string> parts = base::split(address, ':');
     std::vector<uint64_t> ids;
-    if (std::sscanf(address.c_str(), "%x:%x:%x", &domain, &bus, &slot) != 3) return ids;
+    if (parts.size() != 3) return ids;
+    const auto part = [&](size_t index) { return std::strtoul(parts[index].c_str(), nullptr, 16); };
+    const uint64_t domain = part(0), bus = part(1), slot = part(2);
     for (const path& node : entries_of(kfd_ / "topology/nodes")) {
       const uint64_t id = number_in(node / "gpu_id").value_or(0);
       const uint64_t location = number_named(node / "properties", "location_id").value_or(0);
