@@ -3,7 +3,12 @@
 # Once a library with this soname is loaded, from whichever folder, `ccall` finds it by that name.
 const libkeel = "libkeel.so.1"
 
+# If a standard stream is a file, Julia leaves its last flush to a finalizer. At exit another thread
+# can take over the finalizers, and is not waited for. Those of many handles can hold it up.
+flush_standard_files() = foreach(io -> io isa IOStream && isopen(io) && flush(io), (stdout, stderr))
+
 function __init__()
+    atexit(flush_standard_files)
     compiler_world[] = Base.get_world_counter()
     built = joinpath(@__DIR__, "..", "..", "..", "bazel-bin", libkeel)
     open_library(get(ENV, "KEEL_LIBRARY", isfile(built) ? built : libkeel))
