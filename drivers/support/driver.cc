@@ -28,6 +28,7 @@ Bytes Module::binary() { lacks("module binaries"); }
 uint64_t Queue::begin_native() { lacks("native streams"); }
 
 int Memory::export_descriptor() { lacks("shared memory"); }
+void Memory::commit(uint64_t, uint64_t) { lacks("growable memory"); }
 
 bool Device::is_named_by(const keel_native_t&) { return false; }
 std::unique_ptr<Device> Device::import(const keel_native_t&) { return nullptr; }
@@ -36,6 +37,7 @@ std::unique_ptr<Memory> Device::import_memory(const keel_native_t&, uint64_t) {
 }
 std::unique_ptr<Queue> Device::import_queue(uint64_t) { lacks("imported queues"); }
 std::unique_ptr<Memory> Device::share(int, uint64_t) { lacks("shared memory"); }
+std::unique_ptr<Memory> Device::reserve(uint64_t) { lacks("growable memory"); }
 
 uint64_t Device::free_memory() { lacks("count of free memory"); }
 bool Device::reaches(Device&) { return false; }

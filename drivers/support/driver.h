@@ -54,6 +54,8 @@ class Object : public Handle {
 class Memory : public Object<keel_driver_memory_t> {
  public:
   virtual int export_descriptor();
+  virtual void commit(uint64_t offset, uint64_t size);
+  virtual void decommit(uint64_t /*offset*/, uint64_t /*size*/) noexcept {}
 
   keel_driver_memory_info_t info{};
   Loan loan;  // Set by the table, and dropped after the derived class has unpinned.
@@ -110,6 +112,7 @@ class Device : public Object<keel_driver_device_t> {
   virtual std::unique_ptr<Memory> import_memory(const keel_native_t& native, uint64_t size);
   virtual std::unique_ptr<Queue> import_queue(uint64_t native);
   virtual std::unique_ptr<Memory> share(int descriptor, uint64_t size);
+  virtual std::unique_ptr<Memory> reserve(uint64_t size);
   virtual bool can_guard(const Command&) noexcept { return false; }
   virtual bool maps(const void* memory, uint64_t size) noexcept {
     return HostMappings::all().may_overlap(memory, size);

@@ -85,6 +85,15 @@ void add_memory_calls(keel_driver_t& table) {
     as<Memory>(memory).mapping.reset();  // Before the vendor can give its addresses out again.
     destroy<Memory>(memory);
   };
+  table.memory_reserve = [](auto* device, uint64_t size, auto** out, auto* info) {
+    return guard([&] { give(as<Device>(device).reserve(size), out, info); });
+  };
+  table.memory_commit = [](auto* memory, uint64_t offset, uint64_t size) {
+    return guard([&] { as<Memory>(memory).commit(offset, size); });
+  };
+  table.memory_decommit = [](auto* memory, uint64_t offset, uint64_t size) {
+    as<Memory>(memory).decommit(offset, size);
+  };
 }
 
 void add_code_calls(keel_driver_t& table) {

@@ -92,6 +92,9 @@ enum {
 #define KEEL_DRIVER_COOPERATIVE_MATRICES (UINT64_C(1) << 40)
 #define KEEL_DRIVER_INTEGER_DOT_PRODUCTS (UINT64_C(1) << 41)
 
+// And one that is not about kernels: `memory_reserve` and the two calls after it.
+#define KEEL_DRIVER_GROWABLE_MEMORY (UINT64_C(1) << 42)
+
 typedef struct keel_driver_device_info_t {
   const char* name;
   const char* vendor;
@@ -126,6 +129,7 @@ typedef struct keel_driver_device_info_t {
   uint32_t property_count;
   // For an imported buffer that has no address, where other arguments have: where it may start.
   uint32_t import_alignment;
+  uint64_t growable_page_size;  // With KEEL_DRIVER_GROWABLE_MEMORY.
 } keel_driver_device_info_t;
 
 // Memory and code
@@ -381,6 +385,17 @@ typedef struct keel_driver_t {
   // memory, as they can if it is pinned. If not, an upload from there need not wait for them. May
   // be NULL, which means that they might.
   uint32_t (*device_maps)(keel_driver_device_t* device, const void* memory, uint64_t size);
+
+  // Takes addresses for device memory, with no memory behind them. Here and in the next two, sizes
+  // and offsets are multiples of `growable_page_size`. Only this device uses the result, and
+  // `memory_destroy` also frees the pages that are still committed.
+  keel_status_t (*memory_reserve)(keel_driver_device_t* device, uint64_t size,
+                                  keel_driver_memory_t** out, keel_driver_memory_info_t* info);
+  // Puts memory behind pages that have none: behind all of them, or after a failure none. Work may
+  // be running on other pages. These two calls never overlap on one memory.
+  keel_status_t (*memory_commit)(keel_driver_memory_t* memory, uint64_t offset, uint64_t size);
+  // Frees committed pages that no work uses. They need not have been committed together.
+  void (*memory_decommit)(keel_driver_memory_t* memory, uint64_t offset, uint64_t size);
 } keel_driver_t;
 
 // A driver's one entry point. A driver in a library of its own exports it as "keel_driver_entry".
