@@ -1,6 +1,7 @@
 load("//tools/build:defs.bzl", "keel_library", "keel_test")
 
 PROCESS = [
+    "affinity",
     "clock",
     "lifetime",
     "mutex",
@@ -41,6 +42,13 @@ keel_test(
     name = "mutex_test",
     srcs = ["mutex_test.cc"],
     deps = [":process"],
+)
+
+keel_test(
+    name = "range_set_test",
+    size = "small",
+    srcs = ["range_set_test.cc"],
+    deps = [":base"],
 )
 
 keel_test(

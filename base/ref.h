@@ -20,6 +20,9 @@ class RefCounted {
     if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy();
   }
 
+  // Whether there is another reference besides the caller's.
+  bool is_shared() const { return references_.load(std::memory_order_relaxed) > 1; }
+
   // For registries that point to objects without owning them. False once the last owner has left.
   bool try_retain() {
     uint64_t count = references_.load(std::memory_order_relaxed);

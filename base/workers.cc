@@ -7,6 +7,7 @@
 #include <csignal>
 #include <utility>
 
+#include "base/affinity.h"
 #include "base/blocked_signals.h"
 #include "base/clock.h"
 #include "base/lifetime.h"
@@ -54,7 +55,11 @@ void Workers::request_thread() noexcept {
   try {
     WorkerList added(1);
     const AsynchronousSignalsBlocked blocked;
-    added.front().thread = std::thread([this, self = added.begin()] { work(self); });
+    added.front().thread =
+        std::thread([this, self = added.begin(), usual = RunOn::usual_processors()] {
+          if (usual) sched_setaffinity(0, sizeof(*usual), &*usual);
+          work(self);
+        });
     workers_.splice(workers_.end(), added);
   } catch (...) {
     thread_requested_ =

@@ -17,7 +17,7 @@ def keel_driver(name, api_deps = [], deps = []):
         srcs = ["api.cc"],
         hdrs = ["api.h"],
         visibility = ["//tests:__subpackages__", "//tools/bench:__pkg__"],
-        deps = ["//base"] + api_deps,
+        deps = ["//base", "//hal:driver"] + api_deps,
     )
     others = ["*_test.cc", "api.*", "test_*"]
     keel_library(

@@ -42,6 +42,13 @@ keel_binary(
     deps = ["//:keel"],
 )
 
+keel_binary(
+    name = "sliding_window",
+    srcs = ["sliding_window.cc"],
+    copts = ["-O0"],
+    deps = ["//:keel"],
+)
+
 NEEDS_TOOLKIT = ["cublas"] if CUBLAS else []
 
 [

@@ -3,11 +3,24 @@
 #include <algorithm>
 
 namespace keel::sensors {
+namespace {
+
+// Empty for a device that is not on the PCI bus.
+std::string pci_address(std::string_view physical_id) {
+  constexpr std::string_view kOnPci = "pci:";
+  return std::string(physical_id.starts_with(kOnPci) ? physical_id.substr(kOnPci.size()) : "");
+}
+
+}  // namespace
+
+cpu_set_t nearest_processors(std::string_view physical_id) {
+  const std::string address = pci_address(physical_id);
+  return address.empty() ? cpu_set_t{} : read_local_processors(address);
+}
 
 Sensors::Sensors(std::string_view physical_id) {
-  constexpr std::string_view kOnPci = "pci:";
-  if (!physical_id.starts_with(kOnPci)) return;
-  const std::string address(physical_id.substr(kOnPci.size()));
+  const std::string address = pci_address(physical_id);
+  if (address.empty()) return;
   if (std::unique_ptr<Source> nvml = open_nvml(address)) sources_.push_back(std::move(nvml));
   sources_.push_back(open_sysfs(address));
 }

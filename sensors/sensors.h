@@ -4,11 +4,16 @@
 // So a GPU gives the same figures under every driver, and no context is made for them.
 #pragma once
 
+#include <sched.h>
+
 #include <string_view>
 
 #include "sensors/source.h"
 
 namespace keel::sensors {
+
+// The processors of a device's NUMA node, or none if that is not known. This does not start NVML.
+cpu_set_t nearest_processors(std::string_view physical_id);
 
 class Sensors {
  public:

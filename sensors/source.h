@@ -1,6 +1,8 @@
 // One place that tells of a GPU's state. A source only reads, and any thread may use it.
 #pragma once
 
+#include <sched.h>
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -38,6 +40,8 @@ class Source {
 
 // `address` is that of the GPU on the PCI bus, such as "0000:3b:00.0".
 std::unique_ptr<Source> open_sysfs(const std::string& address);
+
+cpu_set_t read_local_processors(const std::string& address);
 // Blocks. Null without NVIDIA's library, or if that does not know the GPU.
 std::unique_ptr<Source> open_nvml(const std::string& address);
 

@@ -43,11 +43,18 @@ std::vector<path> entries_of(const path& folder) {
   return entries;
 }
 
+path sysfs_root() {
+  const char* root = base::text_setting("KEEL_SYSFS");
+  return root ? root : "/sys";
+}
+
+path folder_of(const std::string& address) { return sysfs_root() / "bus/pci/devices" / address; }
+
 class Sysfs final : public Source {
  public:
-  Sysfs(const path& root, const std::string& address)
-      : gpu_(root / "bus/pci/devices" / address),
-        kfd_(root / "class/kfd/kfd"),
+  explicit Sysfs(const std::string& address)
+      : gpu_(folder_of(address)),
+        kfd_(sysfs_root() / "class/kfd/kfd"),
         kfd_ids_(find_kfd_ids(address)) {}
 
   std::optional<uint64_t> read(Reading reading) const override {
@@ -138,8 +145,20 @@ class Sysfs final : public Source {
 }  // namespace
 
 std::unique_ptr<Source> open_sysfs(const std::string& address) {
-  const char* root = base::text_setting("KEEL_SYSFS");
-  return std::make_unique<Sysfs>(root ? root : "/sys", address);
+  return std::make_unique<Sysfs>(address);
+}
+
+// The file has a list such as "0-15,32".
+cpu_set_t read_local_processors(const std::string& address) {
+  cpu_set_t processors{};
+  std::ifstream list(folder_of(address) / "local_cpulist");
+  for (uint32_t first = 0, last = 0; list >> first; list.ignore()) {
+    last = first;
+    if (list.peek() == '-') list.ignore() >> last;
+    for (uint32_t each = first; each <= last && each < CPU_SETSIZE; ++each)
+      CPU_SET(each, &processors);
+  }
+  return processors;
 }
 
 }  // namespace keel::sensors

@@ -1,6 +1,9 @@
 #include "drivers/cuda/api.h"
 
+#include <algorithm>
+
 #include "base/shared_library.h"
+#include "keel/driver.h"
 
 namespace keel::cuda {
 namespace {
@@ -8,6 +11,38 @@ namespace {
 // Newer than the oldest headers that Keel builds with.
 constexpr int kErrorContained = 226;
 constexpr int kErrorTensorMemoryLeak = 721;
+
+// The functions that Keel can do without, by the start of their names, and the features that go
+// with each. Where there are none, the caller has another way.
+constexpr uint64_t kVirtualMemory = KEEL_DRIVER_GROWABLE_MEMORY | KEEL_DRIVER_SHARED_MEMORY;
+constexpr auto kOptional = std::to_array<std::pair<std::string_view, uint64_t>>({
+    {"cuCtxEnablePeerAccess", 0},
+    {"cuCtxGetStreamPriorityRange", KEEL_DRIVER_QUEUE_PRIORITY},
+    {"cuDestroyExternalMemory", KEEL_DRIVER_SHARED_MEMORY},
+    {"cuDeviceCanAccessPeer", 0},
+    {"cuEventElapsedTime", KEEL_DRIVER_TIMESTAMPS},
+    {"cuExternalMemory", KEEL_DRIVER_SHARED_MEMORY},
+    {"cuGraphAddDependencies", 0},
+    {"cuGraph", KEEL_DRIVER_GRAPHS},
+    {"cuImportExternalMemory", KEEL_DRIVER_SHARED_MEMORY},
+    {"cuMemAddress", kVirtualMemory},
+    {"cuMemAllocManaged", KEEL_DRIVER_MANAGED_MEMORY},
+    {"cuMemCreate", kVirtualMemory},
+    {"cuMemExport", KEEL_DRIVER_SHARED_MEMORY},
+    {"cuMemFreeAsync", 0},
+    {"cuMemGetAllocationGranularity", kVirtualMemory},
+    {"cuMemGetInfo", KEEL_DRIVER_FREE_MEMORY},
+    {"cuMemHostGetDevicePointer", KEEL_DRIVER_REGISTERED_MEMORY},
+    {"cuMemHostRegister", KEEL_DRIVER_REGISTERED_MEMORY},
+    {"cuMemHostUnregister", KEEL_DRIVER_REGISTERED_MEMORY},
+    {"cuMemImport", KEEL_DRIVER_SHARED_MEMORY},
+    {"cuMemMap", kVirtualMemory},
+    {"cuMemRelease", kVirtualMemory},
+    {"cuMemSetAccess", kVirtualMemory},
+    {"cuMemUnmap", kVirtualMemory},
+    {"cuOccupancy", KEEL_DRIVER_OCCUPANCY | KEEL_DRIVER_COOPERATIVE_LAUNCH},
+    {"cuStreamWriteValue32", 0},
+});
 
 keel_status_t status_of(CUresult result) {
   switch (static_cast<int>(result)) {
@@ -100,10 +135,17 @@ void load_api() {
   const auto bind = [&](auto& function, const char* name, int version) {
     const CUresult result = find(name, reinterpret_cast<void**>(&function), version,
                                  CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
-    if (result != CUDA_SUCCESS || !function) {
+    if (result == CUDA_SUCCESS && function) return true;
+    const auto* optional = std::ranges::find_if(kOptional, [&](const auto& entry) {
+      return std::string_view(name).starts_with(entry.first);
+    });
+    if (optional == kOptional.end()) {
       base::fail(KEEL_ERROR_UNAVAILABLE, "libcuda.so.1 does not give ", name, ". ",
                  remedy_for_start(result));
     }
+    function = [](auto...) { return CUDA_ERROR_NOT_SUPPORTED; };
+    cu.missing_features |= optional->second;
+    return false;
   };
 #define KEEL_BIND(name, version) bind(cu.name, "cu" #name, version);
   KEEL_CUDA_FUNCTIONS(KEEL_BIND)
@@ -114,7 +156,9 @@ void load_api() {
   }
   int version = 0;
   check(cu.DriverGetVersion(&version), "read the driver's version");
-  if (version >= 12040) bind(cu.GraphAddDependencies, "cuGraphAddDependencies", 12030);
+  if (version < 12040 || (cu.missing_features & KEEL_DRIVER_GRAPHS) ||
+      !bind(cu.GraphAddDependencies, "cuGraphAddDependencies", 12030))
+    cu.GraphAddDependencies = nullptr;
 }
 
 bool accepted(CUresult result, std::string_view action) {

@@ -118,6 +118,8 @@ struct Api {
 #undef KEEL_DECLARE
   // Null before CUDA 12.4. Early launch and indirect grids need that version.
   AddDependencies GraphAddDependencies;
+  // Those that need a function which this libcuda lacks. Such a function answers "not supported".
+  uint64_t missing_features;
 };
 
 // Filled once by load_api, and constant from then on.

@@ -6,6 +6,7 @@
 
 #include "base/settings.h"
 #include "drivers/cuda/driver.h"
+#include "drivers/cuda/virtual_memory.h"
 
 namespace keel::cuda {
 namespace {
@@ -89,6 +90,11 @@ Device::Device(int ordinal) : ordinal_(ordinal) {
   set_feature(KEEL_DRIVER_COOPERATIVE_LAUNCH, attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH));
   set_feature(KEEL_DRIVER_SHARED_MEMORY,
               attribute(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED));
+  set_feature(KEEL_DRIVER_GROWABLE_MEMORY,
+              attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED));
+  info.features &= ~cu.missing_features;
+  if (info.features & KEEL_DRIVER_GROWABLE_MEMORY)
+    info.growable_page_size = page_size(device_memory());
   launches_early_ = base::switch_setting("KEEL_EARLY_LAUNCH") && cu.GraphAddDependencies &&
                     attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 9;
   add_number("cuda.early_launch", launches_early_);
@@ -179,7 +185,8 @@ bool Device::reaches(driver::Device& other) {
   const auto& peer = static_cast<Device&>(other);
   const Current current(context_);
   int possible = 0;
-  check(cu.DeviceCanAccessPeer(&possible, device_, peer.device_), "ask about peer access");
+  const CUresult asked = cu.DeviceCanAccessPeer(&possible, device_, peer.device_);
+  if (asked != CUDA_ERROR_NOT_SUPPORTED) check(asked, "ask about peer access");
   const CUresult result =
       possible ? cu.CtxEnablePeerAccess(peer.context_, 0) : CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
   return result == CUDA_SUCCESS || result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;

@@ -31,6 +31,7 @@ class Device final : public driver::Device {
                                                 uint64_t size) override;
   std::unique_ptr<driver::Queue> import_queue(uint64_t native) override;
   std::unique_ptr<driver::Memory> share(int descriptor, uint64_t size) override;
+  std::unique_ptr<driver::Memory> reserve(uint64_t size) override;
 
   bool can_guard(const driver::Command& command) noexcept override;
   bool maps(const void* memory, uint64_t size) noexcept override;
@@ -56,6 +57,9 @@ class Device final : public driver::Device {
 
  private:
   int attribute(CUdevice_attribute which) const;
+  CUmemAllocationProp device_memory(CUmemAllocationHandleType exported_as = {}) const {
+    return {CU_MEM_ALLOCATION_TYPE_PINNED, exported_as, {CU_MEM_LOCATION_TYPE_DEVICE, device_}};
+  }
   void read_identity();
   void read_limits();
 

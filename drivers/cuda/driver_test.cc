@@ -1,11 +1,14 @@
 // The driver's batching and error paths, on the stand-in for libcuda.
 #include <dlfcn.h>
 #include <gtest/gtest.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <filesystem>
+#include <fstream>
 #include <random>
 #include <thread>
 
@@ -39,6 +42,19 @@ void fail_call(int count, const char* name, CUresult failure) {
   state->failing_name = name;
   state->failure = failure;
   state->failed.clear();
+}
+
+void interrupt(const char* name, std::function<void()> interruption) {
+  const Locked state;
+  state->interrupted_name = name;
+  state->interruption = std::move(interruption);
+}
+
+// Asks until it is true, for half a minute at most.
+bool eventually(const std::function<bool()>& condition) {
+  for (int nap = 0; nap < 30'000 && !condition(); ++nap)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  return condition();
 }
 
 Kernel load_stir(const Device& device) {
@@ -81,6 +97,16 @@ uint32_t run_step(const Queue& queue, const Kernel& stir, const Buffer& word, ui
 
 class CudaDriver : public testing::Test {
  protected:
+  // Puts the GPUs on a node that has one of this process's processors.
+  static void SetUpTestSuite() {
+    const std::string root = testing::TempDir() + "sys";
+    const std::string gpu = root + "/bus/pci/devices/0400:400:400.0";
+    std::filesystem::create_directories(gpu);
+    const int own = sched_getcpu();
+    std::ofstream(gpu + "/local_cpulist") << "1020," << own << '-' << own << ",1022-1023\n";
+    setenv("KEEL_SYSFS", root.c_str(), 1);
+  }
+
   void SetUp() override {
     static std::once_flag opened;  // A device's first module brings what it keeps for ever.
     std::call_once(opened, [&] {
@@ -256,25 +282,33 @@ TEST_F(CudaDriver, AnotherThreadRewritesHalfOfAMixedBatch) {
   const Kernel stir = load_stir(device);
   stir_in_batches(queue, stir, word, 640, 3);
   queue.finish();
+  const Queue other = device.create_queue();
+  const Buffer other_word = device.allocate(4);
   for (const int failing : {0, 5}) {
-    // The monitor cannot assist in the rounds where it is the one that sends.
-    std::atomic<bool> assisted = false;
-    for (int round = 0; round < 200 && !assisted; ++round) {
-      Locked()->interrupted_name = kRewrite;
-      Locked()->interruption = [&, sender = std::this_thread::get_id()] {
-        if (std::this_thread::get_id() != sender) return;
-        const int enough = Locked()->calls[kRewrite] + (failing ? failing : 32);
-        fail_call(failing, kRewrite, CUDA_ERROR_INVALID_VALUE);
-        for (int nap = 0; nap < 200 && !assisted; ++nap) {
-          std::this_thread::sleep_for(std::chrono::milliseconds(1));
-          assisted = Locked()->calls[kRewrite] >= enough;
-        }
-      };
-      const uint32_t expected = stir_in_batches(queue, stir, word, 64, 3);
-      queue.finish();
-      ASSERT_EQ(queue.read<uint32_t>(word), Words{expected});
-    }
-    Locked()->interruption = nullptr;
+    // The monitor cannot assist if it is the one that sends. So it is held in another queue's
+    // launch until this thread has begun to rewrite the first half.
+    std::atomic<bool> monitor_is_held = false, sending = false;
+    interrupt("cuLaunchKernelEx", [&] {
+      monitor_is_held = true;
+      eventually([&] { return sending.load(); });
+    });
+    const Signal gate = Signal::create();
+    other.wait(gate, 1);
+    other.launch(stir, 1, 1, {other_word, 1u, 1u});
+    gate.raise(1);
+    ASSERT_TRUE(eventually([&] { return monitor_is_held.load(); }));
+
+    bool assisted = false;
+    interrupt(kRewrite, [&] {
+      const int enough = Locked()->calls[kRewrite] + (failing ? failing : 32);
+      fail_call(failing, kRewrite, CUDA_ERROR_INVALID_VALUE);
+      sending = true;
+      assisted = eventually([&] { return Locked()->calls[kRewrite] >= enough; });
+    });
+    const uint32_t expected = stir_in_batches(queue, stir, word, 64, 3);
+    queue.finish();
+    other.finish();
+    EXPECT_EQ(queue.read<uint32_t>(word), Words{expected});
     EXPECT_TRUE(assisted);
     EXPECT_EQ(Locked()->failed, failing ? kRewrite : "");
   }
@@ -297,11 +331,10 @@ TEST_F(CudaDriver, UnloadWaitsForAChainThatIsBeingRewritten) {
   Kernel old = load_stir(device);
   stir_in_batches(queue, old, word, 640);
   queue.finish();
-  Locked()->interrupted_name = "cuGraphExecKernelNodeSetParams";
-  Locked()->interruption = [&] {
+  interrupt("cuGraphExecKernelNodeSetParams", [&] {
     old = {};
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
-  };
+  });
   const uint32_t expected = stir_in_batches(queue, load_stir(device), word, 640);
   EXPECT_EQ(queue.read<uint32_t>(word), Words{expected});
   EXPECT_EQ(old.get(), nullptr);
@@ -364,8 +397,7 @@ TEST_F(CudaDriver, IdleMemoryGoesBackWithNoCallThatHoldsUpOtherLaunches) {
   const Queue queue = device.create_queue();
   queue.write(device.allocate(1 << 20), Words(1 << 18));
   device.allocate(4, KEEL_MEMORY_PINNED);
-  for (int nap = 0; nap < 6000 && device.pool_statistics().held_bytes > 0; ++nap)
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  EXPECT_TRUE(eventually([&] { return device.pool_statistics().held_bytes == 0; }));
   std::this_thread::sleep_for(std::chrono::milliseconds(100));  // For the rest of that sweep.
   auto calls = Locked()->calls;
   EXPECT_EQ(calls["cuMemFreeAsync"], 1);
@@ -375,6 +407,33 @@ TEST_F(CudaDriver, IdleMemoryGoesBackWithNoCallThatHoldsUpOtherLaunches) {
   device.allocate(4);
   device.trim();
   EXPECT_EQ(Locked()->calls["cuMemFree"], 1);
+}
+
+int usable_processors() {
+  cpu_set_t processors;
+  sched_getaffinity(0, sizeof(processors), &processors);
+  return CPU_COUNT(&processors);
+}
+
+TEST_F(CudaDriver, PinnedMemoryAndStagingThreadsStayOnTheDevicesNode) {
+  const int all = usable_processors();
+  if (all < 2) GTEST_SKIP() << "needs two processors";
+  int seen = 0;
+  const auto look = [&] { seen = usable_processors(); };
+  interrupt("cuMemHostAlloc", look);
+  device.allocate(4096, KEEL_MEMORY_PINNED, KEEL_BUFFER_UNPOOLED);
+  EXPECT_EQ(std::exchange(seen, 0), 1);
+  EXPECT_EQ(usable_processors(), all);
+
+  // The node is too small for a copy that several threads share.
+  const Queue queue = device.create_queue();
+  const std::shared_ptr<FILE> zeros(std::fopen("/dev/zero", "r"), std::fclose);
+  for (const auto& [bytes, expected] : {std::pair(1 << 18, 1), {1 << 22, all}}) {
+    interrupt("cuMemcpyAsync", look);
+    queue.copy_from_file(fileno(zeros.get()), device.allocate(bytes), 0);
+    queue.finish();
+    EXPECT_EQ(std::exchange(seen, 0), expected);
+  }
 }
 
 TEST_F(CudaDriver, FaultLosesTheDeviceAndNoOther) {

@@ -5,33 +5,28 @@
 #include <optional>
 
 #include "base/arithmetic.h"
-#include "drivers/cuda/memory.h"
+#include "drivers/cuda/virtual_memory.h"
 
 namespace keel::cuda {
 namespace {
 
 // An exportable allocation, Keel's own or another process's, mapped into this one.
-class Mapped final : public Memory {
+class Mapped final : public Reserved {
  public:
-  explicit Mapped(CUcontext context) : context_(context) {}
+  using Reserved::Reserved;
 
   ~Mapped() override {
     const Current current(context_);
     if (mapped_) cu.MemUnmap(info.device_address, info.size);
-    if (info.device_address) cu.MemAddressFree(info.device_address, info.size);
     if (handle_) cu.MemRelease(*handle_);
   }
 
   // Takes the handle, even if it fails.
-  void map(CUmemGenericAllocationHandle handle, uint64_t size, const CUmemLocation& location) {
+  void map(CUmemGenericAllocationHandle handle) {
     handle_ = handle;
-    CUdeviceptr address = 0;
-    check(cu.MemAddressReserve(&address, size, 0, 0, 0), "reserve addresses");
-    info = {.size = size, .device_address = address, .native = {address}};
-    check(cu.MemMap(address, size, 0, handle, 0), "map the shared memory");
+    check(cu.MemMap(info.device_address, info.size, 0, handle, 0), "map the shared memory");
     mapped_ = true;
-    const CUmemAccessDesc access{location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    check(cu.MemSetAccess(address, size, &access, 1), "allow access to the shared memory");
+    allow_access(0, info.size);
   }
 
   int export_descriptor() override {
@@ -44,7 +39,6 @@ class Mapped final : public Memory {
   }
 
  private:
-  CUcontext context_;
   std::optional<CUmemGenericAllocationHandle> handle_;
   bool mapped_ = false;
 };
@@ -88,17 +82,12 @@ class External final : public Memory {
 
 std::unique_ptr<driver::Memory> Device::share(int descriptor, uint64_t size) {
   const Current current(context_);
-  const CUmemAllocationProp kind{CU_MEM_ALLOCATION_TYPE_PINNED,
-                                 CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
-                                 {CU_MEM_LOCATION_TYPE_DEVICE, device_}};
-  auto memory = std::make_unique<Mapped>(context_);
+  const CUmemAllocationProp kind = device_memory(CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+  const uint64_t granule = page_size(kind);
+  auto memory = std::make_unique<Mapped>(context_, kind, base::round_up(size, granule));
   CUmemGenericAllocationHandle handle = 0;
-  size_t granule = 0;
-  check(cu.MemGetAllocationGranularity(&granule, &kind, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
-        "ask for the granularity");
   if (descriptor < 0) {
-    size = base::round_up(size, granule);
-    check(cu.MemCreate(&handle, size, &kind, 0), "allocate");
+    check(cu.MemCreate(&handle, memory->info.size, &kind, 0), "allocate");
   } else {
     const CUresult result = size % granule != 0
                                 ? CUDA_ERROR_INVALID_VALUE
@@ -108,7 +97,7 @@ std::unique_ptr<driver::Memory> Device::share(int descriptor, uint64_t size) {
     if (result != CUDA_SUCCESS)
       return std::make_unique<External>(context_, descriptor, size, result);
   }
-  memory->map(handle, size, kind.location);
+  memory->map(handle);
   return memory;
 }
 

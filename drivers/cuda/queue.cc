@@ -256,10 +256,11 @@ std::unique_ptr<driver::Queue> Device::create_queue(int32_t priority) {
   const Current current(context_);
   int least = 0;
   int greatest = 0;
-  check(cu.CtxGetStreamPriorityRange(&least, &greatest), "read the range of priorities");
+  if (priority > 0)
+    check(cu.CtxGetStreamPriorityRange(&least, &greatest), "read the range of priorities");
   // Non-blocking, so that other libraries' work on the default stream is not ordered with it.
   return std::make_unique<Queue>(*this, make<Stream>("create a stream", [&](auto* out) {
-    return cu.StreamCreateWithPriority(out, CU_STREAM_NON_BLOCKING, priority > 0 ? greatest : 0);
+    return cu.StreamCreateWithPriority(out, CU_STREAM_NON_BLOCKING, greatest);
   }));
 }
 

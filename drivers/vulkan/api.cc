@@ -90,6 +90,21 @@ DeviceApi::DeviceApi(const InstanceApi& instance, VkDevice device) : device(devi
 #undef KEEL_BIND
 }
 
+Semaphore create_timeline(const DeviceApi& vk) {
+  const VkSemaphoreTypeCreateInfo type{VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO, nullptr,
+                                       VK_SEMAPHORE_TYPE_TIMELINE};
+  return {vk, vk.CreateSemaphore,
+          VkSemaphoreCreateInfo{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type},
+          "create a semaphore"};
+}
+
+VkResult wait_for_timeline(const DeviceApi& vk, VkSemaphore timeline, uint64_t value,
+                           uint64_t timeout) {
+  const VkSemaphoreWaitInfo wait{
+      VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, nullptr, 0, 1, &timeline, &value};
+  return vk.WaitSemaphores(vk.device, &wait, timeout);
+}
+
 void fail_with(VkResult result, std::string_view action) {
   const auto* found = std::ranges::find(kErrors, result, &Error::result);
   const Error error =

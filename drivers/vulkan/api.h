@@ -75,6 +75,7 @@ namespace keel::vulkan {
   X(GetQueryPoolResults)                \
   X(GetSemaphoreCounterValue)           \
   X(MapMemory)                          \
+  X(QueueBindSparse)                    \
   X(QueueSubmit)                        \
   X(ResetCommandPool)                   \
   X(ResetDescriptorPool)                \
@@ -150,6 +151,10 @@ using QueryPool = Owned<VkQueryPool, &DeviceApi::DestroyQueryPool>;
 using Semaphore = Owned<VkSemaphore, &DeviceApi::DestroySemaphore>;
 using SetLayout = Owned<VkDescriptorSetLayout, &DeviceApi::DestroyDescriptorSetLayout>;
 using ShaderModule = Owned<VkShaderModule, &DeviceApi::DestroyShaderModule>;
+
+Semaphore create_timeline(const DeviceApi& vk);
+VkResult wait_for_timeline(const DeviceApi& vk, VkSemaphore timeline, uint64_t value,
+                           uint64_t timeout);
 
 // Calls a function that gives a count and then an array.
 template <typename T>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/arithmetic.h"
 #include "drivers/vulkan/driver.h"
 #include "drivers/vulkan/forked_exit.h"
 #include "drivers/vulkan/lavapipe_llvm.h"
@@ -46,6 +47,7 @@ Device::Device(const InstanceApi& api, VkPhysicalDevice handle, std::optional<ui
                   KEEL_DRIVER_IMPORTED_MEMORY | KEEL_DRIVER_NATIVE_WAITS |
                   KEEL_DRIVER_NATIVE_SIGNALS;
   set_feature(KEEL_DRIVER_SHARED_MEMORY, physical.shares_memory(api));
+  set_feature(KEEL_DRIVER_GROWABLE_MEMORY, physical.sparse_family.has_value());
   set_feature(KEEL_DRIVER_DEVICE_ADDRESSES | KEEL_DRIVER_GUARDS,
               physical.features12.bufferDeviceAddress);
   set_feature(KEEL_DRIVER_REGISTERED_MEMORY,
@@ -88,9 +90,7 @@ uint32_t Device::engine_count() const {
 }
 
 uint32_t Device::device_heap() const {
-  const uint32_t type = physical.memory_type(UINT32_MAX, 0, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
-                                             VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT);
-  return physical.memory.memoryProperties.memoryTypes[type].heapIndex;
+  return physical.memory.memoryProperties.memoryTypes[physical.device_memory_type()].heapIndex;
 }
 
 void Device::read_identity() {
@@ -127,6 +127,8 @@ void Device::read_limits() {
   info.binding_alignment[1] = limits.minUniformBufferOffsetAlignment;
   info.max_binding_bytes[0] = limits.maxStorageBufferRange;
   info.max_binding_bytes[1] = limits.maxUniformBufferRange;
+  // Vulkan's own pages are much smaller, but each of Keel's is an allocation.
+  info.growable_page_size = 2 * base::kMebibyte;
   info.batch_size = 128;
   info.window = 1024;
 }
@@ -135,17 +137,15 @@ Device::Handles Device::open() {
   if (!vk.device) {
     std::vector<float> priorities(engine_count(), 0.5f);
     if (priorities.size() > 1) priorities.back() = 1;
-    const VkDeviceQueueCreateInfo queues{VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-                                         nullptr,
-                                         0,
-                                         physical.family,
-                                         engine_count(),
-                                         priorities.data()};
+    constexpr auto kType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO;
+    const std::array<VkDeviceQueueCreateInfo, 2> queues = {
+        {{kType, nullptr, 0, physical.family, engine_count(), priorities.data()},
+         {kType, nullptr, 0, sparse_family(), 1, priorities.data()}}};
     const VkDeviceCreateInfo create{
         .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
         .pNext = &physical.features,
-        .queueCreateInfoCount = 1,
-        .pQueueCreateInfos = &queues,
+        .queueCreateInfoCount = sparse_family() == physical.family ? 1u : 2u,
+        .pQueueCreateInfos = queues.data(),
         .enabledExtensionCount = static_cast<uint32_t>(physical.extensions.size()),
         .ppEnabledExtensionNames = physical.extensions.data()};
     VkDevice device = VK_NULL_HANDLE;
@@ -155,6 +155,8 @@ Device::Handles Device::open() {
   engines_.resize(engine_count());
   for (uint32_t index = 0; index < engine_count(); ++index)
     vk.GetDeviceQueue(vk.device, physical.family, index, &engines_[index].queue);
+  if (sparse_family() != physical.family)
+    vk.GetDeviceQueue(vk.device, sparse_family(), 0, &sparse_engine_.queue);
   pipeline_cache = {vk, vk.CreatePipelineCache,
                     VkPipelineCacheCreateInfo{VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO},
                     "create a pipeline cache"};

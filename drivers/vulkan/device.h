@@ -32,6 +32,7 @@ class Device final : public driver::Device {
   std::unique_ptr<driver::Memory> import_memory(const keel_native_t& native,
                                                 uint64_t size) override;
   std::unique_ptr<driver::Memory> share(int descriptor, uint64_t size) override;
+  std::unique_ptr<driver::Memory> reserve(uint64_t size) override;
   bool can_guard(const driver::Command& command) noexcept override;
 
   // Each of its first 256 bytes holds its own offset. The rest stands in for empty buffers.
@@ -49,11 +50,13 @@ class Device final : public driver::Device {
 
  private:
   uint32_t engine_count() const;
+  uint32_t sparse_family() const { return physical.sparse_family.value_or(physical.family); }
   uint32_t device_heap() const;
   void read_identity();
   void read_limits();
 
   Engines engines_;
+  Engine sparse_engine_;  // Has no queue if the first of `engines_` serves.
   std::unique_ptr<Memory> constants_;
 };
 

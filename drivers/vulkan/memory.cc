@@ -12,13 +12,6 @@ namespace {
 constexpr auto kHostAllocation = VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT;
 constexpr auto kFile = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT;
 
-// Past one of its limits, Vulkan owes no error.
-void check_size(uint64_t size, uint64_t limit, const char* what) {
-  if (size > limit)
-    base::fail(KEEL_ERROR_OUT_OF_MEMORY, size, " bytes are more than the ", what, ", which is ",
-               base::byte_count(limit));
-}
-
 Buffer create_buffer(const Device& device, uint64_t size, VkExternalMemoryHandleTypeFlags types) {
   check_size(size, device.physical.largest_memory(), "largest allocation");
   const VkExternalMemoryBufferCreateInfo external{
@@ -33,10 +26,7 @@ Buffer create_buffer(const Device& device, uint64_t size, VkExternalMemoryHandle
 
 uint32_t choose_type(const Physical& physical, keel_memory_kind_t kind, bool prefers_device,
                      uint32_t allowed) {
-  if (kind == KEEL_MEMORY_DEVICE) {
-    return physical.memory_type(allowed, 0, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
-                                VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT);
-  }
+  if (kind == KEEL_MEMORY_DEVICE) return physical.device_memory_type(allowed);
   constexpr VkMemoryPropertyFlags kMapped =
       VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
   if (prefers_device)
@@ -51,10 +41,10 @@ uint32_t choose_type(const Physical& physical, keel_memory_kind_t kind, bool pre
 // before an attempt, to be freed after it.
 std::array<std::unique_ptr<Memory>, 2> one_in_each_heap(const Device& device) {
   std::array<std::unique_ptr<Memory>, 2> made;
+  if (!device.physical.is_nvidia()) return made;
   for (const keel_memory_kind_t kind : {KEEL_MEMORY_DEVICE, KEEL_MEMORY_PINNED}) {
     try {
-      if (device.physical.is_nvidia())
-        made[kind] = std::make_unique<Memory>(device, kind, base::kMebibyte);
+      made[kind] = std::make_unique<Memory>(device, kind, base::kMebibyte);
     } catch (const base::Failure& failure) {
       // That heap is really full, and the other may still take the caller's memory.
       if (failure.status() != KEEL_ERROR_OUT_OF_MEMORY) throw;
@@ -64,6 +54,19 @@ std::array<std::unique_ptr<Memory>, 2> one_in_each_heap(const Device& device) {
 }
 
 }  // namespace
+
+void check_size(uint64_t size, uint64_t limit, const char* what) {
+  if (size > limit)
+    base::fail(KEEL_ERROR_OUT_OF_MEMORY, size, " bytes are more than the ", what, ", which is ",
+               base::byte_count(limit));
+}
+
+Counted count_allocation(const Device& device) {
+  Counted counted(&device.allocations);
+  if (const uint32_t most = device.physical.limits().maxMemoryAllocationCount; ++*counted > most)
+    base::fail(KEEL_ERROR_OUT_OF_MEMORY, "the device takes no more than ", most, " allocations");
+  return counted;
+}
 
 Memory::Memory(const Device& device, keel_memory_kind_t kind, uint64_t size, const Origin& origin)
     : device_(device), buffer_(create_buffer(device, size, origin.type)) {
@@ -115,9 +118,7 @@ void Memory::allocate(keel_memory_kind_t kind, const Origin& origin) {
   const VkPhysicalDeviceMemoryProperties& heaps = device_.physical.memory.memoryProperties;
   check_size(needs.size,
              heaps.memoryHeaps[heaps.memoryTypes[request.memoryTypeIndex].heapIndex].size, "heap");
-  counted_.reset(&device_.allocations);
-  if (const uint32_t most = device_.physical.limits().maxMemoryAllocationCount; ++*counted_ > most)
-    base::fail(KEEL_ERROR_OUT_OF_MEMORY, "the device takes no more than ", most, " allocations");
+  counted_ = count_allocation(device_);
   if (origin.descriptor >= 0) {
     // A successful import takes it.
     file.fd = fcntl(origin.descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);

@@ -13,8 +13,18 @@ struct Origin {
   bool prefers_device = false;
 };
 
+// Refuses as out of memory. Past one of its limits, Vulkan owes no error.
+void check_size(uint64_t size, uint64_t limit, const char* what);
+
+// While it lives, one VkDeviceMemory counts towards the device's limit on their number.
+struct Uncount {
+  void operator()(std::atomic<uint64_t>* count) const { --*count; }
+};
+using Counted = std::unique_ptr<std::atomic<uint64_t>, Uncount>;
+Counted count_allocation(const Device& device);
+
 // One allocation, with one buffer that spans it.
-class Memory final : public driver::Memory {
+class Memory : public driver::Memory {
  public:
   Memory(const Device& device, keel_memory_kind_t kind, uint64_t size, const Origin& origin = {});
   Memory(const Device& device, VkBuffer borrowed);
@@ -24,15 +34,11 @@ class Memory final : public driver::Memory {
   VkBuffer buffer() const { return reinterpret_cast<VkBuffer>(info.native[0]); }
 
  private:
-  struct Uncount {
-    void operator()(std::atomic<uint64_t>* count) const { --*count; }
-  };
-
   void allocate(keel_memory_kind_t kind, const Origin& origin);
   void describe(VkBuffer buffer);
 
   const Device& device_;
-  std::unique_ptr<std::atomic<uint64_t>, Uncount> counted_;  // In the device's allocations.
+  Counted counted_;
   DeviceMemory memory_;
   Buffer buffer_;
 };

@@ -102,6 +102,19 @@ void Physical::choose_family(const InstanceApi& instance, std::optional<uint32_t
   family = best - families.begin();
   family_properties = *best;
   if (chosen) family_properties.queueCount = 1;
+  if (!chosen) choose_sparse_family(families);
+}
+
+// Binding may wait for the work that is on its queue, so a family that runs no kernels is
+// preferred.
+void Physical::choose_sparse_family(const std::vector<VkQueueFamilyProperties>& families) {
+  if (!features.features.sparseBinding || !features.features.sparseResidencyBuffer) return;
+  constexpr VkQueueFlags kPlain = VK_QUEUE_SPARSE_BINDING_BIT | VK_QUEUE_TRANSFER_BIT;
+  for (uint32_t index = 0; index < families.size(); ++index) {
+    const VkQueueFlags flags = families[index].queueFlags;
+    if ((flags & VK_QUEUE_SPARSE_BINDING_BIT) && (!sparse_family || (flags & ~kPlain) == 0))
+      sparse_family = index;
+  }
 }
 
 uint32_t Physical::subgroup_size() const {
@@ -114,9 +127,12 @@ uint32_t Physical::subgroup_size() const {
   return !subgroup_size_varies() || can_be_required ? usual : 0;
 }
 
+uint64_t Physical::largest_buffer() const {
+  return version >= VK_API_VERSION_1_3 ? properties13.maxBufferSize : UINT64_MAX;
+}
+
 uint64_t Physical::largest_memory() const {
-  return std::min(properties11.maxMemoryAllocationSize,
-                  version >= VK_API_VERSION_1_3 ? properties13.maxBufferSize : UINT64_MAX);
+  return std::min(properties11.maxMemoryAllocationSize, largest_buffer());
 }
 
 VkBufferUsageFlags Physical::buffer_usage() const {

@@ -26,6 +26,7 @@ struct Physical {
   }
   // The size that every kernel has or can be made to have, or 0 if there is none.
   uint32_t subgroup_size() const;
+  uint64_t largest_buffer() const;
   // The most bytes in one allocation with one buffer on it.
   uint64_t largest_memory() const;
   VkBufferUsageFlags buffer_usage() const;
@@ -35,6 +36,10 @@ struct Physical {
   // The best of `allowed` with all of `required`: with `preferred`, and without `avoided`.
   uint32_t memory_type(uint32_t allowed, VkMemoryPropertyFlags required,
                        VkMemoryPropertyFlags preferred, VkMemoryPropertyFlags avoided) const;
+  uint32_t device_memory_type(uint32_t allowed = UINT32_MAX) const {
+    return memory_type(allowed, 0, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
+                       VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT);
+  }
 
   VkPhysicalDevice handle;
   uint32_t version = 0;
@@ -42,6 +47,8 @@ struct Physical {
   uint32_t validated_revision =
       UINT32_MAX;  // The validation layer's VK_HEADER_VERSION, if it is on.
   uint32_t family = 0;
+  // The family whose queue binds the pages of sparse buffers, if the device can have such buffers.
+  std::optional<uint32_t> sparse_family;
   VkQueueFamilyProperties family_properties{};
   VkPhysicalDeviceMemoryProperties2 memory{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2};
 
@@ -75,6 +82,7 @@ struct Physical {
   void read_extensions(const InstanceApi& instance);
   void read_features(const InstanceApi& instance);
   void choose_family(const InstanceApi& instance, std::optional<uint32_t> chosen);
+  void choose_sparse_family(const std::vector<VkQueueFamilyProperties>& families);
 };
 
 }  // namespace keel::vulkan

@@ -21,11 +21,7 @@ class Queue final : public driver::Queue {
  public:
   Queue(const Device& device, Engines& engines, bool urgent)
       : device_(device), vk_(device.vk), engines_(engines), urgent_(urgent) {
-    const VkSemaphoreTypeCreateInfo type{VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO, nullptr,
-                                         VK_SEMAPHORE_TYPE_TIMELINE};
-    timeline_ = {vk_, vk_.CreateSemaphore,
-                 VkSemaphoreCreateInfo{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type},
-                 "create a semaphore"};
+    timeline_ = create_timeline(vk_);
   }
 
   ~Queue() override { leave_engine(); }
@@ -168,10 +164,7 @@ class Queue final : public driver::Queue {
   }
 
   VkResult wait_for(uint64_t number, uint64_t timeout) const {
-    VkSemaphore timeline = timeline_;
-    const VkSemaphoreWaitInfo wait{
-        VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, nullptr, 0, 1, &timeline, &number};
-    return vk_.WaitSemaphores(vk_.device, &wait, timeout);
+    return wait_for_timeline(vk_, timeline_, number, timeout);
   }
 
   // How many submissions have finished. On a lost device, the semaphore may count killed work as

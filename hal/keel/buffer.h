@@ -30,6 +30,9 @@ enum {
   KEEL_BUFFER_UNPOOLED = 1 << 0,
   // Unpooled device memory that keel_buffer_export takes. Needs "exportable_memory".
   KEEL_BUFFER_EXPORTABLE = 1 << 1,
+  // Only addresses for device memory, which may be far more than the device has. It is
+  // keel_buffer_commit that puts memory behind them. Needs "growable_memory".
+  KEEL_BUFFER_GROWABLE = 1 << 2,
 };
 
 typedef struct keel_buffer_desc_t {
@@ -58,6 +61,18 @@ KEEL_API keel_status_t keel_buffer_register(keel_device_t* device, void* memory,
 // A buffer for `size` bytes of this one from `offset`. It shares the memory, and keeps it alive.
 KEEL_API keel_status_t keel_buffer_view(keel_buffer_t* buffer, uint64_t offset, uint64_t size,
                                         keel_buffer_t** out);
+
+// Blocks. Makes `size` bytes from `offset` of a growable buffer usable. Bytes that were already
+// committed keep their values, and no address changes. Nothing need be aligned, but memory is taken
+// in units of "growable_page_size". After a failure, the buffer is as it was.
+//
+// A copy or a fill is refused unless every byte from its first to its last is committed. A kernel
+// can take the whole buffer, but must touch only bytes that were committed when it was enqueued.
+KEEL_API keel_status_t keel_buffer_commit(keel_buffer_t* buffer, uint64_t offset, uint64_t size);
+
+// Gives up those bytes, and never blocks. Their memory goes back once the work that was enqueued
+// with this buffer before the call has finished. Bytes that are not committed stay so.
+KEEL_API keel_status_t keel_buffer_decommit(keel_buffer_t* buffer, uint64_t offset, uint64_t size);
 
 // Keeps the memory until the point is reached or has failed. For memory that kernels reach only
 // through a stored address.
@@ -88,6 +103,9 @@ typedef struct keel_pool_statistics_t {
   uint64_t limit_bytes;
   uint64_t allocations;         // How many the pool has made so far,
   uint64_t vendor_allocations;  // and how often it has asked the vendor.
+  // The part of `used_bytes` that is released or decommitted, but which work or a graph still
+  // holds.
+  uint64_t pending_bytes;
 } keel_pool_statistics_t;
 
 // Gives the present figures of the pool for one kind of memory.

@@ -120,6 +120,12 @@ class Buffer : public Handle<keel_buffer_t, keel_buffer_retain, keel_buffer_rele
   Buffer view(uint64_t offset, uint64_t size) const {
     return result_of<Buffer>(keel_buffer_view, get(), offset, size);
   }
+  void commit(uint64_t offset, uint64_t size) const {
+    check(keel_buffer_commit(get(), offset, size));
+  }
+  void decommit(uint64_t offset, uint64_t size) const {
+    check(keel_buffer_decommit(get(), offset, size));
+  }
   void retain_until(const Signal& signal, uint64_t value) const {
     check(keel_buffer_retain_until(get(), signal.get(), value));
   }

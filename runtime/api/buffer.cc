@@ -3,6 +3,7 @@
 #include "runtime/memory/allocate.h"
 #include "runtime/memory/device_memory.h"
 #include "runtime/memory/foreign_memory.h"
+#include "runtime/memory/growable.h"
 
 using namespace keel::runtime;
 
@@ -38,6 +39,22 @@ keel_status_t keel_buffer_view(keel_buffer_t* buffer, uint64_t offset, uint64_t 
   return guard([&] {
     auto& result = cleared(out);
     result = hand_over(Buffer::from(buffer).view(offset, size));
+  });
+}
+
+keel_status_t keel_buffer_commit(keel_buffer_t* handle, uint64_t offset, uint64_t size) {
+  return guard([&] {
+    const Buffer& buffer = Buffer::from(handle);
+    buffer.check_range(offset, size, "the range");
+    Growable::from(*buffer.allocation).commit(buffer.offset + offset, size);
+  });
+}
+
+keel_status_t keel_buffer_decommit(keel_buffer_t* handle, uint64_t offset, uint64_t size) {
+  return guard([&] {
+    const Buffer& buffer = Buffer::from(handle);
+    buffer.check_range(offset, size, "the range");
+    Growable::from(*buffer.allocation).decommit(buffer.offset + offset, size);
   });
 }
 

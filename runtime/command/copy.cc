@@ -115,6 +115,12 @@ bool sides_overlap(const Copy& copy) {
   return source.allocation == target.allocation && rows_overlap(source.offset, target.offset, copy);
 }
 
+// The pages of a growable buffer are mapped for its own device alone.
+bool reaches(PhysicalDevice& physical, const Allocation& allocation) {
+  if (allocation.is_growable) return allocation.physical == &physical;
+  return allocation.memory && physical.reaches(*allocation.physical);
+}
+
 }  // namespace
 
 Copy::Copy(const keel_copy_t* given, PhysicalDevice& physical) {
@@ -129,10 +135,8 @@ Copy::Copy(const keel_copy_t* given, PhysicalDevice& physical) {
   merge_dimensions(extent, source.pitch, target.pitch);
   if (sides_overlap(*this))
     fail(KEEL_ERROR_INVALID_ARGUMENT, "the copy's source and target overlap");
-  for (CopySide* side : {&source, &target}) {
-    const Allocation* allocation = side->allocation;
-    side->is_reached = allocation && allocation->memory && physical.reaches(*allocation->physical);
-  }
+  for (CopySide* side : {&source, &target})
+    side->is_reached = side->allocation && reaches(physical, *side->allocation);
 }
 
 Copy::Copy(const File& file, const FileRange& range, bool to_file) : extent{range.size, 1, 1} {
@@ -145,8 +149,9 @@ Copy::Copy(const File& file, const FileRange& range, bool to_file) : extent{rang
 }
 
 void Copy::use_memory(Work& work) const {
-  if (source.allocation) work.use(*source.allocation);
-  if (target.allocation) work.use(*target.allocation);
+  for (const CopySide* side : {&source, &target}) {
+    if (side->allocation) work.use(*side->allocation, side->offset, span_of(extent, side->pitch));
+  }
 }
 
 void Copy::record(Work& work) const {

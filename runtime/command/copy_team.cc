@@ -9,7 +9,8 @@ namespace keel::runtime {
 
 class CopyTeam::Shared final : public RefCounted {
  public:
-  Shared(Time spin_time, uint64_t helpers) : spin_time_(spin_time), helpers_(helpers) {}
+  Shared(const PhysicalDevice& physical, uint64_t helpers)
+      : physical_(physical), helpers_(helpers) {}
 
   void start(TaskGroup& group) noexcept {
     for (Helper& helper : helpers_) {
@@ -32,6 +33,7 @@ class CopyTeam::Shared final : public RefCounted {
   struct Helper final : Task {
     void run() noexcept override {
       const Ref<Shared> team = std::move(shared);
+      const base::RunOn nearby = team->physical_.run_nearby(team->helpers_.size() + 1);
       team->work_until([&] { return team->dismissed_ || is_exiting(); });
     }
 
@@ -52,7 +54,7 @@ class CopyTeam::Shared final : public RefCounted {
       if (part < offered_ && taken_.compare_exchange_weak(part, part + 1)) {
         copy_part(part);
         idle_since = now();
-      } else if (const Time idle = now() - idle_since; idle < spin_time_) {
+      } else if (const Time idle = now() - idle_since; idle < physical_.spin_time()) {
         base::spin_pause(idle);
       } else {
         base::sleep_for(base::poll_interval(idle));
@@ -66,7 +68,7 @@ class CopyTeam::Shared final : public RefCounted {
     ++copied_;
   }
 
-  const Time spin_time_;
+  const PhysicalDevice& physical_;
   std::vector<Helper> helpers_;
   Box box_{};  // It changes only while every part that was offered has been copied.
   // These count parts, over all boxes.
@@ -78,7 +80,7 @@ class CopyTeam::Shared final : public RefCounted {
 
 CopyTeam::CopyTeam(PhysicalDevice& physical, uint64_t helpers) {
   if (helpers == 0) return;
-  shared_ = make_ref<Shared>(physical.spin_time(), helpers);
+  shared_ = make_ref<Shared>(physical, helpers);
   shared_->start(physical.copy_helpers);
 }
 

@@ -37,7 +37,7 @@ Fill::Fill(const keel_fill_t* given, PhysicalDevice& physical) {
 
 void Fill::record(Work& work) const {
   if (fill.size == 0) return;
-  work.use(*allocation);
+  work.use(*allocation, fill.offset - allocation->offset, fill.size);
   work.command = {.type = KEEL_DRIVER_FILL, .fill = fill};
   work.heavy = fill.size >= kHeavyBytes;
 }

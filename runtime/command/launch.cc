@@ -128,8 +128,8 @@ void Launch::record_checks(Work& work) const {
   buffer.check_belongs_to(physical, "the buffer with the grid");
   buffer.check_range(indirect->offset, sizeof(desc_.grid), "the grid");
   Allocation& allocation = *buffer.allocation;
-  work.use(allocation);
   const uint64_t offset = buffer.offset + indirect->offset;
+  work.use(allocation, offset, sizeof(desc_.grid));
   work.command.launch.grid_memory = allocation.memory;
   work.command.launch.grid_offset = allocation.offset + offset;
   if (!allocation.memory) checked.grid_on_host = allocation.host + offset;

@@ -11,7 +11,7 @@
 #include "base/prefetch.h"
 #include "keel/driver.h"
 #include "keel/operation.h"
-#include "runtime/memory/allocation.h"
+#include "runtime/memory/growable.h"
 
 namespace keel::runtime {
 
@@ -40,11 +40,14 @@ class Work {
   Work(const Work&) = delete;
   ~Work() { clear(); }
 
-  // These two only list the object. The caller keeps it alive until `take_references`.
+  // `hold` and `use` only list the object. The caller keeps it alive until `take_references`.
   void hold(RefCounted& object) { held_.push_back(&object); }
-  void use(Allocation& allocation) {
+  // The command is sure to touch `size` bytes from `start`, so they must be committed.
+  void use(Allocation& allocation, uint64_t start = 0, uint64_t size = 0) {
     allocation.note_use_by(queue);
     hold(allocation);
+    if (allocation.is_growable) [[unlikely]]
+      use_growable({&Growable::from(allocation), start, size});
   }
 
   // Takes a reference to each object. Work that ends no earlier than `previous` can take over the
@@ -96,6 +99,7 @@ class Work {
       if (object && has_references_) object->release();
     }
     held_.clear();
+    leases_.clear();
     has_references_ = false;
   }
 
@@ -109,11 +113,18 @@ class Work {
   std::vector<uint8_t> packed;
   std::vector<keel_driver_argument_t> arguments;
   std::vector<keel_driver_memory_t*> indirect;
+  // Only for work in a graph. That must not keep pages for ever, so each replay takes the leases.
+  std::vector<GrowableUse> growable_uses;
 
  private:
   static constexpr size_t kMostSearched = 16;
 
+  [[gnu::noinline]] void use_growable(const GrowableUse& use) {
+    queue == kNoQueue ? growable_uses.push_back(use) : leases_.push_back(use.lease());
+  }
+
   std::vector<RefCounted*> held_;
+  std::vector<Growable::Lease> leases_;
   bool has_references_ = false;
 };
 

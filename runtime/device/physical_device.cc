@@ -2,6 +2,7 @@
 
 #include "base/descriptor.h"
 #include "base/signal_handlers.h"
+#include "sensors/sensors.h"
 
 namespace keel::runtime {
 
@@ -65,6 +66,7 @@ void PhysicalDevice::open() {
   if (is_open_) return;
   OpenDevices& open_devices = base::PerProcess<OpenDevices>::get();
   base::occupy_closed_standard_streams();
+  nearest_processors_ = sensors::nearest_processors(info.physical_id);
   const base::SignalHandlersPreserved preserved;
   check(table.device_open(native, vendor_handles_.data()));
   Process::get().precede_exit_handlers();
@@ -109,6 +111,14 @@ bool PhysicalDevice::reaches(PhysicalDevice& peer) {
   uint32_t reached = 0;
   check(table.device_reaches(native, peer.native, &reached));
   return peers_.emplace_back(&peer, reached).second;
+}
+
+Owned<keel_driver_memory_t> PhysicalDevice::allocate(keel_memory_kind_t kind, uint64_t size,
+                                                     keel_driver_memory_info_t& memory_info) {
+  const base::RunOn nearby(kind == KEEL_MEMORY_DEVICE ? cpu_set_t{} : nearest_processors_);
+  keel_driver_memory_t* memory = nullptr;
+  check(table.memory_allocate(native, kind, size, &memory, &memory_info));
+  return {memory, table.memory_destroy};
 }
 
 Owned<keel_driver_queue_t> PhysicalDevice::create_queue(int32_t priority) {

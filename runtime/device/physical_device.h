@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "base/affinity.h"
 #include "codeobj/codeobj.h"
 #include "keel/driver.h"
 #include "runtime/device/properties.h"
@@ -89,7 +90,9 @@ class PhysicalDevice {
   // Whether this device's copies can use `peer`'s memory.
   bool reaches(PhysicalDevice& peer);
 
-  // Blocks.
+  // These block. Host memory comes from the device's NUMA node.
+  Owned<keel_driver_memory_t> allocate(keel_memory_kind_t kind, uint64_t size,
+                                       keel_driver_memory_info_t& memory_info);
   Owned<keel_driver_queue_t> create_queue(int32_t priority);
 
   // The device's one T, which the first call makes as `T(*this)`. That call may throw.
@@ -133,6 +136,12 @@ class PhysicalDevice {
     return info.type == KEEL_DRIVER_CPU ? 50 * kMicrosecond : 2 * kMillisecond;
   }
 
+  // Keeps the calling thread on an open device's NUMA node while the result lives, unless the
+  // process has fewer processors there than the `threads` that share the work.
+  base::RunOn run_nearby(int threads = 1) const {
+    return base::RunOn(nearest_processors_, threads);
+  }
+
   const keel_driver_t& table;
   keel_driver_device_t* const native;
   const keel_driver_device_info_t& info;
@@ -170,9 +179,10 @@ class PhysicalDevice {
   std::atomic<DeviceComponent*> components_{nullptr};
   std::atomic<uint32_t> users_{0};
 
-  Mutex<kDeviceOpenLock> open_mutex_;  // Guards the next three, and is held while they are filled.
+  Mutex<kDeviceOpenLock> open_mutex_;  // Guards the next four, and is held while they are filled.
   std::atomic<bool> is_open_{false};
   std::array<uint64_t, 4> vendor_handles_{};
+  cpu_set_t nearest_processors_{};
   std::vector<std::pair<const PhysicalDevice*, bool>> peers_;
 
   std::once_flag lost_once_;

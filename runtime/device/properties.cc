@@ -47,6 +47,7 @@ constexpr auto kCapabilities = std::to_array<Capability>({
     {KEEL_DRIVER_IMPORTED_MEMORY, "imported_memory"},
     {KEEL_DRIVER_IMPORTED_QUEUES, "imported_queues"},
     {KEEL_DRIVER_SHARED_MEMORY, "exportable_memory"},
+    {KEEL_DRIVER_GROWABLE_MEMORY, "growable_memory"},
     {KEEL_DRIVER_COOPERATIVE_LAUNCH, "cooperative_launch"},
     {KEEL_DRIVER_FINE_GRAINED_MEMORY, "host_calls"},
     {0, "indirect_launch", KEEL_CAPABILITY_EMULATED},
@@ -85,6 +86,8 @@ std::vector<keel_property_t> list_properties(const char* id, const char* driver,
   bytes("total_memory", info.total_memory);
   if (info.features & KEEL_DRIVER_FREE_MEMORY) bytes(kFreeMemoryKey.data(), 0);
   bytes("max_allocation", info.max_allocation);
+  if (info.features & KEEL_DRIVER_GROWABLE_MEMORY)
+    bytes("growable_page_size", info.growable_page_size);
   bytes("max_local_memory", info.max_local_bytes);
   number("max_workgroup_size", info.max_workgroup_size);
   number("max_workgroup_size_x", info.max_workgroup_extent[0]);

@@ -45,7 +45,9 @@ class CaptureMemory::Block final : public Allocation {
   void note_use_by_another() override {
     if (memory_in_own_use != owner_) Allocation::note_use_by_another();
   }
-  void offer_to_queue() override { free_list_->push(*this); }
+  void note_released() override {
+    if (only_queue.load(std::memory_order_relaxed) != kNoQueue) free_list_->push(*this);
+  }
 
   const Ref<Allocation> original_;
   const CaptureMemory* const owner_;  // Only to compare with: a block can outlive it.

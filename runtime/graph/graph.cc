@@ -72,7 +72,17 @@ class Graph::Snapshot final : public RefCounted {
       commands.push_back(&command);
       works.push_back(node.work.get());
       has_checked_launch |= node.work->checked.has_value();
+      std::ranges::copy(node.work->growable_uses, std::back_inserter(growable_uses_));
     }
+  }
+
+  // What one replay must hold. Refuses it if a copy or a fill would touch uncommitted bytes.
+  Ref<RefCounted> hold_for_replay() {
+    if (growable_uses_.empty()) return Ref(this);
+    const auto held = make_ref<WithLeases>();
+    held->snapshot = Ref(this);
+    for (const GrowableUse& use : growable_uses_) held->leases.push_back(use.lease());
+    return held;
   }
 
   keel_driver_replay_t replay() const {
@@ -85,11 +95,17 @@ class Graph::Snapshot final : public RefCounted {
   bool has_checked_launch = false;
 
  private:
+  struct WithLeases final : RefCounted {
+    Ref<Snapshot> snapshot;
+    std::vector<Growable::Lease> leases;
+  };
+
   const uint64_t revision_;
   const std::vector<Ref<Allocation>> kept_;
   std::vector<Ref<Recorded>> work_;
   std::vector<keel_driver_command_t> copies_;
   std::vector<keel_driver_node_t> nodes_;
+  std::vector<GrowableUse> growable_uses_;
 };
 
 Graph::Graph(Device& device) : physical_(device.open()), device_(&device) {}
@@ -219,6 +235,7 @@ Ref<Graph::Snapshot> Graph::snapshot() {
   auto snapshot = make_ref<Snapshot>(shape_, nodes_, kept_, revision_);
   if (physical_.has(KEEL_DRIVER_GRAPHS) && !shape_->native && !snapshot->commands.empty() &&
       !snapshot->has_checked_launch) {
+    const Ref<RefCounted> held = snapshot->hold_for_replay();  // The vendor looks at the memory.
     const keel_driver_replay_t nodes = snapshot->replay();
     keel_driver_graph_t* created = nullptr;
     physical_.check_usable();
@@ -238,10 +255,11 @@ void Graph::check_device(const PhysicalDevice& of_queue) const {
 uint64_t Graph::replay_on(Queue& queue) {
   check_device(queue.physical);
   const Ref<Snapshot> current = snapshot();
-  if (current->has_checked_launch) return enqueue_copies_of(queue, current->works, *current);
+  const Ref<RefCounted> held = current->hold_for_replay();
+  if (current->has_checked_launch) return enqueue_copies_of(queue, current->works, *held);
   return queue.enqueue([&](Operation& operation) {
     if (current->commands.empty()) return;
-    operation.hold(*current);
+    operation.hold(*held);
     operation.command = {.type = KEEL_DRIVER_REPLAY, .replay = current->replay()};
     operation.heavy = true;
     if (!operation.command.replay.graph) operation.nodes = current->commands;

@@ -2,13 +2,29 @@
 
 #include "runtime/memory/device_memory.h"
 #include "runtime/memory/foreign_memory.h"
+#include "runtime/memory/growable.h"
 #include "runtime/memory/guarded.h"
 
 namespace keel::runtime {
+namespace {
+
+Ref<Buffer> allocate_growable(Device& device, const keel_buffer_desc_t& desc) {
+  if (desc.kind != KEEL_MEMORY_DEVICE || (desc.flags & KEEL_BUFFER_EXPORTABLE))
+    fail(KEEL_ERROR_UNSUPPORTED, "a growable buffer is device memory, and cannot be exported");
+  device.physical.require(KEEL_DRIVER_GROWABLE_MEMORY);
+  PhysicalDevice& physical = device.open();
+  Pool& pool = DeviceMemory::of(physical).pool(desc.kind);
+  return make_ref<Buffer>(device, make_ref<Growable>(physical, pool, desc.size), desc.size);
+}
+
+}  // namespace
 
 Ref<Buffer> allocate_buffer(Device& device, const keel_buffer_desc_t* given, QueueId queue) {
   const auto desc = read_struct(given, "the buffer descriptor");
-  check_flags(desc.flags, KEEL_BUFFER_UNPOOLED | KEEL_BUFFER_EXPORTABLE, "the buffer descriptor");
+  check_flags(desc.flags, KEEL_BUFFER_UNPOOLED | KEEL_BUFFER_EXPORTABLE | KEEL_BUFFER_GROWABLE,
+              "the buffer descriptor");
+  if (desc.flags & KEEL_BUFFER_GROWABLE) [[unlikely]]
+    return allocate_growable(device, desc);
   if (desc.flags & KEEL_BUFFER_EXPORTABLE) [[unlikely]] {
     if (desc.kind != KEEL_MEMORY_DEVICE)
       fail(KEEL_ERROR_UNSUPPORTED, "only device memory can be exported");

@@ -39,12 +39,13 @@ class Allocation : public RefCounted {
   }
   virtual void note_use_by_another() { only_queue.store(kNoQueue, std::memory_order_relaxed); }
 
-  // The last buffer has gone, and only work on `only_queue` may still use the memory. That queue
-  // can have it again at once, since its next use comes after that work.
-  virtual void offer_to_queue() {}
+  // The last buffer has gone, but work or a graph still holds the memory. If there is an
+  // `only_queue`, it can have the memory again at once, since its next use comes after that work.
+  virtual void note_released() {}
 
   PhysicalDevice* const physical;
   const keel_memory_kind_t kind;
+  bool is_growable = false;                // It is then a Growable.
   keel_driver_memory_t* memory = nullptr;  // Null if the vendor does not know the memory.
   uint64_t offset = 0;                     // In `memory`.
   uint64_t address = 0;

@@ -1,23 +1,27 @@
 #include "runtime/memory/buffer.h"
 
+#include "runtime/memory/growable.h"
+
 namespace keel::runtime {
 namespace {
 
 class HeldUntilPoint final : public Listener {
  public:
-  explicit HeldUntilPoint(Ref<Allocation> allocation) : allocation_(std::move(allocation)) {}
+  explicit HeldUntilPoint(Ref<Allocation> allocation) : allocation_(std::move(allocation)) {
+    if (allocation_->is_growable) lease_ = Growable::from(*allocation_).lease();
+  }
 
  private:
   void notify() noexcept override { delete this; }
 
   Ref<Allocation> allocation_;
+  Growable::Lease lease_;
 };
 
 }  // namespace
 
 Buffer::~Buffer() {
-  if (!whole_ && allocation->only_queue.load(std::memory_order_relaxed) != kNoQueue)
-    allocation->offer_to_queue();
+  if (!whole_ && allocation->is_shared()) allocation->note_released();
 }
 
 Ref<Buffer> Buffer::view(uint64_t start, uint64_t length) {

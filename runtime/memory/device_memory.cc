@@ -53,9 +53,7 @@ void DeviceMemory::trim_staging() noexcept {
 
 keel_driver_memory_t* DeviceMemory::take(keel_memory_kind_t kind, uint64_t size,
                                          keel_driver_memory_info_t& info) {
-  keel_driver_memory_t* memory = nullptr;
-  physical_.check(physical_.table.memory_allocate(physical_.native, kind, size, &memory, &info));
-  return memory;
+  return physical_.allocate(kind, size, info).release();
 }
 
 void DeviceMemory::give_back(keel_driver_memory_t* memory) noexcept {

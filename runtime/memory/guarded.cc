@@ -53,6 +53,8 @@ class Guarded final : public Reaped<Allocation> {
     }
   }
 
+  void note_released() override { whole_->note_released(); }
+
   keel_driver_region_t guard(int side) const {
     return tight_region(memory, side == 0 ? offset - kGuardBytes : offset + size_, kGuardExtent);
   }

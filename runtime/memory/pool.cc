@@ -64,10 +64,20 @@ class Pool::Chunk final : public Allocation, public base::Link<Chunk> {
   }
   ~Chunk() override = default;
 
-  void offer_to_queue() override {
+  void note_released() override {
     const std::lock_guard lock(pool_.mutex_);
-    offered_in_ = &pool_.offers_for(slab.size_class, only_queue);
+    is_pending_ = true;
+    pool_.statistics_.pending_bytes += slab.capacity;
+    const QueueId queue = only_queue.load(std::memory_order_relaxed);
+    if (queue == kNoQueue) return;
+    offered_in_ = &pool_.offers_for(slab.size_class, queue);
     offered_in_->push_front(*this);
+  }
+
+  // Needs the pool's lock.
+  void end_pending() {
+    if (listed()) offered_in_->remove(*this);
+    if (std::exchange(is_pending_, false)) pool_.statistics_.pending_bytes -= slab.capacity;
   }
 
   Slab& slab;
@@ -77,7 +87,7 @@ class Pool::Chunk final : public Allocation, public base::Link<Chunk> {
   void destroy() noexcept override {
     Pool& pool = pool_;  // Once the lock is released, another thread may free this chunk.
     std::unique_lock lock(pool.mutex_);
-    if (listed()) offered_in_->remove(*this);
+    end_pending();
     slab.size_class.free.push_front(*this);
     pool.statistics_.used_bytes -= slab.capacity;
     if (--slab.chunks_in_use > 0) return;
@@ -93,6 +103,7 @@ class Pool::Chunk final : public Allocation, public base::Link<Chunk> {
 
   Pool& pool_;
   base::List<Chunk>* offered_in_ = nullptr;
+  bool is_pending_ = false;
 };
 
 class Pool::Unpooled final : public Reaped<Allocation> {
@@ -109,19 +120,20 @@ class Pool::Unpooled final : public Reaped<Allocation> {
  private:
   ~Unpooled() override { pool_.return_to_source(memory, size_); }
 
+  void note_released() override { pool_.change_use(0, pending_bytes_ = size_); }
+
   void destroy() noexcept override {
-    std::unique_lock lock(pool_.mutex_);
-    pool_.statistics_.used_bytes -= size_;
-    lock.unlock();
+    pool_.change_use(-size_, -pending_bytes_);
     Reaped::destroy();
   }
 
   Pool& pool_;
   const uint64_t size_;
+  uint64_t pending_bytes_ = 0;
   keel_driver_memory_info_t info_{};
 };
 
-keel_driver_memory_t* Pool::take_from_source(uint64_t size, keel_driver_memory_info_t& info) {
+void Pool::hold(uint64_t size, const std::function<void()>& take) {
   std::unique_lock lock(mutex_);
   if (statistics_.held_bytes + size > statistics_.limit_bytes) {
     fail(KEEL_ERROR_OUT_OF_MEMORY, settings_.device_id, ": ", byte_count(size), " of ",
@@ -139,26 +151,43 @@ keel_driver_memory_t* Pool::take_from_source(uint64_t size, keel_driver_memory_i
   }
   statistics_.held_bytes += size;
   lock.unlock();
-  keel_driver_memory_t* memory = nullptr;
   try {
-    memory = source_.take(settings_.kind, size, info);
+    take();
   } catch (const Failure& failure) {
     lock.lock();
     statistics_.held_bytes -= size;
     fail(failure.status(), failure.what(), ". That was for ", byte_count(size), " of ",
          kind_name(settings_.kind), " memory, with ", byte_count(statistics_.used_bytes),
          " in use.");
+  } catch (...) {
+    stop_holding(size);
+    throw;
   }
   lock.lock();
   ++statistics_.vendor_allocations;
   statistics_.peak_held_bytes = std::max(statistics_.peak_held_bytes, statistics_.held_bytes);
+}
+
+void Pool::stop_holding(uint64_t size) noexcept {
+  const std::lock_guard lock(mutex_);
+  statistics_.held_bytes -= size;
+}
+
+void Pool::change_use(int64_t used_bytes, int64_t pending_bytes) noexcept {
+  const std::lock_guard lock(mutex_);
+  statistics_.used_bytes += used_bytes;
+  statistics_.pending_bytes += pending_bytes;
+}
+
+keel_driver_memory_t* Pool::take_from_source(uint64_t size, keel_driver_memory_info_t& info) {
+  keel_driver_memory_t* memory = nullptr;
+  hold(size, [&] { memory = source_.take(settings_.kind, size, info); });
   return memory;
 }
 
 void Pool::return_to_source(keel_driver_memory_t* memory, uint64_t size) noexcept {
   source_.give_back(memory);
-  const std::lock_guard lock(mutex_);
-  statistics_.held_bytes -= size;
+  stop_holding(size);
 }
 
 Pool::Chunk* Pool::carve(Slab& slab) {
@@ -214,7 +243,7 @@ Pool::Chunk* Pool::reuse(SizeClass& size_class, uint64_t capacity, QueueId queue
     if (chunk->only_queue != queue || &chunk->slab.size_class != &size_class || !fits(*chunk) ||
         !chunk->try_retain())
       continue;
-    offers.remove(*chunk);
+    chunk->end_pending();
     ++statistics_.allocations;
     return chunk;
   }

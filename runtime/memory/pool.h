@@ -8,6 +8,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <string_view>
 
 #include "base/list.h"
@@ -63,6 +64,12 @@ class Pool {
   void trim(uint64_t keep_bytes) noexcept;  // Until at most this much is held.
   void shrink() noexcept;                   // Until the idle bytes are within their bound.
   void sweep() noexcept;                    // Those that were already idle at the last sweep.
+
+  // For memory that counts towards the pool's limit and figures, but comes from elsewhere. `hold`
+  // refuses what would not fit, and otherwise calls `take`, which may block and throw.
+  void hold(uint64_t size, const std::function<void()>& take);
+  void stop_holding(uint64_t size) noexcept;
+  void change_use(int64_t used_bytes, int64_t pending_bytes) noexcept;
 
   void set_limit(uint64_t bytes);
   keel_pool_statistics_t statistics();

@@ -100,13 +100,13 @@ TEST_F(PoolTest, SmallAllocationsShareSlabsUnlessTheDeviceCannotSuballocate) {
 
 TEST_F(PoolTest, MemoryThatAQueueStillUsesGoesOnlyToThatQueue) {
   const Ref<Allocation> in_use = pool.allocate(2 * kMebibyte, 7);
-  in_use->offer_to_queue();
+  in_use->note_released();
   const Ref<Allocation> for_the_host = pool.allocate(2 * kMebibyte);
   const Ref<Allocation> for_another = pool.allocate(2 * kMebibyte, 8);
   EXPECT_EQ(source.takes, 3);
   EXPECT_EQ(pool.allocate(2 * kMebibyte, 7).get(), in_use.get());
 
-  in_use->offer_to_queue();
+  in_use->note_released();
   in_use->note_use_by(8);
   EXPECT_NE(pool.allocate(2 * kMebibyte, 7).get(), in_use.get());
 }

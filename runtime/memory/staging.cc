@@ -4,8 +4,7 @@ namespace keel::runtime {
 
 Lane::Lane(PhysicalDevice& physical) : physical_(physical) {
   Owned<keel_driver_queue_t> queue = physical.create_queue(0);
-  physical.check(physical.table.memory_allocate(physical.native, KEEL_MEMORY_PINNED, 2 * kSlotBytes,
-                                                &memory_, &info_));
+  memory_ = physical.allocate(KEEL_MEMORY_PINNED, 2 * kSlotBytes, info_).release();
   queue_ = queue.release();
 }
 

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/failure.h"
+#include "keel/buffer.h"
 #include "keel/status.h"
 #include "runtime/object/trace.h"
 
@@ -54,6 +55,9 @@ void check_later_fields(const void* bytes, size_t size, size_t known_size, const
 // A struct's size in its first release. Specialise this here when the struct grows.
 template <typename T>
 inline constexpr size_t kFirstSize = sizeof(T);
+template <>
+inline constexpr size_t kFirstSize<keel_pool_statistics_t> =
+    offsetof(keel_pool_statistics_t, pending_bytes);
 
 template <typename T>
 T read_any_version(const void* bytes, size_t size, const char* what) {

@@ -16,11 +16,13 @@ inline constexpr base::LockRank kVariantCreationLock{5, "module's variant creati
 inline constexpr base::LockRank kQueueMemoryLock{6, "queue's memory"};
 // base::kReapingLock comes here.
 inline constexpr base::LockRank kDeviceOpenLock{11, "device's opening"};
+inline constexpr base::LockRank kGrowthLock{12, "growable buffer's vendor calls"};
 
 // These are never held while a thread waits for a device or calls a user's function.
 inline constexpr base::LockRank kQueueLock{20, "queue"};
 inline constexpr base::LockRank kWaiterTableLock{21, "waiter's table"};
 inline constexpr base::LockRank kSignalLock{22, "signal"};
+inline constexpr base::LockRank kGrowableLock{23, "growable buffer's pages"};
 
 // Only locks of level 50 and above are taken under these.
 inline constexpr base::LockRank kCallbackGateLock{30, "callback gate"};

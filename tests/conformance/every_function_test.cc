@@ -255,6 +255,14 @@ void try_native_handles(BadArguments& tries, const Objects& it) {
   close(shared.descriptor);
   tries.expect(true, KEEL_ERROR_INVALID_ARGUMENT);
   TRY(keel_buffer_export, it.buffer.get(), kOut);
+
+  const bool grows = it.device.has("growable_memory");
+  const Buffer growable =
+      it.device.allocate(64, KEEL_MEMORY_DEVICE, grows ? KEEL_BUFFER_GROWABLE : 0);
+  tries.expect(true, grows ? KEEL_OK : KEEL_ERROR_INVALID_ARGUMENT);
+  TRY(keel_buffer_commit, growable.get(), 4, 4);
+  tries.expect(true, grows ? KEEL_OK : KEEL_ERROR_INVALID_ARGUMENT);
+  TRY(keel_buffer_decommit, growable.get(), 4, 4);
 }
 
 void try_code(BadArguments& tries, const Objects& it) {

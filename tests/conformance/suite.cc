@@ -229,6 +229,7 @@ std::string test_suffix(const testing::TestParamInfo<std::string>& info) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(device_ids()), test_suffix);
+INSTANTIATE_TEST_SUITE_P(, Growable, testing::ValuesIn(device_ids()), test_suffix);
 INSTANTIATE_TEST_SUITE_P(, Portable, testing::ValuesIn(routes(false)), test_suffix);
 INSTANTIATE_TEST_SUITE_P(, Language, testing::ValuesIn(routes(false)), test_suffix);
 INSTANTIATE_TEST_SUITE_P(, Reference, testing::ValuesIn(routes(true)), test_suffix);

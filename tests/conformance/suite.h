@@ -129,6 +129,27 @@ class Language : public Portable {};
 // Likewise, and also with the kernels that were written or compiled for the device alone: "own".
 class Reference : public Portable {};
 
+// For devices that have growable buffers.
+class Growable : public Conformance {
+ protected:
+  using Pages = std::pair<uint64_t, uint64_t>;
+
+  void SetUp() override;
+  void TearDown() override;
+
+  Buffer reserve(uint64_t size) const {
+    return device.allocate(size, KEEL_MEMORY_DEVICE, KEEL_BUFFER_GROWABLE);
+  }
+  // Once all that can be freed has been.
+  Pages pages_used_and_pending() const {
+    device.trim();
+    const keel_pool_statistics_t now = device.pool_statistics();
+    return {now.used_bytes / page, now.pending_bytes / page};
+  }
+
+  uint64_t page = 0;
+};
+
 // A test that needs a process of its own. `body` runs there, before Keel has started.
 struct Scenario {
   Scenario(const char* name, void (*body)(const char* device_id));

@@ -31,3 +31,16 @@ py_test(
         "//tools/build:unittest_main",
     ],
 )
+
+py_test(
+    name = "sliding_window_test",
+    srcs = ["sliding_window_test.py"],
+    data = [
+        "//examples:sliding_window",
+        "//tests/support/cuda:libcuda.so.1",
+    ],
+    deps = [
+        "//tests/support:programs",
+        "//tools/build:unittest_main",
+    ],
+)

@@ -317,6 +317,18 @@ void share_memory(const Program& program) {
       Each(6));
 }
 
+void grow_memory(const Program& program) {
+  const Queue queue = program.device.create_queue();
+  const uint64_t page = program.device.number("growable_page_size");
+  const Buffer buffer = program.device.allocate(4 * page, KEEL_MEMORY_DEVICE, KEEL_BUFFER_GROWABLE);
+  buffer.commit(page, 1);
+  buffer.commit(0, buffer.size());
+  const Buffer words = buffer.view(page - kBytes / 2, kBytes);
+  queue.fill(words, 6u);
+  buffer.decommit(2 * page, page);
+  EXPECT_THAT(queue.read<uint32_t>(words), Each(6));
+}
+
 std::vector<keel_memory_kind_t> pooled_kinds_of(const Device& device) {
   std::vector<keel_memory_kind_t> kinds = {KEEL_MEMORY_DEVICE, KEEL_MEMORY_PINNED};
   if (device.has("fine_grained_memory")) kinds.push_back(KEEL_MEMORY_FINE_GRAINED);
@@ -367,6 +379,7 @@ std::span<const Stage> stages() {
       {"UseNativeEvents", use_native_events, "native_signals"},
       {"ImportQueue", import_queue, "imported_queues"},
       {"ShareMemory", share_memory, "exportable_memory"},
+      {"GrowMemory", grow_memory, "growable_memory"},
   });
   return kStages;
 }

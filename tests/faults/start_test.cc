@@ -146,6 +146,7 @@ TEST(CoverageDeathTest, TheSweepsReachEveryVendorFunctionThatCanFail) {
       {"cuLaunchKernel", 0},           // Only the benchmark's baseline calls it.
       {"cuLinkAddFile", 0},            // It needs the toolkit's device runtime.
       {"hsa_amd_memory_fill", 0},      // Only a kernel from HIP has a heap to clear.
+      {"vkQueueBindSparse", 0},        // Debian 12's lavapipe has no sparse buffers.
   };
   // That machine's kernel driver has no SVM interface.
   if (const char* const chip = getenv("KEEL_SIMULATOR_CHIP"); chip && chip == std::string("gfx90a"))

@@ -5,6 +5,8 @@ KEEL_1.0 {
 };
 KEEL_1.1 {
   global:
+    keel_buffer_commit;
+    keel_buffer_decommit;
     keel_device_processes;
     keel_device_reaches;
     keel_queue_begin_capture;

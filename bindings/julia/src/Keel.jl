@@ -21,7 +21,7 @@ export subgroup_size, subgroup_count, subgroup_id, subgroup_lane, subgroup_barri
 public DeviceArray, KernelTrace, kernel_trace, max_workgroup_size, to_device, call_host, rsqrt
 public Associative, zeros, ones, rand, randn
 public Device, devices, device, drivers, properties, memory_statistics, limit_memory!, trim_memory!
-public processes, reaches, copy_from_file!, copy_to_file
+public processes, reaches, copy_from_file!, copy_to_file, Reservation, commit!, decommit!
 public Signal, Point, raise!, fail!, wait_all, wait_any
 public Queue, default_queue, last_point, wait!, signal!, cancel!, wait_for_room, enqueue_copy!
 public Graph, capture, is_capturing, replay
@@ -44,6 +44,7 @@ include("memory.jl")
 include("array.jl")
 include("copy.jl")
 include("files.jl")
+include("reservation.jl")
 include("launch.jl")
 include("kernel/builtin.jl")
 include("kernel/work_items.jl")

@@ -18,6 +18,7 @@ const KEEL_PROPERTY_CAPABILITY = UInt32(4)
 
 const KEEL_MEMORY_DEVICE = UInt32(0)
 const KEEL_MEMORY_PINNED = UInt32(1)
+const KEEL_BUFFER_GROWABLE = UInt32(4)
 
 const KEEL_ARGUMENT_VALUE = UInt32(1)
 const KEEL_ARGUMENT_BUFFER = UInt32(2)
@@ -101,6 +102,7 @@ struct keel_pool_statistics_t
     limit_bytes::UInt64
     allocations::UInt64
     vendor_allocations::UInt64
+    pending_bytes::UInt64
 end
 
 struct keel_module_desc_t

@@ -58,12 +58,15 @@ pinned_buffer(device::Device, bytes::Int) =
                                      out::Ref{Pointer})
     end
 
-"The device's pool, in bytes: `used` by arrays and queued work, `held` in all, and its `peak`."
+"""
+The device's pool, in bytes: `used` by arrays and queued work, `held` in all, its `peak`, and the
+part of `used` that only queued work holds, whose release is `pending`.
+"""
 function memory_statistics(device::Device = device())
     pool = @result C.keel_pool_statistics_t keel_pool_statistics(device::Pointer,
                                                                  C.KEEL_MEMORY_DEVICE::UInt32)
     return (used = Int(pool.used_bytes), held = Int(pool.held_bytes),
-            peak = Int(pool.peak_held_bytes))
+            peak = Int(pool.peak_held_bytes), pending = Int(pool.pending_bytes))
 end
 
 "Bounds the bytes that the device's pool may hold. `nothing` lifts the bound."

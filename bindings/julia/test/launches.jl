@@ -177,6 +177,21 @@ function test_launches(device)
         end
     end
 
+    @testset "$(device.id): a reservation grows in place, or is refused" begin
+        if device["growable_memory"] == :absent
+            @test contains(failure(() -> Keel.Reservation{Int32}(2, 9; on = device)), "growable_memory")
+        else
+            reserved = Keel.Reservation{Int32}(2, 10^7; on = device)
+            copyto!(Keel.commit!(reserved, 1:2), Int32[1 3; 2 4])
+            fill!(Keel.commit!(reserved, 3:10^6), 7)
+            @test Array(Keel.commit!(reserved, 2:3)) == [3 7; 4 7]
+            early = Keel.commit!(reserved, 1:2)
+            Keel.decommit!(reserved, 2:10^7)
+            @test contains(failure(() -> Array(early)), "byte 8 of a growable buffer")
+            @test_throws BoundsError Keel.commit!(reserved, 0:1)
+        end
+    end
+
     @testset "$(device.id): a cancelled default queue is replaced" begin
         x, gate = KeelArray([1]; on = device), Signal()
         Keel.wait!(x.queue, Point(gate, 1))

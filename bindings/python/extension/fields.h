@@ -22,7 +22,7 @@ FIELDS(property, F(type) && F(key) && F(text) && F(number))
 FIELDS(buffer_desc, F(flags) && F(size) && F(kind))
 FIELDS(buffer_info, F(kind) && F(size) && F(device) && F(host_pointer) && F(device_address))
 FIELDS(pool_statistics, F(used_bytes) && F(held_bytes) && F(peak_held_bytes) && F(limit_bytes) &&
-                            F(allocations) && F(vendor_allocations))
+                            F(allocations) && F(vendor_allocations) && F(pending_bytes))
 FIELDS(module_desc, F(path) && F(bytes) && F(size) && F(options))
 FIELDS(parameter_info, F(kind) && F(name) && F(size) && F(offset) && F(set) && F(binding) &&
                            F(detail) && F(type) && F(pointee))

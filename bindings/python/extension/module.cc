@@ -136,6 +136,8 @@ PyMethodDef functions[] = {
     BOUND(buffer_allocate),
     BOUND(buffer_register),
     BOUND(buffer_view),
+    BOUND(buffer_commit),
+    BOUND(buffer_decommit),
     BOUND(buffer_retain_until),
     BOUND(buffer_info),
     BOUND(pool_statistics),

@@ -97,6 +97,15 @@ class Buffer(_keel.Memory):
         start, stop, _ = part.indices(self.size)
         return self.view(start, max(0, stop - start))
 
+    def commit(self) -> Buffer:
+        """Puts memory behind this growable buffer, or this slice of one, and returns it."""
+        _keel.buffer_commit(self, 0, self.size)
+        return self
+
+    def decommit(self) -> None:
+        """Gives that memory up, once the work that has been enqueued so far is done with it."""
+        _keel.buffer_decommit(self, 0, self.size)
+
     def retain_until(self, point: Point) -> None:
         """Keeps the memory for work that reaches it only by its address."""
         _keel.buffer_retain_until(self, point.signal, point.value)
@@ -121,6 +130,7 @@ class PoolStatistics:
     limit_bytes: int | None
     allocations: int
     vendor_allocations: int
+    pending_bytes: int
 
 
 class Pool:

@@ -76,8 +76,9 @@ class Device(_keel.Handle):
         *,
         pooled: bool = True,
         exportable: bool = False,
+        growable: bool = False,
     ) -> Buffer:
-        flags = (not pooled) | exportable << 1
+        flags = (not pooled) | exportable << 1 | growable << 2
         return _keel.buffer_allocate(
             self, {"size": size, "kind": kind_number(kind), "flags": flags}
         )

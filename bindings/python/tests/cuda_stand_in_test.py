@@ -143,3 +143,22 @@ def test_memory_of_an_unknown_allocation_is_copied() -> None:
     assert part[:2].tolist() == [100, 101]
     with pytest.raises(BufferError, match="part of a larger array"):
         ka.from_dlpack(hidden, device=DEVICE, copy=False)
+
+
+def test_a_growable_buffer_has_memory_where_it_is_committed() -> None:
+    queue = DEVICE.queue()
+    cache = DEVICE.allocate(1 << 36, growable=True)
+    gate = keel.Signal()
+    queue.wait(gate.at(1))
+    queue.copy(b"abcdefgh", cache[-8:].commit())
+    cache[-4:].decommit()
+    with pytest.raises(keel.InvalidArgumentError, match="not committed"):
+        queue.copy(b"abcdefgh", cache[-8:])
+    result = DEVICE.allocate(4, "pinned")
+    queue.copy(cache[-8:-4], result)
+    before = DEVICE.pool().statistics().pending_bytes
+    cache.decommit()
+    assert DEVICE.pool().statistics().pending_bytes == before + DEVICE["growable_page_size"]
+    gate.raise_to(1)
+    queue.finish()
+    assert bytes(result) == b"abcd"

@@ -1,3 +1,4 @@
+load("@rules_python//python:defs.bzl", "py_test")
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//tools/build:defs.bzl", "keel_binary", "keel_library")
 
@@ -30,7 +31,7 @@ sh_test(
     srcs = ["//tests/conformance:run.sh"],
     args = [
         "$(rootpath //tests/conformance)",
-        "--gtest_filter=*CudaRules*",
+        "--gtest_filter=*CudaRules*:Growable.*",
     ],
     data = [
         ":libcuda.so.1",
@@ -40,4 +41,17 @@ sh_test(
         "KEEL_DRIVERS": "cuda",
         "LD_LIBRARY_PATH": "tests/support/cuda",
     },
+)
+
+py_test(
+    name = "missing_functions_test",
+    srcs = ["missing_functions_test.py"],
+    data = [
+        ":libcuda.so.1",
+        "//tests/conformance",
+    ],
+    deps = [
+        "//tests/support:programs",
+        "//tools/build:unittest_main",
+    ],
 )

@@ -84,6 +84,7 @@ auto& mapped = *new std::map<CUdeviceptr, size_t>;       // The sizes of externa
 auto& modules = *new std::deque<CUmod_st>;               // Also the unloaded ones.
 auto& registered = *new std::map<uintptr_t, uintptr_t>;  // Ends, by start.
 auto& pinned = *new std::map<uintptr_t, uintptr_t>;      // Likewise, of all that was allocated.
+auto& mappings = *new std::set<std::pair<CUdeviceptr, size_t>>;  // Those of cuMemMap.
 auto& streams = *new std::set<CUstream>;
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
@@ -258,7 +259,7 @@ bool enter(const std::string& name) {
   const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
   if (has("Ctx") || has("Error") || has("Thread")) return false;
   if (depth == 0 && !has("PointerGetAttributes") && !has("Device") && !has("Init") &&
-      !has("Version"))
+      !has("Version") && !has("Granularity"))
     misuse(name + " has no context");
   if (name != state.failing_name || state.failing_call == 0) return false;
   if (--state.failing_call > 0) return false;
@@ -394,9 +395,12 @@ std::map<std::string, void*> functions() {
            [](CUdeviceptr* out, size_t size, auto...) {
              *out = reinterpret_cast<CUdeviceptr>(
                  mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+             return *out == UINT64_MAX ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
            }),
       CALL(MemMap, 10020,
            [](auto at, size_t size, auto, auto handle, auto) {
+             if (!mappings.emplace(at, size).second) misuse("an address is mapped twice");
+             ++state.live["mapping"];
              mmap(bytes_at(at, size), size, PROT_NONE, MAP_SHARED | MAP_FIXED, handle, 0);
            }),
       CALL(MemSetAccess, 10020,
@@ -404,7 +408,12 @@ std::map<std::string, void*> functions() {
              mprotect(bytes_at(at, size), size, PROT_READ | PROT_WRITE);
            }),
       CALL(MemUnmap, 10020,
-           [](auto at, size_t size) { mprotect(bytes_at(at, size), size, PROT_NONE); }),
+           [](auto at, size_t size) {
+             if (mappings.erase({at, size}) == 0) misuse("only a whole mapping can be unmapped");
+             --state.live["mapping"];
+             mmap(bytes_at(at, size), size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+                  0);
+           }),
       CALL(MemAddressFree, 10020, [](auto at, size_t size) { munmap(bytes_at(at, size), size); }),
 
       CALL(ImportExternalMemory, 10000,
@@ -611,6 +620,8 @@ std::map<std::string, void*> functions() {
 extern "C" [[gnu::visibility("default")]] CUresult cuGetProcAddress(
     const char* name, void** function, int, cuuint64_t, CUdriverProcAddressQueryResult*) {
   static const auto kFunctions = keel::stand_in::functions();
+  const char* lacking = std::getenv("KEEL_STAND_IN_LACKS");
+  if (lacking && std::string_view(name).starts_with(lacking)) return CUDA_ERROR_NOT_FOUND;
   const auto found = kFunctions.find(name);
   *function = found != kFunctions.end()
                   ? found->second

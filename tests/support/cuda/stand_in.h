@@ -6,7 +6,7 @@
 //
 // It keeps CUDA's rules on sharing a process, which tests/conformance/cuda_rules_test.cc checks
 // against the real library too: which calls spoil a stream capture, and what may be done with
-// registered memory.
+// registered memory. It lacks the functions whose names start with $KEEL_STAND_IN_LACKS.
 #pragma once
 
 #include <cuda.h>
