@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
+#include <memory>
 #include <system_error>
 #include <tuple>
 
@@ -127,7 +128,8 @@ void PendingFile::remove_temporary() {
   temporary_.clear();
 }
 
-void PendingFile::write(std::initializer_list<std::string_view> parts) {
+void PendingFile::write(std::initializer_list<std::string_view> parts,
+                        const std::function<void(int)>& add_more) {
   const bool in_place = path_.empty();
   const int descriptor =
       in_place ? open(name_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC) : create_temporary();
@@ -136,14 +138,15 @@ void PendingFile::write(std::initializer_list<std::string_view> parts) {
     remove_when_interrupted(temporary_);
     inherit_permissions(descriptor, path_);
   }
+  const std::shared_ptr<void> closer(nullptr, [=](void*) { close(descriptor); });
+  if (!std::ranges::all_of(parts, [&](auto part) { return write_all(descriptor, part); })) fail();
+  try {
+    if (add_more) add_more(descriptor);
+  } catch (const std::exception& error) {
+    throw std::runtime_error("cannot write " + name_ + ": " + error.what());
+  }
   // A network file system may say that it is full only when asked to synchronise.
-  const bool written =
-      std::ranges::all_of(parts, [&](auto part) { return write_all(descriptor, part); }) &&
-      (fdatasync(descriptor) == 0 || errno == EINVAL);
-  const int cause = errno;
-  close(descriptor);
-  errno = cause;
-  if (!written) fail();
+  if (fdatasync(descriptor) != 0 && errno != EINVAL) fail();
 }
 
 void PendingFile::move_into_place() {

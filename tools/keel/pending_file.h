@@ -1,6 +1,7 @@
 // An output that replaces its file only when it is whole.
 #pragma once
 
+#include <functional>
 #include <initializer_list>
 #include <span>
 #include <string>
@@ -20,8 +21,12 @@ class PendingFile {
   // Whether a commit would replace what `path` names. Never so for a pipe or a device.
   bool replaces(const std::string& path) const;
 
-  // Writes all the contents beside the file. A pipe or a device gets them at once.
-  void write(std::initializer_list<std::string_view> parts);
+  bool is_regular() const { return !path_.empty(); }
+
+  // Writes all the contents beside the file. A pipe or a device gets them at once. `add_more` may
+  // then write the rest to the descriptor itself.
+  void write(std::initializer_list<std::string_view> parts,
+             const std::function<void(int descriptor)>& add_more = {});
 
   // Replaces all the files or, where the file system can exchange two files, none.
   static void commit(std::span<PendingFile* const> files);

@@ -139,8 +139,16 @@ class Run {
   // Also lets go of the buffers.
   void write_outputs() {
     for (Output& output : outputs_) {
-      const std::vector<char> data = queue_.read<char>(output.buffer);
-      output.file.write({output.array.header, {data.data(), data.size()}});
+      const std::string& header = output.array.header;
+      if (output.file.is_regular()) {
+        output.file.write({header}, [&](int descriptor) {
+          queue_.copy_to_file(output.buffer, descriptor, header.size());
+          queue_.finish();
+        });
+      } else {
+        const std::vector<char> data = queue_.read<char>(output.buffer);
+        output.file.write({header, {data.data(), data.size()}});
+      }
       output.buffer = {};
     }
     buffers_.clear();
