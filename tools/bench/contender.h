@@ -79,10 +79,10 @@ class Contender {
 
   virtual void upload(const void* memory, BufferId target, uint64_t size) = 0;
   virtual void download(BufferId source, void* memory, uint64_t size) = 0;
-  // Fills each buffer with the file's next `size` bytes. By default that is `read` into `scratch`,
-  // and an upload.
+  // Fills each buffer with the file's next `size` bytes. By default that is `read` into `pinned`,
+  // or else into `plain`, and a copy from there.
   virtual void load_file(int descriptor, std::span<const BufferId> targets, uint64_t size,
-                         void* scratch);
+                         void* plain, std::optional<BufferId> pinned);
   // Between pinned and device memory.
   virtual void copy(BufferId source, BufferId target, uint64_t size) = 0;
   // Allocates device memory of each size and frees it. To check that, give `relay`: each of its

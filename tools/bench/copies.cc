@@ -87,6 +87,7 @@ void check_moved(ssize_t moved, uint64_t wanted) {
 
 // As when a model is loaded: a file of four arrays' size, into many buffers. It has no disk behind
 // it, so it is always in the page cache.
+template <bool kThroughPinned>
 Trial load_file(Contender& contender, const Workload& workload) {
   const uint64_t size = std::min(workload.bytes, 16 * kMebibyte);
   const auto* source = static_cast<const char*>(workload.plain->new_source(workload.bytes));
@@ -102,17 +103,19 @@ Trial load_file(Contender& contender, const Workload& workload) {
     check_moved(write(fileno(opened), part(index), size), size);
   }
   void* const scratch = workload.plain->target();
-  return {[=, &contender] { contender.load_file(fileno(file.get()), buffers, size, scratch); },
-          [=, &contender] {
-            std::vector<char> expected(size);
-            for (size_t index = 0; index < buffers.size(); ++index) {
-              check_moved(pread(fileno(file.get()), expected.data(), size, index * size), size);
-              contender.download(buffers[index], scratch, size);
-              if (std::memcmp(expected.data(), scratch, size) != 0) return false;
-            }
-            return true;
-          },
-          static_cast<double>(buffers.size() * size)};
+  const auto pinned = kThroughPinned ? std::optional(contender.allocate(size, true)) : std::nullopt;
+  return {
+      [=, &contender] { contender.load_file(fileno(file.get()), buffers, size, scratch, pinned); },
+      [=, &contender] {
+        std::vector<char> expected(size);
+        for (size_t index = 0; index < buffers.size(); ++index) {
+          check_moved(pread(fileno(file.get()), expected.data(), size, index * size), size);
+          contender.download(buffers[index], scratch, size);
+          if (std::memcmp(expected.data(), scratch, size) != 0) return false;
+        }
+        return true;
+      },
+      static_cast<double>(buffers.size() * size)};
 }
 
 // "64", "4kib", "1gib".
@@ -126,10 +129,11 @@ std::string size_name(uint64_t bytes) {
 }  // namespace
 
 void Contender::load_file(int descriptor, std::span<const BufferId> targets, uint64_t size,
-                          void* scratch) {
+                          void* plain, std::optional<BufferId> pinned) {
   for (size_t index = 0; index < targets.size(); ++index) {
-    check_moved(pread(descriptor, scratch, size, index * size), size);
-    upload(scratch, targets[index], size);
+    check_moved(pread(descriptor, pinned ? host_pointer(*pinned) : plain, size, index * size),
+                size);
+    pinned ? copy(*pinned, targets[index], size) : upload(plain, targets[index], size);
   }
 }
 
@@ -145,7 +149,8 @@ std::vector<Case> copy_cases() {
     cases.push_back({"download_" + size_name(size), Measure::kRate, download_plain, false, size});
   }
   cases.push_back({"copy_pinned", Measure::kRate, copy_pinned});
-  cases.push_back({"load_file", Measure::kRate, load_file});
+  cases.push_back({"load_file", Measure::kRate, load_file<false>});
+  cases.push_back({"load_file_pinned", Measure::kRate, load_file<true>});
   for (Case older : {Case{"upload_pageable", Measure::kRate, upload_plain},
                      Case{"download_pageable", Measure::kRate, download_plain}}) {
     older.only_by_name = true;

@@ -80,7 +80,8 @@ class ThroughKeel final : public Contender {
     check(keel_queue_read(queue_.get(), buffers_[source].get(), 0, memory, size));
   }
 
-  void load_file(int descriptor, std::span<const BufferId> targets, uint64_t size, void*) override {
+  void load_file(int descriptor, std::span<const BufferId> targets, uint64_t size, void*,
+                 std::optional<BufferId>) override {
     for (size_t index = 0; index < targets.size(); ++index)
       queue_.copy_from_file(descriptor, buffers_[targets[index]], index * size);
     queue_.finish();
