@@ -158,9 +158,12 @@ keel_kernel_t* Launch::compile(bool is_wide) const {
     const keel_module_desc_t desc{sizeof(desc), 0, nullptr, source.data(), source.size(), options};
     return keel_module_load(call_.library.device, &desc, &module);
   };
-  // OpenCL lets a vendor refuse this option.
-  if (!formula_.divides_exactly || load("-x cl -cl-fp32-correctly-rounded-divide-sqrt") != KEEL_OK)
-    check(load("-x cl"));
+  const keel_status_t loaded =
+      load(formula_.divides_exactly ? "-x cl -cl-fp32-correctly-rounded-divide-sqrt" : "-x cl");
+  // OpenCL lets a vendor refuse that option. Any other failure must not cost the exact division.
+  const bool was_refused =
+      loaded == KEEL_ERROR_INVALID_ARGUMENT || loaded == KEEL_ERROR_COMPILE_FAILED;
+  check(formula_.divides_exactly && was_refused ? load("-x cl") : loaded);
   keel_kernel_t* kernel = nullptr;
   const keel_status_t status = keel_module_kernel(module, nullptr, &kernel);
   keel_module_release(module);
