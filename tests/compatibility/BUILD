@@ -14,6 +14,8 @@ py_test(
     data = glob(["*/keel/keel.h"]) + [
         "//:libkeel.so.1",
         "//hal:headers",
+        "//primitives:keel/primitives.h",
+        "//primitives:libkeel_primitives.so.1",
     ],
     deps = ["//tools/build:unittest_main"],
 )
@@ -21,8 +23,12 @@ py_test(
 py_test(
     name = "json_test",
     srcs = ["json_test.py"],
-    data = glob(["1.0/*.txt"]) + ["1.0/kernels.bundle"],
+    data = glob([
+        "*/*.bundle",
+        "*/*.txt",
+    ]),
     deps = [
+        "//tests/support:npy",
         "//tests/support:programs",
         "//tools/build:unittest_main",
     ],

@@ -1,7 +1,7 @@
 """Compares Keel's headers and library with the ABI of each release.
 
 The baseline of release X.Y is X.Y/keel/keel.h: all that its headers declared, in one file. To make
-one, run `python3 tests/compatibility/abi.py hal`.
+one, run `python3 tests/compatibility/abi.py hal primitives`.
 """
 
 import re
@@ -24,13 +24,15 @@ def run(*command: str | Path, given: str = "") -> str:
     ).stdout
 
 
-def flatten(include: Path) -> str:
-    """The declarations and macros that a host program gets from the headers under `include`."""
-    headers = [name for name in ("keel.h", "kernel.h") if (include / "keel" / name).exists()]
+def flatten(*includes: Path) -> str:
+    """The declarations and macros that a host program gets from the headers in these folders."""
+    names = "keel.h", "kernel.h", "primitives.h"
+    headers = [name for it in includes for name in names if (it / "keel" / name).exists()]
     with tempfile.TemporaryDirectory() as empty:
         for name in "stddef.h", "stdint.h":
             Path(empty, name).touch()
-        flags = "-E", "-P", "-dD", "-nostdinc", "-D__attribute__(x)=", f"-I{empty}", f"-I{include}"
+        folders = [f"-I{it}" for it in (empty, *includes)]
+        flags = "-E", "-P", "-dD", "-nostdinc", "-D__attribute__(x)=", *folders
         text = run("gcc", *flags, "-", given="".join(f"#include <keel/{it}>\n" for it in headers))
     unwanted = re.compile(r"\s*$|#(?!define KEEL_)|#define (KEEL_API|\w+_H_)\b")
     lines = [line.strip() for line in text.splitlines() if not unwanted.match(line)]
@@ -134,4 +136,4 @@ def symbol_breaks(baselines: Mapping[str, str], symbols: set[str]) -> list[str]:
 
 if __name__ == "__main__":
     print("// The ABI of one release, as abi.py wrote it. Never edit it.\n#pragma once")
-    print(flatten(Path(sys.argv[1])), end="")
+    print(flatten(*map(Path, sys.argv[1:])), end="")

@@ -6,8 +6,8 @@ from pathlib import Path
 from tests.compatibility import abi
 from tools.build import unittest_main
 
-LIBRARY = Path("libkeel.so.1")
-TODAY = abi.flatten(Path("hal"))
+LIBRARIES = [Path("libkeel.so.1"), Path("primitives/libkeel_primitives.so.1")]
+TODAY = abi.flatten(Path("hal"), Path("primitives"))
 BASELINES = {it.name: abi.flatten(it) for it in Path("tests/compatibility").glob("[0-9]*")}
 
 # What is replaced, by what, and what the report must name.
@@ -46,9 +46,11 @@ class Today(unittest.TestCase):
         for release, baseline in BASELINES.items():
             self.assertEqual("\n".join(abi.header_breaks(baseline, TODAY)), "", release)
 
-    def test_library_keeps_each_symbol_and_its_soname(self):
-        self.assertEqual(abi.symbol_breaks(BASELINES, abi.exported(LIBRARY)), [])
-        self.assertRegex(abi.run("objdump", "-p", LIBRARY), r"SONAME +libkeel\.so\.1\n")
+    def test_libraries_keep_each_symbol_and_their_sonames(self):
+        symbols = set().union(*map(abi.exported, LIBRARIES))
+        self.assertEqual(abi.symbol_breaks(BASELINES, symbols), [])
+        for library in LIBRARIES:
+            self.assertRegex(abi.run("objdump", "-p", library), rf"SONAME +{library.name}\n")
 
     def test_no_struct_has_padding(self):
         self.assertEqual(abi.padding(TODAY), "")

@@ -1,13 +1,16 @@
-"""The commands keep the options and the JSON keys of 1.0, and each key its type."""
+"""The commands keep the options and the JSON keys of each release, and run its bundle."""
 
 import json
 import unittest
+from array import array
 from pathlib import Path
 
+from tests.support.npy import npy_of_bytes, read_npy
 from tests.support.programs import KEEL, SCRATCH, run
 from tools.build import unittest_main
 
-RELEASE = Path("tests/compatibility/1.0").resolve()
+RELEASES = sorted(Path("tests/compatibility").resolve().glob("[0-9]*"))
+RELEASE = RELEASES[0]
 SAXPY = "--kernel saxpy --grid 1 --block 4 f32:1 out:x.npy:f32:4 out:y.npy:f32:4 u32:4"
 # Between them, these give every key.
 RUNS = {
@@ -52,7 +55,7 @@ def leaves(path, value):
 
 
 def frozen(name):
-    return [line.split() for line in (RELEASE / name).read_text().splitlines()]
+    return [line.split() for it in RELEASES for line in (it / name).read_text().splitlines()]
 
 
 class Commands(unittest.TestCase):
@@ -68,6 +71,17 @@ class Commands(unittest.TestCase):
             with self.subTest(path):
                 self.assertIn(path, types)
                 self.assertLessEqual(types[path], {kind, "null"})
+
+    def test_every_stored_bundle_runs(self):
+        numbers = array("f", range(32))
+        (SCRATCH / "in.npy").write_bytes(npy_of_bytes(numbers.tobytes(), (32,), "<f4"))
+        for release in RELEASES:
+            for device in "opencl:0", "vulkan:0":
+                reverse = "--kernel reverse --grid 1 inout:in.npy:out.npy local:128"
+                self.assertIn(
+                    "ran on", keel(f"run {release}/kernels.bundle --device {device} {reverse}")
+                )
+                self.assertEqual(read_npy(SCRATCH / "out.npy")[1], numbers[::-1].tobytes())
 
     def test_every_option_stays(self):
         for command, *options in frozen("options.txt"):
