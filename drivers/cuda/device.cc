@@ -93,8 +93,8 @@ Device::Device(int ordinal) : ordinal_(ordinal) {
   set_feature(KEEL_DRIVER_GROWABLE_MEMORY,
               attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED));
   info.features &= ~cu.missing_features;
-  if (info.features & KEEL_DRIVER_GROWABLE_MEMORY)
-    info.growable_page_size = page_size(device_memory());
+  if (!accepted(ask_page_size(device_memory(), info.growable_page_size), "ask for the granularity"))
+    info.features &= ~KEEL_DRIVER_GROWABLE_MEMORY;
   launches_early_ = base::switch_setting("KEEL_EARLY_LAUNCH") && cu.GraphAddDependencies &&
                     attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 9;
   add_number("cuda.early_launch", launches_early_);

@@ -83,7 +83,8 @@ class External final : public Memory {
 std::unique_ptr<driver::Memory> Device::share(int descriptor, uint64_t size) {
   const Current current(context_);
   const CUmemAllocationProp kind = device_memory(CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
-  const uint64_t granule = page_size(kind);
+  size_t granule = 0;
+  check(ask_page_size(kind, granule), "ask for the granularity");
   auto memory = std::make_unique<Mapped>(context_, kind, base::round_up(size, granule));
   CUmemGenericAllocationHandle handle = 0;
   if (descriptor < 0) {

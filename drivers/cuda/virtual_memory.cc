@@ -9,7 +9,9 @@ namespace {
 class Growable final : public Reserved {
  public:
   Growable(CUcontext context, const CUmemAllocationProp& kind, uint64_t size, uint64_t page_size)
-      : Reserved(context, kind, size), page_size_(page_size) {}
+      : Reserved(context, kind, size), page_size_(page_size) {
+    allocated_in = context;
+  }
   ~Growable() override { decommit(0, info.size); }
 
   void commit(uint64_t offset, uint64_t size) override try {
@@ -44,13 +46,6 @@ class Growable final : public Reserved {
 };
 
 }  // namespace
-
-uint64_t page_size(const CUmemAllocationProp& kind) {
-  size_t size = 0;
-  check(cu.MemGetAllocationGranularity(&size, &kind, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
-        "ask for the granularity");
-  return size;
-}
 
 Reserved::Reserved(CUcontext context, const CUmemAllocationProp& kind, uint64_t size)
     : context_(context), kind_(kind) {

@@ -6,7 +6,9 @@
 namespace keel::cuda {
 
 // The unit in which memory of this kind is allocated and mapped.
-uint64_t page_size(const CUmemAllocationProp& kind);
+inline CUresult ask_page_size(const CUmemAllocationProp& kind, size_t& size) {
+  return cu.MemGetAllocationGranularity(&size, &kind, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+}
 
 // Addresses with nothing behind them. A derived class unmaps what it has mapped.
 class Reserved : public Memory {

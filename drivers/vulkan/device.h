@@ -44,7 +44,8 @@ class Device final : public driver::Device {
   PipelineCache pipeline_cache;
   mutable Clock clock{physical.family_properties.timestampValidBits,
                       physical.limits().timestampPeriod};
-  mutable std::atomic<uint64_t> allocations{0};  // Of VkDeviceMemory.
+  mutable std::atomic<uint64_t> allocations{0};   // Of VkDeviceMemory.
+  mutable std::atomic<uint64_t> sparse_bytes{0};  // Of all sparse buffers.
   mutable ArgumentPool argument_pool{*this};
   OwnKernels own_kernels{*this};
 

@@ -16,11 +16,15 @@ struct Origin {
 // Refuses as out of memory. Past one of its limits, Vulkan owes no error.
 void check_size(uint64_t size, uint64_t limit, const char* what);
 
-// While it lives, one VkDeviceMemory counts towards the device's limit on their number.
+// Takes its amount off one of the device's counts when it ends.
 struct Uncount {
-  void operator()(std::atomic<uint64_t>* count) const { --*count; }
+  void operator()(std::atomic<uint64_t>* count) const { *count -= amount; }
+
+  uint64_t amount = 1;
 };
 using Counted = std::unique_ptr<std::atomic<uint64_t>, Uncount>;
+
+// For one VkDeviceMemory. Refuses one too many.
 Counted count_allocation(const Device& device);
 
 // One allocation, with one buffer that spans it.

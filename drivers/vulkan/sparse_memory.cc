@@ -8,12 +8,14 @@ namespace {
 
 class SparseMemory final : public Memory {
  public:
-  SparseMemory(const Device& device, Engine& engine, Buffer sparse, uint64_t size)
+  SparseMemory(const Device& device, Engine& engine, Counted addresses, Buffer sparse,
+               uint64_t size)
       : Memory(device, sparse),
         device_(device),
         vk_(device.vk),
         engine_(engine),
         page_size_(device.info.growable_page_size),
+        addresses_(std::move(addresses)),
         sparse_(std::move(sparse)) {
     info.size = size;
     VkMemoryRequirements needs{};
@@ -86,21 +88,24 @@ class SparseMemory final : public Memory {
   const uint64_t page_size_;
   uint32_t memory_type_ = 0;
   std::map<uint64_t, Page> pages_;  // By offset.
+  Counted addresses_;
   Buffer sparse_;
 };
 
 }  // namespace
 
 std::unique_ptr<driver::Memory> Device::reserve(uint64_t size) {
-  check_size(size, std::min(physical.largest_buffer(), physical.limits().sparseAddressSpaceSize),
-             "largest sparse buffer");
+  const uint64_t space = physical.limits().sparseAddressSpaceSize;
+  check_size(size, std::min(physical.largest_buffer(), space), "largest sparse buffer");
+  Counted addresses(&sparse_bytes, {size});
+  check_size(sparse_bytes += size, space, "room for all sparse buffers together");
   const VkBufferCreateInfo sparse{
       VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, nullptr,
       VK_BUFFER_CREATE_SPARSE_BINDING_BIT | VK_BUFFER_CREATE_SPARSE_RESIDENCY_BIT, size,
       physical.buffer_usage()};
-  return std::make_unique<SparseMemory>(*this, sparse_engine_.queue ? sparse_engine_ : engines_[0],
-                                        Buffer(vk, vk.CreateBuffer, sparse, "reserve addresses"),
-                                        size);
+  return std::make_unique<SparseMemory>(
+      *this, sparse_engine_.queue ? sparse_engine_ : engines_[0], std::move(addresses),
+      Buffer(vk, vk.CreateBuffer, sparse, "reserve addresses"), size);
 }
 
 }  // namespace keel::vulkan

@@ -67,7 +67,7 @@ KEEL_API keel_status_t keel_buffer_view(keel_buffer_t* buffer, uint64_t offset, 
 // in units of "growable_page_size". After a failure, the buffer is as it was.
 //
 // A copy or a fill is refused unless every byte from its first to its last is committed. A kernel
-// can take the whole buffer, but must touch only bytes that were committed when it was enqueued.
+// can take more than that, but must touch only bytes that were committed when it was enqueued.
 KEEL_API keel_status_t keel_buffer_commit(keel_buffer_t* buffer, uint64_t offset, uint64_t size);
 
 // Gives up those bytes, and never blocks. Their memory goes back once the work that was enqueued

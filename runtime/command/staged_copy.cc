@@ -85,7 +85,6 @@ class StagedCopy {
     bool begun = essential;
     try {
       if (!exit_guard) fail(KEEL_ERROR_SHUT_DOWN, "the process is exiting");
-      const base::RunOn nearby = physical_.run_nearby(threads_);
       std::array<Staging::Lease, 2> lanes;
       std::array<PhysicalDevice*, 2> devices = {device_of(copy_.source), device_of(copy_.target)};
       // In one order everywhere, so that two copies cannot each hold what the other waits for.
@@ -96,6 +95,7 @@ class StagedCopy {
         if (!lanes[side]) return;
       }
       begun = true;
+      const base::RunOn nearby = physical_.run_nearby(threads_);
       copy_pieces(lanes[0].get(), lanes[1].get());
     } catch (...) {
       if (!begun) return;

@@ -14,7 +14,9 @@ Ref<Buffer> allocate_growable(Device& device, const keel_buffer_desc_t& desc) {
   device.physical.require(KEEL_DRIVER_GROWABLE_MEMORY);
   PhysicalDevice& physical = device.open();
   Pool& pool = DeviceMemory::of(physical).pool(desc.kind);
-  return make_ref<Buffer>(device, make_ref<Growable>(physical, pool, desc.size), desc.size);
+  // Released buffers may still have the addresses.
+  const auto reserve = [&](bool) { return make_ref<Growable>(physical, pool, desc.size); };
+  return make_ref<Buffer>(device, physical.retry_if_out_of_memory(reserve), desc.size);
 }
 
 }  // namespace

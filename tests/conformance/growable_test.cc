@@ -97,6 +97,14 @@ TEST_P(Growable, CanBeLargerThanTheDevicesMemory) {
   EXPECT_TRUE(holds(last, Words(1024, 7)));
 }
 
+// Lavapipe has 2 GiB for all of them.
+TEST_P(Growable, AddressesRunOutWithAnErrorAndComeBackOnRelease) {
+  for (int round = 0; round < 8; ++round) reserve(uint64_t{1} << 30);
+  if (std::string_view(device.text("vendor")) != "llvmpipe") return;
+  const Buffer first = reserve(uint64_t{3} << 29);
+  EXPECT_REFUSED(reserve(first.size()), OUT_OF_MEMORY, "all sparse buffers");
+}
+
 TEST_P(Growable, OperationsOnBytesThatAreNotCommittedAreRefused) {
   const Buffer buffer = reserve(4 * page);
   const Buffer other = device.allocate(256);

@@ -323,7 +323,12 @@ def test_exit_leaves_behind_callbacks_that_do_not_return(run_python):
             started = threading.Event()
             keel.device().queue().call(lambda: (started.set(), stuck()))
             started.wait()
-        keel.device().queue().call(lambda: (time.sleep(0.5), print("finished", flush=True)))
-        time.sleep(0.2)
+        last = threading.Event()
+        def finish():
+            last.set()
+            time.sleep(0.3)
+            print("finished", flush=True)
+        keel.device().queue().call(finish)
+        last.wait()
     """
     assert run_python(program) == "finished\n"

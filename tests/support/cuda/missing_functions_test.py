@@ -11,6 +11,7 @@ STAND_IN = {"KEEL_DRIVERS": "cuda", "LD_LIBRARY_PATH": Path("tests/support/cuda"
 CONFORMANCE = Path("tests/conformance/conformance").absolute()
 LOST = {
     "cuMemMap": {"growable_memory", "exportable_memory"},
+    "cuMemGetAllocationGranularity": {"growable_memory", "exportable_memory"},
     "cuMemExport": {"exportable_memory"},
     "cuMemAllocManaged": {"managed_memory"},
     "cuEventElapsedTime": {"timestamps"},
