@@ -1,4 +1,4 @@
-// Bit operations that the scalar and the vector unit both have.
+// The integer types and bit operations that the scalar and the vector unit both have.
 #pragma once
 
 #include <bit>
@@ -7,6 +7,14 @@
 #include <type_traits>
 
 namespace keel::amd_gpu::cdna {
+
+// As the names of instructions spell them.
+using I16 = int16_t;
+using I32 = int32_t;
+using I64 = int64_t;
+using U16 = uint16_t;
+using U32 = uint32_t;
+using U64 = uint64_t;
 
 template <typename T>
 inline constexpr uint32_t kWidth = 8 * sizeof(T);

@@ -10,11 +10,6 @@
 namespace keel::amd_gpu::cdna {
 namespace {
 
-using I32 = int32_t;
-using I64 = int64_t;
-using U32 = uint32_t;
-using U64 = uint64_t;
-
 struct Operation {
   U64 (*compute)(Wave&, U64, U64);
   Type result;

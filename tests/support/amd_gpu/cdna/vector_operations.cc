@@ -10,12 +10,6 @@
 namespace keel::amd_gpu::cdna {
 namespace {
 
-using I16 = int16_t;
-using I32 = int32_t;
-using I64 = int64_t;
-using U16 = uint16_t;
-using U32 = uint32_t;
-using U64 = uint64_t;
 using F16 = Half;
 using F32 = float;
 using F64 = double;
