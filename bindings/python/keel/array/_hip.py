@@ -19,13 +19,17 @@ _OUT_OF_MEMORY = 2  # hipErrorOutOfMemory
 _NON_BLOCKING = 1  # hipStreamNonBlocking
 _RELAXED = 2  # hipStreamCaptureModeRelaxed
 _streams: dict[int, ctypes.c_void_p] = {}  # Keel's own, by GPU. Making one takes milliseconds.
+_found: ctypes.CDLL | None = None
 
 
 def _library() -> ctypes.CDLL | None:
+    """Only success is remembered, since HIP may be loaded later."""
+    global _found
     for version in (".7", ".6", ".5", ""):
-        with contextlib.suppress(OSError):
-            return ctypes.CDLL(f"libamdhip64.so{version}", os.RTLD_NOLOAD)
-    return None
+        if _found is None:
+            with contextlib.suppress(OSError):
+                _found = ctypes.CDLL(f"libamdhip64.so{version}", os.RTLD_NOLOAD)
+    return _found
 
 
 def is_loaded() -> bool:
