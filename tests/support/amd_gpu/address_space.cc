@@ -38,7 +38,7 @@ std::byte* reserve(uint64_t size) {
 void unreserve(void* start, uint64_t size) { munmap(start, size + kPageSize); }
 
 // Copy-on-write views of one file make poison free until a page is used.
-std::byte* map_poison(uint64_t size) {
+bool poison(std::byte* start, uint64_t size) {
   static const int file = [] {
     const std::vector<uint32_t> words(kPoisonFileSize / sizeof kPoison, kPoison);
     const int created = memfd_create("poison", MFD_CLOEXEC);
@@ -47,15 +47,20 @@ std::byte* map_poison(uint64_t size) {
     }
     return created;
   }();
-  std::byte* start = reserve(size);
-  for (uint64_t offset = 0; start && offset < size; offset += kPoisonFileSize) {
+  for (uint64_t offset = 0; offset < size; offset += kPoisonFileSize) {
     if (mmap(start + offset, std::min(kPoisonFileSize, size - offset), PROT_READ | PROT_WRITE,
              MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file, 0) == MAP_FAILED) {
-      unreserve(start, size);
-      return nullptr;
+      return false;
     }
   }
-  return start;
+  return true;
+}
+
+std::byte* map_poison(uint64_t size) {
+  std::byte* start = reserve(size);
+  if (!start || poison(start, size)) return start;
+  unreserve(start, size);
+  return nullptr;
 }
 
 }  // namespace
@@ -109,6 +114,61 @@ void AddressSpace::expose(std::span<std::byte> bytes) {
                            .address = address,
                            .backing = bytes.data(),
                            .mapped_nodes = ~0u};
+}
+
+uint64_t AddressSpace::add_reservation(uint64_t size) {
+  std::byte* backing = reserve(size);
+  if (!backing) return 0;
+  const auto address = reinterpret_cast<uint64_t>(reserve(size));
+  if (!address) {
+    unreserve(backing, size);
+    return 0;
+  }
+  forget_shared(address, size + kPageSize);
+  reservations_[address] = {size, backing};
+  return address;
+}
+
+bool AddressSpace::remove_reservation(uint64_t address) {
+  const auto removed = reservations_.extract(address);
+  if (!removed) return false;
+  unreserve(reinterpret_cast<void*>(address), removed.mapped().size);
+  unreserve(removed.mapped().backing, removed.mapped().size);
+  return true;
+}
+
+bool AddressSpace::map(Allocation mapping) {
+  const auto next = reservations_.upper_bound(mapping.address);
+  if (next == reservations_.begin()) return false;
+  const auto& [start, reservation] = *std::prev(next);
+  const uint64_t end = mapping.address + mapping.size;
+  if (end > start + reservation.size || holder(mapping.address, 1) ||
+      allocations_.lower_bound(mapping.address) != allocations_.lower_bound(end)) {
+    return false;
+  }
+  mapping.kind = Allocation::Kind::kMapped;
+  mapping.backing = reservation.backing + (mapping.address - start);
+  if (!poison(mapping.backing, mapping.size)) return false;
+  allocations_[mapping.address] = mapping;
+  return true;
+}
+
+bool AddressSpace::unmap(uint64_t address, uint64_t size) {
+  const Allocation* mapping = holder(address, size);
+  if (!mapping || mapping->kind != Allocation::Kind::kMapped || mapping->size != size) return false;
+  madvise(mapping->backing, size, MADV_DONTNEED);
+  allocations_.erase(address);
+  return true;
+}
+
+Allocation AddressSpace::join_mappings(Allocation first, uint64_t address, uint64_t size) {
+  while (!first.contains(address, size)) {
+    const Allocation* next = holder(first.address + first.size, 1);
+    if (!next) throw MemoryFault{first.address + first.size};
+    first.size += next->size;
+    first.mapped_nodes &= next->mapped_nodes;
+  }
+  return first;
 }
 
 void AddressSpace::split_shared(uint64_t address) {
@@ -193,8 +253,13 @@ uint64_t AddressSpace::device_bytes(uint32_t node) const {
 }
 
 Allocation AddressSpace::resolve(uint32_t node, uint64_t address, uint64_t size) {
-  const Allocation* held = holder(address, size);
-  const std::optional<Allocation> allocation = held ? *held : shared(address, size);
+  const Allocation* held = holder(address, 1);
+  std::optional<Allocation> allocation;
+  if (held && held->kind == Allocation::Kind::kMapped) {
+    allocation = join_mappings(*held, address, size);
+  } else {
+    allocation = held && held->contains(address, size) ? *held : shared(address, size);
+  }
   if (!allocation) throw MemoryFault{address};
   if (!(allocation->mapped_nodes >> node & 1)) {
     report("forbidden access: GPU node ", node, " touched ", base::hex(address),

@@ -19,7 +19,8 @@ inline constexpr uint32_t kHostNode = 0;
 inline constexpr uint32_t kMostNodes = 9;
 
 struct Allocation {
-  enum class Kind { kHost, kDevice, kScratch, kLocked };
+  // kMapped is device memory at a second address, inside a reservation.
+  enum class Kind { kHost, kDevice, kScratch, kLocked, kMapped };
 
   bool contains(uint64_t at, uint64_t bytes) const {
     return at - address < size && bytes <= size - (at - address);
@@ -62,6 +63,15 @@ class AddressSpace {
   // Opens memory of the simulator's own to every GPU.
   void expose(std::span<std::byte> bytes);
 
+  // Takes addresses with no memory behind them. 0 if the host has none left.
+  uint64_t add_reservation(uint64_t size);
+  // False unless a reservation starts there.
+  bool remove_reservation(uint64_t address);
+  // Puts poisoned memory at `mapping.address`. False unless that range is reserved and empty.
+  bool map(Allocation mapping);
+  // False unless exactly that range is one mapping.
+  bool unmap(uint64_t address, uint64_t size);
+
   // Applies `change` to the pages around a range. False unless the host has them all mapped.
   bool share(const void* start, uint64_t size, const std::function<void(SharedPages&)>& change);
   // What holds for all of the shared pages in a range. Empty if any of its pages is not shared.
@@ -86,12 +96,21 @@ class AddressSpace {
   }
 
  private:
+  // Its mappings have their memory at the same offsets in `backing`, so an access can span them.
+  struct Reservation {
+    uint64_t size = 0;
+    std::byte* backing = nullptr;
+  };
+
+  // The mappings that a range spans, as one. Throws MemoryFault at a gap.
+  Allocation join_mappings(Allocation first, uint64_t address, uint64_t size);
   // Makes `address` the start of a range of shared pages, if it is inside one.
   void split_shared(uint64_t address);
   void forget_shared(uint64_t address, uint64_t size);
 
   std::map<uint64_t, SharedPages> shared_;  // By start. Some may have been unmapped since.
   std::map<uint64_t, Allocation> allocations_;
+  std::map<uint64_t, Reservation> reservations_;
   std::map<std::pair<const void*, uint64_t>, Allocation*> locks_;  // By start and size.
 };
 

@@ -19,7 +19,7 @@ Settings Settings::from_environment() {
            base::join(kChips, ", ", [](const Chip& known) { return known.name; }));
   }
   settings.chip = *chip;
-  settings.large_bar = settings.svm = chip->name != "gfx90a";
+  settings.large_bar = settings.svm = settings.virtual_memory = chip->name != "gfx90a";
   settings.executable_arguments = replaces_static_thunk();
   const std::map<std::string, uint64_t*> fields = {
       {"gpus", &settings.gpus},
@@ -33,6 +33,7 @@ Settings Settings::from_environment() {
       {"keep_arguments", &settings.keep_arguments},
       {"large_bar", &settings.large_bar},
       {"svm", &settings.svm},
+      {"virtual_memory", &settings.virtual_memory},
       {"executable_arguments", &settings.executable_arguments},
       {"run", &settings.run},
       {"record", &settings.record},

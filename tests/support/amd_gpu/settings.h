@@ -23,6 +23,8 @@ struct Settings {
   // through which memory is then locked. By default a gfx90a has neither, and the others have both.
   uint64_t large_bar = 0;
   uint64_t svm = 0;
+  // Whether the kernel driver is new enough for ROCr's virtual memory. The default is the same.
+  uint64_t virtual_memory = 0;
   // Whether kernel arguments must be in executable memory. By default they must if ROCr offers it.
   uint64_t executable_arguments = 0;
   // With 0, a kernel's arguments become poison when it ends. HIP's graphs use theirs again.

@@ -55,17 +55,6 @@ void* counterpart(std::string_view name) {
   return own ? own : reinterpret_cast<void*>(not_supported);
 }
 
-// For x86-64, where functions lie at least 16 bytes apart.
-void write_jump(uint64_t from, void* to) {
-  std::array<uint8_t, 12> code = {0x48, 0xb8, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xe0};  // Through rax.
-  std::memcpy(&code[2], &to, sizeof to);
-  void* page = reinterpret_cast<void*>(from & -kPageSize);
-  const size_t size = from % kPageSize + code.size();
-  if (mprotect(page, size, PROT_READ | PROT_WRITE) != 0) report("ROCr's code cannot be changed");
-  std::memcpy(reinterpret_cast<void*>(from), code.data(), code.size());
-  mprotect(page, size, PROT_READ | PROT_EXEC);
-}
-
 void replace_functions(const link_map& rocr) {
   const base::MappedFile file(rocr.l_name);
   const uint8_t* bytes = file.bytes().data();
@@ -98,6 +87,17 @@ void replace_functions(const link_map& rocr) {
 }
 
 }  // namespace
+
+// For x86-64, where functions lie at least 16 bytes apart.
+void write_jump(uint64_t from, void* to) {
+  std::array<uint8_t, 12> code = {0x48, 0xb8, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xe0};  // Through rax.
+  std::memcpy(&code[2], &to, sizeof to);
+  void* page = reinterpret_cast<void*>(from & -kPageSize);
+  const size_t size = from % kPageSize + code.size();
+  if (mprotect(page, size, PROT_READ | PROT_WRITE) != 0) report("ROCr's code cannot be changed");
+  std::memcpy(reinterpret_cast<void*>(from), code.data(), code.size());
+  mprotect(page, size, PROT_READ | PROT_EXEC);
+}
 
 bool replaces_static_thunk() { return replaced; }
 

@@ -13,6 +13,9 @@ using keel::amd_gpu::SharedPages;
 
 namespace {
 
+// The bit of HsaMemFlags that asks for addresses alone, which Debian 12's header lacks.
+constexpr uint32_t kOnlyAddress = 1 << 19;
+
 Allocation describe(Allocation::Kind kind, uint32_t node, uint64_t size, HsaMemFlags flags) {
   return {.kind = kind,
           .node = node,
@@ -86,6 +89,10 @@ HSAKMT_STATUS map(void* pointer, uint64_t size, uint32_t nodes, HSAuint64* gpu_a
 HSAKMT_STATUS hsaKmtAllocMemory(HSAuint32 node, HSAuint64 size, HsaMemFlags flags, void** address) {
   Machine& machine = Machine::get();
   const auto lock = machine.lock();
+  if (flags.Value & kOnlyAddress) {
+    *address = reinterpret_cast<void*>(machine.memory.add_reservation(size));
+    return *address ? HSAKMT_STATUS_SUCCESS : HSAKMT_STATUS_NO_MEMORY;
+  }
   const Allocation::Kind kind = flags.ui32.Scratch  ? Allocation::Kind::kScratch
                                 : node == kHostNode ? Allocation::Kind::kHost
                                                     : Allocation::Kind::kDevice;
@@ -98,7 +105,7 @@ HSAKMT_STATUS hsaKmtAllocMemory(HSAuint32 node, HSAuint64 size, HsaMemFlags flag
   return HSAKMT_STATUS_SUCCESS;
 }
 
-// ROCr asks for no alignment but in its functions for virtual memory, which are not simulated.
+// Only hsa_amd_vmem_address_reserve_align asks for more than a page, and it is not simulated.
 KEEL_THUNK_EXPORT HSAKMT_STATUS hsaKmtAllocMemoryAlign(HSAuint32 node, HSAuint64 size,
                                                        HSAuint64 alignment, HsaMemFlags flags,
                                                        void** address) {
@@ -109,6 +116,9 @@ KEEL_THUNK_EXPORT HSAKMT_STATUS hsaKmtAllocMemoryAlign(HSAuint32 node, HSAuint64
 HSAKMT_STATUS hsaKmtFreeMemory(void* address, HSAuint64 /*size*/) {
   Machine& machine = Machine::get();
   const auto lock = machine.lock();
+  if (machine.memory.remove_reservation(reinterpret_cast<uint64_t>(address))) {
+    return HSAKMT_STATUS_SUCCESS;
+  }
   const Allocation* allocation = machine.memory.holder(reinterpret_cast<uint64_t>(address), 1);
   if (!allocation) return HSAKMT_STATUS_INVALID_PARAMETER;
   machine.memory.free(*allocation);

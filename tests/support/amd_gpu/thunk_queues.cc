@@ -94,7 +94,7 @@ HSAKMT_STATUS hsaKmtWaitOnEvent(HsaEvent* event, HSAuint32 milliseconds) {
   return hsaKmtWaitOnMultipleEvents(&event, 1, true, milliseconds);
 }
 
-// ROCr ignores the events' ages at the interface version that the simulator reports.
+// The ages keep a waiter from missing an event. `Events` does that with its own, for each thread.
 KEEL_THUNK_EXPORT HSAKMT_STATUS hsaKmtWaitOnEvent_Ext(HsaEvent* event, HSAuint32 milliseconds,
                                                       uint64_t* /*age*/) {
   return hsaKmtWaitOnEvent(event, milliseconds);

@@ -88,7 +88,7 @@ HSAKMT_STATUS hsaKmtCloseKFD() {
 }
 
 HSAKMT_STATUS hsaKmtGetVersion(HsaVersionInfo* version) {
-  *version = {1, 11};
+  *version = {1, Machine::get().settings.virtual_memory ? 15u : 11u};
   return HSAKMT_STATUS_SUCCESS;
 }
 
@@ -179,9 +179,9 @@ KEEL_THUNK_EXPORT HSAKMT_STATUS hsaKmtGetRuntimeCapabilities(HSAuint32* capabili
   return HSAKMT_STATUS_SUCCESS;
 }
 
-// ROCr 6 passes this handle to libdrm, to ask for the clock's rate.
-KEEL_THUNK_EXPORT HSAKMT_STATUS hsaKmtGetAMDGPUDeviceHandle(HSAuint32 /*node*/, void** handle) {
-  *handle = &Machine::get();
+// ROCr 6 passes this handle to libdrm. Here it is the node's number.
+KEEL_THUNK_EXPORT HSAKMT_STATUS hsaKmtGetAMDGPUDeviceHandle(HSAuint32 node, void** handle) {
+  *handle = reinterpret_cast<void*>(uintptr_t{node});
   return HSAKMT_STATUS_SUCCESS;
 }
 
