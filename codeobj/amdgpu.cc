@@ -1,9 +1,9 @@
 // AMD's code objects, as LLVM's AMDGPU user guide describes them.
 #include <algorithm>
-#include <cstring>
 #include <unordered_map>
 #include <unordered_set>
 
+#include "codeobj/amdgpu_grid_barrier.h"
 #include "codeobj/amdgpu_metadata.h"
 #include "codeobj/elf.h"
 #include "codeobj/images.h"
@@ -94,22 +94,6 @@ void read_version2_header(const Elf& elf, const Elf::Symbol& symbol, Kernel& ker
   kernel.subgroup_size = 1u << (header[103] & 31);
 }
 
-// Up to gfx90a and gfx10, a grid meets at a barrier in hardware, which the metadata does not show.
-// This is the instruction ds_gws_barrier in both encodings, whose second word is a register.
-bool uses_grid_barrier(Elf& elf, const Elf::Symbol& function) {
-  constexpr std::array<uint32_t, 2> kBarriers = {0xd93b0000, 0xd8760000};
-  const Bytes section = function.section->bytes;
-  const uint64_t start = function.value - function.section->header.sh_addr;
-  if (start > section.size() || function.size > section.size() - start) return false;
-  elf.budget().spend(function.size);
-  for (uint64_t at = start; at + 8 <= start + function.size; at += 4) {
-    std::array<uint32_t, 2> words{};
-    std::memcpy(words.data(), &section[at], sizeof words);
-    if (words[1] < 256 && std::ranges::count(kBarriers, words[0])) return true;
-  }
-  return false;
-}
-
 // No real kernel takes both of these arguments, since one is HIP's and the other OpenCL's.
 void find_services(Kernel& kernel) {
   const auto takes = [&](std::string_view kind) {
@@ -174,7 +158,8 @@ Contents read_amdgpu(Bytes image) {
 
   std::unordered_map<std::string_view, Elf::Symbol> descriptors;
   std::unordered_map<std::string_view, Elf::Symbol> functions;
-  for (const Elf::Symbol& symbol : elf.symbols()) {
+  const std::vector<Elf::Symbol> symbols = elf.symbols();
+  for (const Elf::Symbol& symbol : symbols) {
     if (!symbol.section) {
       contents.needs_linking |= symbol.binding == STB_GLOBAL && symbol.undefined;
     } else if (is_descriptor(symbol) || described.contains(std::string(symbol.name))) {
@@ -191,6 +176,7 @@ Contents read_amdgpu(Bytes image) {
       contents.variables.push_back({std::string(symbol.name), symbol.size});
     }
   }
+  const std::set<uint64_t> synchronising = functions_that_reach_grid_barrier(elf, symbols);
   for (Kernel& kernel : contents.kernels) {
     const auto found = descriptors.find(kernel.descriptor_symbol);
     if (found == descriptors.end()) {
@@ -202,7 +188,7 @@ Contents read_amdgpu(Bytes image) {
       read_descriptor(elf, found->second, kernel);
     }
     if (const auto code = functions.find(kernel.name); code != functions.end()) {
-      kernel.synchronises_grid |= uses_grid_barrier(elf, code->second);
+      kernel.synchronises_grid |= synchronising.contains(code->second.value);
     }
   }
   return contents;

@@ -25,6 +25,18 @@ Kernel specialized(const std::vector<SpecializationValue>& values) {
   return read_specialized(sample("bindings.spv"), "main", values);
 }
 
+TEST(GridBarrier, IsFoundThroughCallsAndOnlyInKernelsThatReachIt) {
+  for (const char* file : {"barrier.gfx90a.hsaco", "barrier.gfx1030.hsaco",
+                           "barrier.optimised.hsaco", "barrier.stripped.hsaco"}) {
+    const std::vector<Kernel> kernels = read_contents(sample(file)).kernels;
+    EXPECT_EQ(kernels.size(), 6u);
+    for (const Kernel& kernel : kernels) {
+      EXPECT_EQ(kernel.synchronises_grid, !kernel.name.starts_with("never"))
+          << kernel.name << " of " << file;
+    }
+  }
+}
+
 // The shader's tile holds rows * width + (wide ? 4 : 0) floats.
 constexpr uint32_t kWide = 1, kRows = 3, kWidth = 7;
 

@@ -53,6 +53,27 @@ genrule(
     """,
 )
 
+genrule(
+    name = "grid_barriers",
+    srcs = ["grid_barrier.cl"],
+    outs = [
+        "barrier.gfx1030.hsaco",
+        "barrier.gfx90a.hsaco",
+        "barrier.optimised.hsaco",
+        "barrier.stripped.hsaco",
+    ],
+    cmd = """
+        build() {
+          clang-19 --target=amdgcn-amd-amdhsa -cl-std=CL2.0 -cl-no-stdinc -nogpulib $< \
+            -o $(RULEDIR)/barrier.$$1.hsaco "$${@:2}"
+        }
+        build gfx1030 -mcpu=gfx1030 -O0
+        build gfx90a -mcpu=gfx90a -O0
+        build optimised -mcpu=gfx90a -O2
+        build stripped -mcpu=gfx90a -O0 -Wl,--strip-all
+    """,
+)
+
 # For the C++ tests.
 embedded_files(
     name = "embedded",
@@ -60,6 +81,7 @@ embedded_files(
     srcs = [
         "declarations.ptx",
         ":compile",
+        ":grid_barriers",
     ],
     function = "keel::codeobj::samples",
 )

@@ -100,12 +100,17 @@ kernel void call_host(global ulong* words) {
   words[0] = payload[0];
 }
 
+#ifdef __gfx90a__
+// Without optimisation this stays a call, as grid.sync() does.
+static void meet_at_barrier(uint groups) { __builtin_amdgcn_ds_gws_barrier(groups - 1, 0); }
+#endif
+
 // Each workgroup, of one work-item, takes the word of the next one.
 kernel void rotate_across_grid(global uint* words, uint groups) {
   const uint group = __builtin_amdgcn_workgroup_id_x();
   const uint next = words[(group + 1) % groups];
 #ifdef __gfx90a__
-  __builtin_amdgcn_ds_gws_barrier(groups - 1, 0);
+  meet_at_barrier(groups);
 #else
   global uint* state = (global uint*)GRID_STATE;
   __atomic_fetch_add(&state[8], 1, __ATOMIC_SEQ_CST);

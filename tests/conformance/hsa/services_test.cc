@@ -112,6 +112,21 @@ TEST(Cooperative, GridsOfSeveralQueuesEachFillTheGpuBetweenOtherWork) {
   });
 }
 
+TEST(Cooperative, IsRequiredOfAKernelThatCallsTheHardwaresBarrier) {
+  if (chip_name() != "gfx90a") GTEST_SKIP() << "this chip's grids meet in memory";
+  in_own_process({}, [] {
+    const Device device = gpu();
+    const Queue queue = device.create_queue();
+    const Kernel rotate = kernel(device, "rotate_across_grid", "unoptimised");
+    const Buffer words = device.allocate(8);
+    EXPECT_THAT([&] { queue.launch(rotate, 2, 1, {words, 2u}); },
+                FailsWith(KEEL_ERROR_INVALID_ARGUMENT, "KEEL_LAUNCH_COOPERATIVE"));
+    queue.write(words, std::vector<uint32_t>{5, 6});
+    launch_cooperatively(queue, launch(rotate, 2, 1, {words, 2u}));
+    EXPECT_THAT(queue.read<uint32_t>(words), testing::ElementsAre(6, 5));
+  });
+}
+
 TEST(Cooperative, NeedsRocrsQueue) {
   in_own_process({{"KEEL_SIMULATOR", "cooperative=0"}},
                  [] { EXPECT_FALSE(gpu().has("cooperative_launch")); });
