@@ -32,6 +32,11 @@ Api bind_functions() {
 #define KEEL_HSA_BIND(name) library.bind(functions.name, #name);
   KEEL_HSA_FUNCTIONS(KEEL_HSA_BIND)
 #undef KEEL_HSA_BIND
+#define KEEL_HSA_FIND(name, ...) \
+  functions.name = reinterpret_cast<decltype(functions.name)>(library.find(#name));
+  KEEL_HSA_OPTIONAL_FUNCTIONS(KEEL_HSA_FIND)
+  KEEL_HSA_VIRTUAL_MEMORY_FUNCTIONS(KEEL_HSA_FIND)
+#undef KEEL_HSA_FIND
   return functions;
 }
 
@@ -62,6 +67,14 @@ hsa_status_t ask(hsa_status_t (*get)(Object, Key, void*), Object object, uint32_
 }
 
 }  // namespace
+
+bool Api::has_virtual_memory() const {
+#define KEEL_HSA_REQUIRE(name, ...) \
+  if (!(name)) return false;
+  KEEL_HSA_VIRTUAL_MEMORY_FUNCTIONS(KEEL_HSA_REQUIRE)
+#undef KEEL_HSA_REQUIRE
+  return true;
+}
 
 const Api& api() {
   static Api functions = bind_functions();

@@ -13,6 +13,7 @@
 
 namespace keel::hsa {
 
+// The driver cannot do without these.
 #define KEEL_HSA_FUNCTIONS(X)                  \
   X(hsa_agent_get_info)                        \
   X(hsa_agent_iterate_isas)                    \
@@ -21,18 +22,11 @@ namespace keel::hsa {
   X(hsa_amd_agents_allow_access)               \
   X(hsa_amd_memory_async_copy)                 \
   X(hsa_amd_memory_fill)                       \
-  X(hsa_amd_memory_lock)                       \
   X(hsa_amd_memory_pool_allocate)              \
   X(hsa_amd_memory_pool_free)                  \
   X(hsa_amd_memory_pool_get_info)              \
-  X(hsa_amd_memory_unlock)                     \
   X(hsa_amd_pointer_info)                      \
-  X(hsa_amd_profiling_get_dispatch_time)       \
-  X(hsa_amd_profiling_set_profiler_enabled)    \
-  X(hsa_amd_queue_set_priority)                \
   X(hsa_amd_register_system_event_handler)     \
-  X(hsa_amd_svm_attributes_get)                \
-  X(hsa_amd_svm_attributes_set)                \
   X(hsa_code_object_reader_create_from_memory) \
   X(hsa_code_object_reader_destroy)            \
   X(hsa_executable_create_alt)                 \
@@ -58,9 +52,53 @@ namespace keel::hsa {
   X(hsa_status_string)                         \
   X(hsa_system_get_info)
 
+// Each of these serves one capability, and is null if this ROCr lacks it.
+#define KEEL_HSA_OPTIONAL_FUNCTIONS(X)      \
+  X(hsa_amd_memory_lock)                    \
+  X(hsa_amd_memory_unlock)                  \
+  X(hsa_amd_profiling_get_dispatch_time)    \
+  X(hsa_amd_profiling_set_profiler_enabled) \
+  X(hsa_amd_queue_set_priority)             \
+  X(hsa_amd_svm_attributes_get)             \
+  X(hsa_amd_svm_attributes_set)
+
+// ROCr's hsa_amd_vmem_alloc_handle_t and hsa_amd_memory_access_desc_t.
+struct PhysicalMemory {
+  uint64_t handle;
+};
+struct AgentAccess {
+  hsa_access_permission_t permission;
+  hsa_agent_t agent;
+};
+
+// These are optional too. They are newer than the oldest headers that Keel builds with, so each
+// comes with its parameters.
+#define KEEL_HSA_VIRTUAL_MEMORY_FUNCTIONS(X)                                                  \
+  X(hsa_amd_vmem_address_free, void* start, size_t size)                                      \
+  X(hsa_amd_vmem_address_reserve, void** start, size_t size, uint64_t wanted, uint64_t flags) \
+  X(hsa_amd_vmem_handle_create, hsa_amd_memory_pool_t pool, size_t size, uint32_t type,       \
+    uint64_t flags, PhysicalMemory* memory)                                                   \
+  X(hsa_amd_vmem_handle_release, PhysicalMemory memory)                                       \
+  X(hsa_amd_vmem_map, void* start, size_t size, size_t offset, PhysicalMemory memory,         \
+    uint64_t flags)                                                                           \
+  X(hsa_amd_vmem_set_access, void* start, size_t size, const AgentAccess* list, size_t count) \
+  X(hsa_amd_vmem_unmap, void* start, size_t size)
+
 struct Api {
+  bool has_locking() const { return hsa_amd_memory_lock && hsa_amd_memory_unlock; }
+  bool has_profiling() const {
+    return hsa_amd_profiling_get_dispatch_time && hsa_amd_profiling_set_profiler_enabled;
+  }
+  bool has_svm() const { return hsa_amd_svm_attributes_get && hsa_amd_svm_attributes_set; }
+  bool has_virtual_memory() const;
+
 #define KEEL_HSA_DECLARE(name) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses)
   KEEL_HSA_FUNCTIONS(KEEL_HSA_DECLARE)
+  KEEL_HSA_OPTIONAL_FUNCTIONS(KEEL_HSA_DECLARE)
+#undef KEEL_HSA_DECLARE
+#define KEEL_HSA_DECLARE(name, ...) \
+  hsa_status_t (*name)(__VA_ARGS__);  // NOLINT(bugprone-macro-parentheses)
+  KEEL_HSA_VIRTUAL_MEMORY_FUNCTIONS(KEEL_HSA_DECLARE)
 #undef KEEL_HSA_DECLARE
 };
 
@@ -112,6 +150,7 @@ std::vector<T> collect(auto iterate, auto... owner) {
 enum : uint32_t {
   kSystemMwaitx = 0x203,
   kSystemDmabuf = 0x204,
+  kSystemVirtualMemory = 0x205,
   kSystemExtensionMajor = 0x207,
   kSystemExtensionMinor = 0x208,
   kAgentFreeMemory = 0xA015,

@@ -125,10 +125,10 @@ Device::Device(hsa_agent_t gpu, std::span<const hsa_agent_t> cpus)
       isa(first_isa(gpu)),
       processor(target_of(isa)),
       has_executable_memory(is_rocm_6_2_or_later()),
-      // The host reaches all of device memory only through a large BAR.
+      is_open_to_host(can_access(host, pools.device)),
       arguments_on_device(base::switch_setting("KEEL_HSA_DEVICE_ARGUMENTS") &&
                           processor.is_cdna3_or_4() && pools.device.handle != pools.pinned.handle &&
-                          can_access(host, pools.device)),
+                          is_open_to_host),
       host_path_flush(
           read_info<hsa_amd_hdp_flush_t>(gpu, HSA_AMD_AGENT_INFO_HDP_FLUSH).HDP_MEM_FLUSH_CNTL),
       ticks_per_second(read_info(System{}, HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY)),
@@ -152,19 +152,30 @@ Device::Device(hsa_agent_t gpu, std::span<const hsa_agent_t> cpus)
 }
 
 void Device::read_features() {
-  info.features =
-      KEEL_DRIVER_IMPORTED_MEMORY | KEEL_DRIVER_IMPORTED_QUEUES | KEEL_DRIVER_NATIVE_WAITS |
-      KEEL_DRIVER_NATIVE_SIGNALS | KEEL_DRIVER_FINE_GRAINED_MEMORY | KEEL_DRIVER_REGISTERED_MEMORY |
-      KEEL_DRIVER_PINNED_IN_KERNELS | KEEL_DRIVER_DEVICE_ADDRESSES | KEEL_DRIVER_SUBALLOCATION |
-      KEEL_DRIVER_DYNAMIC_LOCAL_MEMORY | KEEL_DRIVER_LOCAL_ARGUMENTS |
-      KEEL_DRIVER_GLOBAL_VARIABLES | KEEL_DRIVER_MODULE_BINARIES | KEEL_DRIVER_TIMESTAMPS |
-      KEEL_DRIVER_QUEUE_PRIORITY | KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_NATIVE_STREAMS |
-      KEEL_DRIVER_FAULT_CONTAINMENT | KEEL_DRIVER_FLOAT64;
+  info.features = KEEL_DRIVER_IMPORTED_MEMORY | KEEL_DRIVER_NATIVE_WAITS |
+                  KEEL_DRIVER_NATIVE_SIGNALS | KEEL_DRIVER_FINE_GRAINED_MEMORY |
+                  KEEL_DRIVER_PINNED_IN_KERNELS | KEEL_DRIVER_DEVICE_ADDRESSES |
+                  KEEL_DRIVER_SUBALLOCATION | KEEL_DRIVER_DYNAMIC_LOCAL_MEMORY |
+                  KEEL_DRIVER_LOCAL_ARGUMENTS | KEEL_DRIVER_GLOBAL_VARIABLES |
+                  KEEL_DRIVER_MODULE_BINARIES | KEEL_DRIVER_QUEUE_WAITS |
+                  KEEL_DRIVER_NATIVE_STREAMS | KEEL_DRIVER_FAULT_CONTAINMENT | KEEL_DRIVER_FLOAT64;
   info.features |= KEEL_DRIVER_FLOAT16 | KEEL_DRIVER_SUBGROUPS | KEEL_DRIVER_INT64_ATOMICS |
                    KEEL_DRIVER_ORDERED_ATOMICS | KEEL_DRIVER_LARGE_ARGUMENTS;
   set_feature(KEEL_DRIVER_FREE_MEMORY, find_info(agent, kAgentFreeMemory).has_value());
-  set_feature(KEEL_DRIVER_MANAGED_MEMORY,
-              find_info(System{}, HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED).value_or(0));
+  set_feature(KEEL_DRIVER_REGISTERED_MEMORY, api().has_locking());
+  set_feature(KEEL_DRIVER_TIMESTAMPS, api().has_profiling());
+  // Setting its priority is also the only way to learn that ROCr has stopped an imported queue.
+  set_feature(KEEL_DRIVER_QUEUE_PRIORITY | KEEL_DRIVER_IMPORTED_QUEUES,
+              api().hsa_amd_queue_set_priority != nullptr);
+  set_feature(
+      KEEL_DRIVER_MANAGED_MEMORY,
+      api().has_svm() && find_info(System{}, HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED).value_or(0));
+  // ROCr 6.3 maps only a GPU's own memory, which some APUs do not have.
+  if (api().has_virtual_memory() && find_info(System{}, kSystemVirtualMemory).value_or(0) &&
+      pools.device.handle != pools.pinned.handle) {
+    info.features |= KEEL_DRIVER_GROWABLE_MEMORY;
+    info.growable_page_size = Reservation::kPageSize;
+  }
   const bool knows_occupancy = processor.unit_resources().has_value();
   set_feature(KEEL_DRIVER_OCCUPANCY, knows_occupancy);
   set_feature(KEEL_DRIVER_COOPERATIVE_LAUNCH,
@@ -222,10 +233,17 @@ bool Device::reaches(driver::Device& peer) {
 }
 
 std::unique_ptr<driver::Memory> Device::allocate(keel_memory_kind_t kind, uint64_t size) {
-  if (kind == KEEL_MEMORY_DEVICE) return Memory::allocate(*this, pools.device, size, false);
+  if (kind == KEEL_MEMORY_DEVICE) {
+    auto memory = is_open_to_host ? nullptr : Memory::allocate_for_hip(*this, size);
+    return memory ? std::move(memory) : Memory::allocate(*this, pools.device, size, false);
+  }
   if (kind == KEEL_MEMORY_MANAGED) return Memory::allocate_managed(*this, size);
   const bool fine = kind == KEEL_MEMORY_FINE_GRAINED;
   return Memory::allocate(*this, fine ? pools.fine_grained : pools.pinned, size, true);
+}
+
+std::unique_ptr<driver::Memory> Device::reserve(uint64_t size) {
+  return Memory::reserve(*this, size);
 }
 
 std::unique_ptr<driver::Memory> Device::register_memory(void* pointer, uint64_t size,

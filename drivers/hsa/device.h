@@ -29,6 +29,7 @@ class Device final : public driver::Device {
   uint64_t free_memory() override;
   bool reaches(driver::Device& peer) override;
   std::unique_ptr<driver::Memory> allocate(keel_memory_kind_t kind, uint64_t size) override;
+  std::unique_ptr<driver::Memory> reserve(uint64_t size) override;
   std::unique_ptr<driver::Memory> register_memory(void* pointer, uint64_t size,
                                                   const driver::Loan& loan) override;
   std::unique_ptr<driver::Memory> import_memory(const keel_native_t& native,
@@ -55,6 +56,8 @@ class Device final : public driver::Device {
   const hsa_isa_t isa;
   const Processor processor;
   const bool has_executable_memory;
+  // Whether the host can reach all of device memory, which takes a large BAR.
+  const bool is_open_to_host;
   const bool arguments_on_device;
   // The register that flushes the host's writes to device memory, or null.
   uint32_t* const host_path_flush;

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/loaded_library.h"
+#include "drivers/hsa/hip_memory.h"
 #include "drivers/hsa/missing_services.h"
 #include "drivers/hsa/scheduler.h"
 
@@ -43,10 +44,7 @@ std::string describe_event(const hsa_amd_event_t& event) {
 bool is_for_keel_to_answer(const hsa_amd_event_t& event, std::span<Scheduler* const> schedulers) {
   using base::LoadedLibrary;
   // HIP would wait for ever, in this or in any later call.
-  if (LoadedLibrary::find(
-          [](const auto& it) { return it.file_name().starts_with("libamdhip64"); })) {
-    return false;
-  }
+  if (find_hip()) return false;
   const auto rocr = LoadedLibrary::holding(reinterpret_cast<const void*>(api().hsa_init));
   const bool shared = rocr && LoadedLibrary::find([&](const auto& it) { return it.needs(*rocr); });
   if (!shared && event.event_type != HSA_AMD_GPU_MEMORY_FAULT_EVENT) return true;

@@ -9,6 +9,7 @@
 
 #include "base/arithmetic.h"
 #include "drivers/hsa/device.h"
+#include "drivers/hsa/hip_memory.h"
 
 namespace keel::hsa {
 namespace {
@@ -148,6 +149,16 @@ std::unique_ptr<Memory> Memory::allocate(const Device& device, hsa_amd_memory_po
   return memory;
 }
 
+std::unique_ptr<Memory> Memory::allocate_for_hip(const Device& device, uint64_t size) {
+  std::shared_ptr<void> storage = allocate_through_hip(device.info.physical_id, size);
+  if (!storage) return nullptr;
+  std::unique_ptr<Memory> memory(
+      new Memory(device, reinterpret_cast<uint64_t>(storage.get()), size, nullptr));
+  memory->allocation_ = storage.get();
+  memory->storage_ = std::move(storage);
+  return memory;
+}
+
 std::unique_ptr<Memory> Memory::allocate_for_arguments(const Device& device, uint64_t size) {
   // Newer packet processors fetch arguments as they fetch code.
   const uint32_t flags = device.has_executable_memory ? kAllocateExecutable : 0;
@@ -174,6 +185,13 @@ std::unique_ptr<Memory> Memory::allocate_managed(const Device& device, uint64_t 
   memory->storage_ = std::move(storage);
   memory->allocation_ = start;
   memory->is_managed_ = true;
+  return memory;
+}
+
+std::unique_ptr<Memory> Memory::reserve(const Device& device, uint64_t size) {
+  auto reservation = std::make_unique<Reservation>(device.agent, device.pools.device, size);
+  std::unique_ptr<Memory> memory(new Memory(device, reservation->address(), size, nullptr));
+  memory->reservation_ = std::move(reservation);
   return memory;
 }
 

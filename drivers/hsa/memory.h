@@ -1,5 +1,5 @@
-// Memory from ROCr's pools, managed memory, the caller's memory locked in place, and global
-// variables.
+// Memory from ROCr's pools, managed and growable memory, the caller's memory locked in place, and
+// global variables.
 #pragma once
 
 #include <memory>
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "drivers/hsa/api.h"
+#include "drivers/hsa/reservation.h"
 #include "drivers/support/driver.h"
 
 namespace keel::hsa {
@@ -17,18 +18,28 @@ class Memory final : public driver::Memory {
  public:
   static std::unique_ptr<Memory> allocate(const Device& device, hsa_amd_memory_pool_t pool,
                                           uint64_t size, bool on_host, uint32_t flags = 0);
+  // Device memory that hipMemcpy can copy, or null. See hip_memory.h.
+  static std::unique_ptr<Memory> allocate_for_hip(const Device& device, uint64_t size);
   // Both the host and the GPU can use its address.
   static std::unique_ptr<Memory> allocate_for_arguments(const Device& device, uint64_t size);
   // The host's own pages, which the kernel driver may move to a GPU and back.
   static std::unique_ptr<Memory> allocate_managed(const Device& device, uint64_t size);
+  // Growable memory, which no other GPU can use.
+  static std::unique_ptr<Memory> reserve(const Device& device, uint64_t size);
   static std::unique_ptr<Memory> lock(const Device& device, void* pointer, uint64_t size);
   // Device memory that something else keeps alive.
   static std::unique_ptr<Memory> borrow(const Device& device, uint64_t address, uint64_t size);
+
+  void commit(uint64_t offset, uint64_t size) override { reservation_->commit(offset, size); }
+  void decommit(uint64_t offset, uint64_t size) noexcept override {
+    reservation_->decommit(offset, size);
+  }
 
   // Maps it for a GPU, unless that is done. Thread-safe.
   void open_to(const Device& user);
 
   bool on_host() const { return info.host_pointer != nullptr; }
+  bool is_growable() const { return reservation_ != nullptr; }
   uint64_t address(uint64_t offset) const { return info.device_address + offset; }
 
   const Device& device;
@@ -37,7 +48,9 @@ class Memory final : public driver::Memory {
   Memory(const Device& device, uint64_t address, uint64_t size, void* host_pointer);
 
   std::shared_ptr<void> storage_;
-  // The start of ROCr's allocation. Null for locked memory, which is open to every GPU.
+  std::unique_ptr<Reservation> reservation_;
+  // The start of ROCr's allocation. Null for growable memory, and for locked memory, which is open
+  // to every GPU.
   void* allocation_ = nullptr;
   bool is_managed_ = false;
   std::mutex mutex_;  // Guards `users_`.

@@ -86,6 +86,60 @@ TEST(Transfer, KernelsStrideOverMoreThanTheirGrid) {
   }
 }
 
+constexpr uint64_t kGrowablePage = 2 << 20;
+
+void expect_transfers_across_pages() {
+  TestGpu gpu;
+  if (!(gpu.info->features & KEEL_DRIVER_GROWABLE_MEMORY)) GTEST_SKIP() << "ROCr is too old";
+  constexpr uint64_t kSize = 128 << 10;  // Enough for a DMA engine.
+  constexpr uint64_t kStart = 2 * kGrowablePage - kSize / 2 - 4;
+  TestQueue& queue = gpu.new_queue();
+  const TestMemory source = gpu.allocate(KEEL_MEMORY_PINNED, kSize);
+  const TestMemory result = gpu.allocate(KEEL_MEMORY_PINNED, kSize);
+  const TestMemory growable = gpu.reserve(uint64_t{1} << 36);
+  std::iota(source.host().begin(), source.host().end(), 0);
+  require(table().memory_commit(growable.handle, 0, 2 * kGrowablePage));
+  require(table().memory_commit(growable.handle, 2 * kGrowablePage, kGrowablePage));
+  Command upload = copy(growable, source, kSize);
+  Command download = copy(result, growable, kSize);
+  upload.copy.target.offset = download.copy.source.offset = kStart;
+  queue.run({upload, fill(growable, 2 * kGrowablePage - 20, 40, "a")});
+  table().memory_decommit(growable.handle, 0, kGrowablePage);
+  queue.run({download});
+  std::fill_n(&source.host<char>()[kSize / 2 - 16], 40, 'a');
+  EXPECT_TRUE(std::ranges::equal(result.host(), source.host()));
+  EXPECT_GE(read_statistics().dma_bytes, 2 * kSize);
+}
+
+TEST(GrowableMemory, CopiesAndFillsCrossItsPages) { expect_transfers_across_pages(); }
+
+TEST(GrowableMemory, DmaDoesTheSameWhereThereAreNoKernels) {
+  in_own_process({{"KEEL_HSA_TRANSFER_KERNELS", "0"}}, expect_transfers_across_pages);
+}
+
+TEST(GrowableMemory, HoldsOnlyThePagesThatAreCommitted) {
+  TestGpu gpu;
+  if (!(gpu.info->features & KEEL_DRIVER_GROWABLE_MEMORY)) GTEST_SKIP() << "ROCr is too old";
+  const auto free_bytes = [&] {
+    uint64_t bytes = 0;
+    require(table().device_free_memory(gpu.device, &bytes));
+    return bytes;
+  };
+  const uint64_t too_much = 2 * gpu.info->total_memory;
+  keel_driver_memory_t* memory = nullptr;
+  keel_driver_memory_info_t info{};
+  require(table().memory_reserve(gpu.device, too_much, &memory, &info));
+  // ROCr first gives up the memory that it has kept for reuse, so the count starts after this.
+  EXPECT_EQ(table().memory_commit(memory, 0, too_much), KEEL_ERROR_OUT_OF_MEMORY);
+  const uint64_t before = free_bytes();
+  require(table().memory_commit(memory, 0, 3 * kGrowablePage));
+  EXPECT_EQ(before - free_bytes(), 3 * kGrowablePage);
+  table().memory_decommit(memory, kGrowablePage, kGrowablePage);
+  EXPECT_EQ(before - free_bytes(), 2 * kGrowablePage);
+  table().memory_destroy(memory);
+  EXPECT_EQ(free_bytes(), before);
+}
+
 struct Registration {
   Registration(const TestGpu& gpu, void* pointer, uint64_t size)
       : status(table().memory_register(

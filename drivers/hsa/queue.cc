@@ -107,8 +107,10 @@ void Queue::launch_cooperatively(const keel_driver_launch_t& launch) {
 void Queue::copy(const keel_driver_copy_t& copy) {
   auto& source = driver::as<Memory>(copy.source.memory);
   auto& target = driver::as<Memory>(copy.target.memory);
-  const Device* from = gpu_of(source);
   const Device* to = gpu_of(target);
+  const Device* from = gpu_of(source);
+  // No other GPU's engine can reach growable memory, so its own GPU fetches from a peer.
+  if (from && target.is_growable()) from = to;
   const TransferKernels* kernels = device_.transfer_kernels();
   // Within one GPU's memory, kernels are the faster at any size.
   const bool dma =

@@ -86,6 +86,7 @@ Ring::Ring(Scheduler& scheduler, bool urgent)
 }
 
 void Ring::enable_timestamps() {
+  if (!api().has_profiling()) return;
   check(api().hsa_amd_profiling_set_profiler_enabled(queue(), 1), "enable timestamps");
 }
 

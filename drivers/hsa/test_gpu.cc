@@ -87,6 +87,13 @@ TestMemory TestGpu::allocate(keel_memory_kind_t kind, uint64_t size) {
   return memory;
 }
 
+TestMemory TestGpu::reserve(uint64_t size) {
+  TestMemory memory;
+  require(table().memory_reserve(device, size, &memory.handle, &memory.info));
+  memories_.push_back(memory.handle);
+  return memory;
+}
+
 TestMemory TestGpu::variable(const char* name) {
   TestMemory memory;
   require(table().module_variable(modules_.back(), name, &memory.handle, &memory.info));

@@ -46,6 +46,7 @@ class TestGpu {
 
   TestQueue& new_queue(int32_t priority = 0);
   TestMemory allocate(keel_memory_kind_t kind, uint64_t size = 256);
+  TestMemory reserve(uint64_t size);
   TestMemory variable(const char* name);
   // Later calls use this file of testdata.
   void load(std::string_view file);

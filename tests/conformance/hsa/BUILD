@@ -155,6 +155,17 @@ keel_binary(
     linkshared = True,
 )
 
+keel_binary(
+    name = "libincomplete_rocr.so",
+    srcs = ["incomplete_rocr.cc"],
+    linkopts = [
+        "-ldl",
+        "-Wl,--no-as-needed",
+        "-lhsa-runtime64",
+    ],
+    linkshared = True,
+)
+
 keel_library(
     name = "gpu",
     hdrs = ["gpu.h"],
@@ -172,6 +183,7 @@ keel_binary(
     srcs = [
         "chips_test.cc",
         "hsa_test.cc",
+        "optional_functions_test.cc",
         "services_test.cc",
     ],
     deps = [
@@ -184,7 +196,10 @@ keel_binary(
 simulated_tests(
     name = "hsa_test",
     binary = ":hsa_tests",
-    data = [":librocr_7_stand_in.so"],
+    data = [
+        ":libincomplete_rocr.so",
+        ":librocr_7_stand_in.so",
+    ],
 )
 
 embedded_files(

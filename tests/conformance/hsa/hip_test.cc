@@ -223,13 +223,17 @@ TEST(Hip, KeelWorksOnItsMemoryAndItCopiesKeels) {
     copy(result.data(), memory);
     EXPECT_EQ(result.back(), 2 * values.back());
   }
-  // HIP copies to any address that is not its own with the CPU, which takes a large BAR.
-  if (chip_name() == "gfx90a") return;
+  // The gfx90a has no large BAR, so there HIP must not do these two copies with the CPU.
   const Buffer keels = upload(Floats(values.size()));
   hip.check(hip.MemcpyAsync(reinterpret_cast<void*>(address_of(keels.get())), values.data(), size,
                             Hip::kToDevice, both().stream));
   both().finish_hip();
   EXPECT_EQ(both().queue.read<float>(keels), values);
+  both().queue.fill(keels, 2.0F);
+  both().queue.finish();
+  Floats result(values.size());
+  copy(result.data(), reinterpret_cast<void*>(address_of(keels.get())));
+  EXPECT_THAT(result, Each(2));
 }
 
 TEST(Hip, AFailedAssertLosesKeelsDeviceWithItsTextAndHipGoesOn) {

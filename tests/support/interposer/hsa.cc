@@ -14,6 +14,9 @@ struct Hsa {
   static constexpr auto kDestroyers = std::to_array<Lifetime>({
       {"hsa_amd_memory_lock", "hsa_amd_memory_unlock"},
       {"hsa_amd_memory_pool_allocate", "hsa_amd_memory_pool_free"},
+      {"hsa_amd_vmem_address_reserve", "hsa_amd_vmem_address_free"},
+      {"hsa_amd_vmem_handle_create", "hsa_amd_vmem_handle_release"},
+      {"hsa_amd_vmem_map", "hsa_amd_vmem_unmap"},
       {"hsa_code_object_reader_create_from_memory", "hsa_code_object_reader_destroy"},
       {"hsa_executable_create_alt", "hsa_executable_destroy"},
       {"hsa_queue_create", "hsa_queue_destroy"},
@@ -22,8 +25,10 @@ struct Hsa {
 };
 
 [[gnu::constructor]] void wrap_all() {
-#define KEEL_EACH(name) KEEL_WRAP(Hsa, #name, decltype(&::name))
+#define KEEL_EACH(name, ...) KEEL_WRAP(Hsa, #name, decltype(hsa::Api::name))
   KEEL_HSA_FUNCTIONS(KEEL_EACH)
+  KEEL_HSA_OPTIONAL_FUNCTIONS(KEEL_EACH)
+  KEEL_HSA_VIRTUAL_MEMORY_FUNCTIONS(KEEL_EACH)
 }
 
 }  // namespace
