@@ -117,6 +117,22 @@ TEST(GrowableMemory, DmaDoesTheSameWhereThereAreNoKernels) {
   in_own_process({{"KEEL_HSA_TRANSFER_KERNELS", "0"}}, expect_transfers_across_pages);
 }
 
+TEST(GrowableMemory, IsFilledFromAPeerByItsOwnGpu) {
+  in_own_process({{"KEEL_SIMULATOR", "gpus=2"}}, [] {
+    constexpr uint64_t kSize = 64 << 10;  // Enough for the peer's DMA engine to be chosen.
+    TestGpu peer(1);
+    TestGpu gpu;
+    if (!(gpu.info->features & KEEL_DRIVER_GROWABLE_MEMORY)) return;
+    const TestMemory source = peer.allocate(KEEL_MEMORY_DEVICE, kSize);
+    const TestMemory growable = gpu.reserve(kGrowablePage);
+    const TestMemory result = gpu.allocate(KEEL_MEMORY_PINNED, kSize);
+    require(table().memory_commit(growable.handle, 0, kGrowablePage));
+    peer.new_queue().run({fill(source, 0, kSize, "p")});
+    gpu.new_queue().run({copy(growable, source, kSize), copy(result, growable, kSize)});
+    EXPECT_EQ(std::ranges::count(result.host<char>(), 'p'), kSize);
+  });
+}
+
 TEST(GrowableMemory, HoldsOnlyThePagesThatAreCommitted) {
   TestGpu gpu;
   if (!(gpu.info->features & KEEL_DRIVER_GROWABLE_MEMORY)) GTEST_SKIP() << "ROCr is too old";

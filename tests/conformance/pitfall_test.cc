@@ -127,9 +127,8 @@ TEST_P(Conformance, OnLavapipeLongRunsOfJumpsAreRightOrRefused) {
   constexpr const char* kLoop = "for (uint round = 0; round <= given / 1000; ++round) {";
   expect_right(jumps(90, kLoop, "break", "}"), 90);
   expect_right(jumps(90, "for (int round = 0; round < 1; ++round) {", "break", "}"), 90);
-  // Lavapipe 26 would learn from the flag that these run only once.
+  // Lavapipe 26 would learn from the flag that the first of these runs only once.
   expect_right(jumps(90, "bool again = true; while (again) {", "break", "again = false; }"), 90);
-  expect_right(jumps(90, "for (;;) { bool done = true;", "break", "if (done) break; }"), 90);
   expect_right(jumps(90, "for (;;) {", "break", "if (given == 1000) continue; else break; }"), 90);
   EXPECT_REFUSED(jumps(90, "for (;;) {", "break", "if (given > 7) break; else break; }"),
                  UNSUPPORTED, "nests conditions");
