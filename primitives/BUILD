@@ -39,7 +39,7 @@ library_beside(
     additional_linker_inputs = ["exports.lds"],
     libraries = ["//:libkeel.so.1"],
     linkopts = [
-        "-Wl,-soname,libkeel_primitives.so.1,--no-undefined,-z,nodelete",
+        "-Wl,--no-undefined,-z,nodelete",
         "-Wl,--version-script=$(location exports.lds)",
     ],
     visibility = ["//visibility:public"],

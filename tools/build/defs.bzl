@@ -76,7 +76,11 @@ def library_beside(name, libraries, linkopts = [], additional_linker_inputs = []
     keel_binary(
         name = name,
         additional_linker_inputs = additional_linker_inputs + libraries,
-        linkopts = linkopts + ["$(location %s)" % it for it in libraries] + ["-Wl,-rpath,$$ORIGIN"],
+        linkopts = linkopts + ["$(location %s)" % it for it in libraries] + [
+            "-Wl,-rpath,$$ORIGIN",
+            # Without a soname, gold names the library by its path in Bazel's output.
+            "-Wl,-soname," + name,
+        ],
         linkshared = True,
         **kwargs
     )
