@@ -28,7 +28,6 @@ py_test(
         "*/*.txt",
     ]),
     deps = [
-        "//tests/support:npy",
         "//tests/support:programs",
         "//tools/build:unittest_main",
     ],

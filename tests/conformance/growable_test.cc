@@ -48,7 +48,7 @@ void Growable::SetUp() {
 }
 
 void Growable::TearDown() {
-  EXPECT_TRUE(pool_empties(device));
+  EXPECT_TRUE(IsSkipped() || pool_empties(device));
   Conformance::TearDown();
 }
 

@@ -21,11 +21,11 @@ void write_barrier(hsa_queue_t* ring, hsa_signal_t dependency, hsa_signal_t comp
 }
 
 // HSA has no queued fill. This is a DMA copy between two packets, whose source and signals it
-// keeps.
+// keeps. The source is pinned, since other tests expect the device's pool to be empty.
 void fill_on_hsa(const Device& device, hsa_queue_t* ring, uint64_t address, uint64_t size,
                  uint32_t word) {
   static auto* const kSources = new std::vector<Buffer>;
-  const Buffer& source = kSources->emplace_back(device.allocate(size));
+  const Buffer& source = kSources->emplace_back(device.allocate(size, KEEL_MEMORY_PINNED));
   device.create_queue().write(source, Words(size / sizeof word, word));
   const hsa_agent_t gpu{result_of<keel_native_t>(keel_device_native, device.get()).handles[0]};
   hsa_signal_t started{};
