@@ -14,6 +14,7 @@ test_suite(
         "//runtime/api:runtime_test",
         "//runtime/memory:pool_test",
         "//runtime/sync:signal_test",
+        "//tests/support/cuda:rules_test",
     ],
 )
 
