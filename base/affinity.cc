@@ -13,13 +13,12 @@ RunOn::RunOn(const cpu_set_t& processors, int least) {
     return;
   cpu_set_t both;
   CPU_AND(&both, &usual_, &processors);
-  is_confined_ = CPU_COUNT(&both) >= least && !CPU_EQUAL(&both, &usual_) &&
-                 sched_setaffinity(0, sizeof(both), &both) == 0;
-  if (is_confined_) before_confinement = &usual_;
+  if (CPU_COUNT(&both) < least || CPU_EQUAL(&both, &usual_)) return;
+  if (sched_setaffinity(0, sizeof(both), &both) == 0) before_confinement = &usual_;
 }
 
 RunOn::~RunOn() {
-  if (!is_confined_) return;
+  if (before_confinement != &usual_) return;
   sched_setaffinity(0, sizeof(usual_), &usual_);
   before_confinement = nullptr;
 }

@@ -20,7 +20,6 @@ class RunOn {
   static std::optional<cpu_set_t> usual_processors();
 
  private:
-  bool is_confined_ = false;
   cpu_set_t usual_;
 };
 

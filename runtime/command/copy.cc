@@ -61,7 +61,7 @@ CopySide read_side(keel_buffer_t* handle, const void* memory, uint64_t offset,
   offset += buffer.offset;
   // Touching managed memory would pull its pages to the host.
   const bool on_host = allocation.host && allocation.kind != KEEL_MEMORY_MANAGED;
-  return {&allocation, offset, on_host ? allocation.host + offset : nullptr, pitch};
+  return {&allocation, offset, on_host ? allocation.host + offset : nullptr, pitch, span};
 }
 
 void merge_dimensions(Extent& extent, Pitch& source, Pitch& target) {
@@ -150,7 +150,7 @@ Copy::Copy(const File& file, const FileRange& range, bool to_file) : extent{rang
 
 void Copy::use_memory(Work& work) const {
   for (const CopySide* side : {&source, &target}) {
-    if (side->allocation) work.use(*side->allocation, side->offset, span_of(extent, side->pitch));
+    if (side->allocation) work.use(*side->allocation, side->offset, side->span);
   }
 }
 

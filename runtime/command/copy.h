@@ -23,6 +23,7 @@ struct CopySide {
   uint64_t offset;         // In the allocation or the file.
   uint8_t* host;           // Of the first byte. Null if the host should not touch it.
   Pitch pitch;
+  uint64_t span = 0;        // In a buffer, the bytes from the first to just past the last.
   bool is_reached = false;  // The device that does the copy can use this memory directly.
   const File* file = nullptr;
 };
