@@ -46,6 +46,8 @@ class Device final : public driver::Device {
                       physical.limits().timestampPeriod};
   mutable std::atomic<uint64_t> allocations{0};   // Of VkDeviceMemory.
   mutable std::atomic<uint64_t> sparse_bytes{0};  // Of all sparse buffers.
+  // Unfinished submissions that wait for a semaphore of the user's.
+  mutable std::atomic<uint64_t> native_waits{0};
   mutable ArgumentPool argument_pool{*this};
   OwnKernels own_kernels{*this};
 

@@ -69,6 +69,7 @@ class Queue final : public driver::Queue {
     bool uses_own = false;
     std::shared_ptr<RecordedGraph> graph;  // If it ends a replay, or a batch that was kept ready.
     KernelTally kernels;
+    Counted native_wait;
     uint64_t value = 0;  // Of the batch that it ends, or 0.
     Seconds earliest_start = 0;
   };
@@ -136,11 +137,14 @@ class Queue final : public driver::Queue {
                             &commands,
                             signals,
                             signalled.data()};
+    Counted native_wait(first.type == KEEL_DRIVER_WAIT_NATIVE ? &device_.native_waits : nullptr);
+    if (native_wait) ++*native_wait;
     if (!std::exchange(busy_, true)) engine_ = &claim_engine(engines_, urgent_, engine_);
     {
       const std::lock_guard lock(engine_->mutex);
       check(vk_.QueueSubmit(engine_->queue, 1, &info, VK_NULL_HANDLE), "submit commands");
     }
+    submission.native_wait = std::move(native_wait);
     const std::lock_guard lock(submissions_mutex_);
     ++submitted_;
     submissions_.push();
@@ -199,6 +203,7 @@ class Queue final : public driver::Queue {
 
   void retire(Submission& submission, Seconds time) {
     if (submission.uses_own) submission.own->retire();
+    submission.native_wait.reset();
     submission.kernels.note_duration(time - submission.earliest_start);
     if (!batch_start_) batch_start_ = submission.earliest_start;
     if (const auto graph = std::move(submission.graph)) graph->duration = time - *batch_start_;

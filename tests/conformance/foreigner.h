@@ -69,6 +69,13 @@ class Foreigner {
     return event;
   }
 
+  // For Vulkan's event.
+  void signal_semaphore(uint64_t event) const {
+    const VkSemaphoreSignalInfo info{VK_STRUCTURE_TYPE_SEMAPHORE_SIGNAL_INFO, nullptr,
+                                     as<VkSemaphore>(event), 1};
+    VULKAN(vkSignalSemaphore)(as<VkDevice>(own_.handles[0]), &info);
+  }
+
   bool is_signalled(uint64_t event) const {
     if (driver_ == "cuda") return CUDA(cuEventQuery)(as<CUevent>(event)) == CUDA_SUCCESS;
     if (driver_ == "hsa") return HSA(hsa_signal_load_scacquire)({event}) == 0;

@@ -1,6 +1,7 @@
 // Buffers whose parts are committed and decommitted while their addresses stay the same.
 #include <thread>
 
+#include "tests/conformance/foreigner.h"
 #include "tests/conformance/suite.h"
 
 namespace keel::conformance {
@@ -185,6 +186,34 @@ TEST_P(Growable, GraphKeepsPagesOnlyDuringAReplayAndWorksAgainWithNewOnes) {
     EXPECT_EQ(std::ranges::count(result.host<uint32_t>(), 13), 1024);
     EXPECT_EQ(pages_used_and_pending(), Pages(0, 0));
   }
+}
+
+// On a device with one VkQueue, the pages are bound on the queue that this wait holds up.
+TEST_P(Growable, GrowsAndShrinksWhileAQueueWaitsForAVulkanSemaphore) {
+  REQUIRE_DRIVER("vulkan");
+  const Foreigner foreigner(device);
+  const uint64_t semaphore = foreigner.event();
+  const Buffer buffer = reserve(4 * page);
+  buffer.commit(0, page);
+  const Queue waiting = device.create_queue();
+  check(keel_queue_wait_native(waiting.get(), semaphore, 1, nullptr));
+  bracket(waiting);
+  // If a commit does wait, the test fails and does not hang.
+  std::atomic<bool> has_grown = false;
+  const std::jthread signaller([&] {
+    EXPECT_TRUE(eventually([&] { return has_grown.load(); }));
+    foreigner.signal_semaphore(semaphore);
+  });
+
+  buffer.commit(page, page);
+  buffer.decommit(0, page);
+  EXPECT_TRUE(eventually([&] { return device.pool_statistics().used_bytes == page; }));
+  buffer.commit(0, page);
+  const Buffer across = buffer.view(page - 4096, 8192);
+  queue.fill(across, 7u);
+  has_grown = true;
+  EXPECT_TRUE(holds(across, Words(2048, 7)));
+  waiting.finish();
 }
 
 TEST_P(Growable, CommitPastThePoolsLimitChangesNothing) {

@@ -12,12 +12,6 @@
 namespace keel::conformance {
 namespace {
 
-// An empty bracket: the vendor then has all earlier work, and the point covers the stream's own.
-uint64_t bracket(const Queue& queue) {
-  result_of<keel_native_t>(keel_queue_begin_native, queue.get(), kPatience);
-  return result_of<uint64_t>(keel_queue_end_native, queue.get());
-}
-
 // One that also has streams, and puts work on them.
 class Producer : public Foreigner {
  public:

@@ -41,6 +41,12 @@ inline uint32_t groups(uint64_t count, uint32_t size = 64) { return (count + siz
 // Asks until it is true, or patience has run out.
 bool eventually(const std::function<bool()>& condition);
 
+// An empty bracket: the vendor then has all earlier work, and the point covers the stream's own.
+inline uint64_t bracket(const Queue& queue) {
+  result_of<keel_native_t>(keel_queue_begin_native, queue.get(), kPatience);
+  return result_of<uint64_t>(keel_queue_end_native, queue.get());
+}
+
 // Whether a call that gives a status, or throws a keel::Error, fails so and names `cause`.
 testing::AssertionResult refused(const std::function<keel_status_t()>& call, keel_status_t status,
                                  std::string_view cause);
