@@ -3,6 +3,7 @@
 // HIP copies between ordinary host memory and memory that it did not allocate with the CPU, which
 // crashes if the host cannot reach the GPU's memory. It has no call that tells it of such memory.
 // So on a GPU without a large BAR, Keel lets HIP allocate, which gives memory from the same pool.
+// Memory that can come only from ROCr is not lent while HIP is loaded: see Memory::check_lendable.
 #pragma once
 
 #include <cstdint>

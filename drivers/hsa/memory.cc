@@ -146,6 +146,12 @@ std::unique_ptr<Memory> Memory::allocate(const Device& device, hsa_amd_memory_po
       new Memory(device, reinterpret_cast<uint64_t>(start), size, on_host ? start : nullptr));
   memory->storage_ = std::move(storage);
   memory->allocation_ = start;
+  if (pool.handle == device.pools.device.handle && pool.handle != device.pools.pinned.handle &&
+      !device.is_open_to_host) {
+    memory->unsafe_for_hip_ =
+        "device memory that it did not allocate, on a GPU without a large BAR. Load HIP before "
+        "Keel's first allocation";
+  }
   return memory;
 }
 
@@ -192,6 +198,7 @@ std::unique_ptr<Memory> Memory::reserve(const Device& device, uint64_t size) {
   auto reservation = std::make_unique<Reservation>(device.agent, device.pools.device, size);
   std::unique_ptr<Memory> memory(new Memory(device, reservation->address(), size, nullptr));
   memory->reservation_ = std::move(reservation);
+  memory->unsafe_for_hip_ = "growable memory. Copy it to an ordinary buffer first";
   return memory;
 }
 
@@ -210,6 +217,15 @@ std::unique_ptr<Memory> Memory::borrow(const Device& device, uint64_t address, u
         "find a variable's memory");
   std::unique_ptr<Memory> memory(new Memory(device, address, size, nullptr));
   if (around.type == HSA_EXT_POINTER_TYPE_HSA) memory->allocation_ = around.agentBaseAddress;
+  return memory;
+}
+
+std::unique_ptr<Memory> Memory::of_variable(const Device& device, uint64_t address, uint64_t size) {
+  std::unique_ptr<Memory> memory = borrow(device, address, size);
+  if (!device.is_open_to_host) {
+    memory->unsafe_for_hip_ =
+        "a module's variable, on a GPU without a large BAR. Copy it to an ordinary buffer first";
+  }
   return memory;
 }
 
@@ -239,6 +255,11 @@ std::unique_ptr<driver::Memory> Device::import_memory(const keel_native_t& nativ
   memory->info = {
       .size = size, .offset = first - aligned, .device_address = aligned, .native = {aligned}};
   return memory;
+}
+
+void Memory::check_lendable() const {
+  if (unsafe_for_hip_ && find_hip())
+    base::fail(KEEL_ERROR_UNSUPPORTED, "HIP is loaded, and its copies crash on ", unsafe_for_hip_);
 }
 
 void Memory::open_to(const Device& user) {

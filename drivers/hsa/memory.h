@@ -29,11 +29,15 @@ class Memory final : public driver::Memory {
   static std::unique_ptr<Memory> lock(const Device& device, void* pointer, uint64_t size);
   // Device memory that something else keeps alive.
   static std::unique_ptr<Memory> borrow(const Device& device, uint64_t address, uint64_t size);
+  // The same, for a variable of one of Keel's modules.
+  static std::unique_ptr<Memory> of_variable(const Device& device, uint64_t address, uint64_t size);
 
   void commit(uint64_t offset, uint64_t size) override { reservation_->commit(offset, size); }
   void decommit(uint64_t offset, uint64_t size) noexcept override {
     reservation_->decommit(offset, size);
   }
+
+  void check_lendable() const override;
 
   // Maps it for a GPU, unless that is done. Thread-safe.
   void open_to(const Device& user);
@@ -53,6 +57,8 @@ class Memory final : public driver::Memory {
   // to every GPU.
   void* allocation_ = nullptr;
   bool is_managed_ = false;
+  // If the CPU cannot reach it and HIP did not allocate it: what it is, for the message.
+  const char* unsafe_for_hip_ = nullptr;
   std::mutex mutex_;  // Guards `users_`.
   std::vector<hsa_agent_t> users_;
 };

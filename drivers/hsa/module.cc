@@ -189,7 +189,7 @@ std::unique_ptr<driver::Memory> Module::variable(const char* name) {
   if (found == contents_.variables.end()) {
     base::fail(KEEL_ERROR_NOT_FOUND, "the module has no variable \"", name, '"');
   }
-  return Memory::borrow(
+  return Memory::of_variable(
       device_, read_info(find_symbol(found->name), HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS),
       *found->size);
 }

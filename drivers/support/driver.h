@@ -56,6 +56,7 @@ class Memory : public Object<keel_driver_memory_t> {
   virtual int export_descriptor();
   virtual void commit(uint64_t offset, uint64_t size);
   virtual void decommit(uint64_t /*offset*/, uint64_t /*size*/) noexcept {}
+  virtual void check_lendable() const {}
 
   keel_driver_memory_info_t info{};
   Loan loan;  // Set by the table, and dropped after the derived class has unpinned.

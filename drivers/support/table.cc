@@ -94,6 +94,9 @@ void add_memory_calls(keel_driver_t& table) {
   table.memory_decommit = [](auto* memory, uint64_t offset, uint64_t size) {
     as<Memory>(memory).decommit(offset, size);
   };
+  table.memory_check_lendable = [](auto* memory) {
+    return guard([&] { as<Memory>(memory).check_lendable(); });
+  };
 }
 
 void add_code_calls(keel_driver_t& table) {

@@ -396,6 +396,9 @@ typedef struct keel_driver_t {
   keel_status_t (*memory_commit)(keel_driver_memory_t* memory, uint64_t offset, uint64_t size);
   // Frees committed pages that no work uses. They need not have been committed together.
   void (*memory_decommit)(keel_driver_memory_t* memory, uint64_t offset, uint64_t size);
+
+  // May be NULL. Fails if the vendor's own libraries in this process would crash on this memory.
+  keel_status_t (*memory_check_lendable)(keel_driver_memory_t* memory);
 } keel_driver_t;
 
 // A driver's one entry point. A driver in a library of its own exports it as "keel_driver_entry".

@@ -27,7 +27,7 @@ KEEL_API keel_status_t keel_device_native(keel_device_t* device, keel_native_t* 
 
 // Gives the buffer's handles. To lend it to other code, retain it. When that code has finished, or
 // has enqueued its last use on an imported queue, release it, after keel_buffer_retain_until in the
-// second case.
+// second case. If HIP is loaded, memory on which hipMemcpy would crash is refused as unsupported.
 KEEL_API keel_status_t keel_buffer_native(keel_buffer_t* buffer, keel_native_t* native);
 
 // Blocks until the vendor has all earlier work, and gives the stream. What the caller puts on it

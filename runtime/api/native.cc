@@ -27,6 +27,8 @@ keel_status_t keel_buffer_native(keel_buffer_t* handle, keel_native_t* native) {
            "the vendor has no handle for a buffer that is empty, or whose "
            "registration is emulated");
     }
+    if (const auto check_lendable = allocation.physical->table.memory_check_lendable)
+      allocation.physical->check(check_lendable(allocation.memory));
     write_struct(native,
                  {.handles = {allocation.native[0], allocation.native[1]},
                   .offset = allocation.offset + buffer.offset},

@@ -111,3 +111,14 @@ def test_an_export_has_hips_number_and_is_held_for_hips_work():
 def test_a_gpu_that_hip_does_not_see_is_not_exported():
     with pytest.raises(BufferError, match="HIP does not see hsa:0"):
         ka.zeros(1, device="hsa:0").__dlpack__()
+
+
+def test_memory_that_hip_cannot_copy_is_exported_only_as_a_copy():
+    buffer = keel.device("hsa:1").allocate(4 * COUNT, growable=True)
+    buffer.commit()
+    array = ka.frombuffer(buffer, np.int32)
+    array[...] = 9
+    with pytest.raises(BufferError, match="its copies crash on growable memory"):
+        array.__dlpack__()
+    _owner, address, *_ = _keel.dlpack_import(array.__dlpack__(copy=True))
+    assert (read(address) == 9).all()

@@ -236,6 +236,25 @@ TEST(Hip, KeelWorksOnItsMemoryAndItCopiesKeels) {
   EXPECT_THAT(result, Each(2));
 }
 
+TEST(Hip, MemoryThatItCannotCopyIsNotLentOnceItIsLoaded) {
+  in_own_process({}, [] {
+    const auto lend = [](const Buffer& buffer) {
+      return [=] { result_of<keel_native_t>(keel_buffer_native, buffer.get()); };
+    };
+    const Device device = gpu();
+    const bool is_gfx90a = chip_name() == "gfx90a";  // It has no large BAR and no growable memory.
+    const Buffer early =
+        device.allocate(4096, KEEL_MEMORY_DEVICE, is_gfx90a ? 0 : KEEL_BUFFER_GROWABLE);
+    const Buffer pinned = device.allocate(4096, KEEL_MEMORY_PINNED);
+    EXPECT_NO_THROW(lend(early)());
+    ASSERT_TRUE(Hip::find());
+    EXPECT_THAT(lend(early), FailsWith(KEEL_ERROR_UNSUPPORTED, "HIP is loaded",
+                                       is_gfx90a ? "Load HIP before" : "growable memory"));
+    EXPECT_NO_THROW(lend(pinned)());
+    EXPECT_NO_THROW(lend(device.allocate(4096, KEEL_MEMORY_DEVICE, KEEL_BUFFER_UNPOOLED))());
+  });
+}
+
 TEST(Hip, AFailedAssertLosesKeelsDeviceWithItsTextAndHipGoesOn) {
   in_own_process({}, [] {
     const Buffer out = upload(Floats(64));

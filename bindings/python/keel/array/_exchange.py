@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _devices, _keel
 from .._devices import Device
-from .._errors import Error
+from .._errors import Error, UnsupportedError
 from . import _hip, _layout, _libcuda, _pinning, _streams
 from ._context import Context, DeviceLike, Storage, context_of
 from ._dtypes import DType, storable
@@ -37,6 +37,15 @@ def _lend(array: ndarray, streams: dict[int, object | None]) -> None:
 def _address(array: ndarray) -> int:
     base = array._storage.buffer.device_address or 0
     return base + array._offset * array.itemsize if array.size else 0
+
+
+def _check_lendable(array: ndarray) -> None:
+    """Keel gives no handle for memory that would crash the consumer."""
+    try:
+        if array.size:
+            array._storage.buffer.native()
+    except UnsupportedError as error:
+        raise BufferError(str(error)) from None
 
 
 def dlpack_device(storage: Storage) -> tuple[int, int]:
@@ -97,6 +106,7 @@ def to_dlpack(
         array.queue.finish()
         address = _keel.address_of(storage.buffer) + array._offset * array.itemsize
     else:
+        _check_lendable(array)
         if stream != _NO_STREAM:
             array.queue.finish()  # The consumer's stream is HIP's, which HSA cannot reach.
         if _hip.is_loaded():  # The memory is then held until the whole device has got that far.
