@@ -26,7 +26,7 @@
 
 // The version of these headers.
 #define KEEL_VERSION_MAJOR 1
-#define KEEL_VERSION_MINOR 0
+#define KEEL_VERSION_MINOR 1
 #define KEEL_VERSION_PATCH 0
 
 // What a call answers. Treat a status that you do not know as a failure.

@@ -42,7 +42,7 @@ ADDITIONS = [
 
 class Today(unittest.TestCase):
     def test_headers_keep_each_release(self):
-        self.assertIn("1.0", BASELINES)
+        self.assertLessEqual({"1.0", "1.1"}, set(BASELINES))
         for release, baseline in BASELINES.items():
             self.assertEqual("\n".join(abi.header_breaks(baseline, TODAY)), "", release)
 

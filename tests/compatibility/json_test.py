@@ -26,6 +26,7 @@ RUNS = {
         "b.bundle",
     ],
     "run": [f"{RELEASE}/kernels.bundle --device opencl:0 {SAXPY}"],
+    "top": ["--samples 1"],
     "bench": ["--device opencl:0 --shrink 1000 --rounds 1"],
 }
 FILES = {
