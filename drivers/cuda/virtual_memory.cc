@@ -1,6 +1,6 @@
 #include "drivers/cuda/virtual_memory.h"
 
-#include <set>
+#include "drivers/support/mapped_pages.h"
 
 namespace keel::cuda {
 namespace {
@@ -9,40 +9,34 @@ namespace {
 class Growable final : public Reserved {
  public:
   Growable(CUcontext context, const CUmemAllocationProp& kind, uint64_t size, uint64_t page_size)
-      : Reserved(context, kind, size), page_size_(page_size) {
+      : Reserved(context, kind, size), pages_(page_size, [this](uint64_t page) {
+          cu.MemUnmap(info.device_address + page, pages_.page_size);
+        }) {
     allocated_in = context;
   }
   ~Growable() override { decommit(0, info.size); }
 
-  void commit(uint64_t offset, uint64_t size) override try {
+  void commit(uint64_t offset, uint64_t size) override {
     const Current current(context_);
-    for (uint64_t page = offset; page < offset + size; page += page_size_) map_page(page);
-    allow_access(offset, size);
-  } catch (...) {
-    decommit(offset, size);
-    throw;
+    pages_.add(
+        offset, size, [&](uint64_t page) { map_page(page); }, [&] { allow_access(offset, size); });
   }
 
   void decommit(uint64_t offset, uint64_t size) noexcept override {
     const Current current(context_);
-    for (auto page = mapped_.lower_bound(offset); page != mapped_.end() && *page < offset + size;
-         page = mapped_.erase(page))
-      cu.MemUnmap(info.device_address + *page, page_size_);
+    pages_.remove(offset, size);
   }
 
  private:
-  void map_page(uint64_t page) {
-    std::set<uint64_t> added = {page};  // Beforehand, so that nothing throws after the mapping.
+  void map_page(uint64_t page) const {
     CUmemGenericAllocationHandle handle = 0;
-    check(cu.MemCreate(&handle, page_size_, &kind_, 0), "allocate");
-    const CUresult result = cu.MemMap(info.device_address + page, page_size_, 0, handle, 0);
+    check(cu.MemCreate(&handle, pages_.page_size, &kind_, 0), "allocate");
+    const CUresult result = cu.MemMap(info.device_address + page, pages_.page_size, 0, handle, 0);
     cu.MemRelease(handle);  // The mapping keeps the memory.
     check(result, "map the memory");
-    mapped_.merge(added);
   }
 
-  const uint64_t page_size_;
-  std::set<uint64_t> mapped_;  // The pages' offsets.
+  driver::MappedPages pages_;
 };
 
 }  // namespace

@@ -5,9 +5,8 @@
 // own. Kernels and DMA copies need only addresses, and cross from one piece to the next.
 #pragma once
 
-#include <vector>
-
 #include "drivers/hsa/api.h"
+#include "drivers/support/mapped_pages.h"
 
 namespace keel::hsa {
 
@@ -26,17 +25,18 @@ class Reservation {
   // For pages that are not committed. After a failure they still are not.
   void commit(uint64_t offset, uint64_t size);
   // Passes over pages that are not committed.
-  void decommit(uint64_t offset, uint64_t size) noexcept;
+  void decommit(uint64_t offset, uint64_t size) noexcept { pages_.remove(offset, size); }
 
  private:
-  void commit_page(uint64_t page);
-  void* start_of(uint64_t page) const { return static_cast<std::byte*>(start_) + page * kPageSize; }
+  void map_page(uint64_t page) const;
+  void allow_access(uint64_t offset, uint64_t size) const;
+  void* start_of(uint64_t page) const { return static_cast<std::byte*>(start_) + page; }
 
   const hsa_agent_t gpu_;
   const hsa_amd_memory_pool_t pool_;
   const uint64_t size_;
   void* start_ = nullptr;
-  std::vector<bool> mapped_;  // For each page, up to the last that has been committed.
+  driver::MappedPages pages_;
 };
 
 }  // namespace keel::hsa

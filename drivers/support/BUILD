@@ -13,6 +13,7 @@ keel_library(
         "driver.h",
         "held_addresses.h",
         "host_mappings.h",
+        "mapped_pages.h",
         "regions.h",
         "remembered.h",
         "ring.h",
