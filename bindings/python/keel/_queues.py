@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import array
-import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, TYPE_CHECKING, Any, Unpack, final
 
-from . import _keel, _lifetimes
+from . import _files, _keel, _lifetimes
 from ._blocking import interruptibly
 from ._buffers import Buffer, MemoryKind, kind_number
 from ._errors import InvalidArgumentError, UnsupportedError
@@ -30,16 +29,6 @@ if TYPE_CHECKING:
     from ._devices import Device
 
 _NEVER = 2**64 - 1  # A point that no queue reaches.
-
-
-def _descriptor_of(file: int | IO[bytes]) -> int:
-    if isinstance(file, int):
-        return file
-    # A compressed file has a descriptor too, but not of the bytes that it reads.
-    if not isinstance(getattr(file, "raw", file), io.FileIO):
-        raise TypeError(f"expected a descriptor or a plain binary file, not {type(file)}")
-    file.flush()
-    return file.fileno()
 
 
 @dataclass(frozen=True)
@@ -117,14 +106,20 @@ class Queue(_keel.Launcher):
     def copy_from_file(self, file: int | IO[bytes], buffer: Buffer, position: int = 0) -> Point:
         """Fills the buffer from the file's byte `position` on. The file can be closed at once."""
         check_buffer(buffer)
-        place = _descriptor_of(file), position
+        place = _files.descriptor_of(file), position
         return self._point(_keel.queue_copy_from_file(self, *place, buffer, 0, buffer.size))
 
     def copy_to_file(self, buffer: Buffer, file: int | IO[bytes], position: int = 0) -> Point:
-        """Writes the buffer at the file's byte `position`. The file can be closed at once."""
+        """Writes the buffer at the file's byte `position`. The file can be closed at once.
+
+        Wait for the point to be sure of the file. Python's exit waits for it too, but gives up once
+        the queue's timeline has stood still for 5 s.
+        """
         check_buffer(buffer)
-        place = _descriptor_of(file), position
-        return self._point(_keel.queue_copy_to_file(self, *place, buffer, 0, buffer.size))
+        place = _files.descriptor_of(file), position
+        point = self._point(_keel.queue_copy_to_file(self, *place, buffer, 0, buffer.size))
+        _files.track_write(point)
+        return point
 
     def fill(self, buffer: Buffer, pattern: HostMemory) -> Point:
         """The pattern is an int for one byte, or 1, 2, 4, 8 or 16 bytes, such as a NumPy scalar."""

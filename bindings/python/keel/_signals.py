@@ -11,12 +11,13 @@ import itertools
 import threading
 import weakref
 from collections.abc import Generator, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, final
 
 from . import _keel, _lifetimes
 from ._blocking import interruptibly
-from ._errors import AbortedError, Error, InvalidArgumentError
+from ._errors import AbortedError, Error, InvalidArgumentError, TimedOutError
 from ._handles import wraps
 
 if TYPE_CHECKING:
@@ -85,6 +86,16 @@ class Point:
 
     def __await__(self) -> Generator[Any, None, None]:
         return _until_reached(self).__await__()
+
+
+def wait_while_advancing(point: Point, patience: float) -> bool:
+    """Whether the point is reached before its signal stands still for `patience` seconds."""
+    reached = -1
+    while reached < (reached := point.signal.value):
+        with suppress(TimedOutError):
+            point.wait(patience)
+            return True
+    return False
 
 
 def _columns(points: Iterable[Point]) -> tuple[int, list[Signal], list[int]]:

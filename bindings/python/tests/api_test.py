@@ -8,6 +8,7 @@ import gzip
 import os
 import re
 import struct
+import tempfile
 import threading
 import weakref
 
@@ -320,6 +321,15 @@ def test_files_are_copied_from_and_to(device, queue, tmp_path):
             queue.copy_from_file(gzip.GzipFile(fileobj=file, mode="r"), buffer)
     done.wait()
     assert (tmp_path / "data").read_bytes() == b"0123456783456"
+
+
+@pytest.mark.parametrize("buffering", [0, -1])
+def test_a_temporary_file_is_a_plain_file(device, queue, buffering):
+    buffer = device.allocate(3)
+    with tempfile.NamedTemporaryFile(buffering=buffering) as file:
+        file.write(b"abc")
+        queue.copy_from_file(file, buffer)
+    assert queue.read(buffer) == b"abc"
 
 
 def test_a_device_tells_its_peers_and_its_processes_or_refuses(device):

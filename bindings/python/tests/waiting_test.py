@@ -332,3 +332,37 @@ def test_exit_leaves_behind_callbacks_that_do_not_return(run_python):
         last.wait()
     """
     assert run_python(program) == "finished\n"
+
+
+def test_exit_waits_for_copies_to_files(device, run_python, tmp_path):
+    program = f"""
+        import keel, time
+        device = keel.device({device.id!r})
+        for name in "ab":
+            queue, buffer = device.queue(), device.allocate(3)
+            with open({str(tmp_path)!r} + "/" + name, "wb") as file:
+                for position in 0, 3:
+                    queue.call(lambda: time.sleep(0.2))
+                    queue.fill(buffer, ord(name))
+                    queue.copy_to_file(buffer, file, position)
+    """
+    run_python(program)
+    assert [(tmp_path / name).read_bytes() for name in "ab"] == [b"aaaaaa", b"bbbbbb"]
+
+
+@pytest.mark.parametrize(
+    ("obstacle", "message"),
+    [
+        ("queue.wait(gate.at(1))", "a copy to a file has not finished after 2 s"),
+        ("queue.call(lambda: time.sleep(0.3))", "No space left on device"),
+    ],
+)
+def test_exit_tells_of_a_copy_to_a_file_that_is_lost(run_python, obstacle, message):
+    program = f"""
+        import keel, sys, time
+        sys.stderr, keel._files.PATIENCE_SECONDS = sys.stdout, 2
+        queue, buffer, gate = keel.device().queue(), keel.device().allocate(3), keel.Signal()
+        {obstacle}
+        queue.copy_to_file(buffer, open("/dev/full", "wb"))
+    """
+    assert message in run_python(program)

@@ -12,10 +12,10 @@ from typing import Any, final
 from .. import _devices, _keel
 from .._buffers import Buffer, MemoryKind
 from .._devices import Device
-from .._errors import Error, OutOfMemoryError, TimedOutError
+from .._errors import Error, OutOfMemoryError
 from .._handles import HostMemory, wraps
 from .._queues import Queue
-from .._signals import Point
+from .._signals import Point, wait_while_advancing
 from . import _held_buffers
 from ._streams import Loan, retry_after_captures
 
@@ -89,10 +89,7 @@ class Context:
 
     def _let_work_end(self) -> None:
         """Waits only while the queue advances, since its work may be waiting for the caller."""
-        last, reached = self.queue.last_point, -1
-        while reached < (reached := last.signal.value):
-            with contextlib.suppress(TimedOutError):
-                return last.wait(PATIENCE_SECONDS)
+        wait_while_advancing(self.queue.last_point, PATIENCE_SECONDS)
 
 
 @dataclass(eq=False, slots=True)
