@@ -171,6 +171,22 @@ def test_random_numbers_have_their_distributions():
         generator.integers(257, dtype="u1")
 
 
+@pytest.mark.parametrize(
+    ("low", "high", "dtype"),
+    [
+        (np.int8(-100), np.int8(100), "f4"),
+        (np.array([-30_000], "i2"), np.array([30_000], "i2"), "f4"),
+        (np.float16(-60_000), np.float16(60_000), "f4"),
+        (-60_000, 60_000, "f2"),
+    ],
+)
+def test_uniform_numbers_span_a_range_that_their_bounds_cannot_hold(low, high, dtype):
+    shares = ka.random.default_rng(3).random(50, dtype).get().astype("f8")
+    wanted = (low + shares * high - shares * low).astype(dtype)
+    for bounds in (low, high), (ka.asarray(low), ka.asarray(high)):
+        check(ka.random.default_rng(3).uniform(*bounds, 50, dtype), wanted, 1e-3)
+
+
 def test_a_seed_repeats_its_numbers_however_they_are_drawn():
     whole = ka.random.default_rng(7).random((3, 4), "f4").get()
     ka.random.seed(7)

@@ -265,6 +265,16 @@ def test_complex_maths():
     fused(COMPLEX_BINARY.split(), *all_pairs(np.append(finite[:9], np.complex64([2, -3]))))
 
 
+def test_the_parts_of_an_array_can_be_assigned_to():
+    def change_the_parts(xp, x):
+        x.imag *= 2
+        x.real = x.imag[0]
+        x.real.real += 1
+        return x
+
+    compare(change_the_parts, sample((3, 5), "c8"))
+
+
 def test_complex_arrays_have_parts_and_convert():
     def double_the_imaginary_part(xp, x):
         x.imag[...] = x.imag + x.imag
@@ -571,6 +581,10 @@ def test_memory_returns_to_the_pool(device):
         (lambda x: ka.broadcast_to(x, (4, 2, 3)).fill(1), ValueError, "read-only"),
         (lambda x: ka.asarray(["text"]), TypeError, "holds numbers"),
         (lambda x: ka.zeros((-1, -1)), ValueError, "negative size"),
+        (lambda x: setattr(x, "imag", 1), TypeError, "no imaginary part"),
+        (lambda x: ka.frombuffer(b"text", "u1"), TypeError, "expected a keel.Buffer"),
+        (lambda x: ka.random.shuffle([1, 2]), TypeError, "only an array"),
+        (lambda x: ka.random.permutation(x, 2), ValueError, "axis 2 is out of bounds"),
     ],
 )
 def test_mistakes_are_named(action, error, message):

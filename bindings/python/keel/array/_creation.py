@@ -164,6 +164,11 @@ def eye(
 
 def frombuffer(buffer: Buffer, dtype: DTypeLike | None = None) -> ndarray:
     """An array over a buffer's memory, with no copy."""
+    if not isinstance(buffer, Buffer):
+        raise TypeError(
+            f"expected a keel.Buffer, not {type(buffer)}. "
+            "For host memory, use asarray(numpy.frombuffer(...))."
+        )
     dtype = storable(dtype)
     count, rest = divmod(buffer.size, dtype.itemsize)
     if rest or (buffer.device_address or 0) % dtype.itemsize:

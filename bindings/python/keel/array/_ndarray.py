@@ -222,6 +222,10 @@ class ndarray(_keel.Array):
     def real(self) -> ndarray:
         return self._part(0) if self.dtype.kind == "c" else self[...]
 
+    @real.setter
+    def real(self, value: Any) -> None:
+        self.real[...] = value
+
     @property
     def imag(self) -> ndarray:
         if self.dtype.kind == "c":
@@ -229,6 +233,12 @@ class ndarray(_keel.Array):
         zeros: ndarray = FUNCTIONS["zeros_like"](self)
         zeros._writeable = False
         return zeros
+
+    @imag.setter
+    def imag(self, value: Any) -> None:
+        if self.dtype.kind != "c":
+            raise TypeError(f"an array of {self.dtype} has no imaginary part to set")
+        self.imag[...] = value
 
     def view(self, dtype: DTypeLike) -> ndarray:
         """The same bits as another type of the same size."""

@@ -13,12 +13,13 @@ import threading
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
 from .. import _keel
 from ._context import Context, DeviceLike, context_of
 from ._creation import asarray, frombuffer
-from ._dtypes import BITS, BOOL, DType, storable
+from ._dtypes import BITS, BOOL, SINGLE, DType, storable
 from ._indexing import pick
 from ._layout import ShapeLike, checked_shape
 from ._maths import log1p, minimum
@@ -71,11 +72,16 @@ class Generator:
     def uniform(
         self, low: Any = 0.0, high: Any = 1.0, size: Size = None, dtype: DTypeLike = float
     ) -> ndarray:
-        low, high = (np.asarray(it) if isinstance(it, list | tuple) else it for it in (low, high))
-        result = self.random(_size_for(size, low, high), dtype)
+        drawn = self.random(_size_for(size, low, high), dtype)
+        wide = np.promote_types(drawn.dtype, SINGLE)  # The range could overflow a narrower type.
+        low, high = (
+            it.astype(wide, copy=False) if isinstance(it, ndarray) else np.asarray(it, wide)
+            for it in (low, high)
+        )
+        result = drawn.astype(wide, copy=False)
         result *= high - low
         result += low
-        return result
+        return result.astype(drawn.dtype, copy=False)
 
     def normal(
         self, loc: Any = 0.0, scale: Any = 1.0, size: Size = None, dtype: DTypeLike = float
@@ -112,9 +118,12 @@ class Generator:
         if np.ndim(x) == 0:
             return self._order(operator.index(x))
         array = asarray(x, device=self._context.device)
-        return pick(array, self._order(array.shape[axis]), axis % array.ndim)
+        axis = normalize_axis_index(axis, array.ndim)
+        return pick(array, self._order(array.shape[axis]), axis)
 
     def shuffle(self, x: ndarray, axis: int = 0) -> None:
+        if not isinstance(x, ndarray | np.ndarray) or x.ndim == 0:
+            raise TypeError("only an array with an axis can be shuffled in place: use permutation")
         x[...] = self.permutation(x, axis)
 
     def choice(self, a: Any, size: Size = None, replace: bool = True, p: Any = None) -> ndarray:
