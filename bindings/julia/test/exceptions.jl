@@ -20,6 +20,7 @@ function fault(kind::Int, n::Int, table)
     kind == 12 && return findfirst(==(n), (1, 2)) + 1
     kind == 13 && return unsafe_trunc(Int, log(Float32(-n)))
     kind == 14 && return halved(n)::Int
+    kind == 15 && return unsafe_trunc(Int, (-Inf32)^(n / 2f0))
     return 0
 end
 
@@ -61,7 +62,7 @@ function test_exceptions(device)
     throwing(kind) = @keel workgroup = 8 fault_kernel!(out, kind, table)
 
     @testset "$(device.id): an exception is the host's, with its line and work-item" begin
-        for kind in 1:14
+        for kind in 1:15
             thrown, trace = outcome(() -> wait(throwing(kind)))
             expected = first(outcome(() -> fault(kind, 5, ones(Int, 4, 2))))
             @test typeof(thrown) == typeof(expected)

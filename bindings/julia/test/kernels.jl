@@ -52,6 +52,20 @@ function tangled(n::Int)
     return total
 end
 
+struct Search
+    found::Union{Nothing,Int}
+    steps::Int
+end
+
+# Julia gives `search.found` the type `Int` after the loop, though it may be `nothing` there.
+function last_multiple(n::Int)
+    search = Search(nothing, 0)
+    for k in 1:n
+        search = Search(k % 3 == 0 ? k : search.found, search.steps + 1)
+    end
+    return something(search.found, 0) + search.steps
+end
+
 function language(i::Int, numbers)
     counter, nested, best = Counter(0, 0), 0, nothing
     for j in 1:3:i, k in j:-2:1
@@ -72,7 +86,7 @@ function language(i::Int, numbers)
             PRIMES[mod1(i, 8)] + (i, 2i, 7)[mod1(i, 3)], weighted(i, 1, 2; scale = 3),
             something(findfirst(>(10i), numbers), 0), sum(view(numbers, 1:i)), gcd(i, 12) + 3^(i % 5),
             reinterpret(Int, (i % Int32, Int32(1))), (i > 3 ? :big : :small) === :big ? 1 : 2,
-            Int(range(0, 62; length = 32)[i]))
+            Int(range(0, 62; length = 32)[i]), last_multiple(i))
 end
 
 function language_kernel!(out, particles, numbers)
@@ -202,7 +216,7 @@ function test_kernels(device)
         numbers = rand(1:300, 32)
         particles = [Particle((i, -i), Colour(i % 3), complex(i, 0.5), isodd(i), i / 7,
                               Int128(i) << 50 + i) for i in 1:32]
-        out, stored = KeelArray{NTuple{14,Int}}(undef, 32; on), up(particles)
+        out, stored = KeelArray{NTuple{15,Int}}(undef, 32; on), up(particles)
         @keel grid = 4 workgroup = 8 language_kernel!(out, stored, up(numbers))
         @test Array(out) == [language(i, numbers) for i in 1:32]
         @test Array(stored) == moved.(particles)

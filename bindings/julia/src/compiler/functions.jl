@@ -121,9 +121,15 @@ function phi_nodes!(unit::Unit, number::Int, arrivals::Vector{Pair{Int,Edge}}, i
         phi isa PhiNode || continue
         frame.index = index
         sources = Pair{Edge,Value}[edge => phi_operand(frame, phi, from) for (from, edge) in arrivals]
-        is_header || (frame.values[index] = merge!(unit, sources); continue)
-        # The phi nodes of a loop take their values at once, so each has a second set of variables.
         inferred = frame.ir.stmts.type[index]
+        if !is_header
+            # Julia may leave members of a union out of the type, if the node is then never read.
+            merged = merge!(unit, sources)
+            frame.values[index] = merged isa Choice ?
+                something(narrow(merged, CC.widenconst(inferred)), UNASSIGNED) : merged
+            continue
+        end
+        # The phi nodes of a loop take their values at once, so each has a second set of variables.
         next = variables_for_type!(unit, inferred)
         foreach(source -> assign!(source.first.lines, next, source.second), sources)
         frame.values[index] = variables_for_type!(unit, inferred)

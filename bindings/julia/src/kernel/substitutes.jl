@@ -20,8 +20,7 @@ end
 substitute(::typeof(sincos), x::T) where {T<:NativeFloat} =
     isinf(x) ? throw_on_host(sincos, x) : (opencl(:sin, T, x), opencl(:cos, T, x))
 substitute(::typeof(^), x::T, y::T) where {T<:NativeFloat} =
-    x < 0 && !isinteger(y) && isfinite(y) && isfinite(x) ? throw_on_host(^, x, y) :
-    opencl(:pow, T, x, y)
+    x < 0 && !isinteger(y) && isfinite(y) ? throw_on_host(^, x, y) : opencl(:pow, T, x, y)
 substitute(::typeof(Base.rem_internal), x::T, y::T) where {T<:NativeFloat} = opencl(:fmod, T, x, y)
 substitute(::typeof(Base.Math.exp_fast), x::Float32) = opencl(:native_exp, Float32, x)
 substitute(::typeof(Base.Math.exp_fast), x::Float64) = opencl(:exp, Float64, x)
