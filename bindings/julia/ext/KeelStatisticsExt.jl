@@ -8,9 +8,11 @@ import Statistics
 reduced_count(array::OnDevice, dims) =
     dims isa Colon ? length(array) : prod(axis -> size(array, axis), unique(dims); init = 1)
 
-# Each element is divided by 1, so that integers are added as floats and cannot overflow.
-Statistics._mean(f, array::OnDevice, dims = :) =
-    sum(x -> f(x) / 1, array; dims) / reduced_count(array, dims)
+function Statistics._mean(f, array::OnDevice, dims = :)
+    dims isa Colon && isempty(array) && return Statistics.mean(f, eltype(array)[])
+    # Each element is divided by 1, so that integers are added as floats and cannot overflow.
+    return sum(x -> f(x) / 1, array; dims) / reduced_count(array, dims)
+end
 
 variance(array::OnDevice, mean, corrected::Bool, dims) =
     sum(abs2, array .- mean; dims) / max(reduced_count(array, dims) - corrected, 0)

@@ -80,7 +80,9 @@ const PATTERN_SIZES = (1, 2, 4, 8, 16)  # Of the elements that a queue can fill 
 function Base.fill!(array::KeelArray{T}, element) where {T}
     pattern = T[element]
     isempty(array) && return array
-    sizeof(T) in PATTERN_SIZES || return (fill_any!(array, pattern[1]); array)
+    # A queue's fill starts at a multiple of its pattern's size, which `reinterpret` need not give.
+    sizeof(T) in PATTERN_SIZES && array.offset % sizeof(T) == 0 ||
+        return (fill_any!(array, pattern[1]); array)
     (; queue, buffer) = array
     wait_for_room(queue)
     GC.@preserve pattern buffer begin

@@ -159,6 +159,7 @@ function test_variations(device)
         @test agrees(a -> findmin(a; dims = 2), device, matrix)
         @test agrees(a -> sum!(similar(a, 1, 5), a), device, matrix)
         @test agrees(a -> (mean(a), std(a; dims = 1)), device, square; by = isapprox)
+        @test agrees(a -> (mean(a), std(a)), device, Float32[])
         digits = [(rand(0:2), 3) for _ in 1:5, _ in 1:2, _ in 1:3]
         @test agrees(a -> reduce(append_digit, a; dims = (1, 3), init = (1, 1)), device, digits)
         @test agrees(a -> accumulate(Keel.Associative(append_digit), a; dims = 1, init = (1, 1)),

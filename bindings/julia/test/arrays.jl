@@ -28,6 +28,7 @@ function test_arrays(device)
             y = KeelArray([element for _ in 1:2]; on)
             @test Array(fill!(similar(y, 11), element)) == fill(element, 11)
         end
+        @test agrees(a -> (fill!(reinterpret(ComplexF32, view(a, 2:5)), 1 + 2im); a), device, column)
         @test repr(KeelArray([1, 2]; on)) == "[1, 2]"
         @test endswith(repr("text/plain", KeelArray([1, 2]; on)), "on $(device.id):\n 1\n 2")
         @test_throws BoundsError copyto!(x, ones(Float32, 186))
@@ -69,6 +70,7 @@ function test_arrays(device)
         bytes = fill(Int8(100), 200)
         @test agrees(a -> reduce(+, a; init = 0), device, bytes)
         @test Array(reduce(+, KeelArray(bytes; on); init = 0, dims = 1)) == [20000]
+        @test agrees(a -> reduce((m, n) -> m + n, a; init = 0), device, bytes)
         @test agrees(a -> prod(a; init = 1.0), device, [2^40, 2^40])
         @test agrees(a -> sum(a; init = -500), device, UInt8[1, 2])
         @test agrees(a -> count(a; init = Int32(5)), device, [true, false])
@@ -80,6 +82,7 @@ function test_arrays(device)
             map(e -> (Colour(e > 0.5f0), complex(e, a[picks[2]])), a)
         end
         @test agrees(a -> moved.(a), device, [Particle((1, 2), red, im, true, 3, 4)])
+        @test agrees(a -> Pair.(Complex.(a, 1), convert.(Complex, a)), device, column)
         @test agrees((a, b) -> mapreduce(complex, +, a, b), device, matrix, matrix; by = isapprox)
     end
 
@@ -98,7 +101,8 @@ function test_arrays(device)
                   () -> x * matrix', () -> [e for e in x], () -> unique(x), () -> x == matrix)
             @test is_unsupported(f, "one element at a time")
         end
-        @test is_unsupported(() -> x .+ matrix, "Matrix{Float32}")
+        @test is_unsupported(() -> x .+ matrix, "37×5 Matrix{Float32} is in the host's memory")
+        @test is_unsupported(() -> x' .+ column', "is in the host's memory")
         @test is_unsupported(() -> copy(matrix) .= x, "into a Matrix")
         @test is_unsupported(() -> x .+ rand.(), "cannot run")
         @test is_unsupported(() -> string.(x), "String")

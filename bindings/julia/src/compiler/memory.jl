@@ -125,7 +125,7 @@ The argument of the type `T` that lies at `offset` in the launch's arguments. Ea
 a parameter of the kernel. `path` names it in a refusal.
 """
 function argument!(unit::Unit, T, offset::Int, path::String)::Value
-    (CC.isconstType(T) || T <: Keel.TypeArgument) && return Known(T.parameters[1])
+    (is_one_type(T) || T <: Keel.TypeArgument) && return Known(T.parameters[1])
     Base.issingletontype(T) && return Known(T.instance)
     T === DevicePointer{:global} && return Scalar(T, parameter!(unit, :buffer, c_type(T), offset))
     if T isa Union && Base.isbitsunion(T)  # The member's position follows the largest member.

@@ -48,6 +48,9 @@ function type_of(value::Value)
     return (value::Union{Scalar,Record}).type
 end
 
+"Whether `T` is `Type{X}` for a given `X`, which may lack its parameters, as `Complex` does."
+is_one_type(T) = CC.isType(T) && !Base.has_free_typevars(T)
+
 is_wide(T) = isprimitivetype(T) && sizeof(T) == 16 && !(T <: DevicePointer)
 is_float(T) = T === Float32 || T === Float64 || T === Float16
 is_pointer(T) = T <: Union{DevicePointer,Ptr} || ismutabletype(T)
@@ -157,7 +160,7 @@ function variables_for_type!(unit::Unit, inferred)::Value
     members = members_of(T)
     length(members) > 1 &&
         return tagged!(unit, Value[variables_for_type!(unit, member) for member in members])
-    CC.isconstType(T) && return Known(T.parameters[1])
+    is_one_type(T) && return Known(T.parameters[1])
     Base.issingletontype(T) && return Known(T.instance)
     isconcretetype(T) || refuse("a variable in a loop has the type ", T, ", which needs dynamic ",
                                 "dispatch. Give it a value of one type in every round")

@@ -19,7 +19,11 @@ end
 
 to_device(operands::Operands, (; tree)::ToFuse) = fused(operands, tree)
 
+const OnHost = Union{Array,BitArray}
+
 fused(operands::Operands, leaf) = to_device(operands, leaf)
+fused(::Operands, array::Union{OnHost,Reindexed{<:Any,OnHost},Flipped{<:Any,OnHost}}) =
+    unsupported("a $(summary(array)) is in the host's memory. Copy it to the device with KeelArray.")
 
 @generated function fused(operands::Operands, tree::Broadcasted)
     parts = [:(fused(operands, tree.args[$i])) for i in 1:fieldcount(fieldtype(tree, :args))]

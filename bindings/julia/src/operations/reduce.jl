@@ -35,6 +35,11 @@ store_total(T, f, op, total) = total
     end
 end
 
+# Julia adds each element to `init`, whose type may be wide enough where the elements' is not. `min`,
+# `max` and the bitwise functions cannot overflow, so they keep the elements' type.
+@unspecialized start_type(op, Init) =
+    op isa Arithmetic || !(op isa Commutative) && Init <: PlainNumber ? Init : NoInit
+
 kept_dims(dims::Vector{Int}, axes::Vector{Int}) =
     Int[axis in axes ? 1 : size for (axis, size) in enumerate(dims)]
 
@@ -110,9 +115,7 @@ end
             f, op, stand_ins...; dims, (init isa NoInit ? (;) : (; init))...)
         return dims isa Colon ? result : KeelArray(result; on = array_queue(array))
     end
-    # Julia adds each element to `init`, whose type may be wide enough where the elements' is not.
-    result = reduce_along(f, op, arrays, reduced_axes(array, dims),
-                          op isa Arithmetic ? typeof(init) : NoInit)
+    result = reduce_along(f, op, arrays, reduced_axes(array, dims), start_type(op, typeof(init)))
     init isa NoInit && return dims isa Colon ? only_element(result) : result
     return dims isa Colon ? plain(op)(init, only_element(result)) :
                             Base.inferencebarrier(with_init)(op, init, result)
@@ -131,7 +134,7 @@ function Base._mapreducedim!(f, op, result::OnDevice, array::OnDevice)
     Base.check_reducedims(result, array)
     isempty(array) && return result
     axes = Int[axis for axis in 1:ndims(array) if size(result, axis) == 1]
-    totals = reduce_along(f, op, Any[array], axes, op isa Arithmetic ? eltype(result) : NoInit)
+    totals = reduce_along(f, op, Any[array], axes, start_type(op, eltype(result)))
     return result .= plain(op).(result, reshape(totals, size(result)))
 end
 
