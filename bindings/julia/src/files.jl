@@ -18,9 +18,13 @@ end
     copy_to_file(file::IOStream, array::KeelArray; position = 0) -> Point
 
 Writes the array at the file's byte `position`, without waiting. The file can be closed at once.
+Julia's exit waits for the copy.
 """
-copy_to_file(file::IOStream, array::KeelArray; position::Integer = 0) = alone(array.queue) do
-    @result UInt64 keel_queue_copy_to_file(
-        array.queue::Pointer, descriptor_of(file)::Cint, position::UInt64, array.buffer::Pointer,
-        offset(array)::UInt64, sizeof(array)::UInt64)
+function copy_to_file(file::IOStream, array::KeelArray; position::Integer = 0)
+    point = alone(array.queue) do
+        @result UInt64 keel_queue_copy_to_file(
+            array.queue::Pointer, descriptor_of(file)::Cint, position::UInt64, array.buffer::Pointer,
+            offset(array)::UInt64, sizeof(array)::UInt64)
+    end
+    return wait_at_exit!(last_file_writes, point)
 end

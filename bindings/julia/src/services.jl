@@ -64,29 +64,3 @@ function services_for(translation::Translation, number::Integer)
            @cfunction(answer_call, Int32, (Pointer, UInt32, Ptr{UInt64}, Ptr{UInt64})) : C_NULL
     return C.keel_launch_services_t(header, print, call, C_NULL, Pointer(UInt(number)))
 end
-
-# Keel must not call into a Julia that has shut down, and a program's last words should be printed.
-# So at exit, the launches that use services get a few seconds to end.
-const last_services = Base.Lockable(IdDict{Signal,UInt64}())
-
-const waits_at_exit = OncePerProcess{Nothing}() do
-    atexit() do
-        deadline = time() + 5
-        for (signal, value) in @lock last_services collect(last_services[])
-            while !isready(Point(signal, value)) && time() < deadline
-                sleep(0.001)
-            end
-        end
-        flush_printed()
-    end
-    nothing
-end
-
-function expect_services!(point::Point)
-    waits_at_exit()
-    @lock last_services begin
-        pending = last_services[]
-        haskey(pending, point.signal) || filter!(entry -> !isready(Point(entry...)), pending)
-        pending[point.signal] = point.value
-    end
-end

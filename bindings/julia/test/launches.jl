@@ -177,6 +177,20 @@ function test_launches(device)
         end
     end
 
+    @testset "$(device.id): the exit finishes a copy to a file" begin
+        program = """
+            using Keel
+            x, gate = KeelArray(Int32[1, 2, 3]; on = Keel.device("$(device.id)")), Keel.Signal()
+            Keel.wait!(x.queue, Keel.Point(gate, 1))
+            open(file -> Keel.copy_to_file(file, x), ARGS[1], "w")
+            Timer(_ -> Keel.raise!(gate, 1), 1)
+            """
+        mktemp() do path, _
+            run(`$(Base.julia_cmd()) --project=$(pkgdir(Keel)) -e $program $path`)
+            @test reinterpret(Int32, read(path)) == [1, 2, 3]
+        end
+    end
+
     @testset "$(device.id): a reservation grows in place, or is refused" begin
         if device["growable_memory"] == :absent
             @test contains(failure(() -> Keel.Reservation{Int32}(2, 9; on = device)), "growable_memory")

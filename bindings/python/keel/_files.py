@@ -1,7 +1,7 @@
 """What copies between files and buffers need on Python's side.
 
 At exit, the runtime drops work that has not started. A program that saves a buffer and then ends
-would be left with a short file and no error, so the exit waits for copies to files.
+would be left with a short file, so the exit waits for copies to files.
 """
 
 import io
@@ -12,7 +12,7 @@ from ._errors import Error
 from ._signals import Point, wait_while_advancing
 
 # There is a limit because the copy may be behind a signal that nobody will raise any more.
-PATIENCE_SECONDS = 5.0
+PATIENCE_SECONDS = 60.0
 
 _writes: set[Point] = set()  # The last copy to a file of each queue.
 

@@ -113,7 +113,7 @@ class Queue(_keel.Launcher):
         """Writes the buffer at the file's byte `position`. The file can be closed at once.
 
         Wait for the point to be sure of the file. Python's exit waits for it too, but gives up once
-        the queue's timeline has stood still for 5 s.
+        the queue's timeline has stood still for a minute.
         """
         check_buffer(buffer)
         place = _files.descriptor_of(file), position
