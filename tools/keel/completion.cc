@@ -10,24 +10,38 @@ namespace {
 
 using base::concat;
 
+constexpr const char* kLoadForZsh =
+    R"zsh(((${+functions[compdef]})) || { autoload -U compinit && compinit -i; }
+autoload -U +X bashcompinit && bashcompinit
+)zsh";
+
 // Bash splits words at a colon, which device ids have. So the line is read anew, and what comes
 // before the last colon is taken off each answer.
 constexpr std::string_view kCompleter = R"bash(
 _keel() {
-  local line=${COMP_LINE:0:$COMP_POINT} parts options='' ids='' choices
+  local line=${COMP_LINE:0:$COMP_POINT} parts options='' ids='' prefix='' choices
   local word=${line##* }
   line=${line%"$word"}
   parts=($(printf '%s' "$line" | tr -d '*?['))
   _keel_options "${parts[@]:1:1}"
+  if [[ -n $ids && $word == "$ids="* ]]; then
+    prefix="$ids=" word=${word#*=}
+    parts+=("$ids")
+  fi
   if ((${#parts[@]} == 1)) || [[ $word == -* ]]; then
     choices=$options
   elif [[ -n $ids && ${parts[*]: -1} == "$ids" ]]; then
-    choices=$("${parts[@]:0:1}" devices 2>/dev/null | grep -o '^[a-z]*:[0-9][0-9]*')
+    local program=${parts[*]:0:1}
+    choices=$("${program/#\~/$HOME}" devices 2>/dev/null | grep -o '^[a-z]*:[0-9][0-9]*')
   else
     return
   fi
   COMPREPLY=($(compgen -W "$choices" -- "$word"))
-  [[ $word != *:* || -n ${ZSH_VERSION-} ]] || COMPREPLY=("${COMPREPLY[@]#"${word%:*}:"}")
+  if [[ -n ${ZSH_VERSION-} ]]; then
+    COMPREPLY=("${COMPREPLY[@]/#/$prefix}")
+  elif [[ $word == *:* ]]; then
+    COMPREPLY=("${COMPREPLY[@]#"${word%:*}:"}")
+  fi
 }
 complete -o default -F _keel keel)bash";
 
@@ -46,9 +60,8 @@ void print_script(const std::string& shell, const std::vector<Command>& commands
   if (shell != "bash" && shell != "zsh")
     throw UsageError("the shells are bash and zsh, not " + shell);
   const std::string script =
-      concat(shell == "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n" : "",
-             "_keel_options() {\n  case ${1-} in\n", base::join(commands, "", case_for),
-             "    *) options='--help --version ",
+      concat(shell == "zsh" ? kLoadForZsh : "", "_keel_options() {\n  case ${1-} in\n",
+             base::join(commands, "", case_for), "    *) options='--help --version ",
              base::join(commands, " ", [](const Command& command) { return command.name; }),
              "' ;;\n  esac\n}", kCompleter);
   for (const std::string& line : base::split(script, '\n')) print_line(line);

@@ -156,6 +156,7 @@ class Top(FolderTest):
         self.assertEqual(answers("compile a.cl --o"), ["--output", "--options"])
         self.assertEqual(answers("devices "), ["fake:0", "fake:1", "fake:2"])
         self.assertEqual(answers("run a.cl --device fake:"), ["0", "1", "2"])
+        self.assertEqual(answers("top --device=f"), ["fake:0", "fake:1", "fake:2"])
         self.assertEqual(answers("run "), [])
 
 
