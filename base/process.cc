@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 
+#include <cstdio>
 #include <cstdlib>
 
 namespace keel::base {
@@ -25,12 +26,23 @@ void Process::precede_exit_handlers() {
   abi::__cxa_atexit(handler, nullptr, this);
 }
 
+std::shared_ptr<void> Process::begin_file_write() {
+  ++file_writes_;
+  return {this, [this](void*) { --file_writes_; }};
+}
+
 void Process::at_exit() {
   Process* const process = PerProcess<Process>::find();
   if (!process || is_exiting()) return;
   ExitObserver* const observer = process->exit_observer;
   if (observer) observer->before_threads_stop();
   if (lifetime::exiting.exchange(true)) return;
+  if (process->file_writes_ > 0) {
+    std::fputs(
+        "keel: a copy to a file has not finished at the exit, so the file may be incomplete. Wait "
+        "for the copy first.\n",
+        stderr);
+  }
   const Time deadline = now() + 2 * kSecond;
   poll_until(deadline, [] { return lifetime::exit_guards == 0; });
   process->workers.join_ended();

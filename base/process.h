@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 
 #include "base/lifetime.h"
 #include "base/mutex.h"
@@ -30,6 +31,9 @@ class Process {
   // Makes sure that Keel stops before the exit handlers that vendors have registered so far.
   void precede_exit_handlers();
 
+  // The exit drops unfinished work. If the result still exists then, it says that a file is short.
+  std::shared_ptr<void> begin_file_write();
+
   Workers workers;
   TaskGroup host_functions{workers, 64};
   TaskGroup cleanups{workers, 8};
@@ -41,6 +45,7 @@ class Process {
 
   Mutex<kExitHandlerLock> exit_handler_mutex_;  // Held while the handler is moved. Guards the flag.
   bool has_exit_handler_ = false;
+  std::atomic<uint64_t> file_writes_{0};
 };
 
 }  // namespace keel::base

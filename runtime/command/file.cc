@@ -18,6 +18,10 @@ struct OpenFiles {
   // The caller's descriptor, its flags, and the file's device and inode.
   using Key = std::tuple<int, int, dev_t, ino_t>;
 
+  void forget_closed() {
+    std::erase_if(files, [](const auto& entry) { return entry.second.expired(); });
+  }
+
   Mutex<kOpenFilesLock> mutex;  // Guards the map.
   std::map<Key, std::weak_ptr<const File>> files;
 };
@@ -45,12 +49,20 @@ std::shared_ptr<const File> File::share(int descriptor, bool for_writing) {
   if (const auto known = open.files.find(key); known != open.files.end()) {
     if (std::shared_ptr<const File> file = known->second.lock()) return file;
   }
-  std::erase_if(open.files, [](const auto& entry) { return entry.second.expired(); });
+  open.forget_closed();
   const int own = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   if (own < 0) fail(KEEL_ERROR_IO, "cannot duplicate descriptor ", descriptor, ": ", cause());
   auto file = std::make_shared<const File>(own, descriptor);
   open.files[key] = file;
   return file;
+}
+
+bool File::are_too_many_open() {
+  constexpr size_t kMost = 128;  // An eighth of what Linux usually allows a process.
+  OpenFiles& open = base::PerProcess<OpenFiles>::get();
+  const std::lock_guard lock(open.mutex);
+  if (open.files.size() > kMost) open.forget_closed();
+  return open.files.size() > kMost;
 }
 
 File::~File() {

@@ -14,6 +14,8 @@ class File {
  public:
   // Refuses a file that cannot be used at any position and with any alignment.
   static std::shared_ptr<const File> share(int descriptor, bool for_writing);
+  // Whether queued copies hold so many descriptors that the program may run short.
+  static bool are_too_many_open();
 
   File(int own, int given) : own_(own), given_(given) {}
   File(const File&) = delete;

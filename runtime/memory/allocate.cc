@@ -9,8 +9,10 @@ namespace keel::runtime {
 namespace {
 
 Ref<Buffer> allocate_growable(Device& device, const keel_buffer_desc_t& desc) {
-  if (desc.kind != KEEL_MEMORY_DEVICE || (desc.flags & KEEL_BUFFER_EXPORTABLE))
-    fail(KEEL_ERROR_UNSUPPORTED, "a growable buffer is device memory, and cannot be exported");
+  if (desc.kind != KEEL_MEMORY_DEVICE)
+    fail(KEEL_ERROR_UNSUPPORTED, "a growable buffer is device memory, and of no other kind");
+  if (desc.flags & KEEL_BUFFER_EXPORTABLE)
+    fail(KEEL_ERROR_UNSUPPORTED, "a growable buffer cannot be exported");
   device.physical.require(KEEL_DRIVER_GROWABLE_MEMORY);
   PhysicalDevice& physical = device.open();
   Pool& pool = DeviceMemory::of(physical).pool(desc.kind);

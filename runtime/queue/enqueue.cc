@@ -157,11 +157,18 @@ uint64_t enqueue_file_copy(Queue& queue, int descriptor, const FileRange& range,
   const std::shared_ptr<const File> file = File::share(descriptor, to_file);
   const Copy copy(*file, range, to_file);
   PhysicalDevice& physical = queue.physical;
+  // The time limit is for a host function that waits for this caller.
+  while (File::are_too_many_open() && queue.wait_for_oldest(now() + kSecond)) {
+  }
   return queue.enqueue([&](Operation& operation) {
     if (copy.bytes() == 0) return;
     copy.use_memory(operation);
     make_job(operation, to_file ? "copy to a file" : "copy from a file", physical.transfers,
-             [file, copy, &physical] { run_staged(copy, physical); });
+             [file, copy, &physical,
+              write = to_file ? Process::get().begin_file_write() : nullptr]() mutable {
+               run_staged(copy, physical);
+               write.reset();
+             });
   });
 }
 

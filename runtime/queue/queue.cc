@@ -130,14 +130,18 @@ void Queue::wait_for_room(uint64_t timeout_ns) {
   make_room(lock, executor_.size() < max_pending_ ? kNever : base::deadline_after(timeout_ns));
 }
 
+bool Queue::wait_for_oldest(Time deadline) {
+  const uint64_t oldest = timeline().value() + 1;
+  return oldest <= last_point() && may_wait() && drive_all() &&
+         wait_until_over(timeline(), oldest, deadline) && !timeline().failure();
+}
+
 void Queue::make_room(Lock& lock, Time deadline) {
   for (throw_if_unusable(); executor_.size() >= max_pending_; throw_if_unusable()) {
     const uint64_t oldest = executor_.oldest()->point;
     lock.unlock();
     const bool moving = drive() > 0 || drive_all();
-    // A callback must not block, and may be the very operation that would be waited for.
-    const bool may_wait = !nonblocking_ && !base::Workers::on_worker_thread();
-    if (moving && may_wait) {
+    if (moving && may_wait()) {
       if (!wait_until_over(timeline(), oldest, std::min(deadline, now() + 10 * kMillisecond)) &&
           now() >= deadline) {
         fail(KEEL_ERROR_TIMEOUT, "timed out waiting for room: the queue has ", max_pending_,

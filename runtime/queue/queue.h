@@ -87,6 +87,9 @@ class Queue final : public MonitoredQueue, public Handle<Queue, keel_queue_t> {
   uint64_t begin_native(Time deadline);
   uint64_t end_native();
 
+  // Waits as a full queue would. Gives whether its oldest operation has finished.
+  bool wait_for_oldest(Time deadline);
+
   // While a queue captures, the API gives new operations to its Capture (runtime/graph/capture.h)
   // and not to `enqueue`. The queue only holds that object.
   bool is_capturing() const { return is_capturing_.load(std::memory_order_relaxed); }
@@ -132,6 +135,9 @@ class Queue final : public MonitoredQueue, public Handle<Queue, keel_queue_t> {
   void collect_started_work(Time deadline) override;
   bool device_is_idle() noexcept override;
   void run_job_or_drain() noexcept;
+
+  // A callback must not block, and may be the very operation that would be waited for.
+  bool may_wait() const { return !nonblocking_ && !base::Workers::on_worker_thread(); }
 
   // These need the lock.
   [[gnu::always_inline]] void admit(Lock& lock) {

@@ -1,9 +1,11 @@
 // Copies between files and buffers.
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
+#include <thread>
 
 #include "tests/conformance/suite.h"
 
@@ -84,6 +86,45 @@ TEST_P(Conformance, QueuedCopiesOfOneFileShareADescriptor) {
   EXPECT_LE(lowest_free(), before);
   gate.raise(1);
   EXPECT_EQ(queue.read<uint8_t>(buffer), bytes);
+}
+
+const Scenario kManyFiles("many_files", [](const char* id) {
+  const Device device = instance_for(id).device(id);
+  const Queue queue = device.create_queue();
+  const Buffer buffer = device.allocate(4);
+  queue.fill(buffer, 7u);
+  queue.finish();
+  const rlim_t most = ScratchFile().descriptor + 200;
+  const rlimit few{most, most};
+  setrlimit(RLIMIT_NOFILE, &few);
+  queue.call([] { std::this_thread::sleep_for(std::chrono::milliseconds(200)); });
+  for (int count = 0; count < 500; ++count) queue.copy_to_file(buffer, ScratchFile().descriptor);
+  const ScratchFile last;
+  queue.copy_to_file(buffer, last.descriptor);
+  queue.finish();
+  if (last.get(0, 8) != Bytes{7, 0, 0, 0}) std::exit(1);
+});
+
+const Scenario kUnfinishedFile("unfinished_file", [](const char* id) {
+  const Device device = instance_for(id).device(id);
+  const Queue queue = device.create_queue();
+  const Signal gate = Signal::create();
+  queue.wait(gate, 1);
+  queue.copy_to_file(device.allocate(4), ScratchFile().descriptor);
+  std::exit(0);
+});
+
+TEST_P(Conformance, CopiesToMoreFilesThanAProcessCanHaveOpenAllFinish) {
+  testing::internal::CaptureStderr();
+  EXPECT_TRUE(scenario_passes("many_files", device));
+  EXPECT_EQ(testing::internal::GetCapturedStderr().find("keel:"), std::string::npos);
+}
+
+TEST_P(Conformance, ExitTellsOfACopyToAFileThatItDrops) {
+  testing::internal::CaptureStderr();
+  EXPECT_TRUE(scenario_passes("unfinished_file", device));
+  EXPECT_NE(testing::internal::GetCapturedStderr().find("the file may be incomplete"),
+            std::string::npos);
 }
 
 TEST_P(Conformance, FileThatCannotServeFailsTheQueueWithTheCause) {

@@ -26,11 +26,6 @@
 namespace keel::conformance {
 namespace {
 
-Instance instance_for(const char* id) {
-  const std::string text = id;
-  return Instance::create(text.substr(0, text.find(':')).c_str());
-}
-
 void run_a_kernel(const Device& device) {
   const Queue queue = device.create_queue();
   const Buffer buffer = device.allocate(400);

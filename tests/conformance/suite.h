@@ -156,6 +156,11 @@ class Growable : public Conformance {
   uint64_t page = 0;
 };
 
+inline Instance instance_for(const char* id) {
+  const std::string text = id;
+  return Instance::create(text.substr(0, text.find(':')).c_str());
+}
+
 // A test that needs a process of its own. `body` runs there, before Keel has started.
 struct Scenario {
   Scenario(const char* name, void (*body)(const char* device_id));
