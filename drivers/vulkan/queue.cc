@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "drivers/support/ring.h"
+#include "drivers/vulkan/memory.h"
 #include "drivers/vulkan/sequences.h"
 
 namespace keel::vulkan {
