@@ -60,6 +60,7 @@ cc_library(
 keel_test(
     name = "primitives_test",
     srcs = ["primitives_test.cc"],
+    visibility = ["//tests/sanitizers:__pkg__"],
     deps = [
         ":header",
         ":static",

@@ -38,6 +38,22 @@ sh_test(
     tags = ["manual"],
 )
 
+# Not for TSan, since it uses one thread.
+sh_test(
+    name = "primitives_test",
+    srcs = ["//tests/conformance:run.sh"],
+    args = ["$(rootpath //primitives:primitives_test)"],
+    data = [
+        "leaks.txt",
+        "//primitives:primitives_test",
+    ],
+    env = {
+        "KEEL_DRIVERS": "opencl,vulkan",
+        "LSAN_OPTIONS": "suppressions=$(rootpath leaks.txt)",
+    },
+    tags = ["manual"],
+)
+
 # Not for TSan, which cannot see how ROCr and the simulator keep order.
 simulated_tests(
     name = "hsa_test",
