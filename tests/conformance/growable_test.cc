@@ -203,6 +203,8 @@ TEST_P(Growable, GrowsAndShrinksWhileAQueueWaitsForAVulkanSemaphore) {
   const std::jthread signaller([&] {
     EXPECT_TRUE(eventually([&] { return has_grown.load(); }));
     foreigner.signal_semaphore(semaphore);
+    // The validation layer learns of a signal from the host only when the semaphore is read.
+    EXPECT_TRUE(foreigner.is_signalled(semaphore));
   });
 
   buffer.commit(page, page);
