@@ -8,11 +8,16 @@
 namespace keel::amd_gpu::cdna {
 namespace {
 
-enum class Element { kFloat, kHalf, kBfloat };
+// A short float (XF32) is a float of whose fraction only the first ten bits count.
+enum class Element { kFloat, kShortFloat, kHalf, kBfloat };
+
+constexpr uint32_t kNoOpcode = UINT32_MAX;
 
 struct Product {
   // A lane holds this many elements of one row of A, or of one column of B.
-  uint32_t per_lane() const { return element == Element::kFloat ? 1 : 4; }
+  uint32_t per_lane() const {
+    return element == Element::kFloat ? 1 : element == Element::kShortFloat ? 2 : 4;
+  }
 
   uint32_t cdna2_opcode;
   uint32_t cdna3_opcode;
@@ -21,9 +26,14 @@ struct Product {
 };
 
 constexpr Product kProducts[] = {
-    {0x44, 0x44, 32, Element::kFloat},  {0x45, 0x45, 16, Element::kFloat},
-    {0x4c, 0x4c, 32, Element::kHalf},   {0x4d, 0x4d, 16, Element::kHalf},
-    {0x66, 0x60, 32, Element::kBfloat}, {0x67, 0x61, 16, Element::kBfloat},
+    {0x44, 0x44, 32, Element::kFloat},
+    {0x45, 0x45, 16, Element::kFloat},
+    {0x4c, 0x4c, 32, Element::kHalf},
+    {0x4d, 0x4d, 16, Element::kHalf},
+    {0x66, 0x60, 32, Element::kBfloat},
+    {0x67, 0x61, 16, Element::kBfloat},
+    {kNoOpcode, 0x3f, 32, Element::kShortFloat},
+    {kNoOpcode, 0x3e, 16, Element::kShortFloat},
 };
 
 uint32_t read_word(const Wave& wave, const Operand& operand, uint32_t word, uint32_t lane) {
@@ -37,8 +47,10 @@ uint32_t read_word(const Wave& wave, const Operand& operand, uint32_t word, uint
 float read_factor(const Wave& wave, const Product& product, const Operand& operand, uint32_t line,
                   uint32_t k) {
   const uint32_t place = k % product.per_lane();
-  const uint32_t word =
-      read_word(wave, operand, place / 2, line + k / product.per_lane() * product.side);
+  const uint32_t lane = line + k / product.per_lane() * product.side;
+  if (product.element == Element::kShortFloat)
+    return std::bit_cast<float>(read_word(wave, operand, place, lane) & 0xffffe000);
+  const uint32_t word = read_word(wave, operand, place / 2, lane);
   const auto half = static_cast<uint16_t>(word >> 16 * (place % 2));
   if (product.element == Element::kHalf) return static_cast<float>(std::bit_cast<Half>(half));
   return std::bit_cast<float>(product.element == Element::kFloat ? word : uint32_t{half} << 16);
