@@ -219,6 +219,17 @@ def test_exit_is_clean_with_work_callbacks_and_waits_under_way(run_python):
     assert run_python(program) == "leaving\n"
 
 
+def test_work_runs_after_the_last_thread_has_gone_to_sleep_for_good(run_python):
+    program = """
+        import keel, time
+        queue = keel.device().queue()
+        queue.call(lambda: print("before")).wait()
+        time.sleep(9)  # Up to two sweeps of 3 s, and then 2 s without work.
+        queue.call(lambda: print("after")).wait()
+    """
+    assert run_python(program).split() == ["before", "after"]
+
+
 def test_a_forked_child_gets_an_error_and_the_parent_goes_on(run_python):
     program = """
         import keel, os, sys
