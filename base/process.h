@@ -31,7 +31,8 @@ class Process {
   // Makes sure that Keel stops before the exit handlers that vendors have registered so far.
   void precede_exit_handlers();
 
-  // The exit drops unfinished work. If the result still exists then, it says that a file is short.
+  // Counts a copy to a file as unfinished until the result is released. The exit drops unfinished
+  // work, and prints a message if any such copy is still counted.
   std::shared_ptr<void> begin_file_write();
 
   Workers workers;

@@ -1,8 +1,8 @@
 // Growable memory: a sparse buffer, whose pages are allocations of their own.
 //
-// Pages are bound on a VkQueue, and the host usually waits for that. But if that VkQueue also runs
-// work, a wait for a user's semaphore may hold it up until the caller of the commit signals that.
-// While there is such a wait, later work waits for the binding instead, on the device.
+// Pages are bound on a VkQueue, and the host usually waits for the binding. That could deadlock if
+// the same VkQueue is waiting for a semaphore that the caller will signal after the commit. So
+// while any queue waits for a user's semaphore, later commands wait for the binding on the device.
 #include <algorithm>
 #include <map>
 

@@ -8,7 +8,7 @@
 namespace keel::amd_gpu::cdna {
 namespace {
 
-// A short float (XF32) is a float of whose fraction only the first ten bits count.
+// A short float (XF32) is a float that keeps only the first ten bits of its fraction.
 enum class Element { kFloat, kShortFloat, kHalf, kBfloat };
 
 constexpr uint32_t kNoOpcode = UINT32_MAX;
