@@ -22,6 +22,7 @@ Time now() {
 }
 
 Time deadline_after(uint64_t timeout_ns) {
+  if (timeout_ns == 0) return 0;
   return timeout_ns >= kNever / 2 ? kNever : now() + static_cast<Time>(timeout_ns);
 }
 

@@ -16,7 +16,7 @@ constexpr Time kSecond = 1000 * kMillisecond;
 constexpr Time kNever = std::numeric_limits<Time>::max();
 
 Time now();
-Time deadline_after(uint64_t timeout_ns);
+Time deadline_after(uint64_t timeout_ns);  // 0 for a timeout of 0, which only polls.
 void sleep_for(Time duration);
 
 // One step of a busy wait that has lasted for `waited`. After a while, it yields the core.

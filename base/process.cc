@@ -1,8 +1,8 @@
 #include "base/process.h"
 
 #include <cxxabi.h>
+#include <unistd.h>
 
-#include <cstdio>
 #include <cstdlib>
 
 namespace keel::base {
@@ -13,6 +13,7 @@ namespace keel::base {
 // owner, and calls it.
 void Process::precede_exit_handlers() {
   thread_local bool is_being_moved = false;
+  watch_main_thread();
   const std::lock_guard lock(exit_handler_mutex_);
   if (is_exiting()) return;
   // This one stays, for an exit that comes in the middle of a move.
@@ -26,23 +27,33 @@ void Process::precede_exit_handlers() {
   abi::__cxa_atexit(handler, nullptr, this);
 }
 
-std::shared_ptr<void> Process::begin_file_write() {
-  ++file_writes_;
-  return {this, [this](void*) { --file_writes_; }};
+void Process::finish_at_exit(Finisher finisher) {
+  finisher_ = finisher;
+  watch_main_thread();
+}
+
+// `exit` destroys its thread's thread_local objects before it runs any handler. Only on the main
+// thread does that always mean an exit.
+void Process::watch_main_thread() {
+  struct Watcher {
+    ~Watcher() { call_finisher(false); }
+  };
+  if (gettid() == getpid()) thread_local const Watcher kWatcher;
+}
+
+void Process::call_finisher(bool is_last_call) {
+  const Process* const process = PerProcess<Process>::find();
+  if (!process || is_exiting()) return;
+  if (const Finisher finisher = process->finisher_) finisher(is_last_call);
 }
 
 void Process::at_exit() {
   Process* const process = PerProcess<Process>::find();
   if (!process || is_exiting()) return;
+  call_finisher(true);
   ExitObserver* const observer = process->exit_observer;
   if (observer) observer->before_threads_stop();
   if (lifetime::exiting.exchange(true)) return;
-  if (process->file_writes_ > 0) {
-    std::fputs(
-        "keel: a copy to a file has not finished at the exit, so the file may be incomplete. Wait "
-        "for the copy first.\n",
-        stderr);
-  }
   const Time deadline = now() + 2 * kSecond;
   poll_until(deadline, [] { return lifetime::exit_guards == 0; });
   process->workers.join_ended();

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <memory>
 
 #include "base/lifetime.h"
 #include "base/mutex.h"
@@ -31,9 +30,12 @@ class Process {
   // Makes sure that Keel stops before the exit handlers that vendors have registered so far.
   void precede_exit_handlers();
 
-  // Counts a copy to a file as unfinished until the result is released. The exit drops unfinished
-  // work, and prints a message if any such copy is still counted.
-  std::shared_ptr<void> begin_file_write();
+  // Finishes work that the exit must not drop. `is_last_call` is false if it will be called again.
+  using Finisher = void (*)(bool is_last_call) noexcept;
+  // Keel's exit handler calls `finisher` first. If it is the main thread that exits, and that has
+  // called this function or the one above, `finisher` also runs before all exit handlers, while the
+  // program's static objects are still there.
+  void finish_at_exit(Finisher finisher);
 
   Workers workers;
   TaskGroup host_functions{workers, 64};
@@ -42,11 +44,13 @@ class Process {
   std::atomic<ExitObserver*> exit_observer{nullptr};
 
  private:
+  static void watch_main_thread();
+  static void call_finisher(bool is_last_call);
   static void at_exit();
 
   Mutex<kExitHandlerLock> exit_handler_mutex_;  // Held while the handler is moved. Guards the flag.
   bool has_exit_handler_ = false;
-  std::atomic<uint64_t> file_writes_{0};
+  std::atomic<Finisher> finisher_{nullptr};
 };
 
 }  // namespace keel::base

@@ -132,7 +132,7 @@ keel_status_t keel_queue_allocate(keel_queue_t* handle, const keel_buffer_desc_t
   if (out) *out = nullptr;
   return on_queue(handle, point, [&](Queue& queue) {
     auto& result = cleared(out);
-    if (const Failure* failure = queue.timeline().failure()) throw Failure(*failure);
+    if (queue.timeline().failure()) queue.timeline().throw_failure();
     result = hand_over(allocate_in_order(queue, desc));
     return queue.last_point();
   });
@@ -173,7 +173,11 @@ keel_status_t keel_queue_wait_for_room(keel_queue_t* handle, uint64_t timeout_ns
 }
 
 keel_status_t keel_queue_cancel(keel_queue_t* queue) {
-  return guard([&] { Queue::from(queue).cancel("the queue was cancelled"); });
+  return guard([&] {
+    Queue& cancelled = Queue::from(queue);
+    cancelled.timeline().note_failure_told();
+    cancelled.cancel("the queue was cancelled");
+  });
 }
 
 keel_status_t keel_queue_statistics(keel_queue_t* queue, keel_queue_statistics_t* statistics) {

@@ -46,7 +46,7 @@ keel_status_t keel_signal_read(keel_signal_t* handle, uint64_t* value) {
     if (const Ref<Producer> producer = signal.producer()) producer->try_poll();
     const Failure* failure = signal.failure();
     result = signal.value();
-    if (failure) throw Failure(*failure);
+    if (failure) signal.throw_failure();
   });
 }
 
@@ -55,7 +55,7 @@ keel_status_t keel_signal_raise(keel_signal_t* handle, uint64_t value) {
     Signal& signal = Signal::from(handle);
     signal.check_not_timeline("raise it");
     const uint64_t before = signal.raise(value);
-    if (signal.failure() && signal.value() < value) throw Failure(*signal.failure());
+    if (signal.failure() && signal.value() < value) signal.throw_failure();
     if (value < before) {
       fail(KEEL_ERROR_INVALID_ARGUMENT, "a signal only rises: it is at ", before, ", above ",
            value);

@@ -64,7 +64,7 @@ void Capture::check_wait(const Queue& queue, Signal& signal, uint64_t value) {
          "a wait for a point that is not yet reached cannot be captured. Enqueue it before the "
          "replay instead.");
   }
-  if (signal.state(value) == Signal::State::kFailed) throw Failure(*signal.failure());
+  if (signal.state(value) == Signal::State::kFailed) signal.throw_failure();
 }
 
 }  // namespace keel::runtime

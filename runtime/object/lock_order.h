@@ -35,6 +35,7 @@ inline constexpr base::LockRank kStagedCopyLock{36, "staged copy"};
 inline constexpr base::LockRank kStagingLock{37, "staging"};
 inline constexpr base::LockRank kPoolLock{38, "pool"};
 inline constexpr base::LockRank kOpenFilesLock{39, "open files"};
+inline constexpr base::LockRank kFailedWritesLock{40, "failed copies to files"};
 
 // Any code may create or destroy a handle, or add to the trace.
 inline constexpr base::LockRank kDebugLock{60, "debug records"};

@@ -19,14 +19,9 @@ using BlockedQueues = std::map<const Producer*, Blocked>;
 
 BlockedQueues find_blocked_queues() {
   BlockedQueues blocked;
-  for (PhysicalDevice* device = PhysicalDevice::first_open(); device;
-       device = device->next_open()) {
-    auto* monitor = device->existing_component<Monitor>();
-    if (!monitor) continue;
-    for (const Ref<MonitoredQueue>& queue : monitor->queues()) {
-      if (PendingWait wait = queue->blocking_wait(); wait.signal)
-        blocked.emplace(queue.get(), Blocked{queue, std::move(wait)});
-    }
+  for (const Ref<MonitoredQueue>& queue : Monitor::all_queues()) {
+    if (PendingWait wait = queue->blocking_wait(); wait.signal)
+      blocked.emplace(queue.get(), Blocked{queue, std::move(wait)});
   }
   return blocked;
 }

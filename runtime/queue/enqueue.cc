@@ -3,6 +3,7 @@
 #include "runtime/command/pieces.h"
 #include "runtime/command/staged_copy.h"
 #include "runtime/queue/assisted_launch.h"
+#include "runtime/queue/file_writes.h"
 
 namespace keel::runtime {
 namespace {
@@ -157,6 +158,7 @@ uint64_t enqueue_file_copy(Queue& queue, int descriptor, const FileRange& range,
   const std::shared_ptr<const File> file = File::share(descriptor, to_file);
   const Copy copy(*file, range, to_file);
   PhysicalDevice& physical = queue.physical;
+  if (to_file) finish_file_writes_at_exit();
   // The time limit is for a host function that waits for this caller.
   while (File::are_too_many_open() && queue.wait_for_oldest(now() + kSecond)) {
   }
@@ -164,11 +166,8 @@ uint64_t enqueue_file_copy(Queue& queue, int descriptor, const FileRange& range,
     if (copy.bytes() == 0) return;
     copy.use_memory(operation);
     make_job(operation, to_file ? "copy to a file" : "copy from a file", physical.transfers,
-             [file, copy, &physical,
-              write = to_file ? Process::get().begin_file_write() : nullptr]() mutable {
-               run_staged(copy, physical);
-               write.reset();
-             });
+             [file, copy, &physical] { run_staged(copy, physical); });
+    if (to_file) queue.last_file_write = queue.last_point() + 1;
   });
 }
 

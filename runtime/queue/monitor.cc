@@ -148,6 +148,16 @@ std::vector<Ref<MonitoredQueue>> Monitor::queues() {
   return all;
 }
 
+std::vector<Ref<MonitoredQueue>> Monitor::all_queues() {
+  std::vector<Ref<MonitoredQueue>> all;
+  for (PhysicalDevice* device = PhysicalDevice::first_open(); device;
+       device = device->next_open()) {
+    if (auto* monitor = device->existing_component<Monitor>())
+      monitor->for_each_queue([&](MonitoredQueue& queue) { all.emplace_back(&queue); });
+  }
+  return all;
+}
+
 void Monitor::collect_started_work(Time deadline) {
   for (const Ref<MonitoredQueue>& queue : queues()) queue->collect_started_work(deadline);
 }

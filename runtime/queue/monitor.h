@@ -19,6 +19,9 @@ class Monitor final : public DeviceComponent, private Task {
  public:
   static Monitor& of(PhysicalDevice& physical) { return physical.component<Monitor>(); }
 
+  // Those of every device. Each queue that has unfinished operations is among them.
+  static std::vector<Ref<MonitoredQueue>> all_queues();
+
   explicit Monitor(PhysicalDevice&) {}
 
   // Asks it to stay awake for a moment. True if it has a thread, and so would send gathered work
@@ -33,7 +36,6 @@ class Monitor final : public DeviceComponent, private Task {
 
   // Makes every queue due now.
   void wake_all() noexcept;
-  std::vector<Ref<MonitoredQueue>> queues();
 
  private:
   friend class MonitoredQueue;
@@ -63,6 +65,7 @@ class Monitor final : public DeviceComponent, private Task {
   Time service_queues();
   void sleep(Time until);
   void for_each_queue(auto visit);
+  std::vector<Ref<MonitoredQueue>> queues();
 
   // Guards the next four, but the monitor's own thread reads `watched_` without it. The lists hold
   // a reference to each queue.

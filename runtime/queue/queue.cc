@@ -1,6 +1,7 @@
 #include "runtime/queue/queue.h"
 
 #include "runtime/queue/deadlock.h"
+#include "runtime/queue/failed_writes.h"
 #include "runtime/sync/wait.h"
 
 namespace keel::runtime {
@@ -109,8 +110,10 @@ void Queue::show_label(const std::string& label) const {
 // Admission
 
 void Queue::throw_if_unusable() const {
-  if (executor_.failure()) [[unlikely]]
+  if (executor_.failure()) [[unlikely]] {
+    timeline().note_failure_told();
     throw Failure(*executor_.failure());
+  }
   device_->instance.check_in_use();
   physical.check_usable();
 }
@@ -283,12 +286,14 @@ void Queue::drain_or_skip() noexcept {
   const bool must_drain = loan_.has_untracked_work();
   if (must_drain && loan_.is_open() && handles_ > 0 && !physical.lost()) return;
   loan_.abandon();
-  must_drain ? executor_.begin_drain() : executor_.skip_the_rest();
+  if (must_drain) return executor_.begin_drain();
+  if (timeline().value() < last_file_write) FailedWrites::get().add(timeline());
+  executor_.skip_the_rest();
 }
 
 void Queue::finish(Time deadline) {
   wait_for(timeline(), last_point(), deadline);
-  if (const Failure* failure = timeline().failure()) throw Failure(*failure);
+  if (timeline().failure()) timeline().throw_failure();
   // After a cancel or a vendor failure, the timeline may reach its last point just before it fails,
   // so ask the queue too.
   if (executor_.was_stopped()) check_usable();
@@ -359,6 +364,12 @@ uint64_t Queue::flush() {
 uint64_t Queue::batch_of(uint64_t point) {
   const Lock lock(mutex_);
   return executor_.batch_of(point);
+}
+
+bool Queue::runs_transfer() {
+  const Lock lock(mutex_);
+  const Operation* const job = executor_.running_job();
+  return job && &job->job().group == &physical.transfers;
 }
 
 void Queue::try_poll() noexcept {

@@ -105,6 +105,10 @@ class Queue final : public MonitoredQueue, public Handle<Queue, keel_queue_t> {
   uint64_t flush();
   // As in Executor.
   uint64_t batch_of(uint64_t point);
+  // Whether a thread of Keel's is copying or filling for it.
+  bool runs_transfer();
+
+  std::atomic<uint64_t> last_file_write{0};  // The point of its newest copy to a file.
 
  private:
   using QueueMutex = Mutex<kQueueLock, base::SpinLock>;

@@ -38,6 +38,11 @@ void Signal::notify_through(uint64_t value) noexcept {
   has_listeners_.store(!listeners_.empty(), std::memory_order_relaxed);
 }
 
+void Signal::throw_failure() {
+  note_failure_told();
+  throw Failure(*failure());
+}
+
 uint64_t Signal::raise(uint64_t value) noexcept {
   const std::lock_guard lock(mutex_);
   const uint64_t before = value_.load(std::memory_order_relaxed);

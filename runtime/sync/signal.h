@@ -54,6 +54,12 @@ class Signal final : public RefCounted, public Handle<Signal, keel_signal_t> {
     return value() >= point ? State::kReached : failed ? State::kFailed : State::kPending;
   }
 
+  // Passes the failure on to the API's caller.
+  [[noreturn]] void throw_failure();
+  // The exit reports a failed copy to a file unless the program has been told of the failure.
+  void note_failure_told() { failure_was_told_ = true; }
+  bool failure_was_told() const { return failure_was_told_; }
+
   // Does nothing to a signal that has failed or is higher. Gives the value that it had.
   uint64_t raise(uint64_t value) noexcept;
   void fail(const Failure& failure) noexcept;
@@ -99,6 +105,7 @@ class Signal final : public RefCounted, public Handle<Signal, keel_signal_t> {
   Mutex<kSignalLock> mutex_;  // Guards changes to the rest.
   std::atomic<uint64_t> value_;
   std::atomic<bool> failed_{false};
+  std::atomic<bool> failure_was_told_{false};
   std::atomic<bool> has_listeners_{false};
   std::optional<Failure> failure_;
   boost::intrusive::multiset<Listener> listeners_;  // By value, and then oldest first.
@@ -113,7 +120,7 @@ inline keel_status_t as_permanent(keel_status_t status) {
                                                                          : status;
 }
 
-// For KEEL_DEBUG: the point, and a line for each producer that it depends on.
+// For messages: the point, and a line for each producer that it depends on.
 std::string describe_point(Signal& signal, uint64_t value, int depth = 0);
 
 }  // namespace keel::runtime

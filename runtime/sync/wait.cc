@@ -65,7 +65,10 @@ class Wait {
     }
     if (index) *index = *result;
     const WaitPoint& last = points_[*result];
-    if (last.state() == Signal::State::kFailed) throw Failure(*last.signal_->failure());
+    if (last.state() != Signal::State::kFailed) return;
+    // A poll often only asks whether the point is over, and its caller drops the cause.
+    if (deadline_ == 0) throw Failure(*last.signal_->failure());
+    last.signal_->throw_failure();
   }
 
  private:
@@ -164,8 +167,12 @@ RunningJob::RunningJob(const Signal& timeline, uint64_t point)
 
 RunningJob::~RunningJob() { running_job = outer_; }
 
+bool RunningJob::is_on(const Signal& timeline) {
+  return running_job && &running_job->timeline_ == &timeline;
+}
+
 void RunningJob::refuse_wait_for(const Signal& signal, uint64_t value) {
-  if (!running_job || &running_job->timeline_ != &signal || value < running_job->point_) return;
+  if (!is_on(signal) || value < running_job->point_) return;
   fail(KEEL_ERROR_INVALID_ARGUMENT, "a callback at point ", running_job->point_,
        " cannot wait for point ", value,
        " of its own queue, which comes only after it has returned");

@@ -49,6 +49,8 @@ class RunningJob {
   RunningJob(const RunningJob&) = delete;
   ~RunningJob();
 
+  // Whether this thread runs a job of that timeline.
+  static bool is_on(const Signal& timeline);
   static void refuse_wait_for(const Signal& signal, uint64_t value);
 
  private:

@@ -105,26 +105,10 @@ const Scenario kManyFiles("many_files", [](const char* id) {
   if (last.get(0, 8) != Bytes{7, 0, 0, 0}) std::exit(1);
 });
 
-const Scenario kUnfinishedFile("unfinished_file", [](const char* id) {
-  const Device device = instance_for(id).device(id);
-  const Queue queue = device.create_queue();
-  const Signal gate = Signal::create();
-  queue.wait(gate, 1);
-  queue.copy_to_file(device.allocate(4), ScratchFile().descriptor);
-  std::exit(0);
-});
-
 TEST_P(Conformance, CopiesToMoreFilesThanAProcessCanHaveOpenAllFinish) {
   testing::internal::CaptureStderr();
   EXPECT_TRUE(scenario_passes("many_files", device));
   EXPECT_EQ(testing::internal::GetCapturedStderr().find("keel:"), std::string::npos);
-}
-
-TEST_P(Conformance, ExitTellsOfACopyToAFileThatItDrops) {
-  testing::internal::CaptureStderr();
-  EXPECT_TRUE(scenario_passes("unfinished_file", device));
-  EXPECT_NE(testing::internal::GetCapturedStderr().find("the file may be incomplete"),
-            std::string::npos);
 }
 
 TEST_P(Conformance, FileThatCannotServeFailsTheQueueWithTheCause) {

@@ -181,13 +181,17 @@ function test_launches(device)
         program = """
             using Keel
             x, gate = KeelArray(Int32[1, 2, 3]; on = Keel.device("$(device.id)")), Keel.Signal()
-            Keel.wait!(x.queue, Keel.Point(gate, 1))
-            open(file -> Keel.copy_to_file(file, x), ARGS[1], "w")
-            Timer(_ -> Keel.raise!(gate, 1), 1)
+            function save(turn)
+                Keel.wait!(x.queue, Keel.Point(gate, turn))
+                open(file -> Keel.copy_to_file(file, x; position = 12 * (turn - 1)), ARGS[1], "r+")
+                Timer(_ -> Keel.raise!(gate, turn), 1)
+            end
+            atexit(() -> save(2))  # It runs after the hook that waits for the first.
+            save(1)
             """
         mktemp() do path, _
             run(`$(Base.julia_cmd()) --project=$(pkgdir(Keel)) -e $program $path`)
-            @test reinterpret(Int32, read(path)) == [1, 2, 3]
+            @test reinterpret(Int32, read(path)) == [1, 2, 3, 1, 2, 3]
         end
     end
 

@@ -1,7 +1,7 @@
 """What copies between files and buffers need on Python's side.
 
-At exit, the runtime drops work that has not started. A program that saves a buffer and then ends
-would be left with a short file, so the exit waits for copies to files.
+The runtime finishes copies to files at the exit, but by then Python's callbacks can no longer run.
+A copy may be behind one, so Python's own exit waits for those copies first.
 """
 
 import io
@@ -37,16 +37,11 @@ def track_write(point: Point) -> None:
 
 
 def finish_writes() -> None:
-    """Runs at exit, and tells of each unfinished copy that then fails or is given up."""
+    """Runs at exit. A copy whose queue stands still is left to the runtime."""
     unfinished = [point for point in list(_writes) if not point.done]
     _writes.clear()
     for point in unfinished:
         try:
-            if not wait_while_advancing(point, PATIENCE_SECONDS):
-                print(
-                    f"keel: a copy to a file has not finished after {PATIENCE_SECONDS:g} s without "
-                    "progress, so the file may be incomplete. Wait for the copy before exiting.",
-                    file=sys.stderr,
-                )
+            wait_while_advancing(point, PATIENCE_SECONDS)
         except Error as error:
-            print(f"keel: a copy to a file failed: {error}", file=sys.stderr)
+            print(f"keel: a copy to a file has failed: {error}", file=sys.stderr)

@@ -112,8 +112,8 @@ class Queue(_keel.Launcher):
     def copy_to_file(self, buffer: Buffer, file: int | IO[bytes], position: int = 0) -> Point:
         """Writes the buffer at the file's byte `position`. The file can be closed at once.
 
-        Wait for the point to be sure of the file. Python's exit waits for it too, but gives up once
-        the queue's timeline has stood still for a minute.
+        Wait for the point to be sure of the file. The exit also waits for it, unless the queue
+        stands still.
         """
         check_buffer(buffer)
         place = _files.descriptor_of(file), position

@@ -88,14 +88,13 @@ class Point:
         return _until_reached(self).__await__()
 
 
-def wait_while_advancing(point: Point, patience: float) -> bool:
-    """Whether the point is reached before its signal stands still for `patience` seconds."""
+def wait_while_advancing(point: Point, patience: float) -> None:
+    """Waits until the point is reached, or its signal stands still for `patience` seconds."""
     reached = -1
     while reached < (reached := point.signal.value):
         with suppress(TimedOutError):
             point.wait(patience)
-            return True
-    return False
+            return
 
 
 def _columns(points: Iterable[Point]) -> tuple[int, list[Signal], list[int]]:

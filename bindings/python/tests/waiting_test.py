@@ -361,17 +361,36 @@ def test_exit_waits_for_copies_to_files(device, run_python, tmp_path):
     assert [(tmp_path / name).read_bytes() for name in "ab"] == [b"aaaaaa", b"bbbbbb"]
 
 
+def test_exit_waits_for_copies_that_its_last_handler_enqueues(device, run_python, tmp_path):
+    program = f"""
+        import atexit
+        @atexit.register
+        def save():
+            queue, buffer = device.queue(), device.allocate(1)
+            with open({str(tmp_path / "saved")!r}, "wb") as file:
+                for position in range(2000):
+                    queue.copy(bytearray([position % 251]), buffer)
+                    queue.copy_to_file(buffer, file, position)
+        import keel
+        device = keel.device({device.id!r})
+    """
+    run_python(program)
+    assert list((tmp_path / "saved").read_bytes()) == [position % 251 for position in range(2000)]
+
+
 @pytest.mark.parametrize(
     ("obstacle", "message"),
     [
-        ("queue.wait(gate.at(1))", "a copy to a file has not finished after 2 s"),
+        ("queue.wait(gate.at(1))", "keel: a copy to a file has failed"),
+        ("atexit.register(time.sleep, 0.3)", "No space left on device"),
         ("queue.call(lambda: time.sleep(0.3))", "No space left on device"),
     ],
 )
 def test_exit_tells_of_a_copy_to_a_file_that_is_lost(run_python, obstacle, message):
     program = f"""
-        import keel, sys, time
-        sys.stderr, keel._files.PATIENCE_SECONDS = sys.stdout, 2
+        import atexit, keel, os, time
+        os.dup2(1, 2)
+        keel._files.PATIENCE_SECONDS = 2
         queue, buffer, gate = keel.device().queue(), keel.device().allocate(3), keel.Signal()
         {obstacle}
         queue.copy_to_file(buffer, open("/dev/full", "wb"))

@@ -1,0 +1,163 @@
+// What a process's exit does with unfinished copies to files. Each scenario writes to its standard
+// output, which the test has turned into a file.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "tests/conformance/suite.h"
+
+namespace keel::conformance {
+namespace {
+
+constexpr size_t kUploadBytes = (5 << 20) + 3;
+
+struct FileWriter {
+  explicit FileWriter(const char* id) : device(instance_for(id).device(id)) {}
+
+  // Keeps what follows from finishing before the exit.
+  static void delay(const Queue& delayed, int milliseconds = 200) {
+    delayed.call([=] { std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds)); });
+  }
+  void write(char letter, uint64_t position = 0) const {
+    queue.fill(buffer, letter);
+    queue.copy_to_file(buffer, STDOUT_FILENO, position);
+  }
+
+  const Device device;
+  const Queue queue = device.create_queue();
+  const Buffer buffer = device.allocate(4);
+};
+
+struct Outcome {
+  std::string file, messages;
+};
+
+Outcome outcome_of(const char* scenario, const Device& device) {
+  testing::internal::CaptureStdout();
+  testing::internal::CaptureStderr();
+  const testing::AssertionResult passed = scenario_passes(scenario, device);
+  Outcome outcome{testing::internal::GetCapturedStdout(), testing::internal::GetCapturedStderr()};
+  EXPECT_TRUE(passed) << outcome.messages;
+  return outcome;
+}
+
+void expect_file(const char* scenario, const Device& device, const std::string& contents) {
+  const auto [file, messages] = outcome_of(scenario, device);
+  EXPECT_TRUE(file == contents) << file.size() << " bytes: " << file.substr(0, 20);
+  EXPECT_EQ(messages.find("keel:"), std::string::npos) << messages;
+}
+
+void expect_message(const char* scenario, const Device& device, const char* cause) {
+  const auto [file, messages] = outcome_of(scenario, device);
+  EXPECT_EQ(file, "");
+  const size_t first = messages.find("keel: a copy to a file");
+  EXPECT_NE(messages.find(cause, first), std::string::npos) << messages;
+  EXPECT_EQ(messages.rfind("keel:"), first) << messages;
+}
+
+const Scenario kReturns("returns_before_a_write", [](const char* id) {
+  const FileWriter writer(id);
+  const Queue other = writer.device.create_queue();
+  const Buffer large = writer.device.allocate(kUploadBytes);
+  static struct Letters {
+    ~Letters() { std::ranges::fill(text, '?'); }
+    std::string text = std::string(kUploadBytes, 'b');
+  } letters;
+  FileWriter::delay(other);
+  writer.queue.wait(other.timeline(), other.copy(letters.text.data(), large, kUploadBytes));
+  writer.write('a');
+  writer.queue.copy_to_file(large, STDOUT_FILENO, 4);
+});
+
+TEST_P(Conformance, ExitFinishesCopiesToFilesBeforeStaticObjectsGo) {
+  expect_file("returns_before_a_write", device, "aaaa" + std::string(kUploadBytes, 'b'));
+}
+
+// The callback takes longer than the exit waits for a signal when no queue is working.
+const Scenario kThreadExits("thread_exits_before_a_write", [](const char* id) {
+  const FileWriter writer(id);
+  const Queue other = writer.device.create_queue();
+  const Signal gate = Signal::create();
+  FileWriter::delay(other, 2500);
+  other.call([gate] { gate.raise(1); });
+  writer.queue.wait(gate, 1);
+  writer.write('a');
+  std::thread([] { std::exit(0); }).join();
+});
+
+TEST_P(Conformance, ExitFromAnyThreadWaitsForWhatACopyToAFileNeeds) {
+  expect_file("thread_exits_before_a_write", device, "aaaa");
+}
+
+const Scenario kDestructorWrites("destructor_writes", [](const char* id) {
+  static const struct Saver : FileWriter {
+    ~Saver() {
+      delay(queue);
+      write('b', 4);
+    }
+  } kSaver{FileWriter(id)};
+  FileWriter::delay(kSaver.queue);
+  kSaver.write('a');
+});
+
+TEST_P(Conformance, ExitFinishesACopyToAFileThatAStaticDestructorEnqueues) {
+  expect_file("destructor_writes", device, "aaaabbbb");
+}
+
+const Scenario kNeverRaised("write_behind_a_gate", [](const char* id) {
+  const FileWriter writer(id);
+  const Signal gate = Signal::create();
+  writer.queue.wait(gate, 1);
+  writer.write('a');
+  std::exit(0);
+});
+
+const Scenario kCallbackExits("callback_exits_before_a_write", [](const char* id) {
+  const FileWriter writer(id);
+  const Signal gate = Signal::create();
+  writer.queue.wait(gate, 1);
+  writer.queue.call([] { std::exit(0); });
+  writer.write('a');
+  gate.raise(1);
+  while (true) pause();
+});
+
+// The queue has failed and gone by the exit.
+const Scenario kFullDisk("write_to_a_full_disk", [](const char* id) {
+  const FileWriter writer(id);
+  writer.queue.copy_to_file(writer.buffer, open("/dev/full", O_WRONLY | O_CLOEXEC));
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+});
+
+const Scenario kGateReleased("write_behind_a_released_gate", [](const char* id) {
+  const FileWriter writer(id);
+  const Signal gate = Signal::create();
+  writer.queue.wait(gate, 1);
+  writer.write('a');
+});
+
+TEST_P(Conformance, ExitTellsWhyACopyToAFileCannotFinish) {
+  expect_message("write_behind_a_gate", device, "which no queue has been asked to raise");
+  expect_message("callback_exits_before_a_write", device, "point 2, which runs on the host");
+  expect_message("write_to_a_full_disk", device, "No space left");
+  expect_message("write_behind_a_released_gate", device, "released");
+}
+
+const Scenario kFailuresKnown("writes_fail_knowingly", [](const char* id) {
+  const Signal gate = Signal::create();
+  const FileWriter cancelled(id);
+  cancelled.queue.wait(gate, 1);
+  cancelled.write('a');
+  cancelled.queue.cancel();
+  const FileWriter waited(id);
+  waited.queue.copy_to_file(waited.buffer, open("/dev/full", O_WRONLY | O_CLOEXEC));
+  EXPECT_REFUSED(waited.queue.finish(), IO, "No space left");
+});
+
+TEST_P(Conformance, ExitIsSilentAboutFailedCopiesThatTheProgramKnowsOf) {
+  expect_file("writes_fail_knowingly", device, "");
+}
+
+}  // namespace
+}  // namespace keel::conformance
