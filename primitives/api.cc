@@ -86,7 +86,9 @@ Operands operands_of(const keel_array_t* given, uint32_t count, const char* what
 
 FormulaText text_of(const keel_formula_desc_t& desc) {
   const auto text = [](const char* given) { return given ? given : ""; };
-  check_flags(desc.flags, KEEL_FORMULA_INDEXED | KEEL_FORMULA_EXACT_DIVISION, "the formula");
+  check_flags(desc.flags,
+              KEEL_FORMULA_INDEXED | KEEL_FORMULA_EXACT_DIVISION | KEEL_FORMULA_NUMERIC_ORDER,
+              "the formula");
   std::vector<Variable> variables;
   for (uint32_t index = 0; index < desc.variable_count; ++index) {
     const keel_variable_t it = read(desc.variables, "a variable", index);
@@ -103,7 +105,8 @@ FormulaText text_of(const keel_formula_desc_t& desc) {
           text(desc.precedes),
           text(desc.store),
           (desc.flags & KEEL_FORMULA_INDEXED) != 0,
-          (desc.flags & KEEL_FORMULA_EXACT_DIVISION) != 0};
+          (desc.flags & KEEL_FORMULA_EXACT_DIVISION) != 0,
+          (desc.flags & KEEL_FORMULA_NUMERIC_ORDER) != 0};
 }
 
 Selection selection_of(const keel_indexing_t* given) {

@@ -27,8 +27,11 @@ Limits limits_of(keel_device_t* device) {
   if (keel_device_property(device, "compute_units", &units) != KEEL_OK || units.number == 0)
     units.number = kUsualComputeUnits;
   const uint64_t items = number("max_workgroup_size", number("max_workgroup_size_x", kMostItems));
-  return {static_cast<int64_t>(std::bit_floor(items)), number("max_local_memory", kMostLocalBytes),
-          number("max_grid_x", INT32_MAX), static_cast<int64_t>(units.number)};
+  Limits limits{static_cast<int64_t>(std::bit_floor(items)),
+                number("max_local_memory", kMostLocalBytes), number("max_grid_x", INT32_MAX),
+                static_cast<int64_t>(units.number)};
+  if (property(device, "type").text == std::string_view("cpu")) limits.radix_sorted = INT64_MAX;
+  return limits;
 }
 
 }  // namespace

@@ -24,6 +24,9 @@ struct Limits {
   int64_t large = 1 << 16;
   // Up to here kernels count in 32 bits, with room for the workgroups that run past the end.
   int64_t narrow = 1 << 30;
+  // From this many elements, a radix sort is worth its launches. On a CPU, merging is always
+  // faster.
+  int64_t radix_sorted = 1 << 21;
 };
 
 // What keel_primitives_t holds.

@@ -97,6 +97,8 @@ Formula::Formula(FormulaText text)
     refuse("an item's type and size, `store`, and one of `combine` and `precedes` go together");
   }
   if (is_indexed && precedes.empty()) refuse("only a formula with `precedes` can be indexed");
+  if (has_numeric_order && (precedes.empty() || 8 % item_size != 0))
+    refuse("a numeric order needs `precedes`, and items of 1, 2, 4 or 8 bytes");
   if (!identity.empty() && combine.empty()) refuse("only a formula with `combine` has an identity");
 }
 

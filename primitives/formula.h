@@ -37,6 +37,7 @@ struct FormulaText {
   std::string store;
   bool is_indexed = false;
   bool divides_exactly = false;
+  bool has_numeric_order = false;
 };
 
 class Formula : public FormulaText {

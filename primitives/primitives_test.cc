@@ -6,7 +6,11 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
 #include <numeric>
+#include <random>
 
 #include "keel/keel.hpp"
 #include "primitives/cublas.h"
@@ -84,7 +88,8 @@ class Primitives : public testing::TestWithParam<std::string> {
                                   .grid_width = 3,
                                   .compute_units = 2,
                                   .large = 1,
-                                  .narrow = 1};
+                                  .narrow = 1,
+                                  .radix_sorted = 1};
   }
   ~Primitives() override { keel_primitives_release(primitives); }
 
@@ -112,6 +117,46 @@ class Primitives : public testing::TestWithParam<std::string> {
   keel_status_t copy(const Described& source, const Described& target) const {
     const keel_array_t from = *source, to = *target;
     return keel_array_copy(queue.get(), primitives, &from, &to);
+  }
+
+  // Sorts rows in place, and expects the very bits that a stable sort on the host gives.
+  template <typename T>
+  void expect_numeric_sort(const char* type, const char* precedes, auto host_precedes,
+                           uint64_t rows, uint64_t columns) const {
+    using Range = std::numeric_limits<T>;
+    const T special[] = {T(0),
+                         T(-T(0)),
+                         T(1),
+                         T(-1),
+                         Range::lowest(),
+                         Range::max(),
+                         Range::infinity(),
+                         T(-Range::infinity()),
+                         Range::quiet_NaN()};
+    std::mt19937_64 random;
+    std::vector<T> host(rows * columns);
+    for (T& number : host) {
+      const uint64_t bits = random();
+      std::memcpy(&number, &bits, sizeof(T));
+      // A device may take a subnormal number for zero.
+      if (random() % 4 == 0 || !std::isnormal(number))
+        number = special[random() % std::size(special)];
+    }
+    const FormulaHandle by_value = create({.flags = KEEL_FORMULA_NUMERIC_ORDER,
+                                           .item_size = sizeof(T),
+                                           .item_type = type,
+                                           .body = "item = x",
+                                           .precedes = precedes,
+                                           .store = "z = item"},
+                                          {variable(KEEL_ACCESS_READ, "x", type, sizeof(T)),
+                                           variable(KEEL_ACCESS_WRITE, "z", type, sizeof(T))});
+    const Described array = upload(host).as({rows, columns});
+    EXPECT_OK(run(keel_array_sort, by_value, {*array, *array}, 1));
+    for (auto row = host.begin(); row != host.end(); row += columns)
+      std::stable_sort(row, row + columns, host_precedes);
+    EXPECT_EQ(std::memcmp(queue.read<T>(array.buffer).data(), host.data(), sizeof(T) * host.size()),
+              0)
+        << type << ": " << precedes;
   }
 
   const Device device = instance().device(GetParam().c_str());
@@ -192,6 +237,14 @@ TEST_P(Primitives, SortAndReduceTakeTheFirstOfEqualItems) {
                  "of no elements");
   EXPECT_REFUSED(run(keel_array_scan, by_rest, {*none, value, *table, *one}, 0), "needs `combine`");
   EXPECT_REFUSED(run(keel_array_sort, by_rest, {*none, value, *none, *one}, 0), "must have rank 0");
+}
+
+TEST_P(Primitives, LongRowsOfNumbersSortInTheirOrder) {
+  expect_numeric_sort<int8_t>("char", "a > b", std::greater(), 3, 2200);
+  primitives->library.limits.narrow = 1 << 30;
+  expect_numeric_sort<float>(
+      "float", "!isnan(a) && (isnan(b) || a < b)",
+      [](float a, float b) { return !std::isnan(a) && (std::isnan(b) || a < b); }, 1, 33'001);
 }
 
 TEST_P(Primitives, IndicesOutOfRangeTouchNothing) {
@@ -288,6 +341,12 @@ TEST_P(Primitives, BadDescriptionsAreNamed) {
   keel_formula_t* formula = misfit.get();
   EXPECT_REFUSED(keel_formula_create(primitives, &half_done, &formula), "go together");
   EXPECT_EQ(formula, nullptr);
+  keel_formula_desc_t unordered = half_done;
+  unordered.flags = KEEL_FORMULA_NUMERIC_ORDER;
+  unordered.item_size = 8;
+  unordered.item_type = "long";
+  unordered.store = ";";
+  EXPECT_REFUSED(keel_formula_create(primitives, &unordered, &formula), "a numeric order needs");
 }
 
 std::vector<std::string> device_ids() {

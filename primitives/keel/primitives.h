@@ -72,6 +72,10 @@ enum {
   KEEL_FORMULA_INDEXED = 1 << 0,
   // Division and `sqrt` of floats are rounded correctly, where the device can do that.
   KEEL_FORMULA_EXACT_DIVISION = 1 << 1,
+  // The item is an integer or a floating-point number, and `precedes` orders by value, up or down.
+  // All NaNs are equal and greater than any number, and -0 is either equal to 0 or less. Long rows
+  // may then be sorted by their digits, which is faster.
+  KEEL_FORMULA_NUMERIC_ORDER = 1 << 2,
 };
 
 // All text is OpenCL C. It can call `float k_from_half(ushort)` and `ushort k_to_half(float)`. A

@@ -15,7 +15,7 @@ K_KERNEL(K_PARAMETERS, global const k_item* runs, global const long* splits, glo
   K_FOR_EACH_OWNED(0) {
     const int spot = own * K_ITEMS + K_LOCAL;
     const k_index column = (spot < from_first ? left_start : right_start) + spot;
-    K_TILE_AT(spot) = runs[own_row * k_n.columns + K_MIN(column, last - 1)];
+    K_TURN_AT(own) = runs[own_row * k_n.columns + K_MIN(column, last - 1)];
   }
   barrier(CLK_LOCAL_MEM_FENCE);
 
@@ -29,7 +29,7 @@ K_KERNEL(K_PARAMETERS, global const k_item* runs, global const long* splits, glo
     K_FOR_EACH_OWNED(0) {
       const int spot = own * K_ITEMS + K_LOCAL;
       if (spot < count && first_row < k_n.rows)
-        merged[own_row * k_n.columns + first_column + spot] = K_TILE_AT(spot);
+        merged[own_row * k_n.columns + first_column + spot] = K_TURN_AT(own);
     }
   } else {
     K_STORE_OPERANDS

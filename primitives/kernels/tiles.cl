@@ -6,22 +6,28 @@
 // A gap after every 32 items spreads the work-items' own ones over all banks.
 #define K_PADDED(spot) ((spot) + ((spot) >> 5))
 #define K_TILE_AT(spot) tile[K_PADDED(spot)]
+// The same for the spot `turn * K_ITEMS + K_LOCAL`, in a form that takes one register for all turns.
+#define K_TURN_AT(turn) tile[K_PADDED(K_LOCAL) + K_PADDED((turn) * K_ITEMS)]
 
 // Long rows have a whole tile each, and then most of the arithmetic below folds away.
 #if K_ROW_BITS
 #define K_SPAN_BITS K_ROW_BITS
 #define K_IS_ACROSS false
+#define K_SPOT K_TURN_AT(turn)
 #else
 #define K_SPAN_BITS k_n.span_bits
 #define K_IS_ACROSS k_n.is_across
+#define K_SPOT K_TILE_AT(spot)
 #endif
 
-#define K_BEGIN_TILE                                                           \
-  local k_item tile[K_PADDED(K_TILE)];                                         \
+#define K_FIND_TILE                                                            \
   const int span = 1 << K_SPAN_BITS, slots = K_TILE >> K_SPAN_BITS;            \
   const k_index block = K_GROUP / k_n.tiles;                                   \
   const k_index tile_number = K_GROUP - block * k_n.tiles;                     \
   const k_index first_row = block * slots, first_column = tile_number * span;
+#define K_BEGIN_TILE                   \
+  local k_item tile[K_PADDED(K_TILE)]; \
+  K_FIND_TILE
 
 // Runs `work` for this work-item's share of the tile, with `row`, `column` and `spot`. Outside the
 // arrays, these name the nearest element and `is_inside` is false. So every item is a real one.
@@ -41,14 +47,14 @@
   k_offsets at;      \
   K_START(at) K_ADD_ROW(at, row) K_ADD_COLUMN(at, column)
 
-#define K_LOAD_OPERANDS K_FOR_EACH_SPOT(K_LOCATE(at) K_TILE_AT(spot) = K_LOAD(at);)
+#define K_LOAD_OPERANDS K_FOR_EACH_SPOT(K_LOCATE(at) K_SPOT = K_LOAD(at);)
 #define K_STORE_OPERANDS \
-  K_FOR_EACH_SPOT(if (is_inside) { K_LOCATE(at) k_store(K_ARGUMENTS, K_TILE_AT(spot), at); })
+  K_FOR_EACH_SPOT(if (is_inside) { K_LOCATE(at) k_store(K_ARGUMENTS, K_SPOT, at); })
 // For rows of items in temporary memory.
-#define K_LOAD_ITEMS(items) K_FOR_EACH_SPOT(K_TILE_AT(spot) = items[row * k_n.columns + column];)
+#define K_LOAD_ITEMS(items) K_FOR_EACH_SPOT(K_SPOT = items[row * k_n.columns + column];)
 #define K_STORE_ITEMS(items) \
-  K_FOR_EACH_SPOT(if (is_inside) items[row * k_n.columns + column] = K_TILE_AT(spot);)
+  K_FOR_EACH_SPOT(if (is_inside) items[row * k_n.columns + column] = K_SPOT;)
 
 #define K_FOR_EACH_OWNED(first) _Pragma("unroll") for (int own = first; own < K_OWNED; ++own)
-#define K_OWNED_AT(own) K_TILE_AT(K_LOCAL * K_OWNED + (own))
+#define K_OWNED_AT(own) tile[K_PADDED(K_LOCAL * K_OWNED) + (own)]
 

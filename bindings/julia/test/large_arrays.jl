@@ -46,5 +46,8 @@ function test_large_arrays(device)
         @test agrees(a -> reduce(append_digit, a), device, digits)
         @test agrees(a -> reduce(append_digit, a; dims = 1, init = (1, 1)), device, digits)
         @test agrees(sort, device, rand(2500))
+        floats = rand(Float32[0, -0.0, NaN, -NaN, Inf, -Inf, 1, -1.5, 3e-9], 2^21 + 5)
+        @test agrees(a -> sortperm(a; rev = true), device, floats)
+        @test agrees(sort, device, rand(Int16, 2^21 + 5))
     end
 end

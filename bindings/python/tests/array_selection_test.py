@@ -144,6 +144,14 @@ def test_sorts_are_stable_and_put_nans_last():
     check(got, np.argsort(-CUBE, stable=True))
 
 
+def test_long_rows_sort_as_short_ones_do():
+    host = np.random.default_rng(0).choice(np.r_[SPECIAL, sample(999)], 2**21 + 77)
+    check(ka.argsort(ka.asarray(host)), np.argsort(host, stable=True))
+    assert ka.sort(ka.asarray(host)).get().tobytes() == np.sort(host, stable=True).tobytes()
+    columns = np.random.default_rng(0).integers(0, 2**16, (70_001, 30), "u2")
+    check(ka.sort(ka.asarray(columns), 0, descending=True), np.sort(columns, 0)[::-1])
+
+
 def test_searches_and_sets():
     table = np.sort(np.repeat(SPECIAL, 2))
     for side in "left", "right":

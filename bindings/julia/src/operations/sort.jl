@@ -1,4 +1,4 @@
-# Sorting. There is one algorithm, which is stable, so `alg` and `scratch` are accepted and unused.
+# Sorting. Keel chooses the algorithm, which is always stable, so `alg` and `scratch` are accepted and unused.
 
 using Base.Order: Ordering
 
@@ -7,11 +7,15 @@ sorted_precedes(order, a, b) = Base.Order.lt(order, a, b)::Bool
 store_sorted(order, element) = element
 store_sorted(order, element, offset::Int) = offset + 1
 
+# Float16 reaches a formula as an integer, whose order is another.
+const PlainNumber = Union{Base.BitInteger64,Float32,Float64}
+
 "Writes the sorted elements along the axis, or their positions along it."
 @unspecialized function sort_into!(target, source, order, axis::Int, is_indexed::Bool)
     0 in dims_of(source) && return target
     written = writable(target)
-    try_formula(Primitive(; name = :sort, is_ordering = true, is_indexed),
+    is_numeric = eltype(source) <: PlainNumber && order isa Base.Order.DirectOrdering
+    try_formula(Primitive(; name = :sort, is_ordering = true, is_numeric, is_indexed),
                 (load_sorted, sorted_precedes, store_sorted, order), eltype(source),
                 Layout[layout(written), readable(source)], [axis]) || refuse_effects()
     return write_back!(target, written)

@@ -12,6 +12,7 @@ using .Compiler: Step
 Base.@kwdef struct Primitive
     name::Symbol  # :reduce, :scan or :sort. In a scan, `load` also gets `is_first` and `is_last`.
     is_ordering::Bool = false  # Whether `relate` compares.
+    is_numeric::Bool = false  # Whether it compares numbers by their values.
     is_indexed::Bool = false  # Whether `store` also gets the item's position, from 0.
     stores_only_last::Bool = false  # For a scan whose output has size 1 along the axis.
 end
@@ -63,7 +64,8 @@ value_size((; kind, size)::Compiler.Parameter) = kind === :value ? size : 8
     primitives, created = primitives_of(device), Ref{Pointer}()
     GC.@preserve texts variables begin
         desc = C.keel_formula_desc_t(
-            flags = C.KEEL_FORMULA_EXACT_DIVISION | (primitive.is_indexed * C.KEEL_FORMULA_INDEXED),
+            flags = C.KEEL_FORMULA_EXACT_DIVISION | (primitive.is_indexed * C.KEEL_FORMULA_INDEXED) |
+                    (primitive.is_numeric * C.KEEL_FORMULA_NUMERIC_ORDER),
             name = text("julia"), preamble = text(translation.source),
             variables = pointer(variables), variable_count = length(variables),
             item_size = Core.sizeof(Item), item_type = text(Compiler.element_name(Item)),

@@ -16,6 +16,7 @@ from ._context import Context, Formula
 from ._dtypes import DTYPES, HALF, DType, real_of
 
 READ, WRITE, UPDATE, VALUE, POINTER = range(5)  # keel_access_t
+INDEXED, NUMERIC_ORDER = 1, 4  # Flags of keel_formula_desc_t
 
 _C_NAMES = "uchar char uchar short ushort int uint long ulong float float double float2 double2"
 C_TYPES: dict[DType, str] = dict(zip(DTYPES[1:], _C_NAMES.split(), strict=True))

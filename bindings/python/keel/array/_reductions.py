@@ -15,7 +15,7 @@ from . import _formulas
 from ._context import Context, Formula
 from ._dtypes import BOOL, DOUBLE, DTYPES, HALF, INDEX, NUMBERS, SINGLE, DType, real_of, storable
 from ._elementwise import Plan, array_of, deliver
-from ._formulas import C_TYPES, VALUE, WRITE, Variable
+from ._formulas import C_TYPES, INDEXED, VALUE, WRITE, Variable
 from ._layout import along
 from ._ndarray import allocate, ndarray
 
@@ -23,8 +23,6 @@ Axes = int | tuple[int, ...] | None
 # For an array's type and the one that the user has asked for: the types that x and z are seen as,
 # and the formula's text. That may use `divisor`, the number of elements less the correction.
 Rule = Callable[[DType, DType | None], tuple[DType, DType, dict[str, Any]]]
-
-_INDEXED = 1
 
 
 def _accumulation(symbol: str) -> Rule:
@@ -64,7 +62,7 @@ def _extreme(is_largest: bool, is_indexed: bool) -> Rule:
             beats = f"({beats}) | ({prefix}isnan(a) & !{prefix}isnan(b))"
         text = {**_formulas.plain_items(given), "body": "item = x", "precedes": beats}
         if is_indexed:
-            return given, INDEX, text | {"store": "z = index", "flags": _INDEXED}
+            return given, INDEX, text | {"store": "z = index", "flags": INDEXED}
         return given, given, text | {"store": "z = item"}
 
     return rule

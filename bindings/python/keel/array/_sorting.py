@@ -12,7 +12,7 @@ from ._context import Context, Formula
 from ._creation import ascontiguousarray, empty_like, full, full_like
 from ._dtypes import BOOL, INDEX, DType, result_type
 from ._elementwise import array_of, arrays_of, gather
-from ._formulas import POINTER, VALUE, WRITE, Variable
+from ._formulas import INDEXED, NUMERIC_ORDER, POINTER, VALUE, WRITE, Variable
 from ._indexing import Selection, flatnonzero, pick, take
 from ._ndarray import ndarray
 from ._reductions import cumulative_sum
@@ -28,7 +28,7 @@ def _sort_formula(context: Context, dtype: DType, descending: bool, is_indexed: 
         _formulas.declare_types(dtype),
         precedes=_formulas.precedes(dtype, *("ba" if descending else "ab")),
         store="z = index" if is_indexed else "z = item",
-        flags=is_indexed,
+        flags=is_indexed * INDEXED | (dtype.kind != "c") * NUMERIC_ORDER,
         **_formulas.plain_items(dtype),
     )
 

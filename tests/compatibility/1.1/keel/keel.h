@@ -620,6 +620,7 @@ typedef struct keel_variable_t {
 enum {
   KEEL_FORMULA_INDEXED = 1 << 0,
   KEEL_FORMULA_EXACT_DIVISION = 1 << 1,
+  KEEL_FORMULA_NUMERIC_ORDER = 1 << 2,
 };
 typedef struct keel_formula_desc_t {
   uint32_t struct_size;
