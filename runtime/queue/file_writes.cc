@@ -41,6 +41,13 @@ class UnfinishedWrites {
     return queues;
   }
 
+  const char* describe_obstacle(const BusyQueue& given_up) const {
+    if (RunningJob::is_on(given_up.queue->timeline())) return "the callback that is exiting";
+    return worked_at_ - advanced_at_ >= kOperationLimit - kIdleLimit
+               ? "a kernel or a callback that has not ended within a minute"
+               : "a signal that was never raised, or a stream that is still lent";
+  }
+
  private:
   static std::vector<BusyQueue> find_busy_queues() {
     std::vector<BusyQueue> found;
@@ -78,14 +85,14 @@ class UnfinishedWrites {
 };
 
 void finish_writes(bool is_last_call) noexcept try {
-  const std::vector<BusyQueue> given_up = base::PerProcess<UnfinishedWrites>::get().wait();
+  UnfinishedWrites& writes = base::PerProcess<UnfinishedWrites>::get();
+  const std::vector<BusyQueue> given_up = writes.wait();
   if (!is_last_call) return;
   for (const BusyQueue& each : given_up) {
-    const std::string point = describe_point(each.queue->timeline(), each.last_write);
     std::fprintf(stderr,
                  "keel: a copy to a file cannot finish at the exit, so the file may be incomplete: "
-                 "it is point %s\n",
-                 point.c_str());
+                 "it comes after %s\n",
+                 writes.describe_obstacle(each));
   }
   FailedWrites::get().report_untold();
 } catch (const std::bad_alloc&) {

@@ -28,7 +28,7 @@ class Producer : public RefCounted {
   // Blocks in the vendor's own wait, if that is the quickest way to see the point.
   virtual void block_if_quicker(uint64_t point) noexcept = 0;
 
-  // For messages: its name, and a line on what it waits for. `depth` is its place in a chain.
+  // For KEEL_DEBUG: its name, and a line on what it waits for. `depth` is its place in a chain.
   virtual std::string describe() const = 0;
   virtual std::string describe_stall(int depth) = 0;
 };

@@ -120,7 +120,7 @@ inline keel_status_t as_permanent(keel_status_t status) {
                                                                          : status;
 }
 
-// For messages: the point, and a line for each producer that it depends on.
+// For KEEL_DEBUG: the point, and a line for each producer that it depends on.
 std::string describe_point(Signal& signal, uint64_t value, int depth = 0);
 
 }  // namespace keel::runtime

@@ -138,8 +138,8 @@ const Scenario kGateReleased("write_behind_a_released_gate", [](const char* id) 
 });
 
 TEST_P(Conformance, ExitTellsWhyACopyToAFileCannotFinish) {
-  expect_message("write_behind_a_gate", device, "which no queue has been asked to raise");
-  expect_message("callback_exits_before_a_write", device, "point 2, which runs on the host");
+  expect_message("write_behind_a_gate", device, "a signal that was never raised");
+  expect_message("callback_exits_before_a_write", device, "the callback that is exiting");
   expect_message("write_to_a_full_disk", device, "No space left");
   expect_message("write_behind_a_released_gate", device, "released");
 }
