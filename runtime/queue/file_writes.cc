@@ -59,8 +59,7 @@ class UnfinishedWrites {
     return found;
   }
 
-  // Any queue may be what a copy waits for, so all count. False once they have stood still too
-  // long.
+  // Drives all queues, since a copy may depend on any. False once they have stood still too long.
   bool drive(const std::vector<BusyQueue>& queues) {
     const Time time = now();
     uint64_t unfinished = 0;

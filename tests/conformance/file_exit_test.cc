@@ -1,5 +1,6 @@
 // What a process's exit does with unfinished copies to files. Each scenario writes to its standard
-// output, which the test has turned into a file.
+// output, which the test has turned into a file. The slow ones do not depend on the driver, and so
+// run on one device.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -86,23 +87,23 @@ const Scenario kThreadExits("thread_exits_before_a_write", [](const char* id) {
   std::thread([] { std::exit(0); }).join();
 });
 
-TEST_P(Conformance, ExitFromAnyThreadWaitsForWhatACopyToAFileNeeds) {
+TEST(Exit, FromAnyThreadWaitsForWhatACopyToAFileNeeds) {
+  const Device device = instance().device();
   expect_file("thread_exits_before_a_write", device, "aaaa");
 }
 
-const Scenario kDestructorWrites("destructor_writes", [](const char* id) {
-  static const struct Saver : FileWriter {
-    ~Saver() {
-      delay(queue);
-      write('b', 4);
-    }
-  } kSaver{FileWriter(id)};
-  FileWriter::delay(kSaver.queue);
-  kSaver.write('a');
+const Scenario kHandlerWrites("exit_handler_writes", [](const char* id) {
+  static const FileWriter kWriter(id);
+  std::atexit([] {
+    FileWriter::delay(kWriter.queue);
+    kWriter.write('b', 4);
+  });
+  FileWriter::delay(kWriter.queue);
+  kWriter.write('a');
 });
 
-TEST_P(Conformance, ExitFinishesACopyToAFileThatAStaticDestructorEnqueues) {
-  expect_file("destructor_writes", device, "aaaabbbb");
+TEST_P(Conformance, ExitFinishesACopyToAFileThatAnExitHandlerEnqueues) {
+  expect_file("exit_handler_writes", device, "aaaabbbb");
 }
 
 const Scenario kNeverRaised("write_behind_a_gate", [](const char* id) {
@@ -137,7 +138,8 @@ const Scenario kGateReleased("write_behind_a_released_gate", [](const char* id) 
   writer.write('a');
 });
 
-TEST_P(Conformance, ExitTellsWhyACopyToAFileCannotFinish) {
+TEST(Exit, TellsWhyACopyToAFileCannotFinish) {
+  const Device device = instance().device();
   expect_message("write_behind_a_gate", device, "a signal that was never raised");
   expect_message("callback_exits_before_a_write", device, "the callback that is exiting");
   expect_message("write_to_a_full_disk", device, "No space left");

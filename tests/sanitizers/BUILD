@@ -38,7 +38,7 @@ sh_test(
     tags = ["manual"],
 )
 
-# Not for TSan, since it uses one thread.
+# Not for TSan, since it uses one thread. Its host code is the same on PoCL, which compiles slowly.
 sh_test(
     name = "primitives_test",
     srcs = ["//tests/conformance:run.sh"],
@@ -48,7 +48,7 @@ sh_test(
         "//primitives:primitives_test",
     ],
     env = {
-        "KEEL_DRIVERS": "opencl,vulkan",
+        "KEEL_DRIVERS": "vulkan",
         "LSAN_OPTIONS": "suppressions=$(rootpath leaks.txt)",
     },
     tags = ["manual"],

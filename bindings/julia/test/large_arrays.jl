@@ -46,8 +46,10 @@ function test_large_arrays(device)
         @test agrees(a -> reduce(append_digit, a), device, digits)
         @test agrees(a -> reduce(append_digit, a; dims = 1, init = (1, 1)), device, digits)
         @test agrees(sort, device, rand(2500))
-        floats = rand(Float32[0, -0.0, NaN, -NaN, Inf, -Inf, 1, -1.5, 3e-9], 2^21 + 5)
+        # Only a GPU sorts long rows of numbers in another way than short ones.
+        count = device["type"] == "cpu" ? 2500 : 2^21 + 5
+        floats = rand(Float32[0, -0.0, NaN, -NaN, Inf, -Inf, 1, -1.5, 3e-9], count)
         @test agrees(a -> sortperm(a; rev = true), device, floats)
-        @test agrees(sort, device, rand(Int16, 2^21 + 5))
+        @test agrees(sort, device, rand(Int16, count))
     end
 end
