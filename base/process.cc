@@ -28,7 +28,7 @@ void Process::precede_exit_handlers() {
 }
 
 void Process::finish_at_exit(Finisher finisher) {
-  finisher_ = finisher;
+  if (!finisher_.exchange(finisher)) std::atexit([] { call_finisher(false); });
   watch_main_thread();
 }
 

@@ -32,9 +32,9 @@ class Process {
 
   // Finishes work that the exit must not drop. `is_last_call` is false if it will be called again.
   using Finisher = void (*)(bool is_last_call) noexcept;
-  // Keel's exit handler calls `finisher` first. If it is the main thread that exits, and that has
-  // called this function or the one above, `finisher` also runs before all exit handlers, while the
-  // program's static objects are still there.
+  // `finisher` runs when Keel stops, and also earlier, while the program's static objects are still
+  // there: before those that were made by the time of the first call. If it is the main thread that
+  // exits, and that has called this function or the one above, it runs before all exit handlers.
   void finish_at_exit(Finisher finisher);
 
   Workers workers;

@@ -46,7 +46,7 @@ keel_status_t keel_signal_read(keel_signal_t* handle, uint64_t* value) {
     if (const Ref<Producer> producer = signal.producer()) producer->try_poll();
     const Failure* failure = signal.failure();
     result = signal.value();
-    if (failure) signal.throw_failure();
+    if (failure) throw Failure(*failure);
   });
 }
 

@@ -26,6 +26,16 @@ struct BusyQueue {
   uint64_t last_point;
 };
 
+std::vector<BusyQueue> find_busy_queues() {
+  std::vector<BusyQueue> found;
+  for (const Ref<MonitoredQueue>& monitored : Monitor::all_queues()) {
+    auto& queue = static_cast<Queue&>(*monitored);
+    const BusyQueue each{Ref(&queue), queue.last_file_write, queue.last_point()};
+    if (each.is_pending(each.last_point)) found.push_back(each);
+  }
+  return found;
+}
+
 class UnfinishedWrites {
  public:
   // Gives the queues whose copies it has given up.
@@ -41,24 +51,18 @@ class UnfinishedWrites {
     return queues;
   }
 
-  const char* describe_obstacle(const BusyQueue& given_up) const {
-    if (RunningJob::is_on(given_up.queue->timeline())) return "the callback that is exiting";
+  // Why a copy is still unfinished, after `wait` gave up on these queues.
+  const char* cause(const Queue& queue, const std::vector<BusyQueue>& given_up) const {
+    if (std::ranges::none_of(given_up,
+                             [&](const BusyQueue& each) { return each.queue.get() == &queue; }))
+      return "it was enqueued while the process exited";
+    if (RunningJob::is_on(queue.timeline())) return "it comes after the callback that is exiting";
     return worked_at_ - advanced_at_ >= kOperationLimit - kIdleLimit
-               ? "a kernel or a callback that has not ended within a minute"
-               : "a signal that was never raised, or a stream that is still lent";
+               ? "no operation of any queue has ended for a minute"
+               : "it waits for a signal that was never raised, or for a stream that is still lent";
   }
 
  private:
-  static std::vector<BusyQueue> find_busy_queues() {
-    std::vector<BusyQueue> found;
-    for (const Ref<MonitoredQueue>& monitored : Monitor::all_queues()) {
-      auto& queue = static_cast<Queue&>(*monitored);
-      const BusyQueue each{Ref(&queue), queue.last_file_write, queue.last_point()};
-      if (each.is_pending(each.last_point)) found.push_back(each);
-    }
-    return found;
-  }
-
   // Drives all queues, since a copy may depend on any. False once they have stood still too long.
   bool drive(const std::vector<BusyQueue>& queues) {
     const Time time = now();
@@ -70,7 +74,7 @@ class UnfinishedWrites {
       // A queue whose callback called `exit` never goes on.
       if (RunningJob::is_on(each.queue->timeline())) continue;
       if (each.queue->drive() > 0) worked_at_ = time;
-      // Keel's own copies do end, however long a large file takes.
+      // A large file takes as long as it takes.
       if (each.queue->runs_transfer()) advanced_at_ = time;
     }
     if (std::exchange(unfinished_, unfinished) != unfinished) advanced_at_ = worked_at_ = time;
@@ -87,11 +91,12 @@ void finish_writes(bool is_last_call) noexcept try {
   UnfinishedWrites& writes = base::PerProcess<UnfinishedWrites>::get();
   const std::vector<BusyQueue> given_up = writes.wait();
   if (!is_last_call) return;
-  for (const BusyQueue& each : given_up) {
+  for (const BusyQueue& each : find_busy_queues()) {
+    if (!each.is_pending(each.last_write)) continue;
     std::fprintf(stderr,
                  "keel: a copy to a file cannot finish at the exit, so the file may be incomplete: "
-                 "it comes after %s\n",
-                 writes.describe_obstacle(each));
+                 "%s\n",
+                 writes.cause(*each.queue, given_up));
   }
   FailedWrites::get().report_untold();
 } catch (const std::bad_alloc&) {

@@ -57,7 +57,7 @@ void expect_message(const char* scenario, const Device& device, const char* caus
   EXPECT_EQ(messages.rfind("keel:"), first) << messages;
 }
 
-const Scenario kReturns("returns_before_a_write", [](const char* id) {
+void write_static_letters(const char* id) {
   const FileWriter writer(id);
   const Queue other = writer.device.create_queue();
   const Buffer large = writer.device.allocate(kUploadBytes);
@@ -69,10 +69,21 @@ const Scenario kReturns("returns_before_a_write", [](const char* id) {
   writer.queue.wait(other.timeline(), other.copy(letters.text.data(), large, kUploadBytes));
   writer.write('a');
   writer.queue.copy_to_file(large, STDOUT_FILENO, 4);
+}
+
+// An earlier copy, of no bytes, has had the exit handler registered before the letters are made.
+const Scenario kReturns("returns_before_a_write", [](const char* id) {
+  const FileWriter writer(id);
+  writer.queue.copy_to_file(writer.buffer.view(0, 0), STDOUT_FILENO);
+  write_static_letters(id);
 });
 
+const Scenario kThreadWrites("thread_writes",
+                             [](const char* id) { std::thread(write_static_letters, id).join(); });
+
 TEST_P(Conformance, ExitFinishesCopiesToFilesBeforeStaticObjectsGo) {
-  expect_file("returns_before_a_write", device, "aaaa" + std::string(kUploadBytes, 'b'));
+  for (const char* scenario : {"returns_before_a_write", "thread_writes"})
+    expect_file(scenario, device, "aaaa" + std::string(kUploadBytes, 'b'));
 }
 
 // The callback takes longer than the exit waits for a signal when no queue is working.
@@ -124,7 +135,18 @@ const Scenario kCallbackExits("callback_exits_before_a_write", [](const char* id
   while (true) pause();
 });
 
-// The queue has failed and gone by the exit.
+// Each link enqueues the next, so there is always a copy that the exit has not waited for.
+void enqueue_link(const FileWriter& writer, int descriptor) {
+  FileWriter::delay(writer.queue, 100);
+  writer.queue.call([=] { enqueue_link(writer, descriptor); });
+  writer.queue.copy_to_file(writer.buffer, descriptor);
+}
+
+const Scenario kEndlessWrites("endless_writes", [](const char* id) {
+  enqueue_link(FileWriter(id), open("/dev/null", O_WRONLY | O_CLOEXEC));
+});
+
+// The queue has failed before the exit.
 const Scenario kFullDisk("write_to_a_full_disk", [](const char* id) {
   const FileWriter writer(id);
   writer.queue.copy_to_file(writer.buffer, open("/dev/full", O_WRONLY | O_CLOEXEC));
@@ -142,6 +164,7 @@ TEST(Exit, TellsWhyACopyToAFileCannotFinish) {
   const Device device = instance().device();
   expect_message("write_behind_a_gate", device, "a signal that was never raised");
   expect_message("callback_exits_before_a_write", device, "the callback that is exiting");
+  expect_message("endless_writes", device, "enqueued while the process exited");
   expect_message("write_to_a_full_disk", device, "No space left");
   expect_message("write_behind_a_released_gate", device, "released");
 }

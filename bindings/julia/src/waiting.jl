@@ -98,7 +98,7 @@ function wait_until(verdict, points::Vector{Point}, needed::Int, timeout::Real)
             news isa Exception && throw(news)
             (news === nothing || ask(points[news], 0) != C.KEEL_OK) && break
         end
-        status = verdict(0)
+        status = verdict(1)  # 0 would only poll, and the exit repeat a copy's failure.
         status == C.KEEL_ERROR_TIMEOUT &&
             throw(KeelError(:timeout, "the wait took over $timeout seconds"))
         check(status)

@@ -190,4 +190,4 @@ async def _until_reached(point: Point) -> None:
             if not watch.futures and _watches.get(id(loop)) is watch:
                 del _watches[id(loop)]
                 loop.remove_reader(watch.waiter)
-    point.wait(0)
+    point.wait()  # It is over. A timeout of 0 would only poll, and the exit repeat the failure.

@@ -396,3 +396,18 @@ def test_exit_tells_of_a_copy_to_a_file_that_is_lost(run_python, obstacle, messa
         queue.copy_to_file(buffer, open("/dev/full", "wb"))
     """
     assert message in run_python(program)
+
+
+def test_exit_does_not_repeat_the_failure_of_a_copy_that_was_awaited(run_python):
+    program = """
+        import asyncio, keel, os
+        os.dup2(1, 2)
+        async def save():
+            try:
+                await keel.device().queue().copy_to_file(buffer, open("/dev/full", "wb"))
+            except keel.Error:
+                print("handled")
+        buffer = keel.device().allocate(3)
+        asyncio.run(save())
+    """
+    assert run_python(program) == "handled\n"
