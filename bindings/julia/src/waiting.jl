@@ -98,7 +98,8 @@ function wait_until(verdict, points::Vector{Point}, needed::Int, timeout::Real)
             news isa Exception && throw(news)
             (news === nothing || ask(points[news], 0) != C.KEEL_OK) && break
         end
-        status = verdict(1)  # 0 would only poll, and the exit repeat a copy's failure.
+        # 0 would count as a poll, and the exit would then print a copy's failure a second time.
+        status = verdict(1)
         status == C.KEEL_ERROR_TIMEOUT &&
             throw(KeelError(:timeout, "the wait took over $timeout seconds"))
         check(status)

@@ -190,4 +190,6 @@ async def _until_reached(point: Point) -> None:
             if not watch.futures and _watches.get(id(loop)) is watch:
                 del _watches[id(loop)]
                 loop.remove_reader(watch.waiter)
-    point.wait()  # It is over. A timeout of 0 would only poll, and the exit repeat the failure.
+    # This returns at once. A timeout of 0 would count as a poll, and the exit would then print a
+    # copy's failure a second time.
+    point.wait()

@@ -1,4 +1,4 @@
-# Sorting. Keel chooses the algorithm, which is always stable, so `alg` and `scratch` are accepted and unused.
+# Sorting. Keel chooses a stable algorithm, so `alg` and `scratch` are accepted and unused.
 
 using Base.Order: Ordering
 
