@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tests/support/amd_gpu:defs.bzl", "simulated_tests")
 load("//tools/build:defs.bzl", "embedded_files", "keel_library", "keel_test", "library_beside")
 
 exports_files(["keel/primitives.h"])
@@ -67,4 +68,15 @@ keel_test(
         "//:keel",
         "//third_party:gtest",
     ],
+)
+
+# The Python tests take the other primitives to the simulator, with arrays too short for this one.
+simulated_tests(
+    name = "radix_sort_test",
+    automatic = ["system"],
+    binary = ":primitives_test",
+    env = {
+        "GTEST_FILTER": "*LongRowsOfNumbers*",
+        "KEEL_DRIVERS": "hsa",
+    },
 )

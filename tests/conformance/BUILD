@@ -55,7 +55,7 @@ keel_binary(
     for name, env in {
         "all_devices_test": {},
         "plain_test": {
-            "GTEST_FILTER": "-Language.*",
+            "GTEST_FILTER": "-Language.*:Exit.*",
             "KEEL_BATCHING": "0",
             "KEEL_DRIVERS": "opencl,vulkan",
             "KEEL_OPENCL_SVM": "0",

@@ -144,11 +144,14 @@ def test_sorts_are_stable_and_put_nans_last():
     check(got, np.argsort(-CUBE, stable=True))
 
 
-def test_long_rows_sort_as_short_ones_do():
-    host = np.random.default_rng(0).choice(np.r_[SPECIAL, sample(999)], 2**21 + 77)
+def test_long_rows_sort_as_short_ones_do(device):
+    # Sorting by digits needs a GPU and many elements, which would take the simulator too long.
+    is_slow = device["type"] == "cpu" or device["driver"] == "hsa"
+    rows = 151 if is_slow else 70_001
+    host = np.random.default_rng(0).choice(np.r_[SPECIAL, sample(999)], rows * 30)
     check(ka.argsort(ka.asarray(host)), np.argsort(host, stable=True))
     assert ka.sort(ka.asarray(host)).get().tobytes() == np.sort(host, stable=True).tobytes()
-    columns = np.random.default_rng(0).integers(0, 2**16, (70_001, 30), "u2")
+    columns = np.random.default_rng(0).integers(0, 2**16, (rows, 30), "u2")
     check(ka.sort(ka.asarray(columns), 0, descending=True), np.sort(columns, 0)[::-1])
 
 

@@ -10,6 +10,7 @@ simulated_tests(
     name = "conformance_test",
     binary = "//tests/conformance",
     env = {
+        "GTEST_FILTER": "-Exit.*",  # These take seconds, and do not depend on the driver.
         "KEEL_DRIVERS": "hsa",
         "KEEL_SIMULATOR": "gpus=2",
     },
@@ -20,6 +21,7 @@ simulated_tests(
     name = "plain_test",
     binary = "//tests/conformance",
     env = {
+        "GTEST_FILTER": "-Exit.*",
         "KEEL_BATCHING": "0",
         "KEEL_DRIVERS": "hsa",
         "KEEL_HSA_QUEUES": "1",

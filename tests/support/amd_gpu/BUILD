@@ -9,6 +9,7 @@ USERS = [
     "//bindings/julia:__pkg__",
     "//bindings/python:__pkg__",
     "//drivers/hsa:__subpackages__",
+    "//primitives:__pkg__",
     "//tests:__subpackages__",
     "//tools:__subpackages__",
 ]
