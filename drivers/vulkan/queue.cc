@@ -1,5 +1,9 @@
 // A batch is one submission, or several if it is expected to take long: see duration.h. Each
 // submission has a command buffer, and raises a timeline semaphore to its number.
+//
+// lavapipe still uses an awaited semaphore after the submission has signalled, when the semaphore
+// may already be destroyed. So on a CPU device, a wait goes ahead of its submission as a step of
+// its own, and the timeline rises by two for each submission.
 #include <chrono>
 #include <optional>
 
@@ -118,10 +122,10 @@ class Queue final : public driver::Queue {
     const uint32_t signals = first.type == KEEL_DRIVER_SIGNAL_NATIVE ? 2 : 1;
     VkSemaphore awaited = waits_for_queue ? driver::as<Queue>(first.wait.queue).timeline_ : foreign;
     const uint64_t awaited_value =
-        waits_for_queue ? driver::as<Queue>(first.wait.queue).number_for(first.wait.value)
+        waits_for_queue ? driver::as<Queue>(first.wait.queue).number_for(first.wait.value) * steps_
                         : first.native.value;
     const std::array<VkSemaphore, 2> signalled = {timeline_, foreign};
-    const std::array<uint64_t, 2> values = {submitted_ + 1, first.native.value};
+    const std::array<uint64_t, 2> values = {(submitted_ + 1) * steps_, first.native.value};
     const VkPipelineStageFlags stage = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
     const VkTimelineSemaphoreSubmitInfo timeline{VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
                                                  nullptr,
@@ -138,12 +142,24 @@ class Queue final : public driver::Queue {
                             &commands,
                             signals,
                             signalled.data()};
+    std::array<VkSubmitInfo, 2> steps = {info, info};
+    VkTimelineSemaphoreSubmitInfo wait_step = timeline;
+    const uint64_t halfway = values[0] - 1;
+    const bool waits_apart = waits && steps_ == 2;
+    if (waits_apart) {
+      // The signal keeps Mesa from joining the two steps again.
+      wait_step.signalSemaphoreValueCount = steps[0].signalSemaphoreCount = 1;
+      wait_step.pSignalSemaphoreValues = &halfway;
+      steps[0].pNext = &wait_step;
+      steps[0].commandBufferCount = steps[1].waitSemaphoreCount = 0;
+    }
     Counted native_wait(first.type == KEEL_DRIVER_WAIT_NATIVE ? &device_.native_waits : nullptr);
     if (native_wait) ++*native_wait;
     if (!std::exchange(busy_, true)) engine_ = &claim_engine(engines_, urgent_, engine_);
     {
       const std::lock_guard lock(engine_->mutex);
-      check(vk_.QueueSubmit(engine_->queue, 1, &info, VK_NULL_HANDLE), "submit commands");
+      check(vk_.QueueSubmit(engine_->queue, waits_apart ? 2 : 1, steps.data(), VK_NULL_HANDLE),
+            "submit commands");
     }
     submission.native_wait = std::move(native_wait);
     const std::lock_guard lock(submissions_mutex_);
@@ -169,7 +185,7 @@ class Queue final : public driver::Queue {
   }
 
   VkResult wait_for(uint64_t number, uint64_t timeout) const {
-    return wait_for_timeline(vk_, timeline_, number, timeout);
+    return wait_for_timeline(vk_, timeline_, number * steps_, timeout);
   }
 
   // How many submissions have finished. On a lost device, the semaphore may count killed work as
@@ -178,6 +194,7 @@ class Queue final : public driver::Queue {
   uint64_t count_finished(Seconds time) {
     uint64_t counter = 0;
     check(vk_.GetSemaphoreCounterValue(vk_.device, timeline_, &counter), kFinish);
+    counter /= steps_;
     if (counter > submitted_) fail_with(VK_ERROR_DEVICE_LOST, kFinish);
     if (counter > finished_ ||
         time - std::max(checked_at_, submissions_.front().earliest_start) > kLossCheckInterval) {
@@ -219,6 +236,7 @@ class Queue final : public driver::Queue {
   const DeviceApi& vk_;
   Engines& engines_;
   const bool urgent_;
+  const uint64_t steps_ = device_.info.type == KEEL_DRIVER_CPU ? 2 : 1;  // For each submission.
   Engine* engine_ = nullptr;
   bool busy_ = false;  // Counted in the engine's busy queues.
   Semaphore timeline_;

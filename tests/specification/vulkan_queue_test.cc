@@ -22,7 +22,7 @@ struct SlowDevice {
   static inline std::mutex mutex;  // Guards the rest.
   static inline Clock::duration workgroup_time;
   static inline std::map<VkCommandBuffer, int> workgroups;
-  static inline std::deque<Clock::time_point> ends;  // Of each submission.
+  static inline std::deque<Clock::time_point> ends;  // Of each of its values.
   static inline int most_workgroups = 0;             // In one submission.
 
   static void install(Clock::duration time) {
@@ -41,8 +41,9 @@ struct SlowDevice {
       const std::lock_guard lock(mutex);
       const int submitted = workgroups[info->pCommandBuffers[0]];
       most_workgroups = std::max(most_workgroups, submitted);
-      ends.push_back(std::max(Clock::now(), ends.empty() ? Clock::now() : ends.back()) +
-                     submitted * workgroup_time);
+      const auto start = std::max(Clock::now(), ends.empty() ? Clock::now() : ends.back());
+      const auto* timeline = static_cast<const VkTimelineSemaphoreSubmitInfo*>(info->pNext);
+      ends.resize(timeline->pSignalSemaphoreValues[0], start + submitted * workgroup_time);
       return ORIGINAL(vkQueueSubmit)(queue, count, info, fence);
     });
     SUBSTITUTE(vkGetSemaphoreCounterValue, [](auto device, auto semaphore, uint64_t* value) {
@@ -124,6 +125,27 @@ TEST(VulkanQueue, QuickKernelsStillTravelTogether) {
       most = SlowDevice::take_most_workgroups();
     }
     EXPECT_EQ(most, 300);
+  });
+}
+
+// lavapipe lets go of an awaited semaphore only after the step that waits for it has signalled.
+TEST(VulkanQueue, WaitOnACpuDeviceEndsBeforeTheWorkBehindIt) {
+  in_own_process([] {
+    static std::atomic<int> waits;
+    SUBSTITUTE(vkQueueSubmit, [](auto queue, auto count, auto* steps, auto fence) {
+      waits += steps[0].waitSemaphoreCount;
+      EXPECT_EQ(steps[count - 1].waitSemaphoreCount, 0u);
+      return ORIGINAL(vkQueueSubmit)(queue, count, steps, fence);
+    });
+    const Device device = Instance::create().device();
+    if (device.text("type") != std::string_view("cpu")) return;
+    const Queue first = device.create_queue(), second = device.create_queue();
+    const Buffer large = device.allocate(16 << 20), last = large.view(large.size() - 4, 4);
+    for (uint32_t round = 1; round <= 100 && waits == 0; ++round) {
+      second.wait(first.timeline(), first.fill(large, round));
+      EXPECT_EQ(second.read<uint32_t>(last)[0], round);
+    }
+    EXPECT_GT(waits, 0);
   });
 }
 
