@@ -142,29 +142,33 @@ class Queue final : public driver::Queue {
                             &commands,
                             signals,
                             signalled.data()};
-    std::array<VkSubmitInfo, 2> steps = {info, info};
-    VkTimelineSemaphoreSubmitInfo wait_step = timeline;
-    const uint64_t halfway = values[0] - 1;
-    const bool waits_apart = waits && steps_ == 2;
-    if (waits_apart) {
-      // The signal keeps Mesa from joining the two steps again.
-      wait_step.signalSemaphoreValueCount = steps[0].signalSemaphoreCount = 1;
-      wait_step.pSignalSemaphoreValues = &halfway;
-      steps[0].pNext = &wait_step;
-      steps[0].commandBufferCount = steps[1].waitSemaphoreCount = 0;
-    }
     Counted native_wait(first.type == KEEL_DRIVER_WAIT_NATIVE ? &device_.native_waits : nullptr);
     if (native_wait) ++*native_wait;
     if (!std::exchange(busy_, true)) engine_ = &claim_engine(engines_, urgent_, engine_);
     {
       const std::lock_guard lock(engine_->mutex);
-      check(vk_.QueueSubmit(engine_->queue, waits_apart ? 2 : 1, steps.data(), VK_NULL_HANDLE),
+      check(waits && steps_ == 2 ? submit_wait_apart(info, timeline)
+                                 : vk_.QueueSubmit(engine_->queue, 1, &info, VK_NULL_HANDLE),
             "submit commands");
     }
     submission.native_wait = std::move(native_wait);
     const std::lock_guard lock(submissions_mutex_);
     ++submitted_;
     submissions_.push();
+  }
+
+  // Submits the wait as a step of its own. Its signal keeps Mesa from joining the steps again.
+  VkResult submit_wait_apart(const VkSubmitInfo& whole, VkTimelineSemaphoreSubmitInfo values) {
+    const uint64_t halfway = values.pSignalSemaphoreValues[0] - 1;
+    values.signalSemaphoreValueCount = 1;
+    values.pSignalSemaphoreValues = &halfway;
+    std::array<VkSubmitInfo, 2> steps = {whole, whole};
+    auto& [wait, work] = steps;
+    wait.pNext = &values;
+    wait.signalSemaphoreCount = 1;
+    wait.commandBufferCount = 0;
+    work.waitSemaphoreCount = 0;
+    return vk_.QueueSubmit(engine_->queue, steps.size(), steps.data(), VK_NULL_HANDLE);
   }
 
   void leave_engine() {
