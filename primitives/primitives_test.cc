@@ -151,12 +151,22 @@ class Primitives : public testing::TestWithParam<std::string> {
                                           {variable(KEEL_ACCESS_READ, "x", type, sizeof(T)),
                                            variable(KEEL_ACCESS_WRITE, "z", type, sizeof(T))});
     const Described array = upload(host).as({rows, columns});
-    EXPECT_OK(run(keel_array_sort, by_value, {*array, *array}, 1));
-    for (auto row = host.begin(); row != host.end(); row += columns)
+    const auto sort = [&] { EXPECT_OK(run(keel_array_sort, by_value, {*array, *array}, 1)); };
+    std::vector<T> sorted = host;
+    for (auto row = sorted.begin(); row != sorted.end(); row += columns)
       std::stable_sort(row, row + columns, host_precedes);
-    EXPECT_EQ(std::memcmp(queue.read<T>(array.buffer).data(), host.data(), sizeof(T) * host.size()),
-              0)
-        << type << ": " << precedes;
+    const auto is_sorted = [&] {
+      return std::memcmp(queue.read<T>(array.buffer).data(), sorted.data(), array.buffer.size()) ==
+             0;
+    };
+    sort();
+    EXPECT_TRUE(is_sorted()) << type << ": " << precedes;
+    const Graph graph = queue.capture(sort);
+    for (const int replay : {1, 2}) {
+      queue.write(array.buffer, host);
+      queue.replay(graph);
+      EXPECT_TRUE(is_sorted()) << type << " in replay " << replay;
+    }
   }
 
   const Device device = instance().device(GetParam().c_str());

@@ -49,15 +49,21 @@ void merge_sort(Call& call, const Tiling& tiling) {
 // Two at least, since the outputs may be the inputs.
 int64_t radix_passes(const Formula& formula) { return std::max<int64_t>(formula.item_size, 2); }
 
+// At least the size of sort_move.cl's local arrays. One element in 32 is padding.
+int64_t local_bytes_to_move(const Tiling& tiling) {
+  constexpr int64_t kCounterRows = 8, kTotalRows = 2;
+  const int64_t tile = tiling.tile() * tiling.item_size * 33 / 32;
+  const int64_t row = (tiling.items + 32) * int64_t{sizeof(uint32_t)};
+  const int64_t shifts = kDigits * int64_t{sizeof(int64_t)};
+  return tile + (kCounterRows + kTotalRows) * row + shifts;
+}
+
 // A radix pass takes about as long as two merges. Eight of them gain nothing, at any length.
 bool suits_radix_sort(const Limits& limits, const Formula& formula, const Tiling& tiling) {
   const int64_t merges = log2_of(power_of_two_above(parts_of(tiling.columns(), tiling.tile())));
   const bool is_faster = formula.item_size <= 4 && merges + 1 >= 2 * radix_passes(formula) &&
                          tiling.rows() * tiling.columns() >= limits.radix_sorted;
-  // The local arrays of sort_move.cl: the tile, the counters and their totals, and the shifts.
-  const int64_t local_bytes =
-      tiling.tile() * tiling.item_size * 33 / 32 + 4 * 10 * (tiling.items + 32) + 8 * kDigits;
-  const bool fits = tiling.items >= 16 && local_bytes <= limits.local_bytes;
+  const bool fits = tiling.items >= 16 && local_bytes_to_move(tiling) <= limits.local_bytes;
   return formula.has_numeric_order && is_faster && fits;
 }
 
