@@ -45,6 +45,12 @@ keel_test(
 )
 
 keel_test(
+    name = "process_test",
+    srcs = ["process_test.cc"],
+    deps = [":process"],
+)
+
+keel_test(
     name = "range_set_test",
     size = "small",
     srcs = ["range_set_test.cc"],

@@ -6,30 +6,61 @@
 #include <cstdlib>
 
 namespace keel::base {
+namespace {
 
-// Handlers run in reverse order, and vendors register more whenever they compile something new. So
-// Keel's handler is moved to the end of the list each time, which takes no more room. The C library
-// can remove a handler only as it does for a library that is unloaded: it finds the handler by its
-// owner, and calls it.
+// Exit handlers and static objects' destructors are one list, which runs in reverse order. A
+// handler that must run before the newer entries is removed and added again, which takes no more
+// room as long as the gap is at the end of the list.
+//
+// The C library can remove a handler only as it does for a library that is unloaded: it finds the
+// handler by its owner, and calls it.
+constinit thread_local bool is_removing_handler = false;
+
+void remove_handler(void* owner) {
+  is_removing_handler = true;
+  abi::__cxa_finalize(owner);
+  is_removing_handler = false;
+}
+
+template <void (*handler)()>
+void add_handler(void* owner) {
+  const auto unless_removed = [](void*) {
+    if (!is_removing_handler) handler();
+  };
+  abi::__cxa_atexit(unless_removed, nullptr, owner);
+}
+
+}  // namespace
+
+// Vendors register more handlers whenever they compile something new, so this is called each time.
 void Process::precede_exit_handlers() {
-  thread_local bool is_being_moved = false;
   watch_main_thread();
   const std::lock_guard lock(exit_handler_mutex_);
   if (is_exiting()) return;
   // This one stays, for an exit that comes in the middle of a move.
   if (!has_exit_handler_) has_exit_handler_ = std::atexit(at_exit) == 0;
-  is_being_moved = true;
-  abi::__cxa_finalize(this);
-  is_being_moved = false;
-  const auto handler = [](void*) {
-    if (!is_being_moved) at_exit();
-  };
-  abi::__cxa_atexit(handler, nullptr, this);
+  // `at_exit` calls the finisher too. Two handlers that overtook each other would leave gaps.
+  remove_handler(&finisher_);
+  remove_handler(this);
+  add_handler<at_exit>(this);
 }
 
+// The finisher has a handler of its own, since Keel must go on working for the destructors.
 void Process::finish_at_exit(Finisher finisher) {
-  if (!finisher_.exchange(finisher)) std::atexit([] { call_finisher(false); });
+  finisher_ = finisher;
   watch_main_thread();
+  const std::lock_guard lock(exit_handler_mutex_);
+  // Another thread could hold up the exit for ever, by adding the handler again while it runs.
+  const std::thread::id exiting = exiting_thread_;
+  if (exiting != std::thread::id() && exiting != std::this_thread::get_id()) return;
+  remove_handler(&finisher_);
+  add_handler<before_static_objects_go>(&finisher_);
+}
+
+void Process::before_static_objects_go() {
+  if (Process* const process = PerProcess<Process>::find())
+    process->exiting_thread_ = std::this_thread::get_id();
+  call_finisher(false);
 }
 
 // `exit` destroys its thread's thread_local objects before it runs any handler. Only on the main

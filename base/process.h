@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <thread>
 
 #include "base/lifetime.h"
 #include "base/mutex.h"
@@ -32,9 +33,9 @@ class Process {
 
   // Finishes work that the exit must not drop. `is_last_call` is false if it will be called again.
   using Finisher = void (*)(bool is_last_call) noexcept;
-  // `finisher` runs when Keel stops, and also earlier, while the program's static objects are still
-  // there: before those that were made by the time of the first call. If it is the main thread that
-  // exits, and that has called this function or the one above, it runs before all exit handlers.
+  // `finisher` runs when Keel stops, and also before the static objects that exist by now are
+  // destroyed. If it is the main thread that exits, and that has called this function or the one
+  // above, it also runs before all exit handlers.
   void finish_at_exit(Finisher finisher);
 
   Workers workers;
@@ -46,11 +47,13 @@ class Process {
  private:
   static void watch_main_thread();
   static void call_finisher(bool is_last_call);
+  static void before_static_objects_go();
   static void at_exit();
 
-  Mutex<kExitHandlerLock> exit_handler_mutex_;  // Held while the handler is moved. Guards the flag.
+  Mutex<kExitHandlerLock> exit_handler_mutex_;  // Held while a handler is moved. Guards the flag.
   bool has_exit_handler_ = false;
   std::atomic<Finisher> finisher_{nullptr};
+  std::atomic<std::thread::id> exiting_thread_;
 };
 
 }  // namespace keel::base

@@ -38,6 +38,12 @@ KEEL_API void keel_instance_release(keel_instance_t* instance);
 // then answers KEEL_ERROR_SHUT_DOWN.
 KEEL_API keel_status_t keel_instance_shutdown(keel_instance_t* instance, uint64_t timeout_ns);
 
+// For a language runtime whose callbacks cannot run once the C library's exit has begun. Starts the
+// wait that the exit makes for the copies to files that are enqueued by now, on all instances.
+// Gives a signal that reaches 1 when each has ended or cannot go on. Failing that signal cancels
+// the queues of those that are left. Keel stays usable, and a C or C++ program needs no such call.
+KEEL_API keel_status_t keel_prepare_exit(keel_signal_t** out);
+
 typedef struct keel_driver_info_t {
   uint32_t struct_size;
   keel_status_t status;  // KEEL_OK if the driver is available.

@@ -585,6 +585,8 @@ class Instance : public Handle<keel_instance_t, keel_instance_retain, keel_insta
   }
 };
 
+inline Signal prepare_exit() { return result_of<Signal>(keel_prepare_exit); }
+
 }  // namespace keel
 
 #endif  // KEEL_KEEL_HPP_

@@ -4,6 +4,7 @@
 
 #include "base/settings.h"
 #include "runtime/api/builtin_drivers.h"
+#include "runtime/queue/file_writes.h"
 
 namespace keel::runtime {
 namespace {
@@ -156,6 +157,13 @@ void keel_instance_release(keel_instance_t* instance) { Instance::release_handle
 
 keel_status_t keel_instance_shutdown(keel_instance_t* instance, uint64_t timeout_ns) {
   return guard([&] { Instance::from(instance).shut_down(keel::base::deadline_after(timeout_ns)); });
+}
+
+keel_status_t keel_prepare_exit(keel_signal_t** out) {
+  return guard([&] {
+    auto& result = cleared(out);
+    result = hand_over(finish_file_writes_in_background());
+  });
 }
 
 uint32_t keel_instance_driver_count(keel_instance_t* instance) {

@@ -4,9 +4,14 @@
 // program.
 #pragma once
 
+#include "runtime/sync/signal.h"
+
 namespace keel::runtime {
 
-// Call this before a queue's `last_file_write` is set.
+// Call this before each copy to a file is enqueued.
 void finish_file_writes_at_exit();
+
+// Starts that wait now, on a thread of Keel's. See keel_prepare_exit.
+Ref<Signal> finish_file_writes_in_background();
 
 }  // namespace keel::runtime

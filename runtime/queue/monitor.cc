@@ -1,6 +1,7 @@
 #include "runtime/queue/monitor.h"
 
 #include <algorithm>
+#include <iterator>
 
 namespace keel::runtime {
 namespace {
@@ -153,7 +154,7 @@ std::vector<Ref<MonitoredQueue>> Monitor::all_queues() {
   for (PhysicalDevice* device = PhysicalDevice::first_open(); device;
        device = device->next_open()) {
     if (auto* monitor = device->existing_component<Monitor>())
-      monitor->for_each_queue([&](MonitoredQueue& queue) { all.emplace_back(&queue); });
+      std::ranges::move(monitor->queues(), std::back_inserter(all));
   }
   return all;
 }

@@ -366,10 +366,14 @@ uint64_t Queue::batch_of(uint64_t point) {
   return executor_.batch_of(point);
 }
 
+const Operation* Queue::running_transfer() const {
+  const Operation* const job = executor_.running_job();
+  return job && &job->job().group == &physical.transfers ? job : nullptr;
+}
+
 bool Queue::runs_transfer() {
   const Lock lock(mutex_);
-  const Operation* const job = executor_.running_job();
-  return job && &job->job().group == &physical.transfers;
+  return running_transfer() != nullptr;
 }
 
 void Queue::try_poll() noexcept {
@@ -398,7 +402,7 @@ bool Queue::drive_alone(PendingWait& wait) noexcept {
   wait = {};
   const Lock lock(mutex_, std::try_to_lock);
   if (!lock) return true;
-  if (!executor_.oldest() || is_exiting()) return false;
+  if (!executor_.oldest() || is_exiting() || job_is_exiting()) return false;
   executor_.submitter.pacing.note_wait();
   const uint64_t before = timeline().value();
   schedule(advance_and_poll() ? executor_.submitter.pacing.last_contact() : now(),
@@ -415,9 +419,8 @@ void Queue::block_if_quicker(uint64_t point) noexcept {
   const Submitter& submitter = executor_.submitter;
   Lock lock(mutex_);
   // Waking a worker takes a good part of the time of a copy, so this thread does one that none has.
-  if (const Operation* job = executor_.running_job(); job && job->point <= point &&
-                                                      &job->job().group == &physical.transfers &&
-                                                      physical.transfers.withdraw(worker_task_)) {
+  if (const Operation* transfer = running_transfer();
+      transfer && transfer->point <= point && physical.transfers.withdraw(worker_task_)) {
     lock.unlock();
     return run_job_or_drain();
   }

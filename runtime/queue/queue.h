@@ -107,8 +107,16 @@ class Queue final : public MonitoredQueue, public Handle<Queue, keel_queue_t> {
   uint64_t batch_of(uint64_t point);
   // Whether a thread of Keel's is copying or filling for it.
   bool runs_transfer();
+  // Whether it was cancelled or its vendor has failed, although an operation may still be running.
+  bool was_stopped() const { return executor_.was_stopped(); }
 
-  std::atomic<uint64_t> last_file_write{0};  // The point of its newest copy to a file.
+  // A callback that ends the process never returns, so its queue no longer counts as working.
+  void note_job_is_exiting() { exiting_job_ = timeline().value() + 1; }
+  bool job_is_exiting() const { return exiting_job_ > timeline().value(); }
+
+  // The points of its newest copy to a file, and of one that the exit has waited for in vain.
+  std::atomic<uint64_t> last_file_write{0};
+  std::atomic<uint64_t> stalled_file_write{0};
 
  private:
   using QueueMutex = Mutex<kQueueLock, base::SpinLock>;
@@ -159,6 +167,7 @@ class Queue final : public MonitoredQueue, public Handle<Queue, keel_queue_t> {
     }
     return commit();
   }
+  const Operation* running_transfer() const;
   void stop(const Failure& failure) noexcept;
   bool plan(Operation& operation) noexcept;
   void throw_if_unusable() const;
@@ -177,6 +186,7 @@ class Queue final : public MonitoredQueue, public Handle<Queue, keel_queue_t> {
   std::atomic<bool> is_capturing_{false};  // Whether there is a `capture_`, without the lock.
   const uint32_t max_pending_;
   std::atomic<uint64_t> handles_{1};
+  std::atomic<uint64_t> exiting_job_{0};  // Its point.
   WorkerTask worker_task_{*this};
   QueueMemory memory_;
 

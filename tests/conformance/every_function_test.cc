@@ -98,6 +98,7 @@ void try_devices(BadArguments& tries, const Objects& it) {
   TRY(keel_instance_device, own, 0, kOut);
   TRY(keel_instance_find_device, own, Any(it.device.id()), kOut);
   TRY(keel_instance_shutdown, own, Any(kPatience));
+  TRY(keel_prepare_exit, kOut);
   TRY_ASKING(keel_device_id, "\"\"", device);
   TRY_ASKING(keel_device_property_count, "0", device);
   TRY(keel_device_property_at, device, 0, kOut);

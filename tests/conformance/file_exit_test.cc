@@ -72,35 +72,65 @@ void write_static_letters(const char* id) {
 }
 
 // An earlier copy, of no bytes, has had the exit handler registered before the letters are made.
-const Scenario kReturns("returns_before_a_write", [](const char* id) {
+void write_later_static_letters(const char* id) {
   const FileWriter writer(id);
   writer.queue.copy_to_file(writer.buffer.view(0, 0), STDOUT_FILENO);
   write_static_letters(id);
-});
-
-const Scenario kThreadWrites("thread_writes",
-                             [](const char* id) { std::thread(write_static_letters, id).join(); });
-
-TEST_P(Conformance, ExitFinishesCopiesToFilesBeforeStaticObjectsGo) {
-  for (const char* scenario : {"returns_before_a_write", "thread_writes"})
-    expect_file(scenario, device, "aaaa" + std::string(kUploadBytes, 'b'));
 }
 
-// The callback takes longer than the exit waits for a signal when no queue is working.
-const Scenario kThreadExits("thread_exits_before_a_write", [](const char* id) {
-  const FileWriter writer(id);
-  const Queue other = writer.device.create_queue();
-  const Signal gate = Signal::create();
-  FileWriter::delay(other, 2500);
-  other.call([gate] { gate.raise(1); });
-  writer.queue.wait(gate, 1);
-  writer.write('a');
+const Scenario kReturns("returns_before_a_write", write_later_static_letters);
+
+const Scenario kThreadWrites("thread_writes", [](const char* id) {
+  std::thread(write_later_static_letters, id).join();
+});
+
+const Scenario kOtherThreadExits("other_thread_exits", [](const char* id) {
+  write_later_static_letters(id);
   std::thread([] { std::exit(0); }).join();
 });
 
-TEST(Exit, FromAnyThreadWaitsForWhatACopyToAFileNeeds) {
-  const Device device = instance().device();
-  expect_file("thread_exits_before_a_write", device, "aaaa");
+TEST_P(Conformance, ExitFinishesCopiesToFilesBeforeStaticObjectsGo) {
+  for (const char* scenario : {"returns_before_a_write", "thread_writes", "other_thread_exits"})
+    expect_file(scenario, device, "aaaa" + std::string(kUploadBytes, 'b'));
+}
+
+// The callback takes longer than the exit waits when no queue is working, and than it keeps quiet.
+const Scenario kLongCallback("write_behind_a_long_callback", [](const char* id) {
+  const FileWriter writer(id);
+  const Queue other = writer.device.create_queue();
+  const Signal gate = Signal::create();
+  FileWriter::delay(other, 6500);
+  other.call([gate] { gate.raise(1); });
+  writer.queue.wait(gate, 1);
+  writer.write('a');
+});
+
+TEST(Exit, WaitsForLongWorkThatACopyToAFileNeedsAndSaysSo) {
+  const auto [file, messages] = outcome_of("write_behind_a_long_callback", instance().device());
+  EXPECT_EQ(file, "aaaa");
+  const size_t notice = messages.find("keel: the exit is waiting for a copy to a file");
+  EXPECT_NE(notice, std::string::npos) << messages;
+  EXPECT_EQ(messages.rfind("keel:"), notice) << messages;
+}
+
+void block_for_ever(const Queue& queue) {
+  const Signal started = Signal::create();
+  queue.call([started] {
+    started.raise(1);
+    while (true) pause();
+  });
+  started.wait(1);
+}
+
+const Scenario kOtherQueueStuck("write_beside_a_stuck_queue", [](const char* id) {
+  const FileWriter writer(id);
+  block_for_ever(writer.device.create_queue());
+  FileWriter::delay(writer.queue);
+  writer.write('a');
+});
+
+TEST(Exit, DoesNotWaitForWorkThatNoCopyToAFileNeeds) {
+  expect_file("write_beside_a_stuck_queue", instance().device(), "aaaa");
 }
 
 const Scenario kHandlerWrites("exit_handler_writes", [](const char* id) {
@@ -135,6 +165,26 @@ const Scenario kCallbackExits("callback_exits_before_a_write", [](const char* id
   while (true) pause();
 });
 
+const Scenario kAwaitedCallbackExits("awaited_callback_exits", [](const char* id) {
+  const FileWriter writer(id);
+  const Queue other = writer.device.create_queue();
+  const Signal gate = Signal::create();
+  other.wait(gate, 1);
+  writer.queue.wait(other.timeline(), other.call([] { std::exit(0); }));
+  writer.write('a');
+  gate.raise(1);
+  while (true) pause();
+});
+
+const Scenario kShutDown("write_is_shut_down", [](const char* id) {
+  const Instance own = instance_for(id);
+  const Device device = own.device(id);
+  const Queue queue = device.create_queue();
+  block_for_ever(queue);
+  queue.copy_to_file(device.allocate(4), STDOUT_FILENO);
+  EXPECT_REFUSED(own.shutdown(0), TIMEOUT, "1 busy queues");
+});
+
 // Each link enqueues the next, so there is always a copy that the exit has not waited for.
 void enqueue_link(const FileWriter& writer, int descriptor) {
   FileWriter::delay(writer.queue, 100);
@@ -164,6 +214,8 @@ TEST(Exit, TellsWhyACopyToAFileCannotFinish) {
   const Device device = instance().device();
   expect_message("write_behind_a_gate", device, "a signal that was never raised");
   expect_message("callback_exits_before_a_write", device, "the callback that is exiting");
+  expect_message("awaited_callback_exits", device, "a signal that was never raised");
+  expect_message("write_is_shut_down", device, "its queue was cancelled");
   expect_message("endless_writes", device, "enqueued while the process exited");
   expect_message("write_to_a_full_disk", device, "No space left");
   expect_message("write_behind_a_released_gate", device, "released");
@@ -182,6 +234,30 @@ const Scenario kFailuresKnown("writes_fail_knowingly", [](const char* id) {
 
 TEST_P(Conformance, ExitIsSilentAboutFailedCopiesThatTheProgramKnowsOf) {
   expect_file("writes_fail_knowingly", device, "");
+}
+
+const Scenario kPrepared("exit_is_prepared", [](const char* id) {
+  EXPECT_EQ(prepare_exit().value(), 1);
+  const FileWriter writer(id);
+  const Signal gate = Signal::create();
+  writer.queue.call([gate] { gate.wait(1); });
+  writer.write('a');
+  const Signal written = prepare_exit();
+  EXPECT_REFUSED(written.wait(1, 50'000'000), TIMEOUT, "timed out");
+  gate.raise(1);
+  written.wait(1);
+  EXPECT_EQ(writer.queue.statistics().pending, 0);
+
+  writer.queue.call([gate] { gate.wait(2); });
+  writer.write('b');
+  prepare_exit().fail(KEEL_ERROR_ABORTED, "given up");
+  while (keel_queue_wait_for_room(writer.queue.get(), 0) == KEEL_OK) std::this_thread::yield();
+  gate.raise(2);
+  EXPECT_REFUSED(writer.queue.finish(), CANCELLED, "the exit was interrupted");
+});
+
+TEST_P(Conformance, PreparedExitSignalsWhenCopiesToFilesEndAndCanBeGivenUp) {
+  expect_file("exit_is_prepared", device, "aaaa");
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ KEEL_1.1 {
     keel_buffer_decommit;
     keel_device_processes;
     keel_device_reaches;
+    keel_prepare_exit;
     keel_queue_begin_capture;
     keel_queue_capture_info;
     keel_queue_copy_from_file;

@@ -26,5 +26,6 @@ function copy_to_file(file::IOStream, array::KeelArray; position::Integer = 0)
             array.queue::Pointer, descriptor_of(file)::Cint, position::UInt64, array.buffer::Pointer,
             offset(array)::UInt64, sizeof(array)::UInt64)
     end
-    return wait_at_exit!(last_file_writes, point)
+    need_exit_hook()
+    return point
 end

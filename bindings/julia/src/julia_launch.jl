@@ -34,7 +34,7 @@ end
     plain = Shape(shape.dimensions, shape.grid, shape.workgroup, 0)
     point = Point(queue.timeline, enqueue_launch(queue, compiled.kernel, arguments, plain, extensions))
     compiled.can_throw && expect_report!(point, report_of(queue))
-    services === nothing || wait_at_exit!(last_services, point)
+    services === nothing || serve_at_exit!(point)
     return point.value
 end
 

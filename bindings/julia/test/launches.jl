@@ -184,10 +184,13 @@ function test_launches(device)
             function save(turn)
                 Keel.wait!(x.queue, Keel.Point(gate, turn))
                 open(file -> Keel.copy_to_file(file, x; position = 12 * (turn - 1)), ARGS[1], "r+")
-                Timer(_ -> Keel.raise!(gate, turn), 1)
+                Timer(_ -> Keel.raise!(gate, turn), 0.1)
             end
             atexit(() -> save(2))  # It runs after the hook that waits for the first.
             save(1)
+            # A task that goes on copying must not keep Julia from exiting.
+            other = KeelArray(Int32[1]; on = Keel.Queue(Keel.device("$(device.id)")))
+            @async open(file -> while true; Keel.copy_to_file(file, other); sleep(0.001); end, "/dev/null", "w")
             """
         mktemp() do path, _
             run(`$(Base.julia_cmd()) --project=$(pkgdir(Keel)) -e $program $path`)

@@ -1,5 +1,5 @@
 // Calls into Python from threads that are not Python's. A thread that asks for the GIL while the
-// interpreter ends is killed, so the package closes the door first, from atexit, and gives the
+// interpreter ends is killed, so the package closes the door first, at its exit, and gives the
 // calls that are under way some time to end. One that takes longer is left behind like a daemon
 // thread.
 #include <pthread.h>

@@ -119,6 +119,7 @@ PyMethodDef functions[] = {
     // instance.h
     BOUND(instance_create),
     BOUND(instance_shutdown),
+    BOUND(prepare_exit),
     BOUND(instance_driver_count),
     BOUND(instance_driver),
     BOUND(instance_device_count),

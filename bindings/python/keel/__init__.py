@@ -3,7 +3,7 @@
 import atexit
 from pathlib import Path
 
-from . import _errors, _files, _keel, _lifetimes
+from . import _errors, _exit, _keel, _lifetimes
 from ._buffers import Buffer, MemoryKind, Pool, PoolStatistics, SharedMemory
 from ._code_objects import Code, CodeObject, Constant, Image
 from ._compile import Bundle, compile
@@ -103,5 +103,4 @@ def package_folder() -> Path:
 
 
 _keel.set_hooks(_errors.make_error, _lifetimes.reclaim, Point)
-atexit.register(_keel.close_callbacks)
-atexit.register(_files.finish_writes)  # It runs first, since a copy may be behind a callback.
+atexit.register(_exit.LastHandler())

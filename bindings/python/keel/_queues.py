@@ -112,14 +112,11 @@ class Queue(_keel.Launcher):
     def copy_to_file(self, buffer: Buffer, file: int | IO[bytes], position: int = 0) -> Point:
         """Writes the buffer at the file's byte `position`. The file can be closed at once.
 
-        Wait for the point to be sure of the file. The exit also waits for it, unless the queue
-        stands still.
+        Wait for the point to be sure of the file. The exit also waits for it.
         """
         check_buffer(buffer)
         place = _files.descriptor_of(file), position
-        point = self._point(_keel.queue_copy_to_file(self, *place, buffer, 0, buffer.size))
-        _files.track_write(point)
-        return point
+        return self._point(_keel.queue_copy_to_file(self, *place, buffer, 0, buffer.size))
 
     def fill(self, buffer: Buffer, pattern: HostMemory) -> Point:
         """The pattern is an int for one byte, or 1, 2, 4, 8 or 16 bytes, such as a NumPy scalar."""

@@ -363,12 +363,14 @@ def test_exit_waits_for_copies_to_files(device, run_python, tmp_path):
 
 def test_exit_waits_for_copies_that_its_last_handler_enqueues(device, run_python, tmp_path):
     program = f"""
-        import atexit
+        import atexit, time
         @atexit.register
         def save():
             queue, buffer = device.queue(), device.allocate(1)
             with open({str(tmp_path / "saved")!r}, "wb") as file:
                 for position in range(2000):
+                    if position % 500 == 0:
+                        queue.call(lambda: time.sleep(0.05))
                     queue.copy(bytearray([position % 251]), buffer)
                     queue.copy_to_file(buffer, file, position)
         import keel
@@ -381,7 +383,7 @@ def test_exit_waits_for_copies_that_its_last_handler_enqueues(device, run_python
 @pytest.mark.parametrize(
     ("obstacle", "message"),
     [
-        ("queue.wait(gate.at(1))", "keel: a copy to a file has failed"),
+        ("queue.wait(gate.at(1))", "keel: a copy to a file"),
         ("atexit.register(time.sleep, 0.3)", "No space left on device"),
         ("queue.call(lambda: time.sleep(0.3))", "No space left on device"),
     ],
@@ -390,12 +392,42 @@ def test_exit_tells_of_a_copy_to_a_file_that_is_lost(run_python, obstacle, messa
     program = f"""
         import atexit, keel, os, time
         os.dup2(1, 2)
-        keel._files.PATIENCE_SECONDS = 2
         queue, buffer, gate = keel.device().queue(), keel.device().allocate(3), keel.Signal()
         {obstacle}
         queue.copy_to_file(buffer, open("/dev/full", "wb"))
     """
     assert message in run_python(program)
+
+
+def test_ctrl_c_ends_the_exits_wait_for_a_copy(run_python):
+    program = """
+        import atexit, keel, os, signal, sys, time
+        os.dup2(1, 2)
+        sys.unraisablehook = lambda report: print(report.exc_type.__name__, flush=True)
+        queue, buffer = keel.device().queue(), keel.device().allocate(3)
+        def interrupt():
+            while not exiting:
+                time.sleep(0.01)
+            time.sleep(0.5)
+            os.kill(os.getpid(), signal.SIGINT)
+            time.sleep(1000)
+        exiting = []
+        atexit.register(exiting.append, True)
+        queue.call(interrupt)
+        queue.copy_to_file(buffer, open(os.devnull, "wb"))
+    """
+    output = run_python(program)
+    assert "KeyboardInterrupt" in output
+    assert "its queue was cancelled" in output
+
+
+def test_callbacks_work_after_the_exit_handlers_are_cleared(run_python):
+    program = """
+        import atexit, keel
+        atexit._clear()  # As multiprocessing does in a forked child.
+        keel.device().queue().call(lambda: print("called")).wait()
+    """
+    assert run_python(program) == "called\n"
 
 
 def test_exit_does_not_repeat_the_failure_of_a_copy_that_was_awaited(run_python):

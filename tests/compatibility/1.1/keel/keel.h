@@ -517,6 +517,7 @@ keel_status_t keel_instance_create(const keel_instance_desc_t* desc, keel_instan
 void keel_instance_retain(keel_instance_t* instance);
 void keel_instance_release(keel_instance_t* instance);
 keel_status_t keel_instance_shutdown(keel_instance_t* instance, uint64_t timeout_ns);
+keel_status_t keel_prepare_exit(keel_signal_t** out);
 typedef struct keel_driver_info_t {
   uint32_t struct_size;
   keel_status_t status;
