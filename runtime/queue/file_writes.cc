@@ -25,6 +25,13 @@ struct BusyQueue {
            (!queue->was_stopped() || queue->runs_transfer());
   }
   bool has_stalled() const { return queue->stalled_file_write == last_write; }
+  void explain_wait() const {
+    std::fputs(base::concat("keel: the exit is waiting for a copy to a file. It is point ",
+                            last_write, " of a queue on ", queue->physical.id, " that has reached ",
+                            queue->timeline().value(), "\n")
+                   .c_str(),
+               stderr);
+  }
 
   Ref<Queue> queue;
   uint64_t last_write;  // 0 if it has had no copy to a file.
@@ -64,8 +71,7 @@ class WriteWait {
     }
     if (time >= explain_at_) {
       explain_at_ = kNever;
-      std::fprintf(stderr, "keel: the exit is waiting for a copy to a file, point %s\n",
-                   describe_point(awaited->queue->timeline(), awaited->last_write).c_str());
+      awaited->explain_wait();
     }
     return false;
   }
