@@ -41,6 +41,8 @@ class Nvml final : public Source {
     switch (reading) {
       case Reading::kLoadPercent:
         return field("nvmlDeviceGetUtilizationRates", &NvmlUtilization::gpu);
+      case Reading::kInstalledBytes:
+        return field("nvmlDeviceGetMemoryInfo_v2", &NvmlMemory::total);
       case Reading::kUsedBytes:
         return field("nvmlDeviceGetMemoryInfo_v2", &NvmlMemory::used);
       case Reading::kCelsius:

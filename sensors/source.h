@@ -13,6 +13,7 @@ namespace keel::sensors {
 
 enum class Reading {
   kLoadPercent,
+  kInstalledBytes,
   kUsedBytes,
   kCelsius,
   kMilliwatts,

@@ -62,6 +62,8 @@ class Sysfs final : public Source {
     switch (reading) {
       case Reading::kLoadPercent:
         return number_in(gpu_ / "gpu_busy_percent");
+      case Reading::kInstalledBytes:
+        return number_in(gpu_ / "mem_info_vram_total");
       case Reading::kUsedBytes:
         return number_in(gpu_ / "mem_info_vram_used");
       case Reading::kCelsius:  // At the chip's edge. An MI300 tells only of its hottest spot.

@@ -17,6 +17,7 @@ struct LiveKey {
 
 constexpr auto kLiveKeys = std::to_array<LiveKey>({
     {"load_percent", Reading::kLoadPercent},
+    {"installed_memory", Reading::kInstalledBytes, KEEL_PROPERTY_BYTES},
     {"used_memory", Reading::kUsedBytes, KEEL_PROPERTY_BYTES},
     {"temperature_celsius", Reading::kCelsius},
     {"power_milliwatts", Reading::kMilliwatts},

@@ -94,7 +94,8 @@ TEST(AllDevices, OneGpuHasTheSameSensorsUnderEveryDriver) {
   std::map<std::string, std::string> told;  // By physical id.
   for (const Device& device : instance().devices()) {
     std::string text;
-    for (const char* key : {"power_limit_milliwatts", "numa_node", "pcie_lanes", "load_percent"}) {
+    for (const char* key : {"installed_memory", "power_limit_milliwatts", "numa_node", "pcie_lanes",
+                            "load_percent"}) {
       keel_property_t found{sizeof(found)};
       if (keel_device_property(device.get(), key, &found) != KEEL_OK) continue;
       const bool changes = std::string_view(key) == "load_percent";

@@ -14,6 +14,18 @@ constexpr std::array kChangingKeys = {
     "load_percent",           "used_memory", "temperature_celsius", "power_milliwatts",
     "power_limit_milliwatts", "clock_mhz",   "memory_clock_mhz"};
 
+std::optional<uint64_t> reading_of(const Device& device, const char* key) {
+  keel_property_t found{sizeof(found)};
+  if (keel_device_property(device.get(), key, &found) != KEEL_OK || found.number == KEEL_UNKNOWN)
+    return std::nullopt;
+  return found.number;
+}
+
+// The drivers' own totals differ by what each reserves.
+uint64_t memory_of(const Device& device) {
+  return reading_of(device, "installed_memory").value_or(device.number("total_memory"));
+}
+
 std::optional<std::vector<GpuProcess>> processes_of(const Device& device) try {
   std::vector<GpuProcess> all;
   for (const auto& [id, bytes] : device.processes()) {
@@ -35,9 +47,7 @@ void WatchedGpu::take_sample() {
   if (history.size() == kMostSamples) history.pop_front();
   Readings& readings = history.emplace_back();
   for (const char* key : kChangingKeys) {
-    keel_property_t found{sizeof(found)};
-    if (keel_device_property(device.get(), key, &found) == KEEL_OK && found.number != KEEL_UNKNOWN)
-      readings[key] = found.number;
+    if (const std::optional<uint64_t> value = reading_of(device, key)) readings[key] = *value;
   }
   processes = processes_of(device);
 }
@@ -48,7 +58,7 @@ std::vector<WatchedGpu> gpus_of(const std::vector<Device>& devices) {
     auto gpu = std::ranges::find(gpus, device.text("physical_id"), [](const WatchedGpu& known) {
       return known.device.text("physical_id");
     });
-    if (gpu == gpus.end()) gpu = gpus.insert(gpu, {device, {}, device.number("total_memory")});
+    if (gpu == gpus.end()) gpu = gpus.insert(gpu, {device, {}, memory_of(device)});
     gpu->ids.emplace_back(device.id());
   }
   return gpus;

@@ -19,6 +19,7 @@ GPU = "sys/bus/pci/devices/0001:c3:00.0"
 KFD = "sys/class/kfd/kfd"
 AMD_FILES = {
     f"{GPU}/gpu_busy_percent": 37,
+    f"{GPU}/mem_info_vram_total": 5 << 28,
     f"{GPU}/mem_info_vram_used": 3 << 28,
     f"{GPU}/numa_node": 0,
     f"{GPU}/max_link_speed": "32.0 GT/s PCIe",
@@ -72,7 +73,7 @@ class Top(FolderTest):
             "ids": ["fake:0", "fake:1", "fake:2"],
             "name": "Fake device",
             "physical_id": "pci:0001:c3:00.0",
-            "total_memory": 1 << 30,
+            "total_memory": 5 << 28,
             "load_percent": 37,
             "used_memory": 3 << 28,
             "temperature_celsius": 46,
@@ -93,6 +94,7 @@ class Top(FolderTest):
         self.assertEqual(untold & set(self.properties()), set())
         self.environment["KEEL_FAKE_PHYSICAL_ID"] = "cpu"
         self.assertEqual(set(self.samples(1)[0]), {"ids", "name", "physical_id", "total_memory"})
+        self.assertEqual(self.samples(1)[0]["total_memory"], 1 << 30)  # The driver's own.
         self.assertIn("no readings", self.output(KEEL, "top", "--samples=1"))
 
     def test_nvml_is_read_anew_and_a_missing_function_takes_only_its_own_reading(self):
@@ -101,6 +103,7 @@ class Top(FolderTest):
         self.assertEqual([sample["load_percent"] for sample in samples], [25, 50, 75])
         keys = "used_memory", "temperature_celsius", "clock_mhz", "memory_clock_mhz"
         self.assertEqual([samples[0][key] for key in keys], [5 << 20, 41, 1001, 1002])
+        self.assertEqual(samples[0]["total_memory"], 7 << 28)
         self.assertEqual({"power_milliwatts", "pcie_lanes"} & set(self.properties()), set())
         processes = samples[0]["processes"]
         self.assertEqual([it["id"] for it in processes], [*range(5000000, 5000100), 6000000])

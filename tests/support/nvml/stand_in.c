@@ -27,6 +27,7 @@ int nvmlDeviceGetUtilizationRates(void* gpu, unsigned rates[2]) {
 
 int nvmlDeviceGetMemoryInfo_v2(void* gpu, uint64_t memory[5]) {
   if (!gpu || (uint32_t)memory[0] != 0x02000028) return kInvalid;
+  memory[1] = 7 << 28;
   memory[4] = 5 << 20;
   return kSuccess;
 }
