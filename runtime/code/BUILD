@@ -37,5 +37,6 @@ keel_test(
     deps = [
         "//:keel",
         "//tests/support:fails_with",
+        "//tests/support:scoped_variable",
     ],
 )

@@ -7,6 +7,7 @@
 
 #include "keel/keel.hpp"
 #include "tests/support/fails_with.h"
+#include "tests/support/scoped_variable.h"
 
 namespace keel {
 namespace {
@@ -98,7 +99,7 @@ TEST_F(Instances, AModuleWithVariablesMustNameItsTemplatesWhenItIsLoaded) {
 }
 
 TEST_F(Instances, PtxFromAnNvrtcThatIsNewerThanTheDriverGetsTheDriversVersion) {
-  setenv("KEEL_CLANG", "none", 1);
+  const ScopedVariable no_clang("KEEL_CLANG", "none");
   std::string bundle(compile("kernel void k(global int* x) { *x = 1; }", {"sm_75"}).bytes());
   bundle.replace(bundle.find(".version "), 12, ".version 9.9");
   EXPECT_EQ(symbol(device.load(bundle), "k"), "k");

@@ -49,5 +49,6 @@ keel_test(
     deps = [
         ":set_kernel",
         "//:keel",
+        "//tests/support:scoped_variable",
     ],
 )

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "keel/keel.hpp"
+#include "tests/support/scoped_variable.h"
 
 // As in the generated header, which the build includes and the linter cannot find.
 extern "C" const char set_kernel[];
@@ -15,13 +16,12 @@ namespace {
 constexpr std::string_view kSource = "kernel void set(global uint* out) { *out = 1; }";
 
 TEST(Compile, AnEmbeddedBundleRunsWithNoCompiler) {
-  setenv("KEEL_CLANG", "none", 1);
+  const ScopedVariable no_clang("KEEL_CLANG", "none");
   const Device device = Instance::create().device("vulkan:0");
   const Queue queue = device.create_queue();
   const Buffer out = device.allocate(4);
   queue.launch(device.load({set_kernel, set_kernel_size}).kernel(), 1, 1, {out});
   EXPECT_EQ(queue.read<uint32_t>(out)[0], 77);
-  unsetenv("KEEL_CLANG");
 }
 
 TEST(Compile, BadDescriptorsAreRefused) {

@@ -40,6 +40,7 @@ keel_binary(
         "//base",
         "//tests/conformance/kernels:code",
         "//tests/conformance/kernels:maths",
+        "//tests/support:scoped_variable",
         "//third_party:gtest",
     ],
 )

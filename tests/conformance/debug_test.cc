@@ -2,6 +2,7 @@
 #include <array>
 
 #include "tests/conformance/suite.h"
+#include "tests/support/scoped_variable.h"
 
 namespace keel::conformance {
 namespace {
@@ -57,11 +58,10 @@ const Scenario kMisuse("misuse", [](const char* id) {
 
 TEST_P(Conformance, DebugModeReportsOverrunsStaleHandlesStallsAndLeaks) {
   REQUIRE("device_addresses");
-  setenv("KEEL_DEBUG", "1", 1);
+  const ScopedVariable debug("KEEL_DEBUG", "1");
   testing::internal::CaptureStderr();
   const testing::AssertionResult passed = scenario_passes("misuse", device);
   const std::string report = testing::internal::GetCapturedStderr();
-  unsetenv("KEEL_DEBUG");
   EXPECT_TRUE(passed);
   std::vector<std::string> expected = {
       "\"short\" on " + std::string(device.id()) +

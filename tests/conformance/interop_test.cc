@@ -8,6 +8,7 @@
 
 #include "tests/conformance/foreigner.h"
 #include "tests/conformance/suite.h"
+#include "tests/support/scoped_variable.h"
 
 namespace keel::conformance {
 namespace {
@@ -214,10 +215,9 @@ TEST_P(Conformance, ImportedInstanceIgnoresTheDefaultDeviceOfTheEnvironment) {
   const auto native = result_of<keel_native_t>(keel_device_native, device.get());
   const auto imported =
       result_of<Instance>(keel_instance_import, device.property("driver").text, &native);
-  setenv("KEEL_DEVICE", "elsewhere:0", 1);
+  const ScopedVariable default_device("KEEL_DEVICE", "elsewhere:0");
   EXPECT_REFUSED(instance().device(), NOT_FOUND, "KEEL_DEVICE");
   EXPECT_NO_THROW(EXPECT_STREQ(imported.device().id(), device.id()));
-  unsetenv("KEEL_DEVICE");
 }
 
 TEST_P(Conformance, NativeEventsOrderTwoQueues) {

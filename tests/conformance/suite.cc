@@ -2,9 +2,10 @@
 
 #include <chrono>
 #include <map>
-#include <memory>
 #include <mutex>
 #include <thread>
+
+#include "tests/support/scoped_variable.h"
 
 namespace keel::conformance {
 
@@ -136,8 +137,7 @@ Module load_portable(const Device& device, const std::string& route, const std::
   const std::string source = source_of(file);
   const char* const options = file == "version2" ? "-cl-std=CL3.0" : nullptr;
   if (route != "nvrtc") return device.load(source, options);
-  setenv("KEEL_CLANG", "none", 1);
-  const std::unique_ptr<const char, int (*)(const char*)> restore("KEEL_CLANG", unsetenv);
+  const ScopedVariable no_clang("KEEL_CLANG", "none");
   return device.load(source, options);
 }
 

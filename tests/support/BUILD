@@ -1,5 +1,5 @@
 load("@rules_python//python:defs.bzl", "py_library")
-load("//tools/build:defs.bzl", "keel_library")
+load("//tools/build:defs.bzl", "keel_library", "keel_test")
 
 exports_files(
     ["skip.sh"],
@@ -24,6 +24,20 @@ keel_library(
         "//hal",
         "//third_party:gtest",
     ],
+)
+
+keel_library(
+    name = "scoped_variable",
+    testonly = True,
+    hdrs = ["scoped_variable.h"],
+    visibility = ["//:__subpackages__"],
+)
+
+keel_test(
+    name = "scoped_variable_test",
+    size = "small",
+    srcs = ["scoped_variable_test.cc"],
+    deps = [":scoped_variable"],
 )
 
 py_library(
