@@ -71,6 +71,7 @@ Product opencl_with_clang(const Compilation& compilation) {
   LlvmModule module(clang.link(library_for(names, compilation.target)));
   module.link_to_library(names);
   refuse_undefined(compilation, module.undefined());
+  module.make_kernels_callable();
   module.pass_services(kernels);
   std::string image;
   if (compilation.target.is_nvidia()) {

@@ -43,6 +43,13 @@ void make_internal(std::string& definition) {
   definition = concat("define internal ", rest);
 }
 
+// In a kernel's definition or in a call of it, puts an ordinary function in the kernel's place.
+void replace_kernel(std::string& line, View kernel, View function) {
+  line.replace(line.find('@') + 1, kernel.size(), function);
+  for (const View convention : {" amdgpu_kernel ", " ptx_kernel ", " spir_kernel "})
+    replace_in_code(line, convention, " ");
+}
+
 struct Mangled {
   View name;
   View parameters;
@@ -227,21 +234,49 @@ bool LlvmModule::needs_services(const std::string& function) const {
          reachable_from({function}).contains(concat(kServicesFunction));
 }
 
-// A caller would still pass the old arguments.
-void LlvmModule::change_parameters(const std::string& kernel, View reason, const Strings& list,
+// The kernel keeps its metadata, and the function gets its debug information.
+void LlvmModule::move_body(const std::string& kernel, const std::string& body) {
+  Function& wrapper = functions_.at(kernel);
+  std::string& definition = (functions_[order_.emplace_back(body)] = wrapper).lines[0];
+  definition.replace(definition.find(" !kernel_arg_addr_space"), View::npos, " {");
+  replace_kernel(definition, kernel, body);
+  make_internal(definition);
+  // Inlined again, it costs nothing. On CUDA, clang forbids that for every kernel.
+  const size_t group = definition.rfind(" #");
+  const std::string attributes = concat("attributes #", number_at(&definition[group + 2]), ' ');
+  definition.insert(group, " alwaysinline");
+  for (std::string& line : other_lines_) {
+    if (!line.starts_with(attributes)) continue;
+    for (const View barrier : {" noinline ", " optnone "}) replace_in_code(line, barrier, " ");
+  }
+
+  std::string header = wrapper.lines[0];
+  if (const View debug_info = before(after(header, " !dbg "), " "); !debug_info.empty())
+    replace_in_code(header, concat(" !dbg ", debug_info), "");
+  wrapper.lines = {header,
+                   "keel.entry:", concat("  call void @", body, '(', parameter_list(header), ')'),
+                   "  ret void", "}"};
+}
+
+void LlvmModule::make_kernels_callable() {
+  std::map<std::string, std::string> bodies;  // By kernel.
+  for (auto& [name, function] : functions_) {
+    for (std::string& line : std::span(function.lines).subspan(1)) {
+      if (!line.starts_with("  call ")) continue;
+      const auto callee = functions_.find(concat(before(after(line, " void @"), "(")));
+      if (callee == functions_.end() || !defines_kernel(callee->second.lines[0])) continue;
+      const auto body = bodies.emplace(callee->first, concat("keel.body.", bodies.size())).first;
+      replace_kernel(line, callee->first, body->second);
+    }
+  }
+  for (const auto& [kernel, body] : bodies) move_body(kernel, body);
+}
+
+void LlvmModule::change_parameters(const std::string& kernel, const Strings& list,
                                    const std::string& prologue) {
   std::vector<std::string>& lines = functions_.at(kernel).lines;
   const View old = parameter_list(lines[0]);
-  const std::string wanted = base::join(list);
-  const std::string mention = concat('@', kernel, '(');
-  for (const auto& [name, function] : functions_) {
-    for (const std::string& line : std::span(function.lines).subspan(1)) {
-      if (old == wanted || line.find(mention) == View::npos) continue;
-      base::fail(KEEL_ERROR_COMPILE_FAILED, "the kernel ", kernel, " cannot be called, since ",
-                 reason, ". Move its body into a function.");
-    }
-  }
-  lines[0].replace(old.data() - lines[0].data(), old.size(), wanted);
+  lines[0].replace(old.data() - lines[0].data(), old.size(), base::join(list));
   lines.insert(lines.begin() + 2, prologue);  // After the entry's label.
 }
 
@@ -259,7 +294,7 @@ void LlvmModule::pass_services(Signatures& kernels) {
     if (kernel.parameters.size() > count)
       list.push_back(concat("ptr addrspace(1) %", kServicesParameter));
     change_parameters(
-        kernel.name, "it uses printf or get_work_dim", list,
+        kernel.name, list,
         concat("  store ptr addrspace(1) %", kernel.parameters.back().name, ", ", kSlot));
   }
   accessor->second.lines = {
@@ -288,7 +323,7 @@ void LlvmModule::adapt_to_cuda() {
       pointers += concat("  ", pointer, " = getelementptr i8, ptr addrspace(3) @keel_local, i64 ",
                          offset, '\n');
     }
-    if (!pointers.empty()) change_parameters(name, "on CUDA it takes local memory", list, pointers);
+    if (!pointers.empty()) change_parameters(name, list, pointers);
   }
   for (std::string& line : other_lines_) replace_in_code(line, " addrspace(4)", " addrspace(1)");
   if (alignment > 0)

@@ -26,6 +26,9 @@ class LlvmModule {
   // Whether a function can reach kServicesFunction.
   bool needs_services(const std::string& function) const;
 
+  // OpenCL C may call a kernel, and a GPU cannot. So such a kernel's body becomes a function, as
+  // clang itself arranges from version 21 on. This comes before the changes to parameters below.
+  void make_kernels_callable();
   // Gives the kernels that need it the parameter for services, and adds it to their signatures.
   void pass_services(Signatures& kernels);
   // CUDA has no constant pointers among a kernel's arguments, and no local ones. So constant memory
@@ -45,7 +48,8 @@ class LlvmModule {
 
   std::set<std::string> reachable_from(Strings roots) const;
   void check_unbounded_stacks();
-  void change_parameters(const std::string& kernel, std::string_view reason, const Strings& list,
+  void move_body(const std::string& kernel, const std::string& body);
+  void change_parameters(const std::string& kernel, const Strings& list,
                          const std::string& prologue);
 
   std::vector<std::string> other_lines_;  // Types and variables, and then attributes and metadata.

@@ -168,6 +168,13 @@ class Routes(CompileTest):
                 ptx = self.images("--extract", f"{source}{len(variables)}")[0]["extracted_to"]
                 self.output(CUDA / "bin/ptxas", "-arch=sm_90", ptx)
 
+    def test_ptxas_takes_the_newer_conformance_kernels_from_clang(self):
+        self.need_nvrtc()
+        for name in "c_rules", "constructs", "halves", "subgroups", "version2":
+            self.compile(str(KERNELS / f"{name}.cl"), "sm_90", "--options=-cl-std=CL3.0")
+            ptx = self.images("--extract", name)[0]["extracted_to"]
+            self.output(CUDA / "bin/ptxas", "-O0", "-arch=sm_90", ptx)
+
     def test_services_add_no_load_that_would_keep_a_kernel_from_starting_early(self):
         self.need_nvrtc()
         body = '{ if (assert(*x)) printf("%d is a number\\n", *x); }'
@@ -250,9 +257,18 @@ class Refusals(CompileTest):
                 self.failure("k.cl", target), "uses images|an image, a sampler or a pipe"
             )
 
-    def test_cuda_refuses_a_call_of_a_kernel_that_takes_local_memory(self):
-        self.write("k.cl", "kernel void a(local int* p) {} kernel void b(local int* p) { a(p); }")
-        self.assertIn("the kernel a cannot be called", self.failure("k.cl", "sm_75"))
+    def test_a_call_of_a_kernel_compiles_whatever_its_attributes_and_the_options(self):
+        for attribute, option in ("", "-O0"), ("noinline", "-g"), ("optnone", "-O3"):
+            with self.subTest(attribute=attribute, option=option):
+                self.write(
+                    "k.cl",
+                    f"__attribute__(({attribute})) kernel void a(local int* p) {{ *p = 1; }}"
+                    "kernel void b(local int* p) { a(p); }",
+                )
+                self.compile("k.cl", "gfx90a", f"--options={option}")
+                ptx = self.compile("k.cl", "sm_75", f"--options={option}")
+                self.assertIn(b".entry a(", ptx)
+                self.assertNotIn(b"call.uni", ptx)
 
     def test_a_generic_amd_target_gives_version_6_for_its_family(self):
         self.write("sine.cl", SET.replace("77", "sin(1.0f * *out)"))

@@ -33,6 +33,18 @@ TEST_P(Language, KernelsKnowTheLaunchsDimensions) {
   EXPECT_TRUE(holds(out, {2}));
 }
 
+TEST_P(Language, AKernelCanBeCalledAsWellAsLaunched) {
+  const std::array route = {1, 2, 3, 4};
+  const auto run = [&](const char* name) {
+    const Buffer out = upload(Words(8));
+    queue.launch(kernel(name, "constructs"), 1, 4,
+                 {out, route, Argument::local(16), upload(Words{10, 100})});
+    return out;
+  };
+  EXPECT_TRUE(holds(run("called"), {50, 40, 30, 20, 0, 0, 0, 0}));
+  EXPECT_TRUE(holds(run("caller"), {50, 40, 30, 20, 500, 400, 300, 200}));
+}
+
 TEST_P(Language, OpenclsOwnPrintfNeedsNoParameter) {
   ASSERT_TRUE(device.has("printf"));
   const Kernel prints = kernel("prints", "constructs");
