@@ -13,6 +13,7 @@ embedded_files(
 HEADERS = [
     "compile.h",
     "dependencies.h",
+    "glsl/program.h",
     "source.h",
     "target.h",
 ]

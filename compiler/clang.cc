@@ -184,7 +184,18 @@ std::string Clang::link(const std::string& library) {
           : Strings{"--rocm-device-lib-path=" + maths.path,
                     concat(kVersionOption, code_object_version())};
   std::string repeated;
-  return front_end(library, ir_options(output_) + linking + Strings{"-w"}, repeated);
+  try {
+    return front_end(library, ir_options(output_) + linking + Strings{"-w"}, repeated);
+  } catch (const base::Failure& failure) {
+    // The library is too old for this clang, or too new.
+    const std::string_view message = failure.what();
+    if (message.find("cannot link module") == message.npos &&
+        message.find("(Producer: 'LLVM") == message.npos)
+      throw;
+    fail(KEEL_ERROR_UNAVAILABLE, maths.path, " is for another version of clang than ",
+         compilation_.clang.path,
+         ". Install the library of that version, or set KEEL_CLANG to the clang that suits it.");
+  }
 }
 
 std::string Clang::preprocess(const std::string& library) {

@@ -58,6 +58,8 @@ Route choose_route(Compilation& compilation) {
     compilation.library =
         find_libclc(compilation.clang, amd ? "amdgcn--amdhsa.bc" : "nvptx64--nvidiacl.bc");
   }
+  if (amd && !compilation.library)  // Its name in libclc 22.
+    compilation.library = find_libclc(compilation.clang, "amdgcn-amd-amdhsa.bc");
   if (amd && !compilation.library)
     compilation.library.path = find_rocm_library(compilation.clang).path;
   return opencl_with_clang;

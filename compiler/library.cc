@@ -232,6 +232,7 @@ std::string library_for(const Names& names, const Target& target, bool without_c
                 "#pragma clang diagnostic ignored \"-Weverything\"\n",
                 without_clang ? "#define KEEL_WITHOUT_CLANG\n" : kAllowStatic,
                 overrides ? own_files().find("launch.cl") : "",
+                overrides && target.is_nvidia() ? own_files().find("libdevice.cl") : "",
                 paragraphs.empty() ? "" : own_files().find("common.cl"), paragraphs,
                 "#if defined(KEEL_ADDS_HALF) || defined(KEEL_VENDOR_HAS_HALF)\n",
                 "#pragma OPENCL EXTENSION cl_khr_fp16 : disable\n#endif\n",

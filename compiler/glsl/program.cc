@@ -239,6 +239,7 @@ const Type* Program::aligned(const Node& declaration, const Type* type) {
 void Program::declare(const Node& node, const std::string& name, const Type* type) {
   const Type*& known = names_[name];
   names_are_hidden_ |= known && node.target.empty() && known != type;
+  names_are_hidden_ |= borrowed_tags_.contains(name);
   known = type;
 }
 
@@ -315,6 +316,10 @@ void Program::declare_typedef(Node& node) {
   const Type* type = names_tag
                          ? owned->second
                          : parse_type(as_written ? node.written_type_name : node.type_name, true);
+  if (names_tag) {
+    names_are_hidden_ |= names_.contains(node.written_type_name);
+    borrowed_tags_.insert(node.written_type_name);
+  }
   has_aligned_typedefs_ |= asked_alignment(node) > 0;
   declare(node, std::string(node.name), aligned(node, type));
 }

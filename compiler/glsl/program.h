@@ -106,6 +106,8 @@ class Program {
   std::deque<Type> types_;
   Names names_;  // Typedefs, tags with their keyword, and the places of unnamed tags.
   bool names_are_hidden_ = false;  // In the current scope, by others.
+  // Clang 22 calls the type of `typedef struct {...} S` "struct S", which may also be a real tag.
+  std::set<std::string_view> borrowed_tags_;
   bool has_aligned_typedefs_ = false;
   const Type* last_unnamed_ = nullptr;
   std::map<size_t, uint64_t> packings_ = {{0, 0}};  // What #pragma pack sets from each offset on.

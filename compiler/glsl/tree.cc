@@ -77,9 +77,10 @@ class Tree::Reader final : public nlohmann::json::json_sax_t {
     if (at("id")) return &node.id;
     if (at("value")) return &node.value;
     if (at("opcode", "castKind", "tagUsed")) return &node.operation;
-    if (at("name", "referencedDecl.name", "field.name", "ownedTagDecl.name")) return &node.name;
+    if (at("name", "referencedDecl.name", "field.name", "ownedTagDecl.name", "decl.name"))
+      return &node.name;
     if (at("referencedMemberDecl", "previousDecl", "referencedDecl.id", "field.id",
-           "ownedTagDecl.id"))
+           "ownedTagDecl.id", "decl.id"))
       return &node.target;
     if (at("type.desugaredQualType") || (at("type.qualType") && node.type_name.empty()))
       return &node.type_name;

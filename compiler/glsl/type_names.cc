@@ -28,7 +28,9 @@ Type basic_type(View name, bool is_unsigned) {
                        1 << (found - kIntegers.begin()));
   if (name == "float" || name == "double") return scalar_type(Type::kReal, name == "float" ? 4 : 8);
   if (name == "half") return scalar_type(Type::kReal, 2);
-  if (name == "event_t") return scalar_type(Type::kUnsigned, 8);
+  // From version 22 on, clang has its own names for the types of sizes and of pointers' distances.
+  if (name == "__ptrdiff_t" || name == "__signed_size_t") return scalar_type(Type::kSigned, 8);
+  if (name == "__size_t" || name == "event_t") return scalar_type(Type::kUnsigned, 8);
   if (name.starts_with("image") || name == "sampler_t" || name.ends_with("_only") ||
       name == "__read_write")
     return {.refusal = "an image, a sampler or a pipe"};

@@ -90,7 +90,10 @@ KEEL_NUMBERS(KEEL_COPIES, KEEL_STRIDED_COPIES)
 #ifdef KEEL_WITHOUT_CLANG
 KEEL_WAIT_IN(, 0)
 #else
-KEEL_WAIT_IN(__attribute__((opencl_generic)), 0)  // As clang declares it, even for OpenCL C 1.2.
+KEEL_WAIT_IN(__attribute__((opencl_generic)), 0)  // As clang 19 declares it, even for OpenCL C 1.2.
+#ifndef KEEL_TARGET_CUDA  // There the two have one symbol.
+KEEL_WAIT_IN(__private, 0)
+#endif
 #endif
 
 //: opencl_half: async_work_group_copy async_work_group_strided_copy

@@ -10,10 +10,19 @@ KEEL_FLOATS(KEEL_TERNARY, fma, __builtin_elementwise_fma)
 #define KEEL_ERFC(x) erfc((double)x)
 KEEL_FLOATS(KEEL_UNARY, erfc, KEEL_ERFC)
 
-//: cuda amd: atan erf expm1 sin tan
+//: cuda amd: asin atan erf expm1 sin tan
 // libclc's for double turn -0 into +0.
 KEEL_HELPER double keel_signed_$NAME(double x) { return x == 0 ? x : $NAME(x); }
 KEEL_UNARY(double, long, $NAME, keel_signed_$NAME)
+
+//: cuda amd: pow powr
+// That of libclc 22 for double overflows inside if y is huge. Past 2^64, the result stays the same.
+#if __clang_major__ > 20
+KEEL_HELPER double keel_bounded_$NAME(double x, double y) {
+  return $NAME(x, isfinite(y) && fabs(y) > 0x1p64f ? copysign((double)0x1p64f, y) : y);
+}
+KEEL_BINARY(double, long, $NAME, keel_bounded_$NAME)
+#endif
 
 //: cuda amd: ldexp
 // libclc's for double turns NaN and infinity into numbers.
@@ -27,6 +36,13 @@ KEEL_VECTOR_WIDTHS(KEEL_LDEXP_BY_ONE, double)
 
 //: cuda amd: fmod
 KEEL_BINARY(double, long, fmod, keel_fmod)
+
+//: cuda: lgamma
+// That of libclc 22 calls these. See libdevice.cl.
+#if __clang_major__ > 20
+float __nv_sinpif(float x) { return keel_sinpi(x); }
+double __nv_sinpi(double x) { return keel_sinpi(x); }
+#endif
 
 //: cuda: native_cos native_exp native_exp2 native_exp10 native_log native_log2 native_log10 native_sin
 //: native_tan

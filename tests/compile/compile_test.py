@@ -268,7 +268,7 @@ class Refusals(CompileTest):
                 self.compile("k.cl", "gfx90a", f"--options={option}")
                 ptx = self.compile("k.cl", "sm_75", f"--options={option}")
                 self.assertIn(b".entry a(", ptx)
-                self.assertNotIn(b"call.uni", ptx)
+                self.assertNotRegex(ptx, rb"call.uni\s+a,")
 
     def test_a_generic_amd_target_gives_version_6_for_its_family(self):
         self.write("sine.cl", SET.replace("77", "sin(1.0f * *out)"))
@@ -306,6 +306,16 @@ class Refusals(CompileTest):
         self.assertRegex(both, "clang-19.*CUDA toolkit")
         self.assertRegex(self.failure("sine.cl", "sm_90", KEEL_LIBCLC="none"), ": sin.*libclc-19")
         self.assertIn(b".entry set", self.compile("set.cl", "sm_90", KEEL_LIBCLC="none"))
+
+    def test_a_libclc_of_another_version_is_named_as_the_cause(self):
+        self.write("set.cl", SET)
+        flag = '!llvm.module.flags = !{!0}\n!0 = !{i32 1, !"amdhsa_code_object_version", i32 300}'
+        self.write("old.ll", 'target triple = "amdgcn-amd-amdhsa"\n' + flag)
+        for name in "amdgcn--amdhsa.bc", "amdgcn-amd-amdhsa.bc":
+            self.output("llvm-as-19", "old.ll", "-o", name)
+            message = self.failure("set.cl", "gfx90a", KEEL_LIBCLC=str(self.folder))
+            self.assertIn(f"{name} is for another version of clang", message)
+            (self.folder / name).unlink()
 
     def test_a_failure_leaves_the_output_as_it_was(self):
         self.write("out", "old")

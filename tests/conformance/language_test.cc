@@ -12,6 +12,7 @@ TEST_P(Language, RareFunctionsTypesAndStatementsWork) {
   std::iota(packed.begin(), packed.end(), 1);
   EXPECT_EQ(failed_line(kernel("rare_functions", "constructs")), 0);
   EXPECT_EQ(failed_line(kernel("rare_types", "constructs"), {upload(Words(16)), packed}), 0);
+  EXPECT_EQ(failed_line(kernel("namesakes", "constructs")), 0);
   EXPECT_EQ(failed_line(kernel("rare_statements", "constructs")), 0);
 }
 

@@ -78,6 +78,30 @@ typedef struct {
 } Item;
 
 // `memory` has 64 bytes.
+// A tag and a typedef may have one name, in either order.
+struct Twin {
+  char only;
+};
+typedef struct {
+  int first, second;
+} Twin;
+typedef struct {
+  short list[3];
+} Double;
+struct Double {
+  long list[2];
+};
+
+kernel void namesakes(global uint* failed, int zero) {
+  Twin pairs[2] = {{1, 2}, {3, 4}};
+  struct Twin letters[2] = {{5}, {6}};
+  Double shorts = {{7, 8, 9}};
+  struct Double longs = {{10, 11}};
+  const Twin* pair = pairs + 1 + zero;
+  CHECK(sizeof(pairs) == 16 && sizeof(letters) == 2 && sizeof(shorts) == 6 && sizeof(longs) == 16);
+  CHECK(pair->second == 4 && letters[1 + zero].only == 6 && shorts.list[2 + zero] == 9 && longs.list[1 + zero] == 11);
+}
+
 kernel void rare_types(global uint* failed, int zero, global uchar* memory, Packed given) {
   CHECK(sizeof(Packed) == 17 && sizeof(Spaced) == 64 && sizeof(Tight) == 10);
   CHECK(given.tag == 1 && given.word == 0x05040302 && given.list[1] == 0x1110);
