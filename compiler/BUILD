@@ -14,6 +14,7 @@ HEADERS = [
     "compile.h",
     "dependencies.h",
     "glsl/program.h",
+    "ptx_workarounds.h",
     "source.h",
     "target.h",
 ]

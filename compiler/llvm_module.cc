@@ -62,9 +62,21 @@ Mangled demangle(View symbol) {
   return {name, symbol.substr(start + name.size())};
 }
 
+// The number of elements in each of libclc's tables of numbers. That of pi is read within bounds.
+std::map<View, uint32_t> table_lengths(const std::vector<std::string>& variables) {
+  std::map<View, uint32_t> lengths;
+  for (const View line : variables) {
+    const View name = line.starts_with('@') ? before(line.substr(1), " ") : "";
+    if (name.starts_with("TWO_TO_JBY64_EP") ||
+        (name.find("_TBL") != View::npos && name != "PIBITS_TBL"))
+      lengths[name] = number_at(after(line, " constant ["));
+  }
+  return lengths;
+}
+
 // libclc is written for AMD's GPUs, where neither of these faults. For special inputs it reads past
 // the ends of its tables, and drops the result. And it loads the bits of pi from any alignment.
-void guard_tables(std::vector<std::string>& lines) {
+void guard_tables(std::vector<std::string>& lines, const std::map<View, uint32_t>& lengths) {
   bool in_pi = false;
   size_t count = 0;
   for (std::string& line : lines) {
@@ -72,12 +84,9 @@ void guard_tables(std::vector<std::string>& lines) {
     if (in_pi && line.find("load <4 x i32>, ptr addrspace(4)") != View::npos)
       replace_all(line, "align 16", "align 1");
     const View table = before(after(line, "ptr addrspace(4) @"), ",");
-    const uint32_t length = number_at(after(line, "= getelementptr inbounds ["));
-    const View index = before(after(line, ", i64 0, i64 %"), ",");
-    if (length == 0 || index.empty() ||
-        (table.find("_TBL") == View::npos && table != "TWO_TO_JBY64_EP")) {
-      continue;
-    }
+    const View index = before(after(line, ", i64 %"), ",");
+    if (!has_word(line, "getelementptr") || !lengths.contains(table) || index.empty()) continue;
+    const uint32_t length = lengths.at(table);
     const std::string name = concat("%keel.index.", ++count);
     const std::string guard =
         concat("  ", name, ".fits = icmp ult i64 %", index, ", ", length, "\n  ", name,
@@ -234,14 +243,8 @@ bool LlvmModule::needs_services(const std::string& function) const {
          reachable_from({function}).contains(concat(kServicesFunction));
 }
 
-// The kernel keeps its metadata, and the function gets its debug information.
-void LlvmModule::move_body(const std::string& kernel, const std::string& body) {
-  Function& wrapper = functions_.at(kernel);
-  std::string& definition = (functions_[order_.emplace_back(body)] = wrapper).lines[0];
-  definition.replace(definition.find(" !kernel_arg_addr_space"), View::npos, " {");
-  replace_kernel(definition, kernel, body);
-  make_internal(definition);
-  // Inlined again, it costs nothing. On CUDA, clang forbids that for every kernel.
+// A kernel's body has the kernel's attributes, which on CUDA forbid inlining.
+void LlvmModule::always_inline(std::string& definition) {
   const size_t group = definition.rfind(" #");
   const std::string attributes = concat("attributes #", number_at(&definition[group + 2]), ' ');
   definition.insert(group, " alwaysinline");
@@ -249,6 +252,16 @@ void LlvmModule::move_body(const std::string& kernel, const std::string& body) {
     if (!line.starts_with(attributes)) continue;
     for (const View barrier : {" noinline ", " optnone "}) replace_in_code(line, barrier, " ");
   }
+}
+
+// The kernel keeps its metadata, and the function gets its debug information.
+void LlvmModule::move_body(const std::string& kernel, const std::string& body) {
+  Function& wrapper = functions_.at(kernel);
+  std::string& definition = (functions_[order_.emplace_back(body)] = wrapper).lines[0];
+  definition.replace(definition.find(" !kernel_arg_addr_space"), View::npos, " {");
+  replace_kernel(definition, kernel, body);
+  make_internal(definition);
+  always_inline(definition);
 
   std::string header = wrapper.lines[0];
   if (const View debug_info = before(after(header, " !dbg "), " "); !debug_info.empty())
@@ -261,6 +274,7 @@ void LlvmModule::move_body(const std::string& kernel, const std::string& body) {
 void LlvmModule::make_kernels_callable() {
   std::map<std::string, std::string> bodies;  // By kernel.
   for (auto& [name, function] : functions_) {
+    if (name.starts_with("__clang_ocl_kern_imp_")) always_inline(function.lines[0]);
     for (std::string& line : std::span(function.lines).subspan(1)) {
       if (!line.starts_with("  call ")) continue;
       const auto callee = functions_.find(concat(before(after(line, " void @"), "(")));
@@ -306,8 +320,9 @@ void LlvmModule::pass_services(Signatures& kernels) {
 
 void LlvmModule::adapt_to_cuda() {
   uint32_t alignment = 0;
+  const std::map<View, uint32_t> lengths = table_lengths(other_lines_);
   for (auto& [name, function] : functions_) {
-    if (!function.is_from_source) guard_tables(function.lines);
+    if (!function.is_from_source) guard_tables(function.lines, lengths);
     for (std::string& line : function.lines)
       replace_in_code(line, " addrspace(4)", " addrspace(1)");
     if (!defines_kernel(function.lines[0])) continue;

@@ -48,6 +48,7 @@ class LlvmModule {
 
   std::set<std::string> reachable_from(Strings roots) const;
   void check_unbounded_stacks();
+  void always_inline(std::string& definition);
   void move_body(const std::string& kernel, const std::string& body);
   void change_parameters(const std::string& kernel, const Strings& list,
                          const std::string& prologue);

@@ -268,7 +268,7 @@ class Refusals(CompileTest):
                 self.compile("k.cl", "gfx90a", f"--options={option}")
                 ptx = self.compile("k.cl", "sm_75", f"--options={option}")
                 self.assertIn(b".entry a(", ptx)
-                self.assertNotRegex(ptx, rb"call.uni\s+a,")
+                self.assertNotIn(b"call.uni", ptx)
 
     def test_a_generic_amd_target_gives_version_6_for_its_family(self):
         self.write("sine.cl", SET.replace("77", "sin(1.0f * *out)"))

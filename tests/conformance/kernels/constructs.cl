@@ -118,6 +118,10 @@ kernel void rare_types(global uint* failed, int zero, global uchar* memory, Pack
   ((global Spaced*)memory)->word = 7;
   ((global Tight*)memory + 4)->word = 0x0102030405060708;
   CHECK(memory[16] == 7 && memory[42] == 8 && memory[49] == 1);
+  volatile global ushort* low_bits = (global ushort*)memory;
+  low_bits[0] = as_uint(zero + 0x1.000246p8f);
+  low_bits[1] = as_ulong(zero + 0x1.0000000000456p8);
+  CHECK(low_bits[0] == 0x123 && low_bits[1] == 0x456);
 
   int rows[2][2] = {{1, 2}, {3, 4}};
   int(*row)[2] = rows + zero;
