@@ -38,7 +38,7 @@ TEST_P(Language, AKernelCanBeCalledAsWellAsLaunched) {
   const std::array route = {1, 2, 3, 4};
   const auto run = [&](const char* name) {
     const Buffer out = upload(Words(8));
-    queue.launch(kernel(name, "constructs"), 1, 4,
+    queue.launch(kernel(name, "language"), 1, 4,
                  {out, route, Argument::local(16), upload(Words{10, 100})});
     return out;
   };

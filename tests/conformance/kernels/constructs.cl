@@ -232,26 +232,3 @@ kernel void prints(int number, float real) {
   report((int4)(number, 1, 2, 3));
   printf("%.1v2hlf 100%%\n", (float2)(real, -1));
 }
-
-typedef struct {
-  int steps[4];
-} Route;
-
-// Its copy of `route` is its own.
-kernel void called(global int* out, Route route, local int* shared, constant int* factor) {
-  const int id = get_local_id(0);
-  route.steps[id] += get_work_dim();
-  shared[id] = route.steps[id] * *factor;
-  barrier(CLK_LOCAL_MEM_FENCE);
-  out[id] = shared[3 - id];
-  barrier(CLK_LOCAL_MEM_FENCE);
-}
-
-void call_further_on(global int* out, Route route, local int* shared, constant int* factor) {
-  called(out + 4, route, shared, factor + 1);
-}
-
-kernel void caller(global int* out, Route route, local int* shared, constant int* factor) {
-  called(out, route, shared, factor);
-  call_further_on(out, route, shared, factor);
-}

@@ -194,3 +194,26 @@ kernel void sharing(global uint* failed, int zero, volatile global int* counters
   CHECK(counters[0] == 19 && counters[1] == -780 && counters[2] == 255 && counters[4] == 9 && counters[5] == 1);
   CHECK(get_global_size(0) == 40 && get_num_groups(1 + zero) == 1 && get_local_size(zero) == 40);
 }
+
+typedef struct {
+  int steps[4];
+} Route;
+
+// Its copy of `route` is its own.
+kernel void called(global int* out, Route route, local int* shared, constant int* factor) {
+  const int id = get_local_id(0);
+  route.steps[id] += get_work_dim();
+  shared[id] = route.steps[id] * *factor;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  out[id] = shared[3 - id];
+  barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+void call_further_on(global int* out, Route route, local int* shared, constant int* factor) {
+  called(out + 4, route, shared, factor + 1);
+}
+
+kernel void caller(global int* out, Route route, local int* shared, constant int* factor) {
+  called(out, route, shared, factor);
+  call_further_on(out, route, shared, factor);
+}
