@@ -10,24 +10,15 @@ namespace keel::compiler {
 namespace {
 
 // NVIDIA's driver 580 gets a comparison wrong that follows a 16-bit min and max with constants.
-std::string widen_min_and_max(std::string_view ptx) {
-  std::string widened;
-  while (!ptx.empty()) {
-    const std::string_view line = ptx.substr(0, ptx.find('\n'));
-    ptx.remove_prefix(std::min(line.size() + 1, ptx.size()));
-    if (!line.starts_with("\tmin.s16 ") && !line.starts_with("\tmax.s16 ")) {
-      widened += base::concat(line, '\n');
-      continue;
-    }
-    const size_t first = line.find(',');
-    const size_t second = line.rfind(',');
-    widened += base::concat(
-        "\t{ .reg .b16 %half; .reg .b32 %wide<2>; mov.b16 %half",
-        line.substr(first, second - first), "; cvt.s32.s16 %wide0, %half; mov.b16 %half",
-        line.substr(second), " cvt.s32.s16 %wide1, %half;", line.substr(0, 4),
-        ".s32 %wide0, %wide0, %wide1; cvt.u16.u32", line.substr(8, first - 8), ", %wide0; }\n");
-  }
-  return widened;
+std::string widen_min_or_max(std::string_view line) {
+  if (!line.starts_with("\tmin.s16 ") && !line.starts_with("\tmax.s16 ")) return std::string(line);
+  const size_t first = line.find(',');
+  const size_t second = line.rfind(',');
+  return base::concat(
+      "\t{ .reg .b16 %half; .reg .b32 %wide<2>; mov.b16 %half", line.substr(first, second - first),
+      "; cvt.s32.s16 %wide0, %half; mov.b16 %half", line.substr(second),
+      " cvt.s32.s16 %wide1, %half;", line.substr(0, 4), ".s32 %wide0, %wide0, %wide1; cvt.u16.u32",
+      line.substr(8, first - 8), ", %wide0; }");
 }
 
 // The width of a register such as %rd7, by the names that compilers give. 0 for any other operand.
@@ -69,10 +60,8 @@ std::string copy_before_narrow_store(std::string_view line) {
 }  // namespace
 
 std::string avoid_assembler_bugs(std::string_view ptx) {
-  const std::string widened = widen_min_and_max(ptx);
   std::string changed;
-  for (std::string_view rest = widened; !rest.empty();)
-    changed += copy_before_narrow_store(take_line(rest)) + '\n';
+  while (!ptx.empty()) changed += copy_before_narrow_store(widen_min_or_max(take_line(ptx))) + '\n';
   return changed;
 }
 

@@ -77,7 +77,6 @@ typedef struct {
   int first, second;
 } Item;
 
-// `memory` has 64 bytes.
 // A tag and a typedef may have one name, in either order.
 struct Twin {
   char only;
@@ -102,6 +101,7 @@ kernel void namesakes(global uint* failed, int zero) {
   CHECK(pair->second == 4 && letters[1 + zero].only == 6 && shorts.list[2 + zero] == 9 && longs.list[1 + zero] == 11);
 }
 
+// `memory` has 64 bytes.
 kernel void rare_types(global uint* failed, int zero, global uchar* memory, Packed given) {
   CHECK(sizeof(Packed) == 17 && sizeof(Spaced) == 64 && sizeof(Tight) == 10);
   CHECK(given.tag == 1 && given.word == 0x05040302 && given.list[1] == 0x1110);
