@@ -85,7 +85,7 @@ struct Api {
 #undef KEEL_DECLARE
 };
 
-// Filled once by load_api, and constant from then on.
+// Filled by load_api, and constant once the devices have been discovered.
 extern Api cl;
 
 // Fails as unavailable.

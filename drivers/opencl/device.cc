@@ -4,6 +4,7 @@
 
 #include "base/settings.h"
 #include "drivers/opencl/driver.h"
+#include "drivers/opencl/oclgrind.h"
 #include "drivers/support/held_addresses.h"
 
 namespace keel::opencl {
@@ -45,6 +46,8 @@ driver::Discovery discover() {
   driver::Discovery found;
   for (cl_platform_id platform : platforms) {
     try {
+      if (query_text(cl.GetPlatformInfo, platform, CL_PLATFORM_NAME) == "Oclgrind")
+        guard_oclgrind(platform);
       discover_on(platform, found);
     } catch (const base::Failure& failure) {
       found.leave_out(query_text(cl.GetPlatformInfo, platform, CL_PLATFORM_NAME), failure.what());

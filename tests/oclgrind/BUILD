@@ -51,6 +51,22 @@ sh_test(
     tags = ["extended"],
 )
 
+# Keel needs no help from the layer.
+sh_test(
+    name = "without_layer_test",
+    srcs = ["oclgrind.sh"],
+    args = [
+        "$(rootpath //tests/conformance)",
+        "--gtest_filter=*ExitIsSafe*:*Threads*",
+    ],
+    data = [
+        "//tests/conformance",
+        "//tests/support:skip.sh",
+    ],
+    env = {"OPENCL_LAYERS": ""},
+    tags = ["extended"],
+)
+
 sh_test(
     name = "overrun_test",
     size = "small",

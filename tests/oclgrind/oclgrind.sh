@@ -6,7 +6,7 @@ source tests/support/skip.sh
 command -v oclgrind >/dev/null || skip "Oclgrind is not installed"
 folder=$(mktemp -d "$TEST_TMPDIR/oclgrind.XXXXXX")
 realpath -e "$(dirname "$(command -v oclgrind)")/../lib/oclgrind/liboclgrind-rt-icd.so" >"$folder/oclgrind.icd"
-export OCL_ICD_VENDORS=$folder OPENCL_LAYERS=$PWD/tests/oclgrind/libone_at_a_time.so
+export OCL_ICD_VENDORS=$folder OPENCL_LAYERS=${OPENCL_LAYERS-$PWD/tests/oclgrind/libone_at_a_time.so}
 export KEEL_DRIVERS=opencl KEEL_POOLING=0 XDG_CACHE_HOME=$folder
 export OCLGRIND_CHECK_API=1 OCLGRIND_NUM_THREADS=1
 

@@ -1,13 +1,11 @@
-// A layer for the OpenCL loader that lets one of Keel's calls through at a time. OpenCL allows
-// calls from any thread, but Oclgrind has no locks. It also writes to a thread_local object in each
-// call, so a call from an exit handler, when that object is gone, is made on a new thread.
+// A layer for the OpenCL loader that lets one call through at a time, since Oclgrind has no locks.
+// Keel orders its own calls, but not those that the tests make beside it.
 #include "drivers/opencl/api.h"
 // After the above, which picks the version.
 #include <CL/cl_layer.h>
 
 #include <algorithm>
 #include <cstring>
-#include <future>
 #include <mutex>
 
 namespace {
@@ -16,23 +14,10 @@ std::mutex mutex;  // Guards the vendor.
 cl_icd_dispatch inner;
 cl_icd_dispatch outer;
 
-constinit thread_local bool thread_is_ending = false;
-
-// It is made after Oclgrind's object, and so is destroyed before it.
-struct EndOfThread {
-  ~EndOfThread() { thread_is_ending = true; }
-};
-
-void watch_this_thread() { thread_local const EndOfThread kEnd; }
-
 template <auto entry, typename Result, typename... Arguments>
 void guard(Result (*&slot)(Arguments...)) {
   slot = [](Arguments... arguments) {
     const std::lock_guard lock(mutex);
-    if (thread_is_ending) return std::async(std::launch::async, inner.*entry, arguments...).get();
-    struct AfterCall {
-      ~AfterCall() { watch_this_thread(); }
-    } const after_call;
     return (inner.*entry)(arguments...);
   };
 }
