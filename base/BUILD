@@ -47,7 +47,10 @@ keel_test(
 keel_test(
     name = "process_test",
     srcs = ["process_test.cc"],
-    deps = [":process"],
+    deps = [
+        ":base",
+        ":process",
+    ],
 )
 
 keel_test(

@@ -37,6 +37,7 @@ void Process::precede_exit_handlers() {
   watch_main_thread();
   const std::lock_guard lock(exit_handler_mutex_);
   if (is_exiting()) return;
+  const ForkGuard no_fork;
   // This one stays, for an exit that comes in the middle of a move.
   if (!has_exit_handler_) has_exit_handler_ = std::atexit(at_exit) == 0;
   // `at_exit` calls the finisher too. Two handlers that overtook each other would leave gaps.
@@ -53,6 +54,7 @@ void Process::finish_at_exit(Finisher finisher) {
   // Another thread could hold up the exit for ever, by adding the handler again while it runs.
   const std::thread::id exiting = exiting_thread_;
   if (exiting != std::thread::id() && exiting != std::this_thread::get_id()) return;
+  const ForkGuard no_fork;
   remove_handler(&finisher_);
   add_handler<before_static_objects_go>(&finisher_);
 }

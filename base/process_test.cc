@@ -2,9 +2,14 @@
 
 #include <gtest/gtest.h>
 #include <malloc.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
+
+#include "base/loaded_library.h"
+#include "base/signal_handlers.h"
 
 namespace keel::base {
 namespace {
@@ -36,6 +41,37 @@ TEST(Process, HandlersThatMoveInTurnTakeNoMoreMemory) {
   const size_t before = mallinfo2().uordblks;
   for (int turn = 0; turn < 1000; ++turn) move_both();
   EXPECT_EQ(mallinfo2().uordblks, before);
+}
+
+// Whether each of many children ends by itself, while another thread repeats `work`.
+bool children_end_beside(void (*work)(), void (*in_child)()) {
+  work();
+  const std::jthread worker([&](const std::stop_token& token) {
+    while (!token.stop_requested()) work();
+  });
+  std::fflush(nullptr);
+  int status = 0;
+  for (int count = 0; count < 200 && status == 0; ++count) {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(30);
+      in_child();
+      std::exit(0);
+    }
+    waitpid(child, &status, 0);
+  }
+  return status == 0;
+}
+
+TEST(Process, ChildThatIsForkedWhileAHandlerMovesCanExit) {
+  EXPECT_TRUE(children_end_beside([] { Process::get().precede_exit_handlers(); }, [] {}));
+  EXPECT_TRUE(
+      children_end_beside([] { Process::get().finish_at_exit([](bool) noexcept {}); }, [] {}));
+}
+
+TEST(Process, ChildThatIsForkedWhileSignalHandlersAreNotedCanListItsLibraries) {
+  EXPECT_TRUE(children_end_beside([] { const SignalHandlersPreserved preserved; },
+                                  [] { LoadedLibrary::for_each([](const LoadedLibrary&) {}); }));
 }
 
 }  // namespace
