@@ -54,6 +54,10 @@ bool LoadedLibrary::needs(const LoadedLibrary& other) const {
   return false;
 }
 
+bool LoadedLibrary::names_symbol(const char* name) const {
+  return memmem(table<char>(DT_STRTAB), number(DT_STRSZ), name, std::strlen(name) + 1) != nullptr;
+}
+
 bool LoadedLibrary::contains_text(std::string_view text) const {
   return std::ranges::any_of(segments(), [&](const Segment& segment) {
     const bool is_variables = segment.holds(reinterpret_cast<uintptr_t>(dynamic_));

@@ -60,6 +60,8 @@ class LoadedLibrary {
   // Whether it names `other` as a library that it needs.
   bool needs(const LoadedLibrary& other) const;
 
+  // Whether it exports or imports a symbol whose name ends in `name`.
+  bool names_symbol(const char* name) const;
   bool contains_text(std::string_view text) const;
   // Makes this library, and no other, call `replacement` in place of a function that it imports.
   // False if it does not import that function, or if its table of imports cannot be written.

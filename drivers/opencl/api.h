@@ -91,6 +91,11 @@ extern Api cl;
 // Fails as unavailable.
 void load_api();
 
+// With cl_khr_icd, every handle starts with the address of its vendor's table of functions.
+inline const void* vendor_of(const void* handle) {
+  return handle ? *static_cast<const void* const*>(handle) : nullptr;
+}
+
 // "CL_OUT_OF_RESOURCES (-5)".
 std::string describe(cl_int error);
 

@@ -5,6 +5,7 @@
 #include "base/settings.h"
 #include "drivers/opencl/driver.h"
 #include "drivers/opencl/oclgrind.h"
+#include "drivers/support/forked_exit.h"
 #include "drivers/support/held_addresses.h"
 
 namespace keel::opencl {
@@ -31,6 +32,16 @@ void discover_on(cl_platform_id platform, driver::Discovery& found) {
   }
 }
 
+void skip_platforms_exit_in_children(std::vector<cl_platform_id> platforms) {
+  std::erase_if(platforms, [](cl_platform_id platform) {
+    return query_text(cl.GetPlatformInfo, platform, CL_PLATFORM_EXTENSIONS).find("cl_khr_icd") ==
+           std::string::npos;
+  });
+  driver::skip_exit_in_children([&](const base::LoadedLibrary& library) {
+    return std::ranges::any_of(platforms, [&](auto* it) { return library.holds(vendor_of(it)); });
+  });
+}
+
 driver::Discovery discover() {
   load_api();
   cl_uint count = 0;
@@ -53,6 +64,7 @@ driver::Discovery discover() {
       found.leave_out(query_text(cl.GetPlatformInfo, platform, CL_PLATFORM_NAME), failure.what());
     }
   }
+  skip_platforms_exit_in_children(platforms);
   std::ranges::stable_sort(found.devices, {}, [](const auto& device) { return device->info.type; });
   return found;
 }

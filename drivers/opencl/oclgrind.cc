@@ -10,11 +10,6 @@ std::mutex oclgrind_mutex;  // Held during each of its calls.
 const void* oclgrind_vendor = nullptr;
 Api unguarded{};
 
-// Every handle starts with the address of its vendor's table of functions.
-const void* vendor_of(const void* handle) {
-  return handle ? *static_cast<const void* const*>(handle) : nullptr;
-}
-
 // The handle that tells which vendor a call goes to.
 const void* subject_of(const void* handle, auto...) { return handle; }
 const void* subject_of(cl_uint /*platform_count*/, auto...) { return nullptr; }

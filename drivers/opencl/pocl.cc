@@ -74,8 +74,7 @@ std::unique_ptr<Pocl> Pocl::of(cl_platform_id platform, cl_device_id device) {
   if (query_text(cl.GetPlatformInfo, platform, CL_PLATFORM_NAME) != "Portable Computing Language" ||
       !(query<cl_device_type>(cl.GetDeviceInfo, device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU))
     return nullptr;
-  // Each OpenCL object starts with the address of its vendor's table of functions.
-  const auto library = base::LoadedLibrary::holding(*reinterpret_cast<void**>(platform));
+  const auto library = base::LoadedLibrary::holding(vendor_of(platform));
   if (!library) return nullptr;
   redirect_imports(*library);
   const auto llvm = driver::llvm_api::Api::of(*library);

@@ -1,5 +1,5 @@
 load("//drivers:defs.bzl", "keel_driver")
-load("//tools/build:defs.bzl", "embedded_files", "keel_binary", "keel_test")
+load("//tools/build:defs.bzl", "embedded_files", "keel_test")
 
 SHADERS = [
     "check_grid",
@@ -42,19 +42,4 @@ keel_test(
     size = "small",
     srcs = ["engines_test.cc"],
     deps = [":vulkan"],
-)
-
-keel_test(
-    name = "forked_exit_test",
-    size = "small",
-    srcs = ["forked_exit_test.cc"],
-    data = [":libtest_vendor.so"],
-    deps = [":vulkan"],
-)
-
-keel_binary(
-    name = "libtest_vendor.so",
-    testonly = True,
-    srcs = ["test_vendor.cc"],
-    linkshared = True,
 )

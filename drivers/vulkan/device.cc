@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
+#include "drivers/support/forked_exit.h"
 #include "drivers/vulkan/driver.h"
-#include "drivers/vulkan/forked_exit.h"
 #include "drivers/vulkan/lavapipe_llvm.h"
 #include "drivers/vulkan/memory.h"
 #include "drivers/vulkan/module.h"
@@ -14,6 +14,12 @@ namespace keel::vulkan {
 namespace {
 
 constexpr uint32_t kMostEngines = 8;
+
+// The loader knows a driver by this function. NVIDIA's keeps its state in further libraries.
+bool is_vulkan_vendors(const base::LoadedLibrary& library) {
+  return library.file_name().find("nvidia") != std::string_view::npos ||
+         library.names_symbol("vk_icdGetInstanceProcAddr");
+}
 
 driver::Discovery discover() {
   const InstanceApi instance;
@@ -28,6 +34,7 @@ driver::Discovery discover() {
       found.leave_out(properties.properties.deviceName, failure.what());
     }
   }
+  driver::skip_exit_in_children(is_vulkan_vendors);
   std::ranges::stable_sort(found.devices, {}, [](const auto& device) { return device->info.type; });
   return found;
 }
@@ -38,7 +45,6 @@ const keel_driver_t* driver_table() { return driver::table<discover>("vulkan"); 
 
 Device::Device(const InstanceApi& api, VkPhysicalDevice handle, std::optional<uint32_t> family)
     : instance(api), physical(api, handle, family) {
-  if (physical.is_nvidia()) guard_parent_from_exit("nvidia");
   if (physical.is_lavapipe()) mend_lavapipe_code();
   read_identity();
   read_limits();
@@ -152,6 +158,7 @@ Device::Handles Device::open() {
     check(instance.CreateDevice(physical.handle, &create, nullptr, &device), "open the device");
     vk = DeviceApi(instance, device);
   }
+  driver::skip_exit_in_children(is_vulkan_vendors);
   engines_.resize(engine_count());
   for (uint32_t index = 0; index < engine_count(); ++index)
     vk.GetDeviceQueue(vk.device, physical.family, index, &engines_[index].queue);

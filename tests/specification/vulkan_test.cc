@@ -137,18 +137,8 @@ bool child_runs_early_handler(bool open_device) {
 }
 
 TEST(Vulkan, ForkedChildRunsItsOwnExitHandlers) {
-  for (const bool open_device : {false, true}) {
+  for (const bool open_device : {false, true})
     in_own_process([&] { EXPECT_TRUE(child_runs_early_handler(open_device)); });
-    in_own_process([&] {
-      change_properties([](VkBaseOutStructure& link) {
-        if (link.sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES) {
-          reinterpret_cast<VkPhysicalDeviceVulkan12Properties&>(link).driverID =
-              VK_DRIVER_ID_NVIDIA_PROPRIETARY;
-        }
-      });
-      EXPECT_TRUE(child_runs_early_handler(open_device));
-    });
-  }
 }
 
 TEST(Vulkan, SubgroupSizeThatMayVaryIsRequiredOrElseNotReported) {

@@ -3,6 +3,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+extern "C" void start_compiler(int output);
+
 namespace {
 
 int device_file = -1;
@@ -11,7 +13,8 @@ int device_file = -1;
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] void start_vendor(int device) {
+extern "C" [[gnu::visibility("default")]] void start_vendor(int device, int compiler_output) {
   device_file = device;
+  start_compiler(compiler_output);
   std::atexit([] { dprintf(device_file, "freed "); });
 }
