@@ -1,7 +1,5 @@
 // Discovery, and how Keel behaves in someone else's process.
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -25,14 +23,6 @@
 
 namespace keel::conformance {
 namespace {
-
-void run_a_kernel(const Device& device) {
-  const Queue queue = device.create_queue();
-  const Buffer buffer = device.allocate(400);
-  queue.fill(buffer, 2u);
-  stir(queue, load_kernel(device, "stir"), buffer, 1);
-  EXPECT_TRUE(same(queue.read<uint32_t>(buffer), Words(100, 7)));
-}
 
 std::string read_file(const std::string& path) {
   std::ifstream file(path);
@@ -58,19 +48,6 @@ std::map<std::string, std::string> keel_threads() {
         own_times(read_file(task.path() / "stat"));
   }
   return threads;
-}
-
-void in_child(const std::function<void()>& body) {
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(60);
-    body();
-    std::fflush(nullptr);
-    _exit(testing::UnitTest::GetInstance()->ad_hoc_test_result().Failed());
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
 }
 
 TEST_P(Conformance, PropertiesCanBeListedAndLookedUp) {
@@ -183,61 +160,6 @@ const Scenario kClosedStreams("closed_streams", [](const char* id) {
 
 TEST_P(Conformance, ClosedStandardOutputDoesNotBecomeOneOfKeelsFiles) {
   EXPECT_TRUE(scenario_passes("closed_streams", device));
-}
-
-const Scenario kFork("fork", [](const char* id) {
-  const std::string_view file = code().find("kernels.bundle");
-  const keel_code_object_desc_t desc{sizeof(desc), 0, nullptr, file.data(), file.size()};
-  auto* const object = result_of<keel_code_object_t*>(keel_code_object_open, &desc);
-  keel_code_release(result_of<keel_code_t*>(keel_code_object_read, object, 0));
-  in_child([&] {
-    run_a_kernel(instance_for(id).device(id));
-    EXPECT_STREQ(keel_code_object_format(object), "offload-bundle");
-  });
-  keel_code_object_release(object);
-  Device device = instance_for(id).device(id);
-  Queue queue = device.create_queue();
-  Buffer buffer = device.allocate(400);
-  queue.fill(buffer, 1u);
-  in_child([&] {
-    EXPECT_REFUSED(queue.fill(buffer, 2u), FORKED, "forked");
-    EXPECT_REFUSED(device.allocate(4), FORKED, "forked");
-    EXPECT_REFUSED(instance_for(id).device(id), FORKED, "forked");
-    queue = {};
-    buffer = {};
-    device = {};
-  });
-  EXPECT_TRUE(same(queue.read<uint32_t>(buffer), Words(100, 1)));
-});
-
-TEST_P(Conformance, ForkWorksBeforeStartAndIsRefusedAfter) {
-  EXPECT_TRUE(scenario_passes("fork", device));
-}
-
-// Unlike _exit, this runs the exit handlers that vendors registered in the parent.
-const Scenario kForkAndExit("fork_and_exit", [](const char* id) {
-#ifdef __SANITIZE_ADDRESS__
-  // The leak check comes after this, and cannot run in a child that lacks its parent's threads.
-  static const pid_t kParent = getpid();
-  std::atexit([] {
-    if (getpid() != kParent) _exit(0);
-  });
-#endif
-  // This handler is older than the vendor's, and so runs after it.
-  static auto* const kEarlyHandlerRuns = static_cast<int*>(
-      mmap(nullptr, sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
-  std::atexit([] { ++*kEarlyHandlerRuns; });
-  const Device device = instance_for(id).device(id);
-  for (const char* state : {"listed", "open"}) {
-    SCOPED_TRACE(state);
-    in_child([] { std::exit(0); });
-    EXPECT_EQ(std::exchange(*kEarlyHandlerRuns, 0), 1);
-    run_a_kernel(device);
-  }
-});
-
-TEST_P(Conformance, ExitOfAForkedChildLeavesTheParentWorking) {
-  EXPECT_TRUE(scenario_passes("fork_and_exit", device));
 }
 
 const Scenario kShutdown("shutdown", [](const char* id) {

@@ -72,6 +72,14 @@ uint64_t stir(const Queue& queue, const Kernel& kernel, const Buffer& words, uin
   return queue.launch(kernel, groups(count), 64, {words, value, count});
 }
 
+void run_a_kernel(const Device& device) {
+  const Queue queue = device.create_queue();
+  const Buffer buffer = device.allocate(400);
+  queue.fill(buffer, 2u);
+  stir(queue, load_kernel(device, "stir"), buffer, 1);
+  EXPECT_TRUE(same(queue.read<uint32_t>(buffer), Words(100, 7)));
+}
+
 Words stirred(Words words, std::initializer_list<uint32_t> values) {
   for (uint32_t& word : words) {
     for (const uint32_t value : values) word = word * 3 + value;

@@ -35,6 +35,8 @@ Kernel load_kernel(const Device& device, const std::string& name);
 // One launch of the kernel `stir` over a whole buffer, and what it does to a word.
 uint64_t stir(const Queue& queue, const Kernel& kernel, const Buffer& words, uint32_t value);
 Words stirred(Words words, std::initializer_list<uint32_t> values);
+// Checks that the device works, on a new queue.
+void run_a_kernel(const Device& device);
 
 inline uint32_t groups(uint64_t count, uint32_t size = 64) { return (count + size - 1) / size; }
 
