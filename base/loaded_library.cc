@@ -38,6 +38,10 @@ std::optional<LoadedLibrary> LoadedLibrary::holding(const void* address) {
 
 std::string_view LoadedLibrary::file_name() const { return path_.substr(path_.rfind('/') + 1); }
 
+bool LoadedLibrary::is_named_like(std::initializer_list<std::string_view> starts) const {
+  return std::ranges::any_of(starts, [&](auto start) { return file_name().starts_with(start); });
+}
+
 bool LoadedLibrary::holds(const void* address) const {
   return std::ranges::any_of(segments(), [&](const Segment& segment) {
     return segment.type == PT_LOAD && segment.holds(reinterpret_cast<uintptr_t>(address));

@@ -4,6 +4,7 @@
 #include <link.h>
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <ranges>
 #include <span>
@@ -56,6 +57,8 @@ class LoadedLibrary {
     });
   }
   std::string_view file_name() const;
+  // Whether the file's name starts with one of these.
+  bool is_named_like(std::initializer_list<std::string_view> starts) const;
   bool holds(const void* address) const;
   // Whether it names `other` as a library that it needs.
   bool needs(const LoadedLibrary& other) const;

@@ -167,9 +167,8 @@ bool is_listed_vendor(const LoadedLibrary& library) {
 // The compilers and the thread pool in which vendors' threads work. A vendor's other libraries,
 // such as zlib, are left alone: the program's own handlers may need them to finish a file.
 bool is_helper(const LoadedLibrary& library) {
-  const std::string_view name = library.file_name();
-  return name.starts_with("libLLVM") || name.find("clang") != std::string_view::npos ||
-         name.starts_with("libtbb.so");
+  return library.is_named_like(
+      {"libLLVM", "libclang-cpp", "libcommon_clang", "libopencl-clang", "libtbb.so"});
 }
 
 // Whether a vendor needs it or may have loaded it, and nothing of the program's needs it.
@@ -215,9 +214,8 @@ void skip_exit_in_children(const std::function<bool(const LoadedLibrary&)>& is_v
     throw std::bad_alloc();
   add_libraries(Role::kHelper,
                 [](const LoadedLibrary& it) { return is_helper(it) && is_only_for_vendors(it); });
-  add_libraries(Role::kCLibrary, [](const LoadedLibrary& it) {
-    return it.file_name().starts_with("libc.so") || it.file_name().starts_with("ld-linux");
-  });
+  add_libraries(Role::kCLibrary,
+                [](const LoadedLibrary& it) { return it.is_named_like({"libc.so", "ld-linux"}); });
 }
 
 }  // namespace keel::driver

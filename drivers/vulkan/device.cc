@@ -17,7 +17,7 @@ constexpr uint32_t kMostEngines = 8;
 
 // The loader knows a driver by this function. NVIDIA's keeps its state in further libraries.
 bool is_vulkan_vendors(const base::LoadedLibrary& library) {
-  return library.file_name().find("nvidia") != std::string_view::npos ||
+  return library.is_named_like({"libnvidia-", "libEGL_nvidia", "libGLX_nvidia"}) ||
          library.names_symbol("vk_icdGetInstanceProcAddr");
 }
 
