@@ -95,9 +95,9 @@ void reduce(Call& call, const Formula& formula, Operands operands, uint64_t axes
   Axes rows = bind(call, formula, operands, axes);
   Axes columns = take_axes(rows, axes);
   const int64_t results = count_of(rows), length = count_of(columns);
-  if (results == 0) return;
   if (length == 0 && formula.identity.empty())
     refuse("there is no ", formula.name, " of no elements");
+  if (results == 0) return;
   const size_t leader = largest_input(formula, operands);
   number_positions(formula, columns);
   simplify(rows, leader);

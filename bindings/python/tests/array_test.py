@@ -38,6 +38,8 @@ def test_creation():
     for arguments in [(0,), (5,), (2, 2000, 3), (10, -10, -7), (5, 1), (2**62, 2**62 + 3)]:
         check(ka.arange(*arguments), np.arange(*arguments))
     check(ka.arange(0.5, 3, 0.25), np.arange(0.5, 3, 0.25))
+    for arguments in [(0, 10, 2.5), (-3, 3, 0.5), (-1.5, 3, 1), (5, 0, -1.5), (0.5, 5, 1)]:
+        check(ka.arange(*arguments, dtype="i8"), np.arange(*arguments, dtype="i8"))
     for count, endpoint in product([0, 1, 11], [True, False]):
         check(ka.linspace(-1, 2, count, endpoint), np.linspace(-1, 2, count, endpoint), 1e-15)
     check(ka.linspace(1j, 2, 5), np.linspace(1j, 2, 5))
@@ -414,8 +416,10 @@ def test_other_reductions():
     compare(lambda xp, x: x.max(1), np.array([[-(2**63), -(2**63)], [-5, -7]]))
     compare(lambda xp, x: x.all(1), np.array([[True, False], [True, True]]))
     compare(lambda xp, x: x.all(1), np.zeros((2, 0), bool))
-    with pytest.raises(ValueError, match="no max of no elements"):
-        ka.zeros((2, 0)).max(1)
+    for rows in (2, 0):
+        with pytest.raises(ValueError, match="no max of no elements"):
+            ka.zeros((rows, 0)).max(1)
+    compare(lambda xp, x: x.max(1), np.zeros((0, 2)))
 
 
 def test_reductions_heed_dtype_and_out():

@@ -126,6 +126,8 @@ def arange(
         count = math.ceil((stop - start) / step)
     if dtype is None:
         dtype = np.result_type(np.int64, *map(np.asarray, (start, stop, step)))
+    elif count > 1 and np.dtype(dtype).kind in "iu":  # NumPy goes on from the first two elements.
+        start, step = int(start), int(start + step) - int(start)
     return _ramp(empty(max(count, 0), dtype, device=device), start, step)
 
 
