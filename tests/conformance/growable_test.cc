@@ -1,4 +1,5 @@
 // Buffers whose parts are committed and decommitted while their addresses stay the same.
+#include <regex>
 #include <thread>
 
 #include "tests/conformance/foreigner.h"
@@ -200,7 +201,7 @@ TEST_P(Growable, GrowsAndShrinksWhileAQueueWaitsForAVulkanSemaphore) {
   bracket(waiting);
   // If a commit does wait, the test fails and does not hang.
   std::atomic<bool> has_grown = false;
-  const std::jthread signaller([&] {
+  std::jthread signaller([&] {
     EXPECT_TRUE(eventually([&] { return has_grown.load(); }));
     foreigner.signal_semaphore(semaphore);
     // The validation layer learns of a signal from the host only when the semaphore is read.
@@ -216,6 +217,12 @@ TEST_P(Growable, GrowsAndShrinksWhileAQueueWaitsForAVulkanSemaphore) {
   has_grown = true;
   EXPECT_TRUE(holds(across, Words(2048, 7)));
   waiting.finish();
+  signaller.join();
+
+  // Layer 1.3.239 deadlocks in itself if Keel polls while the layer records the host's signal. It
+  // goes on after ten seconds, with this message. Any other message still counts.
+  const std::regex layers_own_fault("UNASSIGNED-VkSemaphore-state-timeout.*\n( +.*\n)*");
+  EXPECT_EQ(std::regex_replace(take_validation_messages(), layers_own_fault, ""), "");
 }
 
 TEST_P(Growable, CommitPastThePoolsLimitChangesNothing) {
