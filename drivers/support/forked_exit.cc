@@ -97,7 +97,7 @@ struct FaultedCall {
   mcontext_t& machine;
 };
 
-// Otherwise the child is using the library for work of its own.
+// True for a call that is part of the exit. Any other is the child's own work, and must run.
 bool is_to_be_skipped(const FaultedCall& call, Role callee) {
   if (gettid() != exiting_thread) return false;
   if (callee == Role::kVendor) return true;
@@ -147,7 +147,7 @@ void watch_this_thread() {
   thread_local const Watcher kWatcher;
 }
 
-// For a child that exits from another thread than its first.
+// For a child that exits on a thread that it started, or in which the code could not be disabled.
 void before_vendors_exit(int status, void* /*unused*/) {
   if (disable_inherited_code()) return;
   std::fflush(nullptr);
