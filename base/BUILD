@@ -2,7 +2,6 @@ load("//tools/build:defs.bzl", "keel_library", "keel_test")
 
 PROCESS = [
     "affinity",
-    "clock",
     "lifetime",
     "mutex",
     "process",
@@ -22,7 +21,10 @@ keel_library(
         ["*.h"],
         exclude = [name + ".h" for name in PROCESS],
     ),
-    linkopts = ["-ldl"],
+    linkopts = [
+        "-ldl",
+        "-pthread",
+    ],
     visibility = ["//:__subpackages__"],
     deps = ["//hal"],
 )
@@ -33,8 +35,13 @@ keel_library(
     name = "process",
     srcs = [name + ".cc" for name in PROCESS],
     hdrs = [name + ".h" for name in PROCESS],
-    linkopts = ["-pthread"],
     visibility = ["//runtime:__subpackages__"],
+    deps = [":base"],
+)
+
+keel_test(
+    name = "fork_guard_test",
+    srcs = ["fork_guard_test.cc"],
     deps = [":base"],
 )
 
@@ -47,10 +54,7 @@ keel_test(
 keel_test(
     name = "process_test",
     srcs = ["process_test.cc"],
-    deps = [
-        ":base",
-        ":process",
-    ],
+    deps = [":process"],
 )
 
 keel_test(
@@ -63,7 +67,10 @@ keel_test(
 keel_test(
     name = "workers_test",
     srcs = ["workers_test.cc"],
-    deps = [":process"],
+    deps = [
+        ":base",
+        ":process",
+    ],
 )
 
 # The fuzzer compiles these with Clang, whichever compiler builds the rest.

@@ -43,16 +43,6 @@ class ExitGuard {
   explicit operator bool() const { return !is_exiting(); }
 };
 
-// A fork waits until no ForkGuard exists. Keel holds one while it takes a lock of the C library's
-// that a fork does not reset, such as those of the exit handlers and of the list of libraries. A
-// child that was forked meanwhile would hang in `exit` or `dlopen`.
-class ForkGuard {
- public:
-  ForkGuard();
-  ~ForkGuard();
-  ForkGuard(const ForkGuard&) = delete;
-};
-
 // One T for each process, made at its first use, which may throw. It is never destroyed, so exit
 // handlers can use it. A forked child gets a new one and leaves its parent's as it is: the threads
 // that used it are gone, and may have held its locks.

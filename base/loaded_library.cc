@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <mutex>
 
 namespace keel::base {
 
@@ -98,6 +99,9 @@ bool LoadedLibrary::overwrite(uintptr_t slot, void* value) const {
   const auto protect = [&](int access) {
     return !is_protected || mprotect(reinterpret_cast<void*>(page), page_size, access) == 0;
   };
+  static std::mutex mutex;  // Another thread must not protect the page before it is written.
+  const ForkGuard no_fork;
+  const std::lock_guard lock(mutex);
   if (!protect(PROT_READ | PROT_WRITE)) return false;
   std::atomic_ref(*reinterpret_cast<void**>(slot)).store(value);
   protect(PROT_READ);

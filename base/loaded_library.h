@@ -10,9 +10,11 @@
 #include <span>
 #include <string_view>
 
+#include "base/fork_guard.h"
+
 namespace keel::base {
 
-// A view, which is good for as long as its library stays loaded. Nothing here allocates.
+// A view, which is good for as long as its library stays loaded.
 class LoadedLibrary {
  public:
   struct Segment {
@@ -32,6 +34,7 @@ class LoadedLibrary {
       if (suits(LoadedLibrary(library))) found = LoadedLibrary(library);
       return found.has_value();
     };
+    const ForkGuard no_fork;
     dl_iterate_phdr(
         [](dl_phdr_info* library, size_t, void* visitor) -> int {
           return (*static_cast<decltype(visit)*>(visitor))(*library);

@@ -3,34 +3,38 @@
 #include <cxxabi.h>
 #include <unistd.h>
 
+#include <csetjmp>
 #include <cstdlib>
+#include <utility>
+
+#include "base/fork_guard.h"
 
 namespace keel::base {
 namespace {
 
-// Exit handlers and static objects' destructors are one list, which runs in reverse order. A
-// handler that must run before the newer entries is removed and added again, which takes no more
-// room as long as the gap is at the end of the list.
-//
-// The C library can remove a handler only as it does for a library that is unloaded: it finds the
-// handler by its owner, and calls it.
-constinit thread_local bool is_removing_handler = false;
-
-void remove_handler(void* owner) {
-  is_removing_handler = true;
-  abi::__cxa_finalize(owner);
-  is_removing_handler = false;
-}
-
-template <void (*handler)()>
-void add_handler(void* owner) {
-  const auto unless_removed = [](void*) {
-    if (!is_removing_handler) handler();
-  };
-  abi::__cxa_atexit(unless_removed, nullptr, owner);
-}
+// Set while this thread removes a handler.
+constinit thread_local std::jmp_buf* after_removal = nullptr;
 
 }  // namespace
+
+void Process::MovableHandler::add() {
+  const auto run = [](void* handler) {
+    if (after_removal) std::longjmp(*after_removal, 1);
+    static_cast<MovableHandler*>(handler)->function_();
+  };
+  is_added_ = abi::__cxa_atexit(run, this, this) == 0;
+}
+
+// The C library can remove a handler only as it does for a library that is unloaded: it finds the
+// handler by its owner, and calls it with no lock held. The handler jumps back here, because the
+// rest of that function takes a lock which, before glibc 2.36, a waiting fork holds.
+void Process::MovableHandler::remove() {
+  if (!std::exchange(is_added_, false)) return;
+  std::jmp_buf here;
+  after_removal = &here;
+  if (setjmp(here) == 0) abi::__cxa_finalize(this);
+  after_removal = nullptr;
+}
 
 // Vendors register more handlers whenever they compile something new, so this is called each time.
 void Process::precede_exit_handlers() {
@@ -41,9 +45,9 @@ void Process::precede_exit_handlers() {
   // This one stays, for an exit that comes in the middle of a move.
   if (!has_exit_handler_) has_exit_handler_ = std::atexit(at_exit) == 0;
   // `at_exit` calls the finisher too. Two handlers that overtook each other would leave gaps.
-  remove_handler(&finisher_);
-  remove_handler(this);
-  add_handler<at_exit>(this);
+  finish_handler_.remove();
+  stop_handler_.remove();
+  stop_handler_.add();
 }
 
 // The finisher has a handler of its own, since Keel must go on working for the destructors.
@@ -55,8 +59,8 @@ void Process::finish_at_exit(Finisher finisher) {
   const std::thread::id exiting = exiting_thread_;
   if (exiting != std::thread::id() && exiting != std::this_thread::get_id()) return;
   const ForkGuard no_fork;
-  remove_handler(&finisher_);
-  add_handler<before_static_objects_go>(&finisher_);
+  finish_handler_.remove();
+  finish_handler_.add();
 }
 
 void Process::before_static_objects_go() {

@@ -45,13 +45,29 @@ class Process {
   std::atomic<ExitObserver*> exit_observer{nullptr};
 
  private:
+  // Exit handlers and static objects' destructors are one list, which runs in reverse order. A
+  // handler that must run before the newer entries is removed and added again, which takes no more
+  // room as long as the gap is at the end of the list.
+  class MovableHandler {
+   public:
+    explicit MovableHandler(void (*function)()) : function_(function) {}
+    void add();
+    void remove();
+
+   private:
+    void (*const function_)();
+    bool is_added_ = false;
+  };
+
   static void watch_main_thread();
   static void call_finisher(bool is_last_call);
   static void before_static_objects_go();
   static void at_exit();
 
-  Mutex<kExitHandlerLock> exit_handler_mutex_;  // Held while a handler is moved. Guards the flag.
+  Mutex<kExitHandlerLock> exit_handler_mutex_;  // Guards the next three.
   bool has_exit_handler_ = false;
+  MovableHandler stop_handler_{at_exit};
+  MovableHandler finish_handler_{before_static_objects_go};
   std::atomic<Finisher> finisher_{nullptr};
   std::atomic<std::thread::id> exiting_thread_;
 };

@@ -8,9 +8,6 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "base/loaded_library.h"
-#include "base/signal_handlers.h"
-
 namespace keel::base {
 namespace {
 
@@ -44,7 +41,7 @@ TEST(Process, HandlersThatMoveInTurnTakeNoMoreMemory) {
 }
 
 // Whether each of many children ends by itself, while another thread repeats `work`.
-bool children_end_beside(void (*work)(), void (*in_child)()) {
+bool children_end_beside(void (*work)()) {
   work();
   const std::jthread worker([&](const std::stop_token& token) {
     while (!token.stop_requested()) work();
@@ -55,7 +52,6 @@ bool children_end_beside(void (*work)(), void (*in_child)()) {
     const pid_t child = fork();
     if (child == 0) {
       alarm(30);
-      in_child();
       std::exit(0);
     }
     waitpid(child, &status, 0);
@@ -64,14 +60,8 @@ bool children_end_beside(void (*work)(), void (*in_child)()) {
 }
 
 TEST(Process, ChildThatIsForkedWhileAHandlerMovesCanExit) {
-  EXPECT_TRUE(children_end_beside([] { Process::get().precede_exit_handlers(); }, [] {}));
-  EXPECT_TRUE(
-      children_end_beside([] { Process::get().finish_at_exit([](bool) noexcept {}); }, [] {}));
-}
-
-TEST(Process, ChildThatIsForkedWhileSignalHandlersAreNotedCanListItsLibraries) {
-  EXPECT_TRUE(children_end_beside([] { const SignalHandlersPreserved preserved; },
-                                  [] { LoadedLibrary::for_each([](const LoadedLibrary&) {}); }));
+  EXPECT_TRUE(children_end_beside([] { Process::get().precede_exit_handlers(); }));
+  EXPECT_TRUE(children_end_beside([] { Process::get().finish_at_exit([](bool) noexcept {}); }));
 }
 
 }  // namespace

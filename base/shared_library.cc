@@ -3,11 +3,13 @@
 #include <dlfcn.h>
 
 #include "base/failure.h"
+#include "base/fork_guard.h"
 
 namespace keel::base {
 
-SharedLibrary::SharedLibrary(std::string name, std::string_view remedy)
-    : name_(std::move(name)), handle_(dlopen(name_.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+SharedLibrary::SharedLibrary(std::string name, std::string_view remedy) : name_(std::move(name)) {
+  const ForkGuard no_fork;
+  handle_ = dlopen(name_.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle_) fail(KEEL_ERROR_UNAVAILABLE, "cannot load ", dlerror(), ". ", remedy);
 }
 

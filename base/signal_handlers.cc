@@ -27,7 +27,6 @@ void SignalHandlers::begin_call() {
   const std::lock_guard lock(mutex_);
   // During another call, a vendor's handler may be in place, and must not pass for the program's.
   if (calls_ == 0) {
-    const ForkGuard no_fork;
     earlier_.reserve(kMostLibraries);
     vendors_.reserve(kMostLibraries);
     earlier_.clear();
@@ -42,7 +41,6 @@ void SignalHandlers::begin_call() {
 
 void SignalHandlers::end_call(bool started_driver) noexcept {
   const std::lock_guard lock(mutex_);
-  const ForkGuard no_fork;
   LoadedLibrary::for_each([&](const LoadedLibrary& library) {
     if (!has(earlier_, library)) note_vendors_library(library, started_driver);
   });

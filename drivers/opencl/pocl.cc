@@ -11,7 +11,6 @@
 #include <cstdio>
 #include <cstring>
 #include <fstream>
-#include <mutex>
 
 #include "base/shared_library.h"
 #include "drivers/support/stack.h"
@@ -57,8 +56,6 @@ int look_for_file(const char* path, int mode) {
 }
 
 void redirect_imports(const base::LoadedLibrary& pocl) {
-  static std::mutex mutex;  // Guards the libraries' imports.
-  const std::lock_guard lock(mutex);
   base::LoadedLibrary::for_each([&](const base::LoadedLibrary& library) {
     const bool is_its_llvm = pocl.needs(library) && library.file_name().starts_with("libLLVM");
     if (library.identity() != pocl.identity() && !is_its_llvm) return;

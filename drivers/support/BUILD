@@ -8,6 +8,7 @@ keel_library(
         "forked_exit.cc",
         "held_addresses.cc",
         "table.cc",
+        "vendor_libraries.cc",
     ],
     hdrs = [
         "batch_content.h",
@@ -20,6 +21,7 @@ keel_library(
         "remembered.h",
         "ring.h",
         "stack.h",
+        "vendor_libraries.h",
     ],
     visibility = [
         "//drivers:__subpackages__",

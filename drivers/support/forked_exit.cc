@@ -1,6 +1,6 @@
 #include "drivers/support/forked_exit.h"
 
-#include <dlfcn.h>
+#include <cxxabi.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -10,44 +10,27 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 #include <new>
-#include <string>
+#include <optional>
+#include <utility>
+
+#include "base/clock.h"
+#include "base/fork_guard.h"
 
 namespace keel::driver {
 namespace {
 
 using base::LoadedLibrary;
-
-// The parent lists these, since the child cannot ask the dynamic loader: one of the parent's
-// threads may have held its lock. For the same reason, the list has no lock and only grows.
-struct KnownLibrary {
-  enum class Role {
-    kVendor,
-    kHelper,    // The program may come to use this one too.
-    kCLibrary,  // Calls the exit handlers and destructors.
-  };
-
-  LoadedLibrary library;
-  Role role;
-  pid_t process;  // The one that listed it.
-  const KnownLibrary* next;
-};
 using Role = KnownLibrary::Role;
 
-std::atomic<const KnownLibrary*> known_libraries{nullptr};
-
-// These two are set only in a child that exits.
+// These are set only in a child that exits.
 std::atomic<pid_t> exiting_thread{0};
+std::optional<int> exit_status;
 struct sigaction earlier_action{};
 
-const KnownLibrary* find_known(auto suits) {
-  const KnownLibrary* known = known_libraries;
-  while (known && !suits(*known)) known = known->next;
-  return known;
-}
-
 const KnownLibrary* known_holder(uintptr_t address) {
-  return find_known(
+  return KnownLibrary::find(
       [&](const KnownLibrary& it) { return it.library.holds(reinterpret_cast<void*>(address)); });
 }
 
@@ -55,10 +38,14 @@ bool is_own_vendor(const KnownLibrary& known) {
   return known.role == Role::kVendor && known.process == getpid();
 }
 
-// A vendor that the child has started may share the helpers, from threads that cannot take a fault.
 bool is_inherited(const KnownLibrary& known) {
-  if (known.role == Role::kCLibrary || known.process == getpid()) return false;
-  return known.role == Role::kVendor || !find_known(is_own_vendor);
+  return known.role != Role::kCLibrary && known.process != getpid();
+}
+
+// A vendor that the child has started may share the helpers, from threads that cannot take a fault.
+bool is_to_be_disabled(const KnownLibrary& known) {
+  if (!is_inherited(known) || known.role == Role::kSharedHelper) return false;
+  return known.role == Role::kVendor || !KnownLibrary::find(is_own_vendor);
 }
 
 // The pages stay readable, since they may also hold what the dynamic loader reads.
@@ -110,7 +97,7 @@ void on_fault(int /*number*/, siginfo_t* fault, void* context) {
   const KnownLibrary* const callee = known_holder(call.function());
   // An instruction may reach into the next page.
   const bool is_fetch = reinterpret_cast<uintptr_t>(fault->si_addr) - call.function() < 16;
-  if (callee && is_inherited(*callee) && is_fetch) {
+  if (callee && is_to_be_disabled(*callee) && is_fetch) {
     if (is_to_be_skipped(call, callee->role)) return call.return_zero();
     if (let_code_run(callee->library, true)) return;
   }
@@ -120,7 +107,7 @@ void on_fault(int /*number*/, siginfo_t* fault, void* context) {
 
 // Does nothing in a process that has inherited no vendor. False if the system refuses.
 bool disable_inherited_code() {
-  if (!find_known(is_inherited)) return true;
+  if (!KnownLibrary::find(is_inherited)) return true;
   exiting_thread = gettid();
   struct sigaction action{};
   struct sigaction replaced{};
@@ -132,12 +119,13 @@ bool disable_inherited_code() {
   sigemptyset(&fault);
   sigaddset(&fault, SIGSEGV);
   pthread_sigmask(SIG_UNBLOCK, &fault, nullptr);
-  return !find_known(
-      [](const KnownLibrary& it) { return is_inherited(it) && !let_code_run(it.library, false); });
+  return !KnownLibrary::find([](const KnownLibrary& it) {
+    return is_to_be_disabled(it) && !let_code_run(it.library, false);
+  });
 }
 
-// Vendors add handlers at any time, so none of Keel's is sure to run first. But `exit` destroys its
-// thread's thread_local objects before it runs any handler.
+// Before it runs any handler, `exit` destroys its thread's thread_local objects. Those of the
+// thread that forked may be a vendor's.
 void watch_this_thread() {
   struct Watcher {
     ~Watcher() {
@@ -147,75 +135,55 @@ void watch_this_thread() {
   thread_local const Watcher kWatcher;
 }
 
-// For a child that exits on a thread that it started, or in which the code could not be disabled.
+// Takes the place of pthread_mutex_lock in the helpers of a child that exits. If the lock's owner
+// is not in this process, what it guards may be half changed. So the handler that wants it is left,
+// by a second call of `exit`, which goes on with the next handler.
+int lock_or_leave_handler(pthread_mutex_t* mutex) {
+  if (gettid() != exiting_thread) return pthread_mutex_lock(mutex);
+  const auto try_lock = [&] { return pthread_mutex_trylock(mutex) == 0; };
+  while (!base::poll_until(base::now() + 100 * base::kMillisecond, try_lock)) {
+    if (tgkill(getpid(), mutex->__data.__owner, 0) != 0) std::exit(*exit_status);
+  }
+  return 0;
+}
+
+void watch_helpers_locks(int status) {
+  if (std::exchange(exit_status, status)) return;
+  for (const KnownLibrary* known = KnownLibrary::newest(); known; known = known->next) {
+    if (is_inherited(*known) && known->role != Role::kVendor)
+      known->library.redirect("pthread_mutex_lock", reinterpret_cast<void*>(lock_or_leave_handler));
+  }
+}
+
+// This exit handler runs before each of those of the vendors and their helpers.
 void before_vendors_exit(int status, void* /*unused*/) {
-  if (disable_inherited_code()) return;
+  if (!KnownLibrary::find(is_inherited)) return;
+  if (disable_inherited_code()) return watch_helpers_locks(status);
   std::fflush(nullptr);
   _exit(status);
 }
 
-const KnownLibrary* as_known(const LoadedLibrary& library) {
-  return find_known(
-      [&](const KnownLibrary& it) { return it.library.identity() == library.identity(); });
+// Vendors add handlers at any time and on any thread. They call this in place of __cxa_atexit.
+int add_vendors_handler(void (*handler)(void*), void* argument, void* owner) {
+  const base::ForkGuard no_fork;
+  const int result = abi::__cxa_atexit(handler, argument, owner);
+  return result == 0 ? on_exit(before_vendors_exit, nullptr) : result;
 }
 
-bool is_listed_vendor(const LoadedLibrary& library) {
-  const KnownLibrary* const known = as_known(library);
-  return known && known->role == Role::kVendor;
-}
-
-// The compilers and the thread pool in which vendors' threads work. A vendor's other libraries,
-// such as zlib, are left alone: the program's own handlers may need them to finish a file.
-bool is_helper(const LoadedLibrary& library) {
-  return library.is_named_like(
-      {"libLLVM", "libclang-cpp", "libcommon_clang", "libopencl-clang", "libtbb.so"});
-}
-
-// Whether a vendor needs it or may have loaded it, and nothing of the program's needs it.
-bool is_only_for_vendors(const LoadedLibrary& helper) {
-  bool is_before_helper = true;
-  const auto brought_it = [&](const LoadedLibrary& it) {
-    is_before_helper &= it.identity() != helper.identity();
-    return is_listed_vendor(it) && (is_before_helper || it.needs(helper));
-  };
-  return LoadedLibrary::find(brought_it) && !LoadedLibrary::find([&](const LoadedLibrary& it) {
-           return it.needs(helper) && !is_listed_vendor(it) && !is_helper(it);
-         });
-}
-
-// Whether it found any that are new. The program's own file, whose path is empty, is never listed.
-bool add_libraries(Role role, auto suits) {
-  const void* last_added = nullptr;
-  const auto find_next = [&] {
-    bool is_past_last = !last_added;
-    return LoadedLibrary::find([&](const LoadedLibrary& it) {
-      is_past_last |= it.identity() == last_added;
-      return is_past_last && !it.path().empty() && !as_known(it) && suits(it);
-    });
-  };
-  while (const auto library = find_next()) {
-    if (!dlopen(std::string(library->path()).c_str(), RTLD_LAZY | RTLD_NOLOAD)) break;
-    auto* const known = new KnownLibrary{*library, role, getpid(), known_libraries};
-    while (!known_libraries.compare_exchange_weak(known->next, known)) {
-    }
-    last_added = library->identity();
-  }
-  return last_added != nullptr;
+void precede_handlers_of(const KnownLibrary& known) {
+  if (known.role == Role::kCLibrary) return;
+  const base::ForkGuard no_fork;
+  known.library.redirect("__cxa_atexit", reinterpret_cast<void*>(add_vendors_handler));
+  if (on_exit(before_vendors_exit, nullptr) != 0) throw std::bad_alloc();
 }
 
 }  // namespace
 
-void skip_exit_in_children(const std::function<bool(const LoadedLibrary&)>& is_vendors) {
-  [[maybe_unused]] static const int kRegistered =
-      pthread_atfork(nullptr, nullptr, watch_this_thread);
+void skip_exit_in_children(const LibraryTest& is_vendors) {
+  static std::once_flag once;
+  std::call_once(once, pthread_atfork, nullptr, nullptr, watch_this_thread);
   watch_this_thread();  // So that a fork from this thread need not allocate.
-  if (add_libraries(Role::kVendor, std::cref(is_vendors)) &&
-      on_exit(before_vendors_exit, nullptr) != 0)
-    throw std::bad_alloc();
-  add_libraries(Role::kHelper,
-                [](const LoadedLibrary& it) { return is_helper(it) && is_only_for_vendors(it); });
-  add_libraries(Role::kCLibrary,
-                [](const LoadedLibrary& it) { return it.is_named_like({"libc.so", "ld-linux"}); });
+  list_vendors_libraries(is_vendors, precede_handlers_of);
 }
 
 }  // namespace keel::driver

@@ -6,17 +6,17 @@
 //
 // A handler cannot be taken off the C library's list without being called. So as a child exits,
 // Keel makes the vendors' code fault, and answers each fault by returning to the caller. Every
-// other handler and destructor runs as ever.
+// other handler and destructor runs as ever. So do those of an LLVM or TBB that the program also
+// uses, which may have output to write. One of these is only cut short where it would wait for
+// ever.
 #pragma once
 
-#include <functional>
-
-#include "base/loaded_library.h"
+#include "drivers/support/vendor_libraries.h"
 
 namespace keel::driver {
 
-// Covers the loaded libraries for which `is_vendors` is true, and the LLVM, clang and TBB that only
-// they need. They stay loaded. Call it again when the vendor may have loaded more.
-void skip_exit_in_children(const std::function<bool(const base::LoadedLibrary&)>& is_vendors);
+// Covers the loaded libraries for which `is_vendors` is true, and the LLVM, clang and TBB that they
+// use. They stay loaded. Call it again when the vendor may have loaded more.
+void skip_exit_in_children(const LibraryTest& is_vendors);
 
 }  // namespace keel::driver

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -13,6 +14,8 @@
 #include <fstream>
 #include <functional>
 #include <iterator>
+#include <latch>
+#include <mutex>
 #include <string>
 #include <thread>
 
@@ -35,6 +38,7 @@ int exit_code_of(const std::function<void()>& body) {
   std::fflush(nullptr);
   const pid_t child = fork();
   if (child == 0) {
+    alarm(30);
     body();
     std::exit(3);
   }
@@ -53,6 +57,18 @@ void use_vendor() {
 }
 
 int compile() { return reinterpret_cast<int (*)()>(dlsym(vendor, "compile"))(); }
+
+// Returns once a new thread has the compiler's lock, which it keeps for `time`.
+void compile_on_a_thread(std::chrono::milliseconds time) {
+  static std::latch has_lock(1);
+  std::thread([time] {
+    const std::lock_guard lock(
+        *reinterpret_cast<std::mutex* (*)()>(dlsym(vendor, "compilers_lock"))());
+    has_lock.count_down();
+    std::this_thread::sleep_for(time);
+  }).detach();
+  has_lock.wait();
+}
 
 // A program with a handler from before the vendor's and one from after, and a buffered log.
 void start_program() {
@@ -100,9 +116,26 @@ TEST(ForkedExit, ChildMayExitFromANewThreadOrForkAgain) {
   const auto exit_from_new_thread = [] { std::thread([] { std::exit(3); }).join(); };
   const auto fork_again = [] { _exit(exit_code_of([] {})); };
   for (void (*in_child)() : {+exit_from_new_thread, +fork_again}) {
-    EXPECT_EQ(exit_code_of_child([] {}, in_child), 3);
-    expect_only_the_programs_handlers_ran();
+    for (void (*in_parent)() : {+[] {}, use_vendor}) {
+      EXPECT_EQ(exit_code_of_child(in_parent, in_child), 3);
+      expect_only_the_programs_handlers_ran();
+    }
   }
+}
+
+TEST(ForkedExit, ChildThatIsForkedWhileAVendorAddsHandlersCanExit) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "a busy thread holds the sanitizer's own locks at a fork";
+#endif
+  const auto add_handlers = [] {
+    static std::latch has_begun(1);
+    std::thread([add = reinterpret_cast<void (*)()>(dlsym(vendor, "add_handler"))] {
+      has_begun.count_down();
+      for (int count = 0; count < 20'000; ++count) add();
+    }).detach();
+    has_begun.wait();
+  };
+  for (int count = 0; count < 20; ++count) ASSERT_EQ(exit_code_of_child(add_handlers), 3);
 }
 
 TEST(ForkedExit, ChildsHandlersCanUseTheCompilerFromAnyThread) {
@@ -114,15 +147,29 @@ TEST(ForkedExit, ChildsHandlersCanUseTheCompilerFromAnyThread) {
     EXPECT_EQ(exit_code_of_child([] {}, in_child), 42);
 }
 
-TEST(ForkedExit, CompilerThatTheProgramAlsoNeedsRunsItsHandler) {
-  const auto parent = [] {
+int exit_code_with_shared_compiler(void (*in_parent)(), void (*in_child)()) {
+  return exit_code_of([&] {
     dlopen("drivers/support/libtest_second.so", RTLD_NOW);
-    start_program();
-    _exit(exit_code_of([] {}));
+    _exit(exit_code_of_child(in_parent, in_child));
+  });
+}
+
+TEST(ForkedExit, CompilerThatTheProgramAlsoNeedsRunsItsHandler) {
+  const auto compile_briefly = [] { compile_on_a_thread(std::chrono::milliseconds(300)); };
+  for (void (*in_child)() : {+[] {}, +compile_briefly}) {
+    EXPECT_EQ(exit_code_with_shared_compiler([] {}, in_child), 3);
+    EXPECT_EQ(contents("device"), "");
+    EXPECT_EQ(contents("compiler"), "ended");
+  }
+}
+
+TEST(ForkedExit, CompilersHandlerIsLeftIfAThreadOfTheParentHasItsLock) {
+  const auto keep_compiling = [] {
+    use_vendor();
+    compile_on_a_thread(std::chrono::hours(1));
   };
-  EXPECT_EQ(exit_code_of(parent), 3);
-  EXPECT_EQ(contents("device"), "");
-  EXPECT_EQ(contents("compiler"), "ended");
+  EXPECT_EQ(exit_code_with_shared_compiler(keep_compiling, [] {}), 3);
+  expect_only_the_programs_handlers_ran();
 }
 
 TEST(ForkedExit, VendorThatTheChildStartsKeepsItsDestructorAndItsCompiler) {

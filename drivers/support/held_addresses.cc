@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include <mutex>
 #include <utility>
 
 #include "base/loaded_library.h"
@@ -15,8 +14,6 @@ thread_local HeldAddresses* innermost = nullptr;
 }  // namespace
 
 void HeldAddresses::watch(std::string_view name) {
-  static std::mutex mutex;  // Guards the libraries' imports.
-  const std::lock_guard lock(mutex);
   base::LoadedLibrary::for_each([&](const base::LoadedLibrary& library) {
     if (!library.file_name().starts_with(name)) return;
     const int maps = library.redirect("mmap", reinterpret_cast<void*>(map)) +

@@ -18,3 +18,7 @@ extern "C" [[gnu::visibility("default")]] void start_vendor(int device, int comp
   start_compiler(compiler_output);
   std::atexit([] { dprintf(device_file, "freed "); });
 }
+
+extern "C" [[gnu::visibility("default")]] void add_handler() {
+  std::atexit([] {});
+}

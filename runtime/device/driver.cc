@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/descriptor.h"
+#include "base/fork_guard.h"
 #include "base/shared_library.h"
 #include "base/signal_handlers.h"
 
@@ -112,6 +113,7 @@ PhysicalDevice& Driver::adopt(keel_driver_device_t* imported, const PhysicalDevi
 }
 
 void Driver::discover() {
+  const base::ForkGuard no_fork;
   const base::SignalHandlersPreserved preserved(base::SignalHandlersPreserved::kDriverStart);
   if (!entry_) base::SharedLibrary(name_, "Check the path.").bind(entry_, "keel_driver_entry");
   table_ = entry_();

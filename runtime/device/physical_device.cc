@@ -1,6 +1,7 @@
 #include "runtime/device/physical_device.h"
 
 #include "base/descriptor.h"
+#include "base/fork_guard.h"
 #include "base/signal_handlers.h"
 #include "sensors/sensors.h"
 
@@ -67,6 +68,7 @@ void PhysicalDevice::open() {
   OpenDevices& open_devices = base::PerProcess<OpenDevices>::get();
   base::occupy_closed_standard_streams();
   nearest_processors_ = sensors::nearest_processors(info.physical_id);
+  const base::ForkGuard no_fork;
   const base::SignalHandlersPreserved preserved;
   check(table.device_open(native, vendor_handles_.data()));
   Process::get().precede_exit_handlers();

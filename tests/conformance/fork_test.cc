@@ -3,10 +3,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
+#include <thread>
 #include <utility>
 
 #include "tests/conformance/suite.h"
@@ -19,6 +21,7 @@ constexpr bool kIsSanitized = true;
 #else
 constexpr bool kIsSanitized = false;
 #endif
+constexpr const char* kWhyNotSanitized = "busy threads hold the sanitizer's own locks at a fork";
 
 // A number that a child can change for its parent.
 int* shared_number() {
@@ -126,8 +129,25 @@ const Scenario kForkWhileBusy("fork_while_busy", [](const char* id) {
 });
 
 TEST_P(Conformance, ChildThatIsForkedWhileTheDeviceWorksCanExit) {
-  if (kIsSanitized) GTEST_SKIP() << "busy threads hold the sanitizer's own locks at a fork";
+  if (kIsSanitized) GTEST_SKIP() << kWhyNotSanitized;
   EXPECT_TRUE(scenario_passes("fork_while_busy", device));
+}
+
+const Scenario kForkDuringStart("fork_during_start", [](const char* id) {
+  std::atomic<bool> is_open = false;
+  Queue queue;
+  std::thread starter([&] {
+    queue = instance_for(id).device(id).create_queue();
+    is_open = true;
+  });
+  while (!is_open && !testing::Test::HasFailure()) in_child([] { std::exit(0); });
+  starter.join();
+  run_a_kernel(instance_for(id).device(id));
+});
+
+TEST_P(Conformance, ChildThatIsForkedWhileTheDriverStartsCanExit) {
+  if (kIsSanitized) GTEST_SKIP() << kWhyNotSanitized;
+  EXPECT_TRUE(scenario_passes("fork_during_start", device));
 }
 
 }  // namespace
