@@ -54,6 +54,7 @@ keel_test(
 keel_test(
     name = "process_test",
     srcs = ["process_test.cc"],
+    visibility = ["//tests/sanitizers:__pkg__"],
     deps = [":process"],
 )
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <mutex>
 #include <thread>
 
 #include "base/clock.h"
@@ -24,6 +25,40 @@ bool in_child(auto holds) {
   int status = -1;
   waitpid(child, &status, 0);
   return status == 0;
+}
+
+// This handler is older than the guard's, so it runs while a fork keeps guards out.
+std::atomic<void (*)()> during_fork{nullptr};
+[[maybe_unused]] const int kRegistered = pthread_atfork(
+    [] {
+      if (void (*const call)() = during_fork.exchange(nullptr)) call();
+    },
+    nullptr, nullptr);
+
+TEST(ForkGuard, GuardsGiveUpOnAForkThatWaitsForTheirThread) {
+  static std::mutex mutex;
+  {
+    const ForkGuard first;
+  }
+  during_fork = [] { const std::lock_guard lock(mutex); };
+  std::unique_lock lock(mutex);
+  const std::jthread forker([] { EXPECT_TRUE(in_child([] { return true; })); });
+  poll_until(kNever, [] { return !during_fork; });
+  // If each of these waited in turn, the test would not end.
+  for (int count = 0; count < 10'000; ++count) const ForkGuard guard;
+  lock.unlock();
+}
+
+// If a fork waited for its own thread, or the reverse, the test would not end.
+TEST(ForkGuard, ThreadMayForkUnderItsGuardOrTakeOneInItsFork) {
+  for (int count = 0; count < 400; ++count) {
+    {
+      const ForkGuard guard;
+      ASSERT_TRUE(in_child([] { return true; }));
+    }
+    during_fork = [] { const ForkGuard guard; };
+    ASSERT_TRUE(in_child([] { return !during_fork; }));
+  }
 }
 
 TEST(ForkGuard, ForkWaitsForAGuardThatNeedsMoreGuards) {

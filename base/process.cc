@@ -9,6 +9,10 @@
 
 #include "base/fork_guard.h"
 
+// Under _FORTIFY_SOURCE, `longjmp` names a variant that ThreadSanitizer does not see. A program
+// that is built with it would lose track of its stack, and at last abort.
+extern "C" [[noreturn]] void plain_longjmp(std::jmp_buf target, int value) noexcept asm("longjmp");
+
 namespace keel::base {
 namespace {
 
@@ -19,7 +23,7 @@ constinit thread_local std::jmp_buf* after_removal = nullptr;
 
 void Process::MovableHandler::add() {
   const auto run = [](void* handler) {
-    if (after_removal) std::longjmp(*after_removal, 1);
+    if (after_removal) plain_longjmp(*after_removal, 1);
     static_cast<MovableHandler*>(handler)->function_();
   };
   is_added_ = abi::__cxa_atexit(run, this, this) == 0;

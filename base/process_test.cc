@@ -29,6 +29,8 @@ TEST(ProcessDeathTest, FinisherRunsOnceBeforeOlderHandlersAndAgainWhenKeelStops)
               "^newer early older last $");
 }
 
+// The moves are also more than ThreadSanitizer's copy of the stack could hold, if each left a
+// frame.
 TEST(Process, HandlersThatMoveInTurnTakeNoMoreMemory) {
   const auto move_both = [] {
     Process::get().precede_exit_handlers();
@@ -36,7 +38,7 @@ TEST(Process, HandlersThatMoveInTurnTakeNoMoreMemory) {
   };
   move_both();
   const size_t before = mallinfo2().uordblks;
-  for (int turn = 0; turn < 1000; ++turn) move_both();
+  for (int turn = 0; turn < 40'000; ++turn) move_both();
   EXPECT_EQ(mallinfo2().uordblks, before);
 }
 
@@ -60,6 +62,9 @@ bool children_end_beside(void (*work)()) {
 }
 
 TEST(Process, ChildThatIsForkedWhileAHandlerMovesCanExit) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "a busy thread holds the sanitizer's own locks at a fork";
+#endif
   EXPECT_TRUE(children_end_beside([] { Process::get().precede_exit_handlers(); }));
   EXPECT_TRUE(children_end_beside([] { Process::get().finish_at_exit([](bool) noexcept {}); }));
 }

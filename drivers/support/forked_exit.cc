@@ -136,13 +136,18 @@ void watch_this_thread() {
 }
 
 // Takes the place of pthread_mutex_lock in the helpers of a child that exits. If the lock's owner
-// is not in this process, what it guards may be half changed. So the handler that wants it is left,
-// by a second call of `exit`, which goes on with the next handler.
-int lock_or_leave_handler(pthread_mutex_t* mutex) {
+// is not in this process, what it guards may be half changed. So the handler that wants it is
+// abandoned, by a second call of `exit`, which goes on with the next handler. The libraries' own
+// destructor functions count as one handler.
+int lock_or_abandon_handler(pthread_mutex_t* mutex) {
   if (gettid() != exiting_thread) return pthread_mutex_lock(mutex);
   const auto try_lock = [&] { return pthread_mutex_trylock(mutex) == 0; };
-  while (!base::poll_until(base::now() + 100 * base::kMillisecond, try_lock)) {
-    if (tgkill(getpid(), mutex->__data.__owner, 0) != 0) std::exit(*exit_status);
+  const auto has_owner_here = [&] { return tgkill(getpid(), mutex->__data.__owner, 0) == 0; };
+  // A lock has no owner for a moment as it changes hands, so the owner must be missing twice.
+  int times_missing = 0;
+  while (!base::poll_until(base::now() + 50 * base::kMillisecond, try_lock)) {
+    times_missing = has_owner_here() ? 0 : times_missing + 1;
+    if (times_missing == 2) std::exit(*exit_status);
   }
   return 0;
 }
@@ -151,7 +156,8 @@ void watch_helpers_locks(int status) {
   if (std::exchange(exit_status, status)) return;
   for (const KnownLibrary* known = KnownLibrary::newest(); known; known = known->next) {
     if (is_inherited(*known) && known->role != Role::kVendor)
-      known->library.redirect("pthread_mutex_lock", reinterpret_cast<void*>(lock_or_leave_handler));
+      known->library.redirect("pthread_mutex_lock",
+                              reinterpret_cast<void*>(lock_or_abandon_handler));
   }
 }
 

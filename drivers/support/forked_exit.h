@@ -7,8 +7,8 @@
 // A handler cannot be taken off the C library's list without being called. So as a child exits,
 // Keel makes the vendors' code fault, and answers each fault by returning to the caller. Every
 // other handler and destructor runs as ever. So do those of an LLVM or TBB that the program also
-// uses, which may have output to write. One of these is only cut short where it would wait for
-// ever.
+// uses, which may have output to write. One of these is abandoned if it needs a mutex that a thread
+// of the parent held.
 #pragma once
 
 #include "drivers/support/vendor_libraries.h"

@@ -81,6 +81,11 @@ void start_program() {
   std::atexit([] { std::fputs("later ", log_file); });
 }
 
+void list_second_vendor() {
+  skip_exit_in_children(
+      [](const base::LoadedLibrary& it) { return it.file_name() == "libtest_second.so"; });
+}
+
 // The parent passes its child's code on, and runs no handler itself.
 int exit_code_of_child(void (*in_parent)(), void (*in_child)() = [] {}) {
   return exit_code_of([&] {
@@ -124,9 +129,6 @@ TEST(ForkedExit, ChildMayExitFromANewThreadOrForkAgain) {
 }
 
 TEST(ForkedExit, ChildThatIsForkedWhileAVendorAddsHandlersCanExit) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  GTEST_SKIP() << "a busy thread holds the sanitizer's own locks at a fork";
-#endif
   const auto add_handlers = [] {
     static std::latch has_begun(1);
     std::thread([add = reinterpret_cast<void (*)()>(dlsym(vendor, "add_handler"))] {
@@ -163,7 +165,12 @@ TEST(ForkedExit, CompilerThatTheProgramAlsoNeedsRunsItsHandler) {
   }
 }
 
-TEST(ForkedExit, CompilersHandlerIsLeftIfAThreadOfTheParentHasItsLock) {
+TEST(ForkedExit, CompilerIsSkippedOnceItsOtherUserIsListedAsAVendor) {
+  EXPECT_EQ(exit_code_with_shared_compiler(list_second_vendor, [] {}), 3);
+  expect_only_the_programs_handlers_ran();
+}
+
+TEST(ForkedExit, CompilersHandlerIsAbandonedIfAThreadOfTheParentHasItsLock) {
   const auto keep_compiling = [] {
     use_vendor();
     compile_on_a_thread(std::chrono::hours(1));
@@ -176,8 +183,7 @@ TEST(ForkedExit, VendorThatTheChildStartsKeepsItsDestructorAndItsCompiler) {
   const auto start_second_vendor = [] {
     vendor = dlopen("drivers/support/libtest_second.so", RTLD_NOW);
     use_vendor();
-    skip_exit_in_children(
-        [](const base::LoadedLibrary& it) { return it.file_name() == "libtest_second.so"; });
+    list_second_vendor();
   };
   EXPECT_EQ(exit_code_of_child([] {}, start_second_vendor), 3);
   EXPECT_EQ(contents("device"), "freed unloaded");

@@ -53,11 +53,15 @@ bool is_c_library(const LoadedLibrary& library) {
 // The program's own file, whose path is empty, is never listed.
 void add_libraries(Role role, const LibraryTest& suits, void (*on_added)(const KnownLibrary&)) {
   const void* last_added = nullptr;
+  const auto is_new = [&](const LoadedLibrary& library) {
+    const KnownLibrary* const known = as_known(library);
+    return !known || (known->role == Role::kSharedHelper && role == Role::kHelper);
+  };
   const auto find_next = [&] {
     bool is_past_last = !last_added;
     return LoadedLibrary::find([&](const LoadedLibrary& it) {
       is_past_last |= it.identity() == last_added;
-      return is_past_last && !it.path().empty() && !as_known(it) && suits(it);
+      return is_past_last && !it.path().empty() && is_new(it) && suits(it);
     });
   };
   while (const auto library = find_next()) {

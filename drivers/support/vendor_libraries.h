@@ -17,7 +17,7 @@ struct KnownLibrary {
   enum class Role {
     kVendor,
     kHelper,        // Only vendors needed it when it was listed.
-    kSharedHelper,  // The program needs it too.
+    kSharedHelper,  // So did another library. It is listed again if that proves a vendor.
     kCLibrary,      // Calls the exit handlers and destructors.
   };
 
@@ -38,7 +38,7 @@ struct KnownLibrary {
 using LibraryTest = std::function<bool(const base::LoadedLibrary&)>;
 
 // Adds the loaded libraries for which `is_vendors` is true, their helpers and the C library, and
-// keeps them loaded. Calls `on_added` for each new one.
+// keeps them loaded. Calls `on_added` for each new entry.
 void list_vendors_libraries(const LibraryTest& is_vendors, void (*on_added)(const KnownLibrary&));
 
 }  // namespace keel::driver

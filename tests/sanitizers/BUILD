@@ -9,6 +9,7 @@ test_suite(
     tests = [
         ":conformance_test",
         ":planted_test",
+        "//base:process_test",
         "//drivers/cuda:driver_test",
         "//runtime/api:bounds_test",
         "//runtime/api:runtime_test",
