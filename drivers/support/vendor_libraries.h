@@ -17,7 +17,7 @@ struct KnownLibrary {
   enum class Role {
     kVendor,
     kHelper,        // Only vendors needed it when it was listed.
-    kSharedHelper,  // So did another library. It is listed again if that proves a vendor.
+    kSharedHelper,  // Another library needed it too. If that proves a vendor, it is listed again.
     kCLibrary,      // Calls the exit handlers and destructors.
   };
 
