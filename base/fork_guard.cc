@@ -1,8 +1,10 @@
 #include "base/fork_guard.h"
 
+#include <gnu/libc-version.h>
 #include <pthread.h>
 
 #include <atomic>
+#include <cstring>
 #include <mutex>
 #include <utility>
 
@@ -11,8 +13,8 @@
 namespace keel::base {
 namespace {
 
-// A fork and a guard wait for each other only this long. Other libraries' fork handlers, and `fork`
-// itself before glibc 2.36, may hold a lock that the other side needs.
+// A fork and a guard wait for each other only this long. Other libraries' fork handlers may hold a
+// lock that the other side needs.
 constexpr Time kLongestWaitForGuards = 5 * kSecond;
 constexpr Time kLongestWaitForFork = kSecond;
 
@@ -62,6 +64,11 @@ ForkGuard::ForkGuard() {
 ForkGuard::~ForkGuard() {
   --own_guards;
   --state;
+}
+
+std::optional<ForkGuard> guard_loading_from_forks() {
+  if (strverscmp(gnu_get_libc_version(), "2.36") < 0) return std::nullopt;
+  return std::optional<ForkGuard>(std::in_place);
 }
 
 }  // namespace keel::base

@@ -12,6 +12,10 @@
 #include "base/clock.h"
 #include "base/loaded_library.h"
 
+// This takes the place of the C library's function.
+const char* glibc_version = "2.36";
+extern "C" const char* gnu_get_libc_version() { return glibc_version; }
+
 namespace keel::base {
 namespace {
 
@@ -79,6 +83,17 @@ TEST(ForkGuard, ForkWaitsForAGuardThatNeedsMoreGuards) {
   is_guarded.wait(false);
   pthread_atfork([] { fork_has_begun = true; }, nullptr, nullptr);
   EXPECT_TRUE(in_child([&] { return is_done.load(); }));
+}
+
+TEST(ForkGuard, LoadingIsGuardedOnlyWhereAWaitingForkLetsItGoOn) {
+  for (const char* version : {"2.9", "2.34", "2.35"}) {
+    glibc_version = version;
+    EXPECT_FALSE(guard_loading_from_forks()) << version;
+  }
+  for (const char* version : {"2.36", "2.41.9000", "2.100", "3.0"}) {
+    glibc_version = version;
+    EXPECT_TRUE(guard_loading_from_forks()) << version;
+  }
 }
 
 TEST(ForkGuard, NoChildSeesHalfOfAGuardedChange) {

@@ -8,7 +8,7 @@
 namespace keel::base {
 
 SharedLibrary::SharedLibrary(std::string name, std::string_view remedy) : name_(std::move(name)) {
-  const ForkGuard no_fork;
+  const auto no_fork = guard_loading_from_forks();
   handle_ = dlopen(name_.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle_) fail(KEEL_ERROR_UNAVAILABLE, "cannot load ", dlerror(), ". ", remedy);
 }

@@ -113,7 +113,7 @@ PhysicalDevice& Driver::adopt(keel_driver_device_t* imported, const PhysicalDevi
 }
 
 void Driver::discover() {
-  const base::ForkGuard no_fork;
+  const auto no_fork = base::guard_loading_from_forks();
   const base::SignalHandlersPreserved preserved(base::SignalHandlersPreserved::kDriverStart);
   if (!entry_) base::SharedLibrary(name_, "Check the path.").bind(entry_, "keel_driver_entry");
   table_ = entry_();

@@ -68,7 +68,7 @@ void PhysicalDevice::open() {
   OpenDevices& open_devices = base::PerProcess<OpenDevices>::get();
   base::occupy_closed_standard_streams();
   nearest_processors_ = sensors::nearest_processors(info.physical_id);
-  const base::ForkGuard no_fork;
+  const auto no_fork = base::guard_loading_from_forks();
   const base::SignalHandlersPreserved preserved;
   check(table.device_open(native, vendor_handles_.data()));
   Process::get().precede_exit_handlers();

@@ -1,4 +1,5 @@
 // What a forked child can do, and that its parent is none the worse for it.
+#include <gnu/libc-version.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <thread>
 #include <utility>
@@ -147,6 +149,8 @@ const Scenario kForkDuringStart("fork_during_start", [](const char* id) {
 
 TEST_P(Conformance, ChildThatIsForkedWhileTheDriverStartsCanExit) {
   if (kIsSanitized) GTEST_SKIP() << kWhyNotSanitized;
+  if (strverscmp(gnu_get_libc_version(), "2.36") < 0)
+    GTEST_SKIP() << "a fork cannot wait for a driver's start before glibc 2.36";
   EXPECT_TRUE(scenario_passes("fork_during_start", device));
 }
 
