@@ -42,7 +42,10 @@ keel_library(
 keel_test(
     name = "fork_guard_test",
     srcs = ["fork_guard_test.cc"],
-    deps = [":base"],
+    deps = [
+        ":base",
+        "//tests/support:child",
+    ],
 )
 
 keel_test(
@@ -55,7 +58,10 @@ keel_test(
     name = "process_test",
     srcs = ["process_test.cc"],
     visibility = ["//tests/sanitizers:__pkg__"],
-    deps = [":process"],
+    deps = [
+        ":process",
+        "//tests/support:child",
+    ],
 )
 
 keel_test(

@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 #include <pthread.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -11,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/loaded_library.h"
+#include "tests/support/child.h"
 
 // This takes the place of the C library's function.
 const char* glibc_version = "2.36";
@@ -21,14 +21,7 @@ namespace {
 
 // Whether `holds` is true in a new child.
 bool in_child(auto holds) {
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(30);
-    _exit(holds() ? 0 : 1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  return status == 0;
+  return exit_code_of([&] { _exit(holds() ? 0 : 1); }) == 0;
 }
 
 // This handler is older than the guard's, so it runs while a fork keeps guards out.

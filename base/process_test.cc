@@ -2,11 +2,11 @@
 
 #include <gtest/gtest.h>
 #include <malloc.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
+
+#include "tests/support/child.h"
 
 namespace keel::base {
 namespace {
@@ -29,8 +29,7 @@ TEST(ProcessDeathTest, FinisherRunsOnceBeforeOlderHandlersAndAgainWhenKeelStops)
               "^newer early older last $");
 }
 
-// The moves are also more than ThreadSanitizer's copy of the stack could hold, if each left a
-// frame.
+// With this many moves, ThreadSanitizer aborts if it does not see the jumps out of the handlers.
 TEST(Process, HandlersThatMoveInTurnTakeNoMoreMemory) {
   const auto move_both = [] {
     Process::get().precede_exit_handlers();
@@ -48,17 +47,10 @@ bool children_end_beside(void (*work)()) {
   const std::jthread worker([&](const std::stop_token& token) {
     while (!token.stop_requested()) work();
   });
-  std::fflush(nullptr);
-  int status = 0;
-  for (int count = 0; count < 200 && status == 0; ++count) {
-    const pid_t child = fork();
-    if (child == 0) {
-      alarm(30);
-      std::exit(0);
-    }
-    waitpid(child, &status, 0);
+  for (int count = 0; count < 200; ++count) {
+    if (exit_code_of([] { std::exit(0); }) != 0) return false;
   }
-  return status == 0;
+  return true;
 }
 
 TEST(Process, ChildThatIsForkedWhileAHandlerMovesCanExit) {

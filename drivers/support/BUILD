@@ -58,7 +58,10 @@ keel_test(
         ":libtest_second.so",
         ":libtest_vendor.so",
     ],
-    deps = [":support"],
+    deps = [
+        ":support",
+        "//tests/support:child",
+    ],
 )
 
 keel_binary(

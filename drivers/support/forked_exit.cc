@@ -105,9 +105,8 @@ void on_fault(int /*number*/, siginfo_t* fault, void* context) {
   sigaction(SIGSEGV, &earlier_action, nullptr);
 }
 
-// Does nothing in a process that has inherited no vendor. False if the system refuses.
+// Only for a process that has inherited a vendor. False if the system refuses.
 bool disable_inherited_code() {
-  if (!KnownLibrary::find(is_inherited)) return true;
   exiting_thread = gettid();
   struct sigaction action{};
   struct sigaction replaced{};
@@ -129,7 +128,7 @@ bool disable_inherited_code() {
 void watch_this_thread() {
   struct Watcher {
     ~Watcher() {
-      if (gettid() == getpid()) disable_inherited_code();
+      if (gettid() == getpid() && KnownLibrary::find(is_inherited)) disable_inherited_code();
     }
   };
   thread_local const Watcher kWatcher;

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <gtest/gtest.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -12,12 +11,13 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <functional>
 #include <iterator>
 #include <latch>
 #include <mutex>
 #include <string>
 #include <thread>
+
+#include "tests/support/child.h"
 
 namespace keel::driver {
 namespace {
@@ -32,19 +32,6 @@ std::string path_of(const char* name) {
 std::string contents(const char* name) {
   std::ifstream file(path_of(name));
   return {std::istreambuf_iterator<char>(file), {}};
-}
-
-int exit_code_of(const std::function<void()>& body) {
-  std::fflush(nullptr);
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(30);
-    body();
-    std::exit(3);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 
 // Each call adds an exit handler of the vendor's and one of its compiler's.

@@ -7,6 +7,13 @@ exports_files(
 )
 
 keel_library(
+    name = "child",
+    testonly = True,
+    hdrs = ["child.h"],
+    visibility = ["//:__subpackages__"],
+)
+
+keel_library(
     name = "failing_allocator",
     testonly = True,
     srcs = ["failing_allocator.cc"],
