@@ -9,7 +9,6 @@
 
 #include "base/affinity.h"
 #include "base/blocked_signals.h"
-#include "base/clock.h"
 #include "base/lifetime.h"
 
 namespace keel::base {
@@ -208,7 +207,14 @@ void Reaper::flush() noexcept {
     is_reaping = true;
     task->run();
     is_reaping = false;
+    end_step();
   }
+}
+
+void Reaper::catch_up(Time deadline) noexcept {
+  if (is_reaping) return;
+  const auto done = [&] { return idle() || steps_ == stuck_step_ || is_exiting(); };
+  if (!poll_until(deadline, done)) stuck_step_ = steps_.load();
 }
 
 void Reaper::run() noexcept {

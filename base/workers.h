@@ -9,6 +9,7 @@
 #include <mutex>
 #include <thread>
 
+#include "base/clock.h"
 #include "base/list.h"
 #include "base/mutex.h"
 
@@ -125,12 +126,19 @@ class Reaper final : private Task {
   // Blocks until what was posted has run. In a reaper's task, which would wait for itself, it
   // does nothing.
   void flush() noexcept;
+  // Waits until the reaper is idle, or until the deadline. A step that has outlasted a deadline may
+  // never end, so later calls do not wait for it.
+  void catch_up(Time deadline) noexcept;
+  // A task is one step, unless it calls this to end one and begin the next.
+  void end_step() noexcept { ++steps_; }
   bool idle();
 
  private:
   void run() noexcept override;
 
   Workers& workers_;
+  std::atomic<uint64_t> steps_{0};
+  std::atomic<uint64_t> stuck_step_{UINT64_MAX};
   Mutex<kReapingLock> run_mutex_;  // Held while tasks run.
   Mutex<kReaperLock> mutex_;       // Guards the rest.
   TaskList tasks_;

@@ -24,6 +24,7 @@ using testing::HasSubstr;
 constexpr const char* kFake = "tests/support/fake/libkeel_fake.so";
 constexpr uint64_t kMebibyte = 1 << 20;
 constexpr uint64_t kMostIdle = 256 * kMebibyte;  // A quarter of the fake device's memory.
+constexpr uint64_t kMostAhead = 64 * kMebibyte;  // How far allocations may run ahead of frees.
 
 int keel_threads() {
   int count = 0;
@@ -46,6 +47,8 @@ class Bounds : public testing::Test {
   // That joins the threads, so each test starts with none.
   void TearDown() override {
     controls.paused = false;
+    controls.frees_are_slow = false;
+    controls.frees_are_stuck = false;
     controls.memory_limit = UINT64_MAX;
     device.trim();
     instance.shutdown(KEEL_FOREVER);
@@ -125,6 +128,51 @@ TEST_F(Bounds, GrowingBufferLeavesABoundedCache) {
   // The sweeper would empty the cache, and not just shrink it.
   EXPECT_TRUE(eventually([&] { return held() <= kMostIdle; }));
   EXPECT_GT(held(), kMostIdle / 2);
+}
+
+TEST_F(Bounds, AllocationsDoNotRunAheadOfSlowFrees) {
+  controls.frees_are_slow = true;
+  // The most that the vendor held in a loop that takes up to 40 MiB at a time and gives it up.
+  const auto peak_of = [&](auto take_and_release) {
+    uint64_t peak = 0;
+    for (uint64_t size = 10; size <= 40; ++size) {
+      take_and_release(size * kMebibyte);
+      peak = std::max<uint64_t>(peak, controls.memory_held);
+    }
+    device.trim();
+    device.trim(KEEL_MEMORY_PINNED);
+    return peak;
+  };
+  const uint64_t most = controls.memory_held + 40 * kMebibyte + kMostAhead;
+  for (const auto flag : {KEEL_BUFFER_UNPOOLED, KEEL_BUFFER_EXPORTABLE})
+    EXPECT_LE(peak_of([&](uint64_t size) { device.allocate(size, KEEL_MEMORY_DEVICE, flag); }),
+              most);
+
+  const auto reserve = [&](uint64_t size) {
+    return device.allocate(size, KEEL_MEMORY_DEVICE, KEEL_BUFFER_GROWABLE);
+  };
+  EXPECT_LE(peak_of([&](uint64_t size) { reserve(size).commit(0, size); }), most);
+  const Buffer growable = reserve(1024 * kMebibyte);
+  uint64_t end = 0;
+  const auto move_the_window = [&](uint64_t size) {
+    growable.commit(end, size);
+    growable.decommit(std::exchange(end, end + size), size);
+  };
+  EXPECT_LE(peak_of(move_the_window), most);
+
+  // Sizes above 64 MiB are hardly rounded, so that none of these finds a block in the cache.
+  for (const auto kind : {KEEL_MEMORY_DEVICE, KEEL_MEMORY_PINNED}) {
+    EXPECT_LE(peak_of([&](uint64_t size) { device.allocate(56 * kMebibyte + size, kind); }),
+              most + 56 * kMebibyte + kMostIdle);
+  }
+}
+
+TEST_F(Bounds, AllocationsGoOnWhileAFreeIsStuck) {
+  controls.frees_are_stuck = true;
+  const uint64_t before = held();
+  for (int count = 0; count < 8; ++count)
+    device.allocate(kMostAhead, KEEL_MEMORY_DEVICE, KEEL_BUFFER_UNPOOLED);
+  EXPECT_EQ(held(), before + 8 * kMostAhead);
 }
 
 TEST_F(Bounds, LargeBufferGoesBackAtOnceUnlessItIsNeededAgainAndAgain) {

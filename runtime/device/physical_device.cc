@@ -1,5 +1,6 @@
 #include "runtime/device/physical_device.h"
 
+#include "base/arithmetic.h"
 #include "base/descriptor.h"
 #include "base/fork_guard.h"
 #include "base/signal_handlers.h"
@@ -115,8 +116,16 @@ bool PhysicalDevice::reaches(PhysicalDevice& peer) {
   return peers_.emplace_back(&peer, reached).second;
 }
 
+void PhysicalDevice::keep_pace_with_frees(uint64_t size) {
+  const uint64_t most_ahead = std::min(256 * base::kMebibyte, info.total_memory / 16);
+  if (bytes_ahead_of_frees_.fetch_add(size) + size < most_ahead) return;
+  reaper.catch_up(now() + kLongestWaitForFrees);
+  bytes_ahead_of_frees_ = 0;
+}
+
 Owned<keel_driver_memory_t> PhysicalDevice::allocate(keel_memory_kind_t kind, uint64_t size,
                                                      keel_driver_memory_info_t& memory_info) {
+  keep_pace_with_frees(size);
   const base::RunOn nearby(kind == KEEL_MEMORY_DEVICE ? cpu_set_t{} : nearest_processors_);
   keel_driver_memory_t* memory = nullptr;
   check(table.memory_allocate(native, kind, size, &memory, &memory_info));

@@ -90,6 +90,10 @@ class PhysicalDevice {
   // Whether this device's copies can use `peer`'s memory.
   bool reaches(PhysicalDevice& peer);
 
+  // Blocks. Call it before taking `size` bytes from the vendor. Memory is freed in the background,
+  // so a loop that allocates and releases could otherwise run ahead until the device is full.
+  void keep_pace_with_frees(uint64_t size);
+
   // These block. Host memory comes from the device's NUMA node.
   Owned<keel_driver_memory_t> allocate(keel_memory_kind_t kind, uint64_t size,
                                        keel_driver_memory_info_t& memory_info);
@@ -157,8 +161,9 @@ class PhysicalDevice {
  private:
   class OpenDevices;
 
-  // The wait is bounded because a kernel may be waiting for the very thread that allocates.
+  // These waits are bounded because a kernel may be waiting for the very thread that allocates.
   static constexpr Time kLongestReclaim = 5 * kSecond;
+  static constexpr Time kLongestWaitForFrees = kSecond;
 
   template <typename T>
   static inline char kComponentType = 0;
@@ -178,6 +183,7 @@ class PhysicalDevice {
   PhysicalDevice* next_open_ = nullptr;
   std::atomic<DeviceComponent*> components_{nullptr};
   std::atomic<uint32_t> users_{0};
+  std::atomic<uint64_t> bytes_ahead_of_frees_{0};  // Taken since the last wait for the reaper.
 
   Mutex<kDeviceOpenLock> open_mutex_;  // Guards the next four, and is held while they are filled.
   std::atomic<bool> is_open_{false};

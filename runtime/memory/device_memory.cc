@@ -58,6 +58,7 @@ keel_driver_memory_t* DeviceMemory::take(keel_memory_kind_t kind, uint64_t size,
 
 void DeviceMemory::give_back(keel_driver_memory_t* memory) noexcept {
   physical_.table.memory_destroy(memory);
+  physical_.reaper.end_step();
 }
 
 void DeviceMemory::request_shrink() noexcept {

@@ -28,6 +28,7 @@ Ref<Buffer> share(Device& device, int descriptor, uint64_t size) {
   PhysicalDevice& physical = device.open();
   physical.require(KEEL_DRIVER_SHARED_MEMORY);
   DeviceMemory::of(physical).pool(KEEL_MEMORY_DEVICE).check_size(size);
+  if (descriptor < 0) physical.keep_pace_with_frees(size);
   auto allocation = make_ref<DriverAllocation>(physical, KEEL_MEMORY_DEVICE, Ref<RefCounted>());
   const uint64_t block = physical.retry_if_out_of_memory([&](bool) {
     return allocation->create([&](auto... outputs) {

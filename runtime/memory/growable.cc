@@ -84,14 +84,21 @@ Growable::Lease Growable::lease(uint64_t start, uint64_t size) {
 void Growable::commit(uint64_t start, uint64_t size) {
   physical->check_usable();
   if (size == 0) return;
+  // This comes before the lock, which the reaper needs to free pages.
+  physical->keep_pace_with_frees(size_of(runs_without_memory(start, size)));
   physical->retry_if_out_of_memory([&](bool) {
     const std::lock_guard growing(growth_mutex_);
     const std::vector<Run> runs = runs_without_memory(start, size);
-    uint64_t bytes = 0;
-    for (const Run& run : runs) bytes += run.size;
+    const uint64_t bytes = size_of(runs);
     if (bytes == 0) return add_pages(runs, start, size);
     pool_.hold(bytes, [&] { add_pages(runs, start, size); });
   });
+}
+
+uint64_t Growable::size_of(const std::vector<Run>& runs) {
+  uint64_t bytes = 0;
+  for (const Run& run : runs) bytes += run.size;
+  return bytes;
 }
 
 std::vector<Growable::Run> Growable::runs_without_memory(uint64_t start, uint64_t size) {

@@ -48,6 +48,7 @@ class Growable final : public Reaped<Allocation> {
   ~Growable() override;
   void note_released() override;
 
+  static uint64_t size_of(const std::vector<Run>& runs);
   auto pages_of(uint64_t start, uint64_t size);
   std::vector<Run> runs_without_memory(uint64_t start, uint64_t size);
   void add_pages(const std::vector<Run>& runs, uint64_t start, uint64_t size);

@@ -25,6 +25,12 @@ void block_while(const std::atomic<bool>& flag) {
   while (flag) std::this_thread::sleep_for(std::chrono::microseconds(100));
 }
 
+void free_bytes(uint64_t size) {
+  block_while(controls.frees_are_stuck);
+  if (controls.frees_are_slow) std::this_thread::sleep_for(std::chrono::milliseconds(3));
+  controls.memory_held -= size;
+}
+
 class Memory final : public driver::Memory {
  public:
   Memory(keel_memory_kind_t kind, uint64_t size)
@@ -36,13 +42,33 @@ class Memory final : public driver::Memory {
 
   ~Memory() override {
     operator delete(bytes, kAlignment);
-    controls.memory_held -= info.size;
+    free_bytes(info.size);
   }
 
   uint8_t* const bytes;
 
  private:
   static constexpr std::align_val_t kAlignment{256};
+};
+
+// Growable memory that only counts its pages. No work can use it.
+class Pages final : public driver::Memory {
+ public:
+  explicit Pages(uint64_t size) { info = {.size = size}; }
+  ~Pages() override { free_bytes(committed_); }
+
+  void commit(uint64_t /*offset*/, uint64_t size) override {
+    committed_ += size;
+    controls.memory_held += size;
+  }
+
+  void decommit(uint64_t /*offset*/, uint64_t size) noexcept override {
+    committed_ -= size;
+    free_bytes(size);
+  }
+
+ private:
+  uint64_t committed_ = 0;
 };
 
 // Has one kernel, or two if its code is "two". They take two buffers and two words.
@@ -134,7 +160,8 @@ class Device final : public driver::Device {
             .physical_id = place ? keep(place) : "",
             .target = "fake",
             .features = KEEL_DRIVER_DEVICE_ADDRESSES | KEEL_DRIVER_SUBALLOCATION |
-                        KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_NATIVE_STREAMS,
+                        KEEL_DRIVER_QUEUE_WAITS | KEEL_DRIVER_NATIVE_STREAMS |
+                        KEEL_DRIVER_GROWABLE_MEMORY | KEEL_DRIVER_SHARED_MEMORY,
             .total_memory = uint64_t{1} << 30,
             .max_allocation = uint64_t{1} << 30,
             .max_workgroup_size = 1024,
@@ -142,7 +169,8 @@ class Device final : public driver::Device {
             .max_grid = {INT32_MAX, 65535, 65535},
             .max_work_items = UINT64_MAX,
             .batch_size = kBatchSize,
-            .window = kWindow};
+            .window = kWindow,
+            .growable_page_size = 1 << 20};
   }
 
   Handles open() override { return {}; }
@@ -160,6 +188,13 @@ class Device final : public driver::Device {
     if (controls.memory_held + size > controls.memory_limit)
       base::fail(KEEL_ERROR_OUT_OF_MEMORY, "the fake memory is full");
     return std::make_unique<Memory>(kind, size);
+  }
+  std::unique_ptr<driver::Memory> share(int descriptor, uint64_t size) override {
+    if (descriptor >= 0) base::fail(KEEL_ERROR_UNSUPPORTED, "the fake device opens no memory");
+    return allocate(KEEL_MEMORY_DEVICE, size);
+  }
+  std::unique_ptr<driver::Memory> reserve(uint64_t size) override {
+    return std::make_unique<Pages>(size);
   }
 };
 

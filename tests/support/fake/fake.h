@@ -25,6 +25,8 @@ struct Controls {
 
   std::atomic<uint64_t> memory_limit{UINT64_MAX};  // For all its devices together.
   std::atomic<uint64_t> memory_held{0};
+  std::atomic<bool> frees_are_slow{false};   // While set, freeing memory takes milliseconds.
+  std::atomic<bool> frees_are_stuck{false};  // While set, it blocks.
 
   std::atomic<int> queues{0};        // That exist.
   std::atomic<int> waits{0};         // Wait commands so far.
