@@ -167,6 +167,15 @@ TEST_F(Bounds, AllocationsDoNotRunAheadOfSlowFrees) {
   }
 }
 
+TEST_F(Bounds, SmallAllocationsDoNotRunAheadOfSlowFreesEither) {
+  controls.frees_are_slow = true;
+  const uint64_t before = held();
+  for (int count = 0; count < 100; ++count) {
+    device.allocate(256, KEEL_MEMORY_DEVICE, KEEL_BUFFER_UNPOOLED);
+    ASSERT_LE(held() - before, 256 * (kMostAhead / (2 * kMebibyte)));
+  }
+}
+
 TEST_F(Bounds, AllocationsGoOnWhileAFreeIsStuck) {
   controls.frees_are_stuck = true;
   const uint64_t before = held();

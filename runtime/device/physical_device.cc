@@ -117,8 +117,11 @@ bool PhysicalDevice::reaches(PhysicalDevice& peer) {
 }
 
 void PhysicalDevice::keep_pace_with_frees(uint64_t size) {
+  if (size == 0) return;
+  // A small allocation may cost the vendor a whole page, and takes about as long to free.
+  const uint64_t cost = std::max(size, 2 * base::kMebibyte);
   const uint64_t most_ahead = std::min(256 * base::kMebibyte, info.total_memory / 16);
-  if (bytes_ahead_of_frees_.fetch_add(size) + size < most_ahead) return;
+  if (bytes_ahead_of_frees_.fetch_add(cost) + cost < most_ahead) return;
   reaper.catch_up(now() + kLongestWaitForFrees);
   bytes_ahead_of_frees_ = 0;
 }
