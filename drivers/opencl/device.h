@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 
 #include "drivers/opencl/api.h"
 #include "drivers/opencl/pocl.h"
@@ -30,6 +31,9 @@ class Device final : public driver::Device {
   cl_command_queue housekeeping() const { return housekeeping_.get(); }
   CommandQueue create_command_queue(cl_command_queue_properties properties = 0) const;
   Buffer create_buffer(cl_mem_flags flags, uint64_t size, void* memory = nullptr) const;
+  // Hold the result while allocating or freeing. NVIDIA's clSVMAlloc loses device memory for good
+  // if another thread is in the middle of a free.
+  [[nodiscard]] std::unique_lock<std::timed_mutex> take_turn_with_memory() const;
 
   bool has(uint64_t feature) const { return (info.features & feature) != 0; }
 

@@ -17,7 +17,15 @@ Buffer Device::create_buffer(cl_mem_flags flags, uint64_t size, void* memory) co
                       memory);
 }
 
+// The wait is bounded, in case a free is waiting for work that needs the allocating thread.
+std::unique_lock<std::timed_mutex> Device::take_turn_with_memory() const {
+  static std::timed_mutex mutex;  // All devices share the process's addresses.
+  if (vendor_ != kNvidia) return {};
+  return {mutex, std::chrono::seconds(1)};
+}
+
 std::unique_ptr<driver::Memory> Device::allocate(keel_memory_kind_t kind, uint64_t size) {
+  const auto turn = take_turn_with_memory();
   return std::make_unique<Memory>(*this, kind, size);
 }
 
@@ -69,7 +77,7 @@ Memory::Memory(Device& device, keel_memory_kind_t kind, uint64_t size)
     info.device_address = reinterpret_cast<uint64_t>(svm_.get());
     info.offset = -info.device_address % kAlignment;
     if (!on_device) info.host_pointer = svm_.get();
-    // The same storage as a buffer, which rectangular copies and other libraries need.
+    // The same storage as a buffer, which fills, rectangular copies and other libraries need.
     buffer_ = device.create_buffer(CL_MEM_USE_HOST_PTR, size, svm_.get());
   } else if (on_device) {
     buffer_ = device.create_buffer(0, size);
@@ -93,10 +101,14 @@ Memory::Memory(Device& device, keel_memory_kind_t kind, uint64_t size)
 
 Memory::~Memory() {
   ++device_.frees;
-  if (!is_mapped()) return;
-  cl.EnqueueUnmapMemObject(device_.housekeeping(), buffer(), info.host_pointer, 0, nullptr,
-                           nullptr);
-  cl.Finish(device_.housekeeping());
+  const auto turn = device_.take_turn_with_memory();
+  if (is_mapped()) {
+    cl.EnqueueUnmapMemObject(device_.housekeeping(), buffer(), info.host_pointer, 0, nullptr,
+                             nullptr);
+    cl.Finish(device_.housekeeping());
+  }
+  buffer_.reset();
+  svm_.reset();
 }
 
 }  // namespace keel::opencl

@@ -119,10 +119,9 @@ void enqueue(const keel_driver_fill_t& fill, Device& device, cl_command_queue qu
     if (scratch) {
       transfer(queue, Place(scratch.get()), Place({fill.memory}, offset, false), {size, 1, 1});
     } else {
-      check(memory.is_svm() ? cl.EnqueueSVMMemFill(queue, memory.pointer(offset), fill.pattern,
-                                                   width, size, 0, nullptr, nullptr)
-                            : cl.EnqueueFillBuffer(queue, memory.buffer(), fill.pattern, width,
-                                                   offset, size, 0, nullptr, nullptr),
+      // SVM too is filled as a buffer, since NVIDIA's clEnqueueSVMMemFill leaks at every call.
+      check(cl.EnqueueFillBuffer(queue, memory.buffer(), fill.pattern, width, offset, size, 0,
+                                 nullptr, nullptr),
             "fill");
     }
   }
