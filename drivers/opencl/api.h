@@ -69,6 +69,7 @@ namespace keel::opencl {
 // Those of OpenCL 2.0 and 2.1 are null where the loader is older.
 #define KEEL_OPENCL_NEWER_FUNCTIONS(X) \
   X(CreateProgramWithIL)               \
+  X(EnqueueSVMMemFill)                 \
   X(EnqueueSVMMemcpy)                  \
   X(GetKernelSubGroupInfo)             \
   X(SVMAlloc)                          \

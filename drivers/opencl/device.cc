@@ -145,7 +145,7 @@ void Device::read_limits() {
   extent.resize(3, 1);
   for (int axis = 0; axis < 3; ++axis) {
     info.max_workgroup_extent[axis] = std::min<size_t>(extent[axis], info.max_workgroup_size);
-    info.max_grid[axis] = vendor_ == kNvidia && axis > 0 ? UINT16_MAX : INT32_MAX;
+    info.max_grid[axis] = is_nvidia() && axis > 0 ? UINT16_MAX : INT32_MAX;
   }
   info.max_work_items = ask<cl_uint>(CL_DEVICE_ADDRESS_BITS) == 64 ? UINT64_MAX : UINT32_MAX;
   // A batch saves no launch, but it saves markers, and keeps Keel's and the vendor's code in cache.
@@ -169,20 +169,19 @@ void Device::read_features() {
               (svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER) && (svm & CL_DEVICE_SVM_ATOMICS));
   set_feature(KEEL_DRIVER_FLOAT64, ask<cl_device_fp_config>(CL_DEVICE_DOUBLE_FP_CONFIG));
   // AMD's runtime ends the process at a memory fault, and a CPU's kernel is the process.
-  set_feature(KEEL_DRIVER_FAULT_CONTAINMENT, vendor_ == kNvidia);
+  set_feature(KEEL_DRIVER_FAULT_CONTAINMENT, is_nvidia());
   // There an event adds a quarter to the cost of a launch, and clFinish spins.
-  set_feature(KEEL_DRIVER_QUICK_DRAIN, vendor_ == kNvidia);
+  set_feature(KEEL_DRIVER_QUICK_DRAIN, is_nvidia());
   info.import_alignment = ask<cl_uint>(CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8;
   if (!has(KEEL_DRIVER_DEVICE_ADDRESSES)) info.binding_alignment[0] = info.import_alignment;
 }
 
 // Keel's compiler tells by the vendor's macros what it has to add, which comes to the same.
 void Device::read_language() {
-  const bool has_subgroups = has_extension("cl_khr_subgroups") ||
-                             has_extension("cl_intel_subgroups") ||
-                             (version_ >= "OpenCL 3.0" &&
-                              ask<cl_uint>(CL_DEVICE_MAX_NUM_SUB_GROUPS) > 0 && vendor_ != kNvidia);
-  if (!has_subgroups && vendor_ != kNvidia) info.subgroup_size = 1;
+  const bool has_subgroups =
+      has_extension("cl_khr_subgroups") || has_extension("cl_intel_subgroups") ||
+      (version_ >= "OpenCL 3.0" && ask<cl_uint>(CL_DEVICE_MAX_NUM_SUB_GROUPS) > 0 && !is_nvidia());
+  if (!has_subgroups && !is_nvidia()) info.subgroup_size = 1;
   info.features |= KEEL_DRIVER_PRINTF | KEEL_DRIVER_LARGE_ARGUMENTS |
                    (has_subgroups ? KEEL_DRIVER_SUBGROUPS : KEEL_DRIVER_EMULATED_SUBGROUPS);
   set_feature(KEEL_DRIVER_FLOAT16, has_extension("cl_khr_fp16"));
@@ -203,7 +202,7 @@ std::string Device::with_usable_version(std::string options, bool has_library) c
     return CL_VERSION_MAJOR(it.version) == 2;
   };
   const bool changes =
-      vendor_ == kNvidia
+      is_nvidia()
           ? has_library && (options[number] == '1' || options[number] == '2')
           : options[number] == '2' &&
                 std::ranges::none_of(query_list<cl_name_version>(cl.GetDeviceInfo, device_,
@@ -218,7 +217,7 @@ Device::Handles Device::open() {
   if (!context_)
     context_ = make<Context>("create a context", cl.CreateContext, properties.data(), 1, &device_,
                              nullptr, nullptr);
-  if (vendor_ == kNvidia) driver::HeldAddresses::watch("libnvidia-opencl.so");
+  if (is_nvidia()) driver::HeldAddresses::watch("libnvidia-opencl.so");
   pocl_ = Pocl::of(platform_, device_);
   housekeeping_ = create_command_queue();
   return {reinterpret_cast<uint64_t>(context()), reinterpret_cast<uint64_t>(device_)};

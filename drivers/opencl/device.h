@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 
 #include "drivers/opencl/api.h"
 #include "drivers/opencl/pocl.h"
@@ -25,15 +24,13 @@ class Device final : public driver::Device {
 
   cl_device_id id() const { return device_; }
   cl_context context() const { return context_.get(); }
+  bool is_nvidia() const { return vendor_ == kNvidia; }
   // Null for every other vendor.
   const Pocl* pocl() const { return pocl_.get(); }
   // For allocation's own commands.
   cl_command_queue housekeeping() const { return housekeeping_.get(); }
   CommandQueue create_command_queue(cl_command_queue_properties properties = 0) const;
   Buffer create_buffer(cl_mem_flags flags, uint64_t size, void* memory = nullptr) const;
-  // Hold the result while allocating or freeing. NVIDIA's clSVMAlloc loses device memory for good
-  // if another thread is in the middle of a free.
-  [[nodiscard]] std::unique_lock<std::timed_mutex> take_turn_with_memory() const;
 
   bool has(uint64_t feature) const { return (info.features & feature) != 0; }
 

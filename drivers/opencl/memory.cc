@@ -1,5 +1,8 @@
 #include "drivers/opencl/memory.h"
 
+#include <chrono>
+#include <mutex>
+
 namespace keel::opencl {
 namespace {
 
@@ -10,6 +13,16 @@ cl_svm_mem_flags svm_flags(keel_memory_kind_t kind) {
          (kind == KEEL_MEMORY_FINE_GRAINED ? CL_MEM_SVM_ATOMICS : 0);
 }
 
+// NVIDIA's clSVMAlloc loses device memory for good if another thread is in the middle of a free. So
+// a Memory is made and destroyed under this lock. The wait for it is bounded, since a free waits
+// for running kernels, and one of those may be waiting for this thread.
+std::unique_lock<std::timed_mutex> take_turn(const Device& device) {
+  static std::timed_mutex mutex;  // All devices share the process's addresses.
+  if (!device.is_nvidia()) return {};
+  // ThreadSanitizer does not see a lock that is taken by the steady clock.
+  return {mutex, std::chrono::system_clock::now() + std::chrono::seconds(1)};
+}
+
 }  // namespace
 
 Buffer Device::create_buffer(cl_mem_flags flags, uint64_t size, void* memory) const {
@@ -17,15 +30,8 @@ Buffer Device::create_buffer(cl_mem_flags flags, uint64_t size, void* memory) co
                       memory);
 }
 
-// The wait is bounded, in case a free is waiting for work that needs the allocating thread.
-std::unique_lock<std::timed_mutex> Device::take_turn_with_memory() const {
-  static std::timed_mutex mutex;  // All devices share the process's addresses.
-  if (vendor_ != kNvidia) return {};
-  return {mutex, std::chrono::seconds(1)};
-}
-
 std::unique_ptr<driver::Memory> Device::allocate(keel_memory_kind_t kind, uint64_t size) {
-  const auto turn = take_turn_with_memory();
+  const auto turn = take_turn(*this);
   return std::make_unique<Memory>(*this, kind, size);
 }
 
@@ -77,7 +83,7 @@ Memory::Memory(Device& device, keel_memory_kind_t kind, uint64_t size)
     info.device_address = reinterpret_cast<uint64_t>(svm_.get());
     info.offset = -info.device_address % kAlignment;
     if (!on_device) info.host_pointer = svm_.get();
-    // The same storage as a buffer, which fills, rectangular copies and other libraries need.
+    // The same storage as a buffer, which rectangular copies and other libraries need.
     buffer_ = device.create_buffer(CL_MEM_USE_HOST_PTR, size, svm_.get());
   } else if (on_device) {
     buffer_ = device.create_buffer(0, size);
@@ -101,7 +107,7 @@ Memory::Memory(Device& device, keel_memory_kind_t kind, uint64_t size)
 
 Memory::~Memory() {
   ++device_.frees;
-  const auto turn = device_.take_turn_with_memory();
+  const auto turn = take_turn(device_);
   if (is_mapped()) {
     cl.EnqueueUnmapMemObject(device_.housekeeping(), buffer(), info.host_pointer, 0, nullptr,
                              nullptr);

@@ -113,15 +113,19 @@ void enqueue(const keel_driver_fill_t& fill, Device& device, cl_command_queue qu
     check(cl.EnqueueFillBuffer(queue, scratch.get(), fill.pattern, width, 0, step, 0, nullptr,
                                nullptr),
           "fill");
+  // NVIDIA's clEnqueueSVMMemFill leaks at every call, so there SVM is filled through its buffer.
+  // Other vendors may make all queues take turns at one buffer, and many allocations share it.
+  const bool by_pointer = memory.is_svm() && !device.is_nvidia();
   for (uint64_t done = 0; done < fill.size; done += step) {
     const uint64_t offset = fill.offset + done;
     const uint64_t size = std::min(step, fill.size - done);
     if (scratch) {
       transfer(queue, Place(scratch.get()), Place({fill.memory}, offset, false), {size, 1, 1});
     } else {
-      // SVM too is filled as a buffer, since NVIDIA's clEnqueueSVMMemFill leaks at every call.
-      check(cl.EnqueueFillBuffer(queue, memory.buffer(), fill.pattern, width, offset, size, 0,
-                                 nullptr, nullptr),
+      check(by_pointer ? cl.EnqueueSVMMemFill(queue, memory.pointer(offset), fill.pattern, width,
+                                              size, 0, nullptr, nullptr)
+                       : cl.EnqueueFillBuffer(queue, memory.buffer(), fill.pattern, width, offset,
+                                              size, 0, nullptr, nullptr),
             "fill");
     }
   }

@@ -254,6 +254,27 @@ TEST_P(Conformance, QueueWaitsForAnOpenclEvent) {
   OPENCL(clReleaseEvent)(event);
 }
 
+TEST_P(Conformance, FillDoesNotWaitForAnotherOpenclQueuesFillOfTheSameBlock) {
+  REQUIRE_DRIVER("opencl");
+  REQUIRE("device_addresses");
+  const Buffer block = poisoned(128);
+  const Queue held = device.create_queue();
+  held.timeline().wait(held.fill(block, 0u), kPatience);
+  auto* context =
+      as<cl_context>(result_of<keel_native_t>(keel_device_native, device.get()).handles[0]);
+  cl_event event = OPENCL(clCreateUserEvent)(context, nullptr);
+  result_of<uint64_t>(keel_queue_wait_native, held.get(), bits(event), 0);
+  held.fill(block.view(0, 256), 1u);
+  bracket(held);
+  EXPECT_NO_THROW(queue.timeline().wait(queue.fill(block.view(256, 256), 2u), kPatience / 4));
+  OPENCL(clSetUserEventStatus)(event, CL_COMPLETE);
+  held.finish(kPatience);
+  OPENCL(clReleaseEvent)(event);
+  Words expected(128, 2);
+  std::fill_n(expected.begin(), 64, 1);
+  EXPECT_TRUE(holds(block, expected));
+}
+
 TEST_P(Conformance, KernelsRunInTheCallersContext) {
   const keel_native_t context = Foreigner(device).context();
   const std::string driver(device.text("driver"));
